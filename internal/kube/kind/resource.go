@@ -1,0 +1,76 @@
+package kind
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// A Resource is one collection of stored objects, and the versions in which it can be seen.
+type Resource struct {
+	// Versions holds every version, served or not. Writes are stored in the first.
+	Versions []*Kind
+	// Convert returns obj in another version and leaves obj as it was.
+	// Only a resource with several versions needs it.
+	Convert func(ctx context.Context, obj Object, to *Kind) (Object, error)
+	// Prefix is kube-apiserver's folder for the keys, such as "minions" or "example.com/widgets".
+	Prefix string
+	// JSON stores objects as JSON rather than protobuf.
+	JSON bool
+	// TTL, if set, is how long an object lasts after its last write.
+	TTL time.Duration
+}
+
+// Single is the resource of a kind that has one version and is stored under its plural.
+func Single[T Object](s Spec[T]) *Resource {
+	return &Resource{Versions: []*Kind{Define(s)}, Prefix: s.Plural}
+}
+
+// Stored returns the version in which writes are stored.
+func (r *Resource) Stored() *Kind { return r.Versions[0] }
+
+// Version returns the resource's kind in that version, or nil.
+func (r *Resource) Version(gv schema.GroupVersion) *Kind {
+	for _, k := range r.Versions {
+		if k.GroupVersion == gv {
+			return k
+		}
+	}
+	return nil
+}
+
+// In returns obj in the version of k: obj itself if it is in that version already.
+// Like every object in the pipeline, obj must carry its apiVersion and kind.
+func (r *Resource) In(ctx context.Context, obj Object, k *Kind) (Object, error) {
+	if len(r.Versions) == 1 || obj.GetObjectKind().GroupVersionKind().GroupVersion() == k.GroupVersion {
+		return obj, nil
+	}
+	converted, err := r.Convert(ctx, obj, k)
+	if err != nil {
+		return nil, err
+	}
+	converted.GetObjectKind().SetGroupVersionKind(k.GVK())
+	return converted, nil
+}
+
+// A Catalog is all that a server serves at one moment. It never changes, so
+// what is derived from it holds for as long as the server returns the same one.
+type Catalog struct {
+	Resources []*Resource
+}
+
+// Served yields every version that has routes.
+func (c *Catalog) Served(yield func(*Resource, *Kind) bool) {
+	for _, r := range c.Resources {
+		for _, k := range r.Versions {
+			if !k.Unserved && !yield(r, k) {
+				return
+			}
+		}
+	}
+}
+
+// Serves reports whether the kind answers to a verb.
+func (s *Spec[T]) Serves(verb string) bool { return slices.Contains(s.Verbs, verb) }

@@ -1,0 +1,60 @@
+package kind
+
+import (
+	"net/http"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// A Subresource is a route below an object. It is a View, a Scale, an Action or a Connection.
+type Subresource struct {
+	Name  string
+	Verbs []string
+	// Body is what clients send and receive, if that isn't the object itself.
+	// For a connection it holds only the names of the options, for discovery.
+	Body *Kind
+
+	Rules   *Rules[Object]
+	Scale   *Scaling[Object]
+	Connect *Connection
+}
+
+// View is a subresource that reads and writes the whole object under rules of its own, as status does.
+func View[T Object](name string, rules Rules[T]) Subresource {
+	return Subresource{Name: name, Verbs: []string{"get", "patch", "update"}, Rules: new(rules.erase())}
+}
+
+// Scaling says where a kind keeps its replicas.
+type Scaling[T Object] struct {
+	// ReplicasPath is the dotted path that Set writes, such as "spec.replicas".
+	ReplicasPath string
+	Get          func(obj T) (autoscalingv1.ScaleSpec, autoscalingv1.ScaleStatus, error)
+	Set          func(obj T, replicas int32) error
+}
+
+// ScaleBody is what a scale subresource sends and receives.
+var ScaleBody = Define(Spec[*autoscalingv1.Scale]{GroupVersion: autoscalingv1.SchemeGroupVersion})
+
+// Scale is the scale subresource. A write through it also passes the kind's own Rules.
+func Scale[T Object](s Scaling[T]) Subresource {
+	return Subresource{Name: "scale", Verbs: []string{"get", "patch", "update"}, Body: ScaleBody, Scale: &Scaling[Object]{
+		ReplicasPath: s.ReplicasPath,
+		Get:          func(obj Object) (autoscalingv1.ScaleSpec, autoscalingv1.ScaleStatus, error) { return s.Get(obj.(T)) },
+		Set:          func(obj Object, replicas int32) error { return s.Set(obj.(T), replicas) },
+	}}
+}
+
+// Action is a subresource that takes a POST of another kind, as eviction does.
+// The body passes admission and its own Rules, then goes to its Answer.
+func Action[B Object](name string, body Spec[B]) Subresource {
+	return Subresource{Name: name, Verbs: []string{"create"}, Body: Define(body)}
+}
+
+// A Connection is a subresource that takes over the HTTP exchange, as exec does.
+type Connection struct {
+	// Options decodes the query, and the path below the subresource, into what admission sees.
+	Options func(req *http.Request, subpath string) (runtime.Object, error)
+	// Open runs after admission. An error is sent to the client as a Status.
+	Open func(r *Request, options runtime.Object) (http.Handler, error)
+}

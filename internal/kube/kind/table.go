@@ -1,0 +1,90 @@
+package kind
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// A Table is how kubectl shows a kind.
+type Table[T Object] struct {
+	Columns []metav1.TableColumnDefinition
+	// Row gives an object's cells and conditions. The pipeline adds the object.
+	Row func(obj T) metav1.TableRow
+}
+
+// A Column is a heading and the way to its cell.
+type Column[T Object] struct {
+	metav1.TableColumnDefinition
+	Cell func(obj T) any
+}
+
+// Columns makes a table whose cells don't depend on each other.
+func Columns[T Object](columns ...Column[T]) Table[T] {
+	definitions := make([]metav1.TableColumnDefinition, len(columns))
+	for i, c := range columns {
+		definitions[i] = c.TableColumnDefinition
+	}
+	return Table[T]{Columns: definitions, Row: func(obj T) metav1.TableRow {
+		cells := make([]any, len(columns))
+		for i, c := range columns {
+			cells[i] = c.Cell(obj)
+		}
+		return metav1.TableRow{Cells: cells}
+	}}
+}
+
+func column[T Object, V any](name, cellType string, cell func(T) V) Column[T] {
+	return Column[T]{metav1.TableColumnDefinition{Name: name, Type: cellType}, func(obj T) any { return cell(obj) }}
+}
+
+// Text is a column of strings.
+func Text[T Object](name string, cell func(T) string) Column[T] { return column(name, "string", cell) }
+
+// Bool is a column of booleans.
+func Bool[T Object](name string, cell func(T) bool) Column[T] { return column(name, "boolean", cell) }
+
+// Int is a column of whole numbers.
+func Int[T Object, N int | int32 | int64](name string, cell func(T) N) Column[T] {
+	return column(name, "integer", func(obj T) int64 { return int64(cell(obj)) })
+}
+
+// Wide shows the column only under `-o wide`.
+func (c Column[T]) Wide() Column[T] {
+	c.Priority = 1
+	return c
+}
+
+// About describes the column.
+func (c Column[T]) About(description string) Column[T] {
+	c.Description = description
+	return c
+}
+
+// Name is the first column of nearly every table.
+func Name[T Object]() Column[T] {
+	c := Text("Name", T.GetName).About(metav1.ObjectMeta{}.SwaggerDoc()["name"])
+	c.Format = "name"
+	return c
+}
+
+// Age is the time since the object was created.
+func Age[T Object]() Column[T] {
+	return Text("Age", func(obj T) string { return Since(obj.GetCreationTimestamp()) }).
+		About(metav1.ObjectMeta{}.SwaggerDoc()["creationTimestamp"])
+}
+
+// CreatedAt is the second column of a kind that has no table of its own.
+func CreatedAt[T Object]() Column[T] {
+	return column("Created At", "date", func(obj T) string { return obj.GetCreationTimestamp().UTC().Format(time.RFC3339) }).
+		About(metav1.ObjectMeta{}.SwaggerDoc()["creationTimestamp"])
+}
+
+// Since words the time since t as kubectl does.
+func Since(t metav1.Time) string {
+	if t.IsZero() {
+		return "<unknown>"
+	}
+	return duration.HumanDuration(time.Since(t.Time))
+}
