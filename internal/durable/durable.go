@@ -1,0 +1,63 @@
+// Package durable makes small private files, and their folders, that survive a power cut.
+//   - A file is replaced whole: a reader, or the next start, finds the old content or the new.
+//   - The caller is the only writer of a path.
+package durable
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// TempSuffix ends the name of a file that is still being written. A crash may
+// leave one behind, and the next write of that path takes it over.
+const TempSuffix = ".tmp"
+
+// WriteFile replaces a file with one of mode 0600.
+func WriteFile(path string, data []byte) error {
+	temp := path + TempSuffix
+	if err := os.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+		err = os.Rename(temp, path)
+	}
+	if err != nil {
+		_ = os.Remove(temp) // The write's error is the one to report.
+		return err
+	}
+	return syncDir(filepath.Dir(path))
+}
+
+// MkdirAll makes a folder and its missing parents, with mode 0700.
+func MkdirAll(path string) error {
+	path = filepath.Clean(path)
+	parent := filepath.Dir(path)
+	err := os.Mkdir(path, 0o700)
+	if errors.Is(err, fs.ErrNotExist) && parent != path {
+		if err = MkdirAll(parent); err == nil {
+			err = os.Mkdir(path, 0o700)
+		}
+	}
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		return nil
+	case err != nil:
+		return err
+	}
+	return syncDir(parent)
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

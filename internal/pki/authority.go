@@ -1,0 +1,114 @@
+// Package pki is a certificate authority for one control plane, and keeps its keys.
+//   - New keys are ECDSA P-256, which take microseconds to make where RSA takes up to a second.
+//   - A key on disk is never replaced. Certificates are issued again when a third of their life is left.
+package pki
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"time"
+
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+)
+
+const (
+	leafLife      = 365 * 24 * time.Hour
+	authorityLife = 10 * leafLife
+	// clockSkew backdates certificates, for peers whose clocks are behind.
+	clockSkew = time.Hour
+)
+
+// An Authority signs certificates.
+type Authority struct {
+	cert *x509.Certificate
+	key  crypto.Signer
+}
+
+// A Pair is a certificate and its key, in PEM.
+type Pair struct {
+	Cert, Key []byte
+}
+
+// NewKey makes a private key.
+func NewKey() (crypto.Signer, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
+
+// NewAuthority makes a self-signed authority. Two with the same key accept each other's certificates.
+func NewAuthority(key crypto.Signer) (*Authority, error) {
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: "keelson-ca"},
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		BasicConstraintsValid: true,
+		IsCA:                  true,
+	}
+	signed, err := (&Authority{cert: template, key: key}).sign(template, key.Public(), authorityLife)
+	if err != nil {
+		return nil, err
+	}
+	return &Authority{cert: signed, key: key}, nil
+}
+
+// CertPEM returns the certificate that peers must trust.
+func (a *Authority) CertPEM() []byte { return encodeCert(a.cert) }
+
+// Pool returns a pool that trusts only this authority.
+func (a *Authority) Pool() *x509.CertPool {
+	pool := x509.NewCertPool()
+	pool.AddCert(a.cert)
+	return pool
+}
+
+// IssueClient makes the credentials of a Kubernetes user.
+func (a *Authority) IssueClient(user string, groups ...string) (Pair, error) {
+	return a.issue(&x509.Certificate{
+		Subject:     pkix.Name{CommonName: user, Organization: groups},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	})
+}
+
+// Keeps reports whether a client's credentials are this authority's, and good for a long while yet.
+func (a *Authority) Keeps(client Pair) bool {
+	parsed, err := tls.X509KeyPair(client.Cert, client.Key)
+	return err == nil && fresh(parsed.Leaf) && parsed.Leaf.CheckSignatureFrom(a.cert) == nil
+}
+
+func (a *Authority) issue(template *x509.Certificate) (Pair, error) {
+	key, err := NewKey()
+	if err != nil {
+		return Pair{}, err
+	}
+	template.KeyUsage = x509.KeyUsageDigitalSignature
+	signed, err := a.sign(template, key.Public(), leafLife)
+	if err != nil {
+		return Pair{}, err
+	}
+	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
+	return Pair{Cert: encodeCert(signed), Key: keyPEM}, err
+}
+
+func (a *Authority) sign(template *x509.Certificate, public crypto.PublicKey, life time.Duration) (*x509.Certificate, error) {
+	now := time.Now()
+	template.NotBefore, template.NotAfter = now.Add(-clockSkew), now.Add(life)
+	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, public, a.key)
+	if err != nil {
+		return nil, fmt.Errorf("sign a certificate for %q: %w", template.Subject.CommonName, err)
+	}
+	return x509.ParseCertificate(der)
+}
+
+// fresh reports whether a certificate is in the first two thirds of its life.
+func fresh(c *x509.Certificate) bool {
+	now := time.Now()
+	return !now.Before(c.NotBefore) && now.Before(c.NotAfter.Add(-c.NotAfter.Sub(c.NotBefore)/3))
+}
+
+func encodeCert(c *x509.Certificate) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: c.Raw})
+}

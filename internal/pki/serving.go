@@ -1,0 +1,50 @@
+package pki
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"net"
+	"sync"
+)
+
+// Serving returns a tls.Config.GetCertificate for a server with these host names and addresses.
+// The certificate lives only in memory, so it always has today's names, and a handshake renews it.
+func (a *Authority) Serving(names ...string) func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	var (
+		mu      sync.Mutex
+		current *tls.Certificate
+	)
+	return func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if current == nil || !fresh(current.Leaf) {
+			pair, err := a.IssueServer(names...)
+			if err != nil {
+				return nil, err
+			}
+			parsed, err := tls.X509KeyPair(pair.Cert, pair.Key)
+			if err != nil {
+				return nil, err
+			}
+			current = &parsed
+		}
+		return current, nil
+	}
+}
+
+// IssueServer makes the credentials of a server with these host names and addresses.
+func (a *Authority) IssueServer(names ...string) (Pair, error) {
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "keelson"},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	for _, name := range names {
+		if ip := net.ParseIP(name); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, name)
+		}
+	}
+	return a.issue(template)
+}
