@@ -1,0 +1,103 @@
+// Package fields keeps metadata.managedFields, and merges server-side applies.
+//   - The answer is always that of the library's field manager.
+//   - A live object is never changed.
+//   - A kind's schema is loaded when the kind is first written.
+package fields
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+// A Manager tracks the writes to one version of a kind, or to one of its subresources. It is safe for concurrent use.
+type Manager struct {
+	objects objects
+	library *managedfields.FieldManager
+}
+
+// NewManager returns the manager for objects of res in the version of k.
+// No writer comes to own the dotted paths in ignores.
+func NewManager(res *kind.Resource, k *kind.Kind, subresource string, ignores []string) (*Manager, error) {
+	o := objects{res, k}
+	library, err := managedfields.NewDefaultCRDFieldManager(o, o, o, o, k.GVK(), k.GroupVersion, subresource, ignoreFilters(res, ignores))
+	return &Manager{objects: o, library: library}, err
+}
+
+func ignoreFilters(res *kind.Resource, ignores []string) map[fieldpath.APIVersion]fieldpath.Filter {
+	if len(ignores) == 0 {
+		return nil
+	}
+	ignored := fieldpath.NewSet()
+	for _, dotted := range ignores {
+		var path fieldpath.Path
+		for name := range strings.SplitSeq(dotted, ".") {
+			path = append(path, fieldpath.FieldNameElement(name))
+		}
+		ignored.Insert(path)
+	}
+	filters := map[fieldpath.APIVersion]fieldpath.Filter{}
+	for _, k := range res.Versions {
+		filters[fieldpath.APIVersion(k.GroupVersion.String())] = fieldpath.NewExcludeSetFilter(ignored)
+	}
+	return filters
+}
+
+// Update records in obj that manager changed live into it, and returns obj. On a create, live is nil.
+// An object that doesn't fit its schema keeps live's managedFields; validation will refuse it.
+func (m *Manager) Update(live, obj kind.Object, manager string) kind.Object {
+	if live == nil {
+		live = m.objects.empty()
+	}
+	if _, err := m.library.Update(live, obj, manager); err != nil {
+		obj.SetManagedFields(live.GetManagedFields())
+	}
+	return obj
+}
+
+// Apply merges manager's intent into live, which is nil on a create.
+// The result is pruned and defaulted, and shares nothing with live.
+func (m *Manager) Apply(live kind.Object, patch *unstructured.Unstructured, manager string, force bool) (kind.Object, error) {
+	if live == nil {
+		live = m.objects.empty()
+	}
+	merged, err := m.library.Apply(live, patch, manager, force)
+	if err != nil {
+		return nil, m.explain(patch, err)
+	}
+	return merged.(kind.Object), nil
+}
+
+// explain turns a failure that is the patch's fault into a 400. The library flattens its errors to text, so we look again.
+func (m *Manager) explain(patch *unstructured.Unstructured, err error) error {
+	if _, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return err
+	}
+	if _, typesErr := typesOf(m.objects.kind); typesErr != nil {
+		return typesErr
+	}
+	if _, mistyped := m.objects.ObjectToTyped(patch); mistyped != nil {
+		return apierrors.NewBadRequest(abridge(err.Error()))
+	}
+	if _, undecodable := m.objects.decode(patch.DeepCopy(), m.objects.kind); undecodable != nil {
+		return apierrors.NewBadRequest(abridge(fmt.Sprintf("failed to decode the patch as %s: %v", m.objects.kind.Kind, undecodable)))
+	}
+	return err
+}
+
+// maxMessage keeps an error from echoing a large input.
+const maxMessage = 2048
+
+func abridge(message string) string {
+	if len(message) <= maxMessage {
+		return message
+	}
+	return strings.ToValidUTF8(message[:maxMessage], "") + "..."
+}

@@ -1,0 +1,148 @@
+package fields
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"sigs.k8s.io/structured-merge-diff/v6/typed"
+
+	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/level"
+)
+
+// builtinTypes holds the schema of each built-in Go type that has been written.
+var builtinTypes sync.Map
+
+func typesOf(k *kind.Kind) (managedfields.TypeConverter, error) {
+	if k.Custom != nil {
+		return k.Custom.TypeConverter()
+	}
+	load, ok := builtinTypes.Load(k.GVK())
+	if !ok {
+		load, _ = builtinTypes.LoadOrStore(k.GVK(), sync.OnceValues(func() (managedfields.TypeConverter, error) { return loadTypes(k) }))
+	}
+	return load.(func() (managedfields.TypeConverter, error))()
+}
+
+func loadTypes(k *kind.Kind) (managedfields.TypeConverter, error) {
+	name := level.Name(reflect.TypeOf(k.New()).Elem())
+	if !level.Has(name) {
+		return nil, notServed(k.GVK())
+	}
+	definitions, err := level.Definitions(name)
+	if err != nil {
+		return nil, err
+	}
+	// The converter finds a type by this extension, and a descriptor may serve a Go type under another name.
+	definitions[name].AddExtension("x-kubernetes-group-version-kind", []any{map[string]any{"group": k.Group, "version": k.Version, "kind": k.Kind}})
+	return managedfields.NewTypeConverter(definitions, false)
+}
+
+// notServed is the error on which the library forgets the managers of a version.
+func notServed(gvk schema.GroupVersionKind) error {
+	return runtime.NewNotRegisteredErrForKind("fields", gvk)
+}
+
+// objects gives the library what it takes from a scheme: it makes, types, converts and defaults a resource's objects.
+type objects struct {
+	resource *kind.Resource
+	kind     *kind.Kind
+}
+
+func (o objects) empty() kind.Object {
+	obj := o.kind.New()
+	obj.GetObjectKind().SetGroupVersionKind(o.kind.GVK())
+	return obj
+}
+
+func (o objects) New(schema.GroupVersionKind) (runtime.Object, error) { return o.empty(), nil }
+
+func (o objects) Default(obj runtime.Object) {
+	if o.kind.Default != nil {
+		o.kind.Default(obj.(kind.Object))
+	}
+}
+
+func (o objects) version(gv schema.GroupVersion) (*kind.Kind, error) {
+	if gv == o.kind.GroupVersion {
+		return o.kind, nil
+	}
+	if k := o.resource.Version(gv); k != nil {
+		return k, nil
+	}
+	return nil, notServed(gv.WithKind(o.kind.Kind))
+}
+
+func (o objects) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
+	k, err := o.version(obj.GetObjectKind().GroupVersionKind().GroupVersion())
+	if err != nil {
+		return nil, err
+	}
+	types, err := typesOf(k)
+	if err != nil {
+		return nil, err
+	}
+	return types.ObjectToTyped(obj, options...)
+}
+
+// TypedToObject returns an object that shares nothing with value.
+func (o objects) TypedToObject(value *typed.TypedValue) (runtime.Object, error) {
+	content, ok := value.AsValue().Unstructured().(map[string]any)
+	if !ok {
+		return nil, errors.New("the merged value is not an object")
+	}
+	obj := &unstructured.Unstructured{Object: content}
+	k, err := o.version(obj.GroupVersionKind().GroupVersion())
+	if err != nil {
+		return nil, err
+	}
+	return o.decode(obj, k)
+}
+
+// decode goes through JSON, whose errors name the field and which refuses a number that overflows.
+func (o objects) decode(content *unstructured.Unstructured, k *kind.Kind) (kind.Object, error) {
+	obj := k.New()
+	if _, custom := obj.(*unstructured.Unstructured); custom {
+		obj = content.DeepCopy()
+	} else {
+		encoded, err := json.Marshal(content.Object)
+		if err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(encoded, obj); err != nil {
+			return nil, err
+		}
+	}
+	if k.Prune != nil {
+		if _, err := k.Prune(obj); err != nil {
+			return nil, err
+		}
+	}
+	return obj, nil
+}
+
+func (o objects) ConvertToVersion(obj runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
+	gv, ok := target.(schema.GroupVersion)
+	if !ok {
+		return nil, fmt.Errorf("cannot convert to %s", target.Identifier())
+	}
+	k, err := o.version(gv)
+	if err != nil {
+		return nil, err
+	}
+	return o.resource.In(context.Background(), obj.(kind.Object), k)
+}
+
+func (objects) Convert(_, _, _ any) error { return errors.ErrUnsupported }
+
+func (objects) ConvertFieldLabel(schema.GroupVersionKind, string, string) (string, string, error) {
+	return "", "", errors.ErrUnsupported
+}

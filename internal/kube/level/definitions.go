@@ -1,0 +1,63 @@
+package level
+
+import (
+	_ "embed"
+	"fmt"
+	"reflect"
+	"sort"
+	"strings"
+
+	"k8s.io/kube-openapi/pkg/util"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+)
+
+// definitions has a line for each type, sorted: its name, a tab, and its schema as JSON.
+//
+//go:embed definitions.tsv
+var definitions string
+
+// RefPrefix starts every reference from one definition to another.
+const RefPrefix = "#/definitions/"
+
+// Name returns the name of a Go struct type's definition, such as "io.k8s.api.core.v1.Pod".
+func Name(t reflect.Type) string { return util.ToRESTFriendlyName(t.PkgPath() + "." + t.Name()) }
+
+// Definitions returns the OpenAPI schemas of the named types and of all that
+// they refer to. The result belongs to the caller.
+func Definitions(names ...string) (map[string]*spec.Schema, error) {
+	found := map[string]*spec.Schema{}
+	for pending := append([]string(nil), names...); len(pending) > 0; pending = pending[1:] {
+		name := pending[0]
+		if found[name] != nil {
+			continue
+		}
+		text, ok := lookUp(definitions, name)
+		if !ok {
+			return nil, fmt.Errorf("API level 1.34 has no type %s", name)
+		}
+		found[name] = new(spec.Schema)
+		if err := found[name].UnmarshalJSON([]byte(text)); err != nil {
+			return nil, fmt.Errorf("read the definition of %s: %w", name, err)
+		}
+		for _, rest := range strings.Split(text, `"$ref":"`+RefPrefix)[1:] {
+			pending = append(pending, rest[:strings.IndexByte(rest, '"')])
+		}
+	}
+	return found, nil
+}
+
+// Has reports whether the level has the named type.
+func Has(name string) bool {
+	_, ok := lookUp(definitions, name)
+	return ok
+}
+
+// lookUp bisects a table of sorted lines, which needs no index and touches few of the binary's pages.
+func lookUp(table, key string) (value string, ok bool) {
+	lineAt := func(i int) string { return table[strings.LastIndexByte(table[:i], '\n')+1:] }
+	key += "\t"
+	at := sort.Search(len(table), func(i int) bool { return lineAt(i) >= key })
+	rest, ok := strings.CutPrefix(table[at:], key)
+	value, _, _ = strings.Cut(rest, "\n")
+	return value, ok
+}
