@@ -1,0 +1,149 @@
+package level
+
+import (
+	"flag"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/cel/environment"
+	"k8s.io/apiserver/pkg/features"
+	"k8s.io/apiserver/pkg/util/feature"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+)
+
+var rewrite = flag.Bool("rewrite", false, "write newer.tsv anew")
+
+// A survey compares the linked types with the level's definitions.
+type survey struct {
+	t       *testing.T
+	lacking map[string][]string
+	entered map[reflect.Type]bool
+	cyclic  []reflect.Type
+}
+
+func (s *survey) visit(t reflect.Type) {
+	t = elementType(t)
+	if t.Kind() != reflect.Struct {
+		return
+	}
+	if inside, seen := s.entered[t]; seen {
+		if inside {
+			s.cyclic = append(s.cyclic, t)
+		}
+		return
+	}
+	s.entered[t] = true
+	defer func() { s.entered[t] = false }()
+	definitions, err := Definitions(Name(t))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	unmatched := maps.Clone(definitions[Name(t)].Properties)
+	if len(unmatched) == 0 { // A type with an encoding of its own, such as a time.
+		return
+	}
+	var match func(reflect.Type)
+	match = func(holder reflect.Type) {
+		for f := range holder.Fields() {
+			name, encoded := jsonName(f)
+			_, known := unmatched[name]
+			switch {
+			case !encoded:
+			case name == "":
+				match(elementType(f.Type))
+			case known:
+				delete(unmatched, name)
+				s.visit(f.Type)
+			case !slices.Contains(s.lacking[Name(holder)], name):
+				s.lacking[Name(holder)] = append(s.lacking[Name(holder)], name)
+			}
+		}
+	}
+	match(t)
+	for name := range unmatched {
+		s.t.Errorf("the level has %s.%s, which the linked type can't hold", Name(t), name)
+	}
+}
+
+func TestNewerFields(t *testing.T) {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(clientscheme.AddToScheme, apiextensionsv1.AddToScheme, apiregistrationv1.AddToScheme)
+	if err := builder.AddToScheme(scheme); err != nil {
+		t.Fatal(err)
+	}
+	s := survey{t: t, lacking: map[string][]string{}, entered: map[reflect.Type]bool{}}
+	for _, goType := range scheme.AllKnownTypes() {
+		if _, isObject := goType.FieldByName("ObjectMeta"); isObject && Has(Name(goType)) {
+			s.visit(goType)
+		}
+	}
+	var want strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(s.lacking)) {
+		want.WriteString(name + "\t" + strings.Join(s.lacking[name], " ") + "\n")
+	}
+	if *rewrite {
+		if err := os.WriteFile("newer.tsv", []byte(want.String()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	} else if newer != want.String() {
+		t.Errorf("newer.tsv is stale: run go generate. It should hold:\n%s", &want)
+	}
+	for _, cyclic := range s.cyclic {
+		if planPruning(cyclic, map[reflect.Type]bool{}) != nil {
+			t.Errorf("%s holds itself and newer fields, which Prune finds only at the top", cyclic)
+		}
+	}
+}
+
+func TestPrune(t *testing.T) {
+	deployment := func(signer *corev1.PodCertificateProjection) *appsv1.Deployment {
+		d := &appsv1.Deployment{}
+		projected := &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{PodCertificate: signer}}}
+		d.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "a"}, {Name: "b", VolumeSource: corev1.VolumeSource{Projected: projected}}}
+		return d
+	}
+	got := deployment(&corev1.PodCertificateProjection{SignerName: "s", UserAnnotations: map[string]string{"a": "b"}})
+	unknown, err := Prune(got)
+	if want := []string{"spec.template.spec.volumes[1].projected.sources[0].podCertificate.userAnnotations"}; err != nil || !slices.Equal(unknown, want) {
+		t.Errorf("Prune = %q, %v; want %q", unknown, err, want)
+	}
+	if want := deployment(&corev1.PodCertificateProjection{SignerName: "s"}); !reflect.DeepEqual(got, want) {
+		t.Errorf("Prune left %v", got)
+	}
+	if allocations := testing.AllocsPerRun(10, func() { _, _ = Prune(got) }); allocations > 0 {
+		t.Errorf("pruning an object within the level allocates %v times", allocations)
+	}
+}
+
+func TestLookUpFindsEveryLineAndNothingElse(t *testing.T) {
+	for line := range strings.Lines(definitions) {
+		name, want, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+		if got, ok := lookUp(definitions, name); !ok || got != want {
+			t.Errorf("%s is not found", name)
+		}
+	}
+	for _, name := range []string{"", "a", "zzz", "io.k8s.api.core.v1.Po"} {
+		if Has(name) {
+			t.Errorf("%q is found", name)
+		}
+	}
+}
+
+func TestApply(t *testing.T) {
+	Apply()
+	if got := environment.DefaultCompatibilityVersion().String(); got != "1.33" {
+		t.Errorf("CEL's compatibility version is %s", got)
+	}
+	if feature.DefaultFeatureGate.Enabled(features.ConstrainedImpersonation) {
+		t.Error("a gate of a later level is on")
+	}
+}
