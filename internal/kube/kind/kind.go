@@ -117,6 +117,8 @@ type Traits struct {
 
 // Custom gives the schemas of a kind that a CRD defines. Each is built on demand.
 type Custom struct {
+	// Revision changes whenever the schemas do, and is the same on every server: the CRD's UID and generation.
+	Revision      string
 	TypeConverter func() (managedfields.TypeConverter, error)
 	OpenAPIV2     func() (*spec.Swagger, error)
 	OpenAPIV3     func() (*spec3.OpenAPI, error)
