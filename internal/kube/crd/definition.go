@@ -1,0 +1,204 @@
+package crd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+type object = unstructured.Unstructured
+
+// A crdSource decodes a stored CRD, from bytes that the cache holds anyway.
+type crdSource func() (kind.Object, error)
+
+func (s crdSource) load() (*crd, error) {
+	obj, err := s()
+	if err != nil {
+		return nil, err
+	}
+	return obj.(*crd), nil
+}
+
+// outlineOf returns a CRD without what makes it large: its schemas, annotations and managed fields.
+func outlineOf(whole *crd) *crd {
+	outline := &crd{Spec: whole.Spec, Status: whole.Status, ObjectMeta: metav1.ObjectMeta{
+		Name: whole.Name, UID: whole.UID, Generation: whole.Generation,
+		DeletionTimestamp: whole.DeletionTimestamp, Finalizers: whole.Finalizers,
+	}}
+	outline.Spec.Versions = slices.Clone(whole.Spec.Versions)
+	for i := range outline.Spec.Versions {
+		outline.Spec.Versions[i].Schema = nil
+	}
+	return outline
+}
+
+// prefixOf is the folder in which kube-apiserver keeps a CRD's objects.
+func prefixOf(obj *crd) string { return obj.Spec.Group + "/" + obj.Status.AcceptedNames.Plural }
+
+// A definition is one generation of an established CRD, as it is served.
+type definition struct {
+	outline   *crd
+	source    atomic.Pointer[crdSource]
+	resource  *kind.Resource
+	versions  map[string]*customVersion
+	instances *instances
+	webhook   func() (runtime.ObjectConvertor, error)
+}
+
+func (c *Controller) define(outline *crd, source crdSource) *definition {
+	d := &definition{
+		outline:   outline,
+		versions:  make(map[string]*customVersion, len(outline.Spec.Versions)),
+		instances: &instances{wake: func() { c.queue.Add(outline.Name) }},
+	}
+	if previous := c.definition(outline.Name); previous != nil && previous.outline.UID == outline.UID {
+		d.instances = previous.instances
+	}
+	d.follow(outline, source)
+	d.webhook = sync.OnceValues(func() (runtime.ObjectConvertor, error) {
+		factory, err := c.converters()
+		if err != nil {
+			return nil, err
+		}
+		_, inPlace, err := factory.NewConverter(outline)
+		return inPlace, err
+	})
+	d.resource = &kind.Resource{Prefix: prefixOf(outline), JSON: true, Convert: d.convert}
+	for i := range outline.Spec.Versions {
+		v := newCustomVersion(d, i)
+		d.versions[v.Name] = v
+		k := v.describe()
+		k.Unserved = !v.Served || c.builtinVersions.Has(k.GroupVersion)
+		if v.Storage {
+			d.resource.Versions = slices.Insert(d.resource.Versions, 0, k)
+		} else {
+			d.resource.Versions = append(d.resource.Versions, k)
+		}
+	}
+	return d
+}
+
+func (d *definition) servesSameAs(obj *crd) bool {
+	return obj.UID == d.outline.UID && obj.Generation == d.outline.Generation &&
+		sameNames(obj.Status.AcceptedNames, d.outline.Status.AcceptedNames)
+}
+
+// follow takes in a change that leaves the spec as it was. Taking its source frees the bytes of the last.
+func (d *definition) follow(outline *crd, source crdSource) {
+	d.source.Store(&source)
+	if outline.DeletionTimestamp != nil {
+		d.instances.close()
+	}
+}
+
+// whole decodes the CRD anew. The result belongs to the caller.
+func (d *definition) whole() (*crd, error) {
+	whole, err := d.source.Load().load()
+	if err != nil {
+		return nil, fmt.Errorf("read CustomResourceDefinition %s: %w", d.outline.Name, err)
+	}
+	return whole, nil
+}
+
+// convert returns a copy of obj in another version, pruned by that version's schema.
+func (d *definition) convert(_ context.Context, obj kind.Object, to *kind.Kind) (kind.Object, error) {
+	converted := obj.(*object).DeepCopy()
+	if d.outline.Spec.Conversion.Strategy == apiextv1.WebhookConverter {
+		webhook, err := d.webhook()
+		if err != nil {
+			return nil, fmt.Errorf("conversion webhook for %s: %w", d.outline.Name, err)
+		}
+		answer, err := webhook.ConvertToVersion(converted, to.GroupVersion)
+		if err != nil {
+			return nil, err
+		}
+		var ok bool
+		if converted, ok = answer.(*object); !ok {
+			return nil, fmt.Errorf("conversion webhook for %s returned a list for one object", d.outline.Name)
+		}
+	}
+	converted.SetGroupVersionKind(to.GVK())
+	_, err := to.Prune(converted)
+	return converted, err
+}
+
+// describe gives the pipeline one version of a custom kind.
+func (v *customVersion) describe() *kind.Kind {
+	outline := v.definition.outline
+	names := outline.Status.AcceptedNames
+	s := kind.Spec[*object]{
+		GroupVersion: v.gvk().GroupVersion(),
+		Names: kind.Names{
+			Plural: names.Plural, Singular: names.Singular, Kind: names.Kind, ListKind: names.ListKind,
+			Short: names.ShortNames, Categories: names.Categories, Namespaced: outline.Spec.Scope == apiextv1.NamespaceScoped,
+		},
+		Traits: kind.Traits{
+			Verbs:                  []string{"delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"},
+			RequireResourceVersion: true,
+			Deprecation:            v.deprecation(),
+			Custom: &kind.Custom{
+				Revision:      fmt.Sprintf("%s/%d", outline.UID, outline.Generation),
+				TypeConverter: v.definition.typeConverter,
+				OpenAPIV2:     v.openAPIV2,
+				OpenAPIV3:     v.openAPIV3,
+				Terminating:   v.definition.instances.isClosed,
+			},
+		},
+		New:        func() *object { return &object{Object: map[string]any{}} },
+		Prune:      v.prune,
+		Default:    v.fillDefaults,
+		Generation: contentChanged,
+		Reserve:    v.definition.instances.admit,
+		Rules:      kind.Rules[*object]{Validate: v.validate, Warn: warnOfFinalizers},
+		Fields:     selectableFields(v.SelectableFields),
+		Table:      printerTable(v.AdditionalPrinterColumns),
+	}
+	if v.Subresources != nil && v.Subresources.Status != nil {
+		s.Prepare, s.Ignores = keepStatus, []string{"status"}
+		s.Subresources = append(s.Subresources, kind.View("status", kind.Rules[*object]{
+			Prepare: keepAllButStatus, Validate: v.validateStatus, Ignores: []string{"metadata", "spec"},
+		}))
+	}
+	if v.scale != nil {
+		s.Subresources = append(s.Subresources, v.scale.subresource())
+	}
+	return kind.Define(s)
+}
+
+func (v *customVersion) gvk() schema.GroupVersionKind {
+	outline := v.definition.outline
+	return schema.GroupVersionKind{Group: outline.Spec.Group, Version: v.Name, Kind: outline.Status.AcceptedNames.Kind}
+}
+
+// deprecation is the version's own warning, or else one that points to the newest version to move to.
+func (v *customVersion) deprecation() string {
+	if !v.Deprecated {
+		return ""
+	}
+	if v.DeprecationWarning != nil {
+		return *v.DeprecationWarning
+	}
+	spec := &v.definition.outline.Spec
+	newest := v.Name
+	for _, other := range spec.Versions {
+		if other.Served && !other.Deprecated && version.CompareKubeAwareVersionStrings(other.Name, newest) > 0 {
+			newest = other.Name
+		}
+	}
+	warning := fmt.Sprintf("%s/%s %s is deprecated", spec.Group, v.Name, spec.Names.Kind)
+	if newest != v.Name {
+		warning += fmt.Sprintf("; use %s/%s %s", spec.Group, newest, spec.Names.Kind)
+	}
+	return warning
+}

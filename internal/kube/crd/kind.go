@@ -1,0 +1,255 @@
+package crd
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apiextv1beta1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
+	crdvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/cel/environment"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+type crd = apiextv1.CustomResourceDefinition
+
+var crdResource = apiextv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+
+// Resource describes CustomResourceDefinitions themselves. They are stored as v1 in
+// protobuf, which kube-apiserver reads and which is quicker to open than its v1beta1 JSON.
+func (c *Controller) Resource() *kind.Resource {
+	names := kind.Names{Plural: crdResource.Resource, Short: []string{"crd", "crds"}, Categories: []string{"api-extensions"}}
+	current := kind.Define(kind.Spec[*crd]{
+		GroupVersion: apiextv1.SchemeGroupVersion,
+		Names:        names,
+		Traits:       kind.Traits{RequireResourceVersion: true},
+		Prune:        pruneCRD,
+		Default:      apiextv1.SetObjectDefaults_CustomResourceDefinition,
+		Generation:   specChanged,
+		Reserve:      c.reserveNames,
+		Rules:        kind.Rules[*crd]{Prepare: prepareCRD, Validate: validateCRD, Warn: warnOfFormats, Ignores: []string{"status"}},
+		Deletion:     kind.Deletion[*crd]{Terminate: markForCleanup},
+		Subresources: []kind.Subresource{kind.View("status", kind.Rules[*crd]{
+			Prepare:  func(_ *kind.Request, obj, old *crd) { obj.Spec = old.Spec },
+			Validate: validateCRDStatus,
+			Ignores:  []string{"spec"},
+		})},
+	})
+	legacy := kind.Define(kind.Spec[*apiextv1beta1.CustomResourceDefinition]{
+		GroupVersion: apiextv1beta1.SchemeGroupVersion,
+		Names:        names,
+		Traits:       kind.Traits{Unserved: true},
+		Default:      apiextv1beta1.SetObjectDefaults_CustomResourceDefinition,
+	})
+	return &kind.Resource{
+		Versions: []*kind.Kind{current, legacy},
+		Convert:  convertCRD,
+		Prefix:   crdResource.Group + "/" + crdResource.Resource,
+	}
+}
+
+// convertCRD converts between v1 and v1beta1, either way.
+func convertCRD(_ context.Context, obj kind.Object, _ *kind.Kind) (kind.Object, error) {
+	if current, ok := obj.(*crd); ok {
+		internal, err := toInternal(current.DeepCopy())
+		if err != nil {
+			return nil, err
+		}
+		legacy := &apiextv1beta1.CustomResourceDefinition{}
+		return legacy, apiextv1beta1.Convert_apiextensions_CustomResourceDefinition_To_v1beta1_CustomResourceDefinition(internal, legacy, nil)
+	}
+	legacy, internal, current := obj.(*apiextv1beta1.CustomResourceDefinition), &apiextensions.CustomResourceDefinition{}, &crd{}
+	if err := apiextv1beta1.Convert_v1beta1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(legacy.DeepCopy(), internal, nil); err != nil {
+		return nil, err
+	}
+	return current, apiextv1.Convert_apiextensions_CustomResourceDefinition_To_v1_CustomResourceDefinition(internal, current, nil)
+}
+
+// toInternal gives the form that the validation library takes. It shares memory with obj.
+func toInternal(obj *crd) (*apiextensions.CustomResourceDefinition, error) {
+	internal := &apiextensions.CustomResourceDefinition{}
+	return internal, apiextv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(obj, internal, nil)
+}
+
+// pruneCRD drops the fields that came after Kubernetes 1.34.
+func pruneCRD(obj *crd) (unknown []string, err error) {
+	for i := range obj.Status.Conditions {
+		if condition := &obj.Status.Conditions[i]; condition.ObservedGeneration != 0 {
+			condition.ObservedGeneration = 0
+			unknown = append(unknown, fmt.Sprintf("status.conditions[%d].observedGeneration", i))
+		}
+	}
+	if obj.Status.ObservedGeneration != 0 {
+		obj.Status.ObservedGeneration = 0
+		unknown = append(unknown, "status.observedGeneration")
+	}
+	return unknown, nil
+}
+
+// specChanged compares encodings: reflection over a large schema takes far longer.
+func specChanged(obj, old *crd) bool {
+	now, err := obj.Spec.Marshal()
+	before, oldErr := old.Spec.Marshal()
+	return err != nil || oldErr != nil || !bytes.Equal(now, before)
+}
+
+// reserveNames replaces the client's status with the server's, and holds the names
+// that it accepts until the write is over. A dry run takes no names.
+func (c *Controller) reserveNames(r *kind.Request, obj, old *crd) (finish func(stored bool), err error) {
+	release := func() {}
+	if r.Subresource == "" {
+		obj.Status = apiextv1.CustomResourceDefinitionStatus{}
+		if old != nil {
+			old.Status.DeepCopyInto(&obj.Status)
+		}
+		if !r.DryRun {
+			release = c.settle(obj)
+		}
+	}
+	return func(bool) { release() }, nil
+}
+
+func prepareCRD(_ *kind.Request, obj, _ *crd) {
+	if stored, err := apihelpers.GetCRDStorageVersion(obj); err == nil && !apihelpers.IsStoredVersion(obj, stored) {
+		obj.Status.StoredVersions = append(obj.Status.StoredVersions, stored)
+	}
+	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) {
+		respell(s.Default)
+		respell(s.Example)
+		for i := range s.Enum {
+			respell(&s.Enum[i])
+		}
+	})
+}
+
+// respell gives a JSON value its one spelling, so that key order or spacing is never a change.
+// A value that isn't JSON is left for validation to report.
+func respell(value *apiextv1.JSON) {
+	var decoded any
+	if value == nil || json.Unmarshal(value.Raw, &decoded) != nil {
+		return
+	}
+	if raw, err := json.Marshal(decoded); err == nil {
+		value.Raw = raw
+	}
+}
+
+func validateCRD(e *kind.Errors, obj, old *crd) {
+	if old != nil && !specChanged(obj, old) {
+		// The schemas passed when they were stored, and compiling their rules is nearly all of the cost.
+		obj, old = withBareSchemas(obj), withBareSchemas(old)
+	}
+	errs, err := libraryErrors(obj, old)
+	if err != nil {
+		e.Invalid(field.NewPath("spec", "versions"), field.OmitValueType{}, err.Error())
+	}
+	// The pipeline reports the rules that hold for all metadata.
+	e.Add(slices.DeleteFunc(errs, func(err *field.Error) bool {
+		particular := strings.Contains(err.Detail, "spec.names.plural") || strings.Contains(err.Field, apiextv1.KubeAPIApprovedAnnotation)
+		return strings.HasPrefix(err.Field, "metadata") && !particular
+	})...)
+}
+
+func libraryErrors(obj, old *crd) (field.ErrorList, error) {
+	internal, err := toInternal(obj)
+	if err != nil {
+		return nil, err
+	}
+	if old == nil {
+		return crdvalidation.ValidateCustomResourceDefinition(context.Background(), internal), nil
+	}
+	internalOld, err := toInternal(old)
+	if err != nil {
+		return nil, err
+	}
+	return crdvalidation.ValidateCustomResourceDefinitionUpdate(context.Background(), internal, internalOld), nil
+}
+
+// withBareSchemas returns a shallow copy of obj whose versions describe no fields.
+func withBareSchemas(obj *crd) *crd {
+	bare := *obj
+	bare.Spec.Versions = slices.Clone(obj.Spec.Versions)
+	for i := range bare.Spec.Versions {
+		bare.Spec.Versions[i].Schema = &apiextv1.CustomResourceValidation{OpenAPIV3Schema: &apiextv1.JSONSchemaProps{Type: "object"}}
+		bare.Spec.Versions[i].SelectableFields = nil
+	}
+	return &bare
+}
+
+func validateCRDStatus(e *kind.Errors, obj, _ *crd) {
+	at := field.NewPath("status")
+	var status apiextensions.CustomResourceDefinitionStatus
+	if err := apiextv1.Convert_v1_CustomResourceDefinitionStatus_To_apiextensions_CustomResourceDefinitionStatus(&obj.Status, &status, nil); err != nil {
+		e.Add(field.InternalError(at, err))
+	}
+	e.Add(crdvalidation.ValidateCustomResourceDefinitionStatus(&status, at)...)
+}
+
+// warnOfFormats names the formats that a write brings in and that validation will ignore.
+func warnOfFormats(obj, old *crd) []string {
+	warnings := formatWarnings(obj)
+	if old == nil || len(warnings) == 0 {
+		return warnings
+	}
+	known := formatWarnings(old)
+	return slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(known, warning) })
+}
+
+func formatWarnings(obj *crd) (warnings []string) {
+	level := environment.DefaultCompatibilityVersion()
+	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) {
+		if s.Format == "" {
+			return
+		}
+		for _, format := range validation.GetUnrecognizedFormats(new(spec.Schema).Typed(s.Type, s.Format), level) {
+			warnings = append(warnings, fmt.Sprintf("unrecognized format %q", format))
+		}
+	})
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
+}
+
+// walkSchemas visits every node of every version's schema. What visit sets on
+// a node may be lost; what it changes through the node's pointers and slices stays.
+func walkSchemas(obj *crd, visit func(*apiextv1.JSONSchemaProps)) {
+	for _, version := range obj.Spec.Versions {
+		if version.Schema != nil {
+			walkSchema(version.Schema.OpenAPIV3Schema, visit)
+		}
+	}
+}
+
+func walkSchema(s *apiextv1.JSONSchemaProps, visit func(*apiextv1.JSONSchemaProps)) {
+	if s == nil {
+		return
+	}
+	visit(s)
+	if len(s.Properties) > 0 {
+		var property apiextv1.JSONSchemaProps // One allocation for all: a node is large.
+		for _, property = range s.Properties {
+			walkSchema(&property, visit)
+		}
+	}
+	if s.Items != nil {
+		walkSchema(s.Items.Schema, visit)
+	}
+	if s.AdditionalProperties != nil {
+		walkSchema(s.AdditionalProperties.Schema, visit)
+	}
+	for _, branches := range [][]apiextv1.JSONSchemaProps{s.AllOf, s.AnyOf, s.OneOf} {
+		for i := range branches {
+			walkSchema(&branches[i], visit)
+		}
+	}
+	walkSchema(s.Not, visit)
+}
