@@ -18,13 +18,17 @@ import (
 //go:generate go -C ../../../tools/schemagen run . ../../internal/kube/level/definitions.tsv
 //go:generate go test . -run TestNewerFields -rewrite
 
+// Version names the level.
+const Version = "1.34"
+
 // Apply makes the libraries behave as they did at this level: their feature
 // gates are those of 1.34, and new CEL expressions must be valid in 1.33.
 // The settings are global, so call it before any of those libraries is used.
 func Apply() { applyOnce() }
 
 var applyOnce = sync.OnceFunc(func() {
-	served, oldestPeer := version.MajorMinor(1, 34), version.MajorMinor(1, 33)
+	served := version.MustParse(Version)
+	oldestPeer := served.SubtractMinor(1)
 	effective := compatibility.DefaultComponentGlobalsRegistry.EffectiveVersionFor(basecompatibility.DefaultKubeComponent).(basecompatibility.MutableEffectiveVersion)
 	effective.SetEmulationVersion(served)
 	effective.SetMinCompatibilityVersion(oldestPeer)
