@@ -10,6 +10,7 @@ import (
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/kind"
 )
 
@@ -23,6 +24,8 @@ type Config struct {
 	SecurePort int
 	// AllowPrivileged lets containers be privileged.
 	AllowPrivileged bool
+	// Access answers the reviews, issues tokens, and knows who may grant which roles.
+	Access *auth.Access
 }
 
 // Resources returns every built-in resource.
@@ -31,6 +34,16 @@ func Resources(cfg Config) []*kind.Resource {
 		// Workloads.
 
 		// Access control.
+		roles(cfg.Access),
+		roleBindings(cfg.Access),
+		clusterRoles(cfg.Access),
+		clusterRoleBindings(cfg.Access),
+		subjectAccessReviews(cfg.Access),
+		localSubjectAccessReviews(cfg.Access),
+		selfSubjectAccessReviews(cfg.Access),
+		selfSubjectRulesReviews(cfg.Access),
+		tokenReviews(cfg.Access),
+		selfSubjectReviews(),
 
 		// The cluster and its configuration.
 	}

@@ -1,0 +1,96 @@
+package node
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/mirror"
+)
+
+// A vertex is an object.
+type vertex struct{ resource, namespace, name string }
+
+func nodeVertex(name string) vertex { return vertex{resource: "nodes", name: name} }
+
+// An edge says that whoever needs user needs used too. The longest path is
+// from a Secret over its volume and that volume's claim to a node.
+type edge struct{ used, user vertex }
+
+// A graph knows which objects each node needs.
+type graph struct {
+	mu     sync.RWMutex
+	users  map[vertex]map[vertex]int // By what is used: how many objects gave each edge.
+	giving map[vertex][]edge         // By the object that gave them.
+}
+
+func followGraph(api kind.API, logger *slog.Logger) (*graph, error) {
+	g := &graph{users: map[vertex]map[vertex]int{}, giving: map[vertex][]edge{}}
+	var errs []error
+	for _, resource := range []schema.GroupVersionResource{
+		corev1.SchemeGroupVersion.WithResource("pods"),
+		corev1.SchemeGroupVersion.WithResource("persistentvolumes"),
+		storagev1.SchemeGroupVersion.WithResource("volumeattachments"),
+		resourcev1.SchemeGroupVersion.WithResource("resourceslices"),
+	} {
+		errs = append(errs, mirror.Follow(api, resource, func(c kind.Change) {
+			self := vertex{resource.Resource, c.Namespace, c.Name}
+			if c.Deleted {
+				g.set(self, nil)
+			} else if obj, err := c.Object(); err != nil {
+				logger.Error("an unreadable object grants its node nothing", "resource", self.resource, "namespace", c.Namespace, "name", c.Name, "error", err)
+				g.set(self, nil)
+			} else {
+				g.set(self, edgesOf(self, obj))
+			}
+		}))
+	}
+	return g, errors.Join(errs...)
+}
+
+func (g *graph) set(giver vertex, edges []edge) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, e := range edges {
+		if g.users[e.used] == nil {
+			g.users[e.used] = map[vertex]int{}
+		}
+		g.users[e.used][e.user]++
+	}
+	for _, e := range g.giving[giver] {
+		users := g.users[e.used]
+		if users[e.user]--; users[e.user] == 0 {
+			delete(users, e.user)
+		}
+		if len(users) == 0 {
+			delete(g.users, e.used)
+		}
+	}
+	if g.giving[giver] = edges; len(edges) == 0 {
+		delete(g.giving, giver)
+	}
+}
+
+func (g *graph) needs(node string, object vertex) bool {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return g.reaches(object, nodeVertex(node))
+}
+
+func (g *graph) reaches(from, node vertex) bool {
+	if g.users[from][node] > 0 {
+		return true
+	}
+	for user := range g.users[from] {
+		if user.resource != node.resource && g.reaches(user, node) {
+			return true
+		}
+	}
+	return false
+}

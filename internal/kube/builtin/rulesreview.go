@@ -1,0 +1,52 @@
+package builtin
+
+import (
+	"errors"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+
+	"github.com/keelson/keelson/internal/kube/auth"
+	"github.com/keelson/keelson/internal/kube/auth/node"
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+func selfSubjectRulesReviews(access *auth.Access) *kind.Resource {
+	type review = *authorizationv1.SelfSubjectRulesReview
+	return kind.Single(kind.Spec[review]{
+		GroupVersion: authorizationv1.SchemeGroupVersion,
+		Names:        kind.Names{Plural: "selfsubjectrulesreviews"},
+		Answer: func(r *kind.Request, obj review) (runtime.Object, error) {
+			if obj.Spec.Namespace == "" {
+				return nil, apierrors.NewBadRequest("no namespace on request")
+			}
+			return &authorizationv1.SelfSubjectRulesReview{TypeMeta: obj.TypeMeta, Status: reviewRules(access, r, obj.Spec.Namespace)}, nil
+		},
+	})
+}
+
+func reviewRules(access *auth.Access, r *kind.Request, namespace string) authorizationv1.SubjectRulesReviewStatus {
+	status := authorizationv1.SubjectRulesReviewStatus{
+		ResourceRules: []authorizationv1.ResourceRule{}, NonResourceRules: []authorizationv1.NonResourceRule{},
+	}
+	rules, err := access.Roles().Rules(r.User, namespace)
+	for _, rule := range rules {
+		if len(rule.Resources) > 0 {
+			status.ResourceRules = append(status.ResourceRules, authorizationv1.ResourceRule{
+				Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources, ResourceNames: rule.ResourceNames,
+			})
+		}
+		if len(rule.NonResourceURLs) > 0 {
+			status.NonResourceRules = append(status.NonResourceRules, authorizationv1.NonResourceRule{Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs})
+		}
+	}
+	if _, status.Incomplete = node.Identify(r.User); status.Incomplete {
+		err = utilerrors.NewAggregate([]error{errors.New("node authorizer does not support user rule resolution"), err})
+	}
+	if err != nil {
+		status.EvaluationError = err.Error()
+	}
+	return status
+}

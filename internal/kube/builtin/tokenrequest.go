@@ -1,0 +1,30 @@
+package builtin
+
+import (
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/keelson/keelson/internal/kube/auth"
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+// tokenRequests is the token subresource of a ServiceAccount.
+func tokenRequests(access *auth.Access) kind.Subresource {
+	type request = *authenticationv1.TokenRequest
+	return kind.Action("token", kind.Spec[request]{
+		GroupVersion: authenticationv1.SchemeGroupVersion,
+		Names:        kind.Names{Namespaced: true},
+		Default:      func(obj request) { kind.Fill(&obj.Spec.ExpirationSeconds, 60*60) },
+		Rules: kind.Rules[request]{Validate: func(e *kind.Errors, obj, _ request) {
+			switch at, seconds := specPath.Child("expirationSeconds"), *obj.Spec.ExpirationSeconds; {
+			case seconds < 10*60:
+				e.Invalid(at, seconds, "may not specify a duration less than 10 minutes")
+			case seconds > 1<<32:
+				e.Invalid(at, seconds, "may not specify a duration larger than 2^32 seconds")
+			}
+		}},
+		Answer: func(r *kind.Request, obj request) (runtime.Object, error) {
+			return obj, access.ServiceAccounts().Issue(r, r.Namespace, r.Name, obj)
+		},
+	})
+}

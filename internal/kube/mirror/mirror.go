@@ -1,0 +1,151 @@
+// Package mirror gives the parts that judge requests a cheap view of one built-in resource.
+//   - A write is in the mirror when it returns.
+//   - A mirror costs nothing until it is first read, and decodes an object once, when it is first wanted.
+//   - Values are shared between readers, who must not change them.
+//   - A resource that the server doesn't serve has no objects.
+package mirror
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+// A Mirror holds a value for each object of a resource. An observer must not read one.
+type Mirror[V any] struct {
+	api      kind.API
+	resource schema.GroupVersionResource
+	derive   func(kind.Change) (V, error)
+	start    func() error
+
+	changes atomic.Uint64
+	mu      sync.RWMutex
+	entries map[string]map[string]func() (V, error) // By namespace, then name.
+}
+
+// New mirrors whatever derive makes of each object.
+func New[V any](api kind.API, resource schema.GroupVersionResource, derive func(kind.Change) (V, error)) *Mirror[V] {
+	m := &Mirror[V]{api: api, resource: resource, derive: derive, entries: map[string]map[string]func() (V, error){}}
+	m.start = sync.OnceValue(func() error { return Follow(api, resource, m.see) })
+	return m
+}
+
+// Objects mirrors whole objects.
+func Objects[T kind.Object](api kind.API, resource schema.GroupVersionResource) *Mirror[T] {
+	return New(api, resource, Decode[T])
+}
+
+// Metadata mirrors the objects' metadata.
+func Metadata(api kind.API, resource schema.GroupVersionResource) *Mirror[*metav1.ObjectMeta] {
+	return New(api, resource, func(c kind.Change) (*metav1.ObjectMeta, error) { return c.Metadata() })
+}
+
+// Decode returns a change's object, less the managedFields that no judge of a request reads.
+func Decode[T kind.Object](c kind.Change) (T, error) {
+	obj, err := c.Object()
+	if err != nil {
+		var none T
+		return none, err
+	}
+	obj.SetManagedFields(nil)
+	return obj.(T), nil
+}
+
+// Follow observes a resource for as long as the server runs, if it is served at all.
+func Follow(api kind.API, resource schema.GroupVersionResource, see func(kind.Change)) error {
+	for _, k := range api.Catalog().Served {
+		if k.GVR() == resource {
+			_, err := api.Observe(resource, see)
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Mirror[V]) see(c kind.Change) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.changes.Add(1)
+	names := m.entries[c.Namespace]
+	if c.Deleted {
+		if delete(names, c.Name); len(names) == 0 {
+			delete(m.entries, c.Namespace)
+		}
+		return
+	}
+	if names == nil {
+		names = map[string]func() (V, error){}
+		m.entries[c.Namespace] = names
+	}
+	names[c.Name] = sync.OnceValues(func() (V, error) { return m.derive(c) })
+}
+
+// Version counts the changes so far. What is derived from a later read holds until it moves.
+func (m *Mirror[V]) Version() (uint64, error) {
+	err := m.start()
+	return m.changes.Load(), err
+}
+
+// Get returns one value, or the API's NotFound. Before it says so it catches
+// up with the store, since another server may just have created the object.
+func (m *Mirror[V]) Get(ctx context.Context, namespace, name string) (V, error) {
+	var none V
+	if err := m.start(); err != nil {
+		return none, err
+	}
+	if value := m.find(namespace, name); value != nil {
+		return value()
+	}
+	if err := m.api.Sync(ctx); err != nil {
+		return none, err
+	}
+	if value := m.find(namespace, name); value != nil {
+		return value()
+	}
+	return none, apierrors.NewNotFound(m.resource.GroupResource(), name)
+}
+
+func (m *Mirror[V]) find(namespace, name string) func() (V, error) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.entries[namespace][name]
+}
+
+// List returns the values of one namespace, or of a cluster-wide resource for "", in the order of their names.
+func (m *Mirror[V]) List(namespace string) ([]V, error) {
+	if err := m.start(); err != nil {
+		return nil, err
+	}
+	// Decoding happens outside the lock, for which writers wait.
+	pending := m.sorted(namespace)
+	values := make([]V, len(pending))
+	for i, value := range pending {
+		var err error
+		if values[i], err = value(); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+func (m *Mirror[V]) sorted(namespace string) []func() (V, error) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	names := m.entries[namespace]
+	if len(names) == 0 {
+		return nil
+	}
+	values := make([]func() (V, error), 0, len(names))
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		values = append(values, names[name])
+	}
+	return values
+}
