@@ -7,29 +7,44 @@ package builtin
 
 import (
 	"net/netip"
+	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/level"
 )
 
 // Config holds the server's settings on which a kind's rules depend.
 type Config struct {
-	// ServiceCIDRs is the default range of cluster IPs: one prefix, or one of each family, the primary first.
+	// ServiceCIDRs is the default range of cluster IPs: one prefix, or one of each family, the primary first. Default: 10.96.0.0/12.
 	ServiceCIDRs []netip.Prefix
 	// NodePorts is the range of node ports. Default: 30000-32767.
 	NodePorts utilnet.PortRange
 	// SecurePort is the port to which the kubernetes Service leads. Default: 6443.
 	SecurePort int
+	// EventTTL is how long an Event lasts. Default: an hour.
+	EventTTL time.Duration
 	// AllowPrivileged lets containers be privileged.
 	AllowPrivileged bool
 	// Access answers the reviews, issues tokens, and knows who may grant which roles.
 	Access *auth.Access
 }
 
+func (cfg Config) withDefaults() Config {
+	if len(cfg.ServiceCIDRs) == 0 {
+		cfg.ServiceCIDRs = []netip.Prefix{netip.MustParsePrefix("10.96.0.0/12")}
+	}
+	kind.FillZero(&cfg.NodePorts, utilnet.PortRange{Base: 30000, Size: 2768})
+	kind.FillZero(&cfg.SecurePort, 6443)
+	kind.FillZero(&cfg.EventTTL, time.Hour)
+	return cfg
+}
+
 // Resources returns every built-in resource.
 func Resources(cfg Config) []*kind.Resource {
+	cfg = cfg.withDefaults()
 	resources := []*kind.Resource{
 		// Workloads.
 
@@ -46,6 +61,31 @@ func Resources(cfg Config) []*kind.Resource {
 		selfSubjectReviews(),
 
 		// The cluster and its configuration.
+		namespaces(),
+		serviceAccounts(),
+		configMaps(),
+		secrets(),
+		leases(),
+		events(cfg),
+		priorityClasses(),
+
+		// Networking.
+		services(cfg),
+		rangeAllocations(),
+		serviceCIDRs(),
+		ipAddresses(),
+		ingresses(),
+		ingressClasses(),
+		networkPolicies(),
+
+		// Extensions of the API.
+		validatingWebhookConfigurations(),
+		mutatingWebhookConfigurations(),
+	}
+	for _, r := range resources {
+		for _, k := range r.Versions {
+			k.Prune = level.Prune
+		}
 	}
 	return resources
 }

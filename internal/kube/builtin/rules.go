@@ -14,9 +14,12 @@ func part(obj kind.Object, name string) reflect.Value {
 	return reflect.ValueOf(obj).Elem().FieldByName(name)
 }
 
+// isNil tells generic code that there is no old object.
+func isNil[T kind.Object](obj T) bool { return reflect.ValueOf(obj).IsNil() }
+
 // keepStatus is the Prepare of a kind with a status subresource: a create has no status, and an update keeps the old one.
 func keepStatus[T kind.Object](_ *kind.Request, obj, old T) {
-	if reflect.ValueOf(old).IsNil() {
+	if isNil(old) {
 		part(obj, "Status").SetZero()
 		return
 	}

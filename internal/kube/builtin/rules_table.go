@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/internal/kube/kind"
 )
 
 // orNone is the cell of a text that may be empty.
@@ -24,4 +28,30 @@ func mapped[A, B any](items []A, f func(A) B) []B {
 		results[i] = f(item)
 	}
 	return results
+}
+
+// doc returns the API reference's text for a field of T, to describe a column.
+func doc[T interface{ SwaggerDoc() map[string]string }](field string) string {
+	var t T
+	return t.SwaggerDoc()[field]
+}
+
+// countColumn holds numbers but is declared as strings, as several of kube-apiserver's columns are.
+func countColumn[T kind.Object, N int | int32](name string, cell func(T) N) kind.Column[T] {
+	c := kind.Int(name, cell)
+	c.Type = "string"
+	return c
+}
+
+// joinSet appends suffix to text if there is one.
+func joinSet(separator, text, suffix string) string {
+	if suffix == "" {
+		return text
+	}
+	return text + separator + suffix
+}
+
+// tableThrough shows one version of a kind with the table of another.
+func tableThrough[From, To kind.Object](table kind.Table[To], convert func(From) To) kind.Table[From] {
+	return kind.Table[From]{Columns: table.Columns, Row: func(obj From) metav1.TableRow { return table.Row(convert(obj)) }}
 }

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -86,4 +87,44 @@ func checkSelector(e *kind.Errors, at *field.Path, selector *metav1.LabelSelecto
 // checkConditions reports what is wrong with a list of standard conditions.
 func checkConditions(e *kind.Errors, at *field.Path, conditions []metav1.Condition) {
 	e.Add(metavalidation.ValidateConditions(conditions, at)...)
+}
+
+// checkOptional is checkFormat for a field that may be left out.
+func checkOptional[S ~string](e *kind.Errors, at *field.Path, value *S, format func(string) []string) {
+	if value != nil {
+		checkFormat(e, at, *value, format)
+	}
+}
+
+// checkIfSet is checkFormat for a field that may be empty.
+func checkIfSet[S ~string](e *kind.Errors, at *field.Path, value S, format func(string) []string) {
+	if value != "" {
+		checkFormat(e, at, value, format)
+	}
+}
+
+// requireText reports an empty text.
+func requireText[S ~string](e *kind.Errors, at *field.Path, value S) {
+	if value == "" {
+		e.Required(at, "")
+	}
+}
+
+// countTrue counts the members of a union that are set.
+func countTrue(conditions ...bool) int {
+	n := 0
+	for _, holds := range conditions {
+		if holds {
+			n++
+		}
+	}
+	return n
+}
+
+// nameIsPathSegment is the ValidName of a kind whose names need only fit in a URL.
+func nameIsPathSegment(name string, prefix bool) []string {
+	if prefix {
+		return content.IsPathSegmentPrefix(name)
+	}
+	return content.IsPathSegmentName(name)
 }

@@ -79,7 +79,7 @@ func (s Rules[T]) erase() Rules[Object] {
 }
 
 func eraseDeletion[T Object](s Deletion[T]) Deletion[Object] {
-	d := Deletion[Object]{Terminate: eraseVisit(s.Terminate), Held: eraseGet(s.Held)}
+	d := Deletion[Object]{Refuse: eraseGet(s.Refuse), Terminate: eraseVisit(s.Terminate), Held: eraseGet(s.Held)}
 	if s.GracePeriod != nil {
 		d.GracePeriod = func(obj Object, options *metav1.DeleteOptions) bool { return s.GracePeriod(obj.(T), options) }
 	}

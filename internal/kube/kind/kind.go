@@ -80,6 +80,8 @@ type Rules[T Object] struct {
 
 // Deletion holds the ways in which a kind's deletion can differ.
 type Deletion[T Object] struct {
+	// Refuse returns an API error for an object that may never be deleted.
+	Refuse func(obj T) error
 	// GracePeriod reports whether the object goes gracefully, and if so sets options.GracePeriodSeconds.
 	GracePeriod func(obj T, options *metav1.DeleteOptions) bool
 	// Terminate marks an object whose contents must go first. The first delete
