@@ -46,6 +46,7 @@ type Controller struct {
 
 	api             kind.API
 	builtinVersions sets.Set[schema.GroupVersion]
+	// builtinPrefixes are those at which a CRD would share keys or routes with a built-in kind. Such a CRD is never served.
 	builtinPrefixes sets.Set[string]
 	stops           []func()
 	running         sync.WaitGroup
@@ -73,10 +74,8 @@ func New(config Config) *Controller {
 // Start serves every stored CRD before it returns, and follows their changes until Close.
 func (c *Controller) Start(api kind.API) error {
 	c.api = api
-	for _, r := range api.Catalog().Resources {
-		c.builtinPrefixes.Insert(r.Prefix)
-	}
-	for _, k := range api.Catalog().Served {
+	for r, k := range api.Catalog().Served {
+		c.builtinPrefixes.Insert(r.Prefix, k.Group+"/"+k.Plural)
 		c.builtinVersions.Insert(k.GroupVersion)
 	}
 	stop, err := api.Observe(crdResource, c.see)

@@ -158,16 +158,16 @@ func (v *customVersion) describe() *kind.Kind {
 		New:        func() *object { return &object{Object: map[string]any{}} },
 		Prune:      v.prune,
 		Default:    v.fillDefaults,
-		Generation: contentChanged,
+		Generation: differsOutside("metadata"),
 		Reserve:    v.definition.instances.admit,
-		Rules:      kind.Rules[*object]{Validate: v.validate, Warn: warnOfFinalizers},
+		Rules:      kind.Rules[*object]{Validate: v.checking((*check).wholeObject), Warn: warnOfFinalizers},
 		Fields:     selectableFields(v.SelectableFields),
 		Table:      printerTable(v.AdditionalPrinterColumns),
 	}
 	if v.Subresources != nil && v.Subresources.Status != nil {
-		s.Prepare, s.Ignores = keepStatus, []string{"status"}
+		s.Prepare, s.Ignores, s.Generation = keepStatus, []string{"status"}, differsOutside("metadata", "status")
 		s.Subresources = append(s.Subresources, kind.View("status", kind.Rules[*object]{
-			Prepare: keepAllButStatus, Validate: v.validateStatus, Ignores: []string{"metadata", "spec"},
+			Prepare: keepAllButStatus, Validate: v.checking((*check).statusOnly), Ignores: []string{"metadata", "spec"},
 		}))
 	}
 	if v.scale != nil {

@@ -106,16 +106,14 @@ func specChanged(obj, old *crd) bool {
 // reserveNames replaces the client's status with the server's, and holds the names
 // that it accepts until the write is over. A dry run takes no names.
 func (c *Controller) reserveNames(r *kind.Request, obj, old *crd) (finish func(stored bool), err error) {
-	release := func() {}
-	if r.Subresource == "" {
-		obj.Status = apiextv1.CustomResourceDefinitionStatus{}
-		if old != nil {
-			old.Status.DeepCopyInto(&obj.Status)
-		}
-		if !r.DryRun {
-			release = c.settle(obj)
-		}
+	obj.Status = apiextv1.CustomResourceDefinitionStatus{}
+	if old != nil {
+		old.Status.DeepCopyInto(&obj.Status)
 	}
+	if r.DryRun {
+		return func(bool) {}, nil
+	}
+	release := c.settle(obj)
 	return func(bool) { release() }, nil
 }
 
@@ -145,7 +143,7 @@ func respell(value *apiextv1.JSON) {
 }
 
 func validateCRD(e *kind.Errors, obj, old *crd) {
-	if old != nil && !specChanged(obj, old) {
+	if old != nil && obj.Generation == old.Generation {
 		// The schemas passed when they were stored, and compiling their rules is nearly all of the cost.
 		obj, old = withBareSchemas(obj), withBareSchemas(old)
 	}
@@ -208,7 +206,7 @@ func warnOfFormats(obj, old *crd) []string {
 func formatWarnings(obj *crd) (warnings []string) {
 	level := environment.DefaultCompatibilityVersion()
 	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) {
-		if s.Format == "" {
+		if s.Format == "" || s.Type != "string" {
 			return
 		}
 		for _, format := range validation.GetUnrecognizedFormats(new(spec.Schema).Typed(s.Type, s.Format), level) {

@@ -9,6 +9,7 @@ import (
 
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/utils/lru"
 )
@@ -140,4 +141,46 @@ func (t *ruleTree) validatorFor(found []any) *cel.Validator {
 		}
 	}
 	return &v
+}
+
+// showTypes words failed rules as Kubernetes 1.34 does: with the type of the rule's node, where the library shows its value.
+func (t *ruleTree) showTypes(errs field.ErrorList, obj any) {
+	if len(errs) == 0 {
+		return
+	}
+	types := map[string]string{}
+	t.collectTypes(nil, obj, types)
+	for _, err := range errs {
+		if err.Type != field.ErrorTypeInvalid && err.Type != field.ErrorTypeDuplicate {
+			continue
+		}
+		nodeType, hasRules := types[err.Field]
+		// A rule's fieldPath moves its error from an object to a field below it.
+		if moved := is[field.OmitValueType](err.BadValue) && nodeType != "array"; moved {
+			err.BadValue = "object"
+		} else if hasRules {
+			err.BadValue = nodeType
+		}
+	}
+}
+
+// collectTypes notes, by path, the type of each value that has rules.
+func (t *ruleTree) collectTypes(at *field.Path, value any, types map[string]string) {
+	if t == nil {
+		return
+	}
+	if t.own != nil {
+		types[at.String()] = t.schema.Type
+	}
+	switch value := value.(type) {
+	case []any:
+		for i, item := range value {
+			t.items.collectTypes(at.Index(i), item, types)
+		}
+	case map[string]any:
+		for name, entry := range value {
+			t.properties[name].collectTypes(at.Child(name), entry, types)
+			t.values.collectTypes(at.Key(name), entry, types)
+		}
+	}
 }

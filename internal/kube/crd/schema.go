@@ -10,7 +10,6 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 )
 
@@ -90,31 +89,6 @@ func structureOf(version *apiextv1.CustomResourceDefinitionVersion) (*structural
 		return nil, err
 	}
 	return structuralschema.NewStructural(props)
-}
-
-// validators check an object, and its status alone, against the OpenAPI schema.
-type validators struct {
-	object, status validation.SchemaValidator
-}
-
-func (v *customVersion) buildValidators() (*validators, error) {
-	whole, err := v.definition.whole()
-	if err != nil {
-		return nil, err
-	}
-	props, err := schemaOf(&whole.Spec.Versions[v.index])
-	if err != nil {
-		return nil, err
-	}
-	validator, openAPI, err := validation.NewSchemaValidator(props)
-	if err != nil {
-		return nil, err
-	}
-	built := &validators{object: validator}
-	if status, ok := openAPI.Properties["status"]; ok {
-		built.status = validation.NewSchemaValidatorFromOpenAPI(&status)
-	}
-	return built, nil
 }
 
 // prune drops what the schema doesn't describe, and the nulls that it doesn't allow.

@@ -10,6 +10,8 @@ import (
 // Errors collects what is wrong with an object. Values are `any` because a field of any type can be wrong.
 type Errors struct {
 	List field.ErrorList
+	// Warnings are findings that reach the client but refuse nothing.
+	Warnings []string
 }
 
 // Add takes the findings of a library's validator.
