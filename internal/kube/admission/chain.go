@@ -48,6 +48,9 @@ func New(cfg Config) (*Chain, error) {
 	if err := checkChoice(cfg.Enable, cfg.Disable); err != nil {
 		return nil, err
 	}
+	if cfg.ServiceResolver == nil {
+		cfg.ServiceResolver = ClusterIPResolver(cfg.API)
+	}
 	s := &server{cfg, mirror.Objects[*corev1.Namespace](cfg.API, coreResource("namespaces"))}
 	c := &Chain{}
 	for _, entry := range plugins {
