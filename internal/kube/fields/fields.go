@@ -1,5 +1,6 @@
 // Package fields keeps metadata.managedFields, and merges server-side applies.
-//   - The answer is always that of the library's field manager.
+//   - For an object that fits its schema, the answer is that of the library's field
+//     manager. Common writes take a quicker way to it, which a property test holds equal.
 //   - A live object is never changed.
 //   - A kind's schema is loaded when the kind is first written.
 package fields
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,40 +23,41 @@ import (
 type Manager struct {
 	objects objects
 	library *managedfields.FieldManager
+	quick   func() *quick
 }
 
 // NewManager returns the manager for objects of res in the version of k.
 // No writer comes to own the dotted paths in ignores.
 func NewManager(res *kind.Resource, k *kind.Kind, subresource string, ignores []string) (*Manager, error) {
-	o := objects{res, k}
-	library, err := managedfields.NewDefaultCRDFieldManager(o, o, o, o, k.GVK(), k.GroupVersion, subresource, ignoreFilters(res, ignores))
-	return &Manager{objects: o, library: library}, err
+	o, ignored := objects{res, k}, parsePaths(ignores...)
+	filters := map[fieldpath.APIVersion]fieldpath.Filter{}
+	for _, version := range res.Versions {
+		filters[fieldpath.APIVersion(version.GroupVersion.String())] = fieldpath.NewExcludeSetFilter(ignored)
+	}
+	library, err := managedfields.NewDefaultCRDFieldManager(o, o, o, o, k.GVK(), k.GroupVersion, subresource, filters)
+	return &Manager{o, library, sync.OnceValue(func() *quick { return newQuick(o, subresource, ignored) })}, err
 }
 
-func ignoreFilters(res *kind.Resource, ignores []string) map[fieldpath.APIVersion]fieldpath.Filter {
-	if len(ignores) == 0 {
-		return nil
-	}
-	ignored := fieldpath.NewSet()
-	for _, dotted := range ignores {
+func parsePaths(dotted ...string) *fieldpath.Set {
+	set := fieldpath.NewSet()
+	for _, text := range dotted {
 		var path fieldpath.Path
-		for name := range strings.SplitSeq(dotted, ".") {
+		for name := range strings.SplitSeq(text, ".") {
 			path = append(path, fieldpath.FieldNameElement(name))
 		}
-		ignored.Insert(path)
+		set.Insert(path)
 	}
-	filters := map[fieldpath.APIVersion]fieldpath.Filter{}
-	for _, k := range res.Versions {
-		filters[fieldpath.APIVersion(k.GroupVersion.String())] = fieldpath.NewExcludeSetFilter(ignored)
-	}
-	return filters
+	return set
 }
 
 // Update records in obj that manager changed live into it, and returns obj. On a create, live is nil.
-// An object that doesn't fit its schema keeps live's managedFields; validation will refuse it.
+// It can't fail: an object that doesn't fit its schema is for validation to refuse.
 func (m *Manager) Update(live, obj kind.Object, manager string) kind.Object {
 	if live == nil {
 		live = m.objects.empty()
+	}
+	if q := m.quick(); q != nil && q.update(live, obj, manager) {
+		return obj
 	}
 	if _, err := m.library.Update(live, obj, manager); err != nil {
 		obj.SetManagedFields(live.GetManagedFields())
@@ -67,6 +70,11 @@ func (m *Manager) Update(live, obj kind.Object, manager string) kind.Object {
 func (m *Manager) Apply(live kind.Object, patch *unstructured.Unstructured, manager string, force bool) (kind.Object, error) {
 	if live == nil {
 		live = m.objects.empty()
+	}
+	if q := m.quick(); q != nil {
+		if merged, ok := q.apply(live, patch, manager, force); ok {
+			return merged, nil
+		}
 	}
 	merged, err := m.library.Apply(live, patch, manager, force)
 	if err != nil {

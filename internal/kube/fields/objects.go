@@ -7,10 +7,12 @@ import (
 	"reflect"
 	"sync"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
@@ -107,17 +109,20 @@ func (o objects) TypedToObject(value *typed.TypedValue) (runtime.Object, error) 
 	return o.decode(obj, k)
 }
 
+// classic is as lenient as kube-apiserver with wrapped base64 and stray bytes, and gives a field that keeps raw JSON the same bytes.
+var classic = jsonv2.JoinOptions(jsonv1.ParseBytesWithLooseRFC4648(true), jsontext.AllowInvalidUTF8(true), jsonv2.Deterministic(true), jsontext.EscapeForHTML(true))
+
 // decode goes through JSON, whose errors name the field and which refuses a number that overflows.
 func (o objects) decode(content *unstructured.Unstructured, k *kind.Kind) (kind.Object, error) {
 	obj := k.New()
 	if _, custom := obj.(*unstructured.Unstructured); custom {
 		obj = content.DeepCopy()
 	} else {
-		encoded, err := json.Marshal(content.Object)
+		encoded, err := jsonv2.Marshal(content.Object, classic)
 		if err != nil {
 			return nil, err
 		}
-		if err := json.Unmarshal(encoded, obj); err != nil {
+		if err := jsonv2.Unmarshal(encoded, obj, classic); err != nil {
 			return nil, err
 		}
 	}
