@@ -109,6 +109,8 @@ type Traits struct {
 	OrphanByDefault bool
 	// Uncollected says that the garbage collector ignores the kind, so a delete adds no finalizer.
 	Uncollected bool
+	// AnyFinalizer takes finalizers whose names have no domain.
+	AnyFinalizer bool
 	// Unserved marks a version that may be found in the store but has no routes.
 	Unserved bool
 	// Deprecation is the warning that every request for this version gets.

@@ -1,0 +1,149 @@
+package cache
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/keelson/keelson/internal/kube/codec"
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+// An Entry is one revision of one object. The first to need it makes it ready
+// to send, so that neither a start nor the goroutine that applies changes pays for that.
+type Entry struct {
+	Key      string
+	Revision int64
+
+	collection *Collection
+	size       int
+	ready      atomic.Pointer[Ready]
+
+	// One of these is what ready is made from.
+	mu     sync.Mutex
+	stored []byte
+	source *Entry
+}
+
+// Ready is an object in the version that it was stored in: decrypted, pruned, defaulted and with its resourceVersion.
+type Ready struct {
+	codec.Item
+	Labels Pairs
+	Fields Pairs
+}
+
+// Pairs is a small map in little memory: key, value, key, value. It serves as labels and as fields.
+type Pairs []string
+
+// Lookup returns the value of a key.
+func (p Pairs) Lookup(key string) (string, bool) {
+	for i := 0; i < len(p); i += 2 {
+		if p[i] == key {
+			return p[i+1], true
+		}
+	}
+	return "", false
+}
+
+// Has reports whether a key is there.
+func (p Pairs) Has(key string) bool {
+	_, found := p.Lookup(key)
+	return found
+}
+
+// Get returns the value of a key, or "".
+func (p Pairs) Get(key string) string {
+	value, _ := p.Lookup(key)
+	return value
+}
+
+func (c *Collection) newEntry(kv *mvccpb.KeyValue) *Entry {
+	return &Entry{Key: string(kv.Key[len(c.folder):]), Revision: kv.ModRevision, collection: c, size: len(kv.Value), stored: kv.Value}
+}
+
+func (e *Entry) storeKey() string { return e.collection.folder + e.Key }
+
+// Names returns the object's namespace and name.
+func (e *Entry) Names() (namespace, name string) {
+	if !e.collection.resource.Stored().Namespaced {
+		return "", e.Key
+	}
+	namespace, name, _ = strings.Cut(e.Key, "/")
+	return namespace, name
+}
+
+// Ready returns the object ready to send. A failure isn't remembered, since a key service may come back.
+func (e *Entry) Ready(ctx context.Context) (*Ready, error) {
+	if ready := e.ready.Load(); ready != nil {
+		return ready, nil
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if ready := e.ready.Load(); ready != nil {
+		return ready, nil
+	}
+	ready, err := e.prepare(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("can't read %s from the store: %w", e.storeKey(), err)
+	}
+	e.ready.Store(ready)
+	e.stored, e.source = nil, nil
+	return ready, nil
+}
+
+// Decode returns an object that belongs to the caller.
+func (e *Entry) Decode(ctx context.Context) (kind.Object, error) {
+	ready, err := e.Ready(ctx)
+	if err != nil {
+		return nil, err
+	}
+	obj, err := ready.Decode()
+	if err != nil {
+		return nil, err
+	}
+	return obj.(kind.Object), nil
+}
+
+func (e *Entry) prepare(ctx context.Context) (*Ready, error) {
+	obj, k, err := e.decodeOrigin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	obj.SetResourceVersion(strconv.FormatInt(e.Revision, 10))
+	format := e.collection.format()
+	raw, err := codec.Marshal(obj, format)
+	if err != nil {
+		return nil, err
+	}
+	labels, names := obj.GetLabels(), e.collection.fieldNames[k]
+	pairs := make(Pairs, 0, 2*(len(labels)+len(names)))
+	for key, value := range labels {
+		pairs = append(pairs, key, value)
+	}
+	for _, name := range names {
+		pairs = append(pairs, name, k.Fields[name](obj))
+	}
+	split := 2 * len(labels)
+	return &Ready{Item: codec.Item{Raw: slices.Clip(raw), Format: format, Kind: k}, Labels: pairs[:split], Fields: pairs[split:]}, nil
+}
+
+func (e *Entry) decodeOrigin(ctx context.Context) (kind.Object, *kind.Kind, error) {
+	if e.source != nil {
+		obj, err := e.source.Decode(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		return obj, e.source.ready.Load().Kind, nil
+	}
+	plain, _, err := e.collection.decrypt(ctx, e.Key, e.stored)
+	if err != nil {
+		return nil, nil, err
+	}
+	return codec.DecodeStored(plain, e.collection.resource)
+}

@@ -1,0 +1,92 @@
+package cache
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"weak"
+)
+
+const (
+	// maxHistoryBytes bounds what one collection keeps for watches that resume and lists that continue.
+	maxHistoryBytes = 32 << 20
+	eventOverhead   = 400
+)
+
+// An Event is one change. Old is nil for a create, New for a delete.
+type Event struct {
+	Revision int64
+	Old, New *Entry
+
+	mu     sync.Mutex
+	frames map[string]weak.Pointer[[]byte]
+}
+
+// Last returns the old object under the event's revision, as a watcher that loses sight of it is told.
+func (e *Event) Last() *Entry {
+	return &Entry{Key: e.Old.Key, Revision: e.Revision, collection: e.Old.collection, source: e.Old}
+}
+
+// Shared makes one encoding of the event for all the watchers that want it. It lasts
+// until the next garbage collection, so that history doesn't hold every object twice.
+func (e *Event) Shared(name string, encode func() ([]byte, error)) ([]byte, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if frame := e.frames[name].Value(); frame != nil {
+		return *frame, nil
+	}
+	frame, err := encode()
+	if err != nil {
+		return nil, err
+	}
+	if e.frames == nil {
+		e.frames = map[string]weak.Pointer[[]byte]{}
+	}
+	e.frames[name] = weak.Make(&frame)
+	return frame, nil
+}
+
+// cost is the memory that the event keeps alive beyond the current objects.
+func (e *Event) cost() int {
+	if e.Old == nil {
+		return eventOverhead
+	}
+	return eventOverhead + e.Old.size
+}
+
+// ExpiredError says that the changes after a revision are no longer all known.
+type ExpiredError struct{ Asked, Oldest int64 }
+
+func (e *ExpiredError) Error() string {
+	return fmt.Sprintf("too old resource version: %d (%d)", e.Asked, e.Oldest)
+}
+
+// history holds every change after floor.
+type history struct {
+	events []*Event
+	floor  int64
+	bytes  int
+}
+
+func (h *history) add(event *Event) {
+	h.events = append(h.events, event)
+	h.bytes += event.cost()
+	for h.bytes > maxHistoryBytes {
+		h.dropUpTo(h.events[0].Revision)
+	}
+}
+
+func (h *history) dropUpTo(revision int64) {
+	for len(h.events) > 0 && h.events[0].Revision <= revision {
+		h.floor = h.events[0].Revision
+		h.bytes -= h.events[0].cost()
+		h.events[0] = nil
+		h.events = h.events[1:]
+	}
+}
+
+func (h *history) after(revision int64) []*Event {
+	first, _ := slices.BinarySearchFunc(h.events, revision+1, func(e *Event, r int64) int { return cmp.Compare(e.Revision, r) })
+	return h.events[first:]
+}

@@ -1,0 +1,81 @@
+package codec
+
+import (
+	"bytes"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+// An Item is an object on its way to a client: either Object, or Raw as Marshal gives it.
+// Raw is sent as it is to a client that wants its Format.
+type Item struct {
+	Object runtime.Object
+
+	Raw    []byte
+	Format Format
+	Kind   *kind.Kind
+}
+
+func (it Item) gvk() schema.GroupVersionKind {
+	if it.Object != nil {
+		return it.Object.GetObjectKind().GroupVersionKind()
+	}
+	return it.Kind.GVK()
+}
+
+// Decode returns the item as an object.
+func (it Item) Decode() (runtime.Object, error) {
+	if it.Object != nil {
+		return it.Object, nil
+	}
+	obj := it.Kind.New()
+	err := unmarshal(it.Raw, it.Format, obj)
+	obj.GetObjectKind().SetGroupVersionKind(it.Kind.GVK())
+	return obj, err
+}
+
+// Bytes returns what Marshal would. The caller must not change them.
+func (it Item) Bytes(format Format) ([]byte, error) {
+	if it.Object == nil && it.Format == format {
+		return it.Raw, nil
+	}
+	obj, err := it.Decode()
+	if err != nil {
+		return nil, err
+	}
+	return Marshal(obj, format)
+}
+
+// AppendListed appends the item as an element of a JSON list, where built-in kinds don't repeat their type.
+func (it Item) AppendListed(buf []byte) ([]byte, error) {
+	raw, err := it.Bytes(JSON)
+	if err != nil {
+		return nil, err
+	}
+	apiVersion, kind := it.gvk().ToAPIVersionAndKind()
+	// Structs begin with their kind. Custom objects, whose keys are sorted, never do.
+	if rest, ok := bytes.CutPrefix(raw, []byte(`{"kind":"`+kind+`","apiVersion":"`+apiVersion+`",`)); ok {
+		return append(append(buf, '{'), rest...), nil
+	}
+	return append(buf, raw...), nil
+}
+
+// Metadata decodes only the item's metadata.
+func (it Item) Metadata() (*metav1.PartialObjectMetadata, error) {
+	format := it.Format
+	if it.Object != nil {
+		format = JSON
+	}
+	raw, err := it.Bytes(format)
+	if err != nil {
+		return nil, err
+	}
+	partial := &metav1.PartialObjectMetadata{}
+	err = unmarshal(raw, format, partial)
+	partial.TypeMeta = metav1.TypeMeta{}
+	return partial, err
+}

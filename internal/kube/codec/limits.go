@@ -1,0 +1,99 @@
+package codec
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+	yaml "go.yaml.in/yaml/v3"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+const (
+	// MaxBodyBytes bounds a request's body, as on kube-apiserver.
+	MaxBodyBytes = 3 << 20
+	// MaxDepth bounds nesting. The deepest real CRDs need about 60 levels.
+	MaxDepth = 500
+	// maxExpandedBytes bounds a YAML document with its aliases written out.
+	maxExpandedBytes = 2 * MaxBodyBytes
+)
+
+// ErrTooDeep refuses a document for its nesting.
+var ErrTooDeep = fmt.Errorf("the document is nested more than %d levels deep", MaxDepth)
+
+func isJSON(text []byte) bool {
+	return jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true))
+}
+
+// CheckDepth refuses JSON that is nested beyond MaxDepth. It leaves other flaws to the decoder.
+func CheckDepth(text []byte) error {
+	depth, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '"':
+			quoted = !quoted
+		case quoted && c == '\\':
+			i++
+		case quoted:
+		case c == '{' || c == '[':
+			if depth++; depth > MaxDepth {
+				return ErrTooDeep
+			}
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return nil
+}
+
+// messageTooDeep follows every field that could be a message: the generated decoders recurse without a limit.
+func messageTooDeep(raw []byte, depth int) bool {
+	if depth > MaxDepth {
+		return true
+	}
+	// A level takes two bytes at least, so what is shorter can't reach the limit.
+	for len(raw) >= 2*(MaxDepth-depth) && len(raw) > 0 {
+		_, wireType, size := protowire.ConsumeField(raw)
+		if size < 0 {
+			return false
+		}
+		if wireType == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(raw)
+			if inner, _ := protowire.ConsumeBytes(raw[tagSize:]); messageTooDeep(inner, depth+1) {
+				return true
+			}
+		}
+		raw = raw[size:]
+	}
+	return false
+}
+
+// checkAliases refuses YAML that its aliases blow up. The library's own guard
+// counts nodes, so it lets one long string be repeated many thousand times.
+func checkAliases(document []byte) error {
+	if !bytes.ContainsRune(document, '&') || !bytes.ContainsRune(document, '*') {
+		return nil
+	}
+	var root yaml.Node
+	if err := yaml.Unmarshal(document, &root); err != nil {
+		return err
+	}
+	if expandedSize(&root, map[*yaml.Node]int{}) > maxExpandedBytes {
+		return fmt.Errorf("the YAML document's aliases expand it beyond %d bytes", maxExpandedBytes)
+	}
+	return nil
+}
+
+func expandedSize(node *yaml.Node, anchors map[*yaml.Node]int) int {
+	if node.Kind == yaml.AliasNode {
+		return anchors[node.Alias]
+	}
+	size := 1 + len(node.Value)
+	for _, child := range node.Content {
+		size = min(size+expandedSize(child, anchors), maxExpandedBytes+1)
+	}
+	if node.Anchor != "" {
+		anchors[node] = size
+	}
+	return size
+}

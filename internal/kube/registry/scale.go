@@ -1,0 +1,85 @@
+package registry
+
+import (
+	"strings"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/admission"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/keelson/keelson/internal/kube/codec"
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+func (e *Endpoint) scaleOf(parent kind.Object) (*autoscalingv1.Scale, error) {
+	spec, status, err := e.Subresource.Scale.Get(parent)
+	scale := &autoscalingv1.Scale{Spec: spec, Status: status, ObjectMeta: metav1.ObjectMeta{
+		Name: parent.GetName(), Namespace: parent.GetNamespace(), UID: parent.GetUID(),
+		ResourceVersion: parent.GetResourceVersion(), CreationTimestamp: parent.GetCreationTimestamp(),
+	}}
+	scale.SetGroupVersionKind(e.Body.GVK())
+	return scale, err
+}
+
+func (e *Endpoint) scaleItem(item codec.Item) (codec.Item, error) {
+	parent, err := decoded(item, nil)
+	if err != nil {
+		return item, err
+	}
+	scale, err := e.scaleOf(parent)
+	return codec.Item{Object: scale}, err
+}
+
+// throughScale turns a proposal for a Scale into one for its parent. Admission sees only the Scale.
+func (e *Endpoint) throughScale(c *Call, propose proposal) proposal {
+	return func(old kind.Object) (kind.Object, error) {
+		oldScale, err := e.scaleOf(old)
+		if err != nil {
+			return nil, err
+		}
+		owners := managedfields.NewScaleHandler(old.GetManagedFields(), e.Kind.GroupVersion, e.replicasPaths())
+		if oldScale.ManagedFields, err = owners.ToSubresource(); err != nil {
+			return nil, err
+		}
+		proposed, err := propose(oldScale)
+		if err != nil {
+			return nil, err
+		}
+		scale := proposed.(*autoscalingv1.Scale)
+		if errs := apivalidation.ValidateNonnegativeField(int64(scale.Spec.Replicas), field.NewPath("spec", "replicas")); len(errs) > 0 {
+			return nil, Invalid(e.Body, c.Name, errs)
+		}
+		if err := e.validate(c, admission.Update, scale, oldScale); err != nil {
+			return nil, err
+		}
+		entries, err := owners.ToParent(scale.ManagedFields)
+		if err != nil {
+			return nil, err
+		}
+		obj := kind.Copy(old)
+		obj.SetManagedFields(entries)
+		if scale.ResourceVersion != "" {
+			obj.SetResourceVersion(scale.ResourceVersion)
+		}
+		return obj, e.Subresource.Scale.Set(obj, scale.Spec.Replicas)
+	}
+}
+
+// replicasPaths says where each version keeps its replicas, so that ownership carries over from all of them.
+func (e *Endpoint) replicasPaths() managedfields.ResourcePathMappings {
+	paths := managedfields.ResourcePathMappings{}
+	for _, k := range e.served.Versions {
+		var path fieldpath.Path
+		if scale := k.Subresource(e.Subresource.Name); scale != nil {
+			for name := range strings.SplitSeq(strings.TrimPrefix(scale.Scale.ReplicasPath, "."), ".") {
+				path = append(path, fieldpath.PathElement{FieldName: &name})
+			}
+		}
+		paths[k.GroupVersion.String()] = path
+	}
+	return paths
+}

@@ -1,0 +1,37 @@
+// Package storage is the API server's only way to a store.
+//   - Keys, leases and compaction follow kube-apiserver's conventions, so the two can share a store.
+//   - Every write is conditional on the revision of what it replaces.
+package storage
+
+import (
+	"context"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+)
+
+// A Backend is a store: a member in this process, or a cluster behind an etcd client.
+type Backend interface {
+	Range(context.Context, *pb.RangeRequest) (*pb.RangeResponse, error)
+	Txn(context.Context, *pb.TxnRequest) (*pb.TxnResponse, error)
+	Compact(context.Context, *pb.CompactionRequest) (*pb.CompactionResponse, error)
+	LeaseGrant(context.Context, *pb.LeaseGrantRequest) (*pb.LeaseGrantResponse, error)
+	// Revision returns a revision that covers every acknowledged write.
+	Revision(context.Context) (int64, error)
+	// Follow gives the changes to the keys in [key, end) after a revision.
+	Follow(key, end []byte, after int64) Feed
+}
+
+// A Feed delivers changes in order, with no gap. After an error it is of no more use.
+type Feed interface {
+	Next(context.Context) (Batch, error)
+	// RequestProgress asks for a batch, empty if need be, that reaches the current revision.
+	RequestProgress()
+	Close()
+}
+
+// A Batch holds whole revisions. With it the reader has seen everything up to Revision.
+type Batch struct {
+	Events   []*mvccpb.Event
+	Revision int64
+}

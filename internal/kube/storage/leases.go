@@ -1,0 +1,54 @@
+package storage
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+)
+
+// Keys written close together share a lease, so that an Event costs one write and not two.
+const (
+	maxLeaseReuse = time.Minute
+	maxLeaseKeys  = 1000 // so that one expiry is a small write
+)
+
+type leasePool struct {
+	mu      sync.Mutex
+	current sharedLease
+}
+
+type sharedLease struct {
+	id    int64
+	ttl   time.Duration
+	until time.Time // when it stops taking keys
+	keys  int
+}
+
+// take returns a lease that lasts for ttl at least, and at most 5% longer.
+func (p *leasePool) take(ctx context.Context, backend Backend, ttl time.Duration) (int64, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	if p.current.ttl != ttl || now.After(p.current.until) || p.current.keys >= maxLeaseKeys {
+		reuse := min(maxLeaseReuse, ttl/20)
+		seconds := int64((ttl + reuse + time.Second - 1) / time.Second)
+		granted, err := backend.LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: seconds})
+		if err != nil {
+			return 0, err
+		}
+		p.current = sharedLease{id: granted.ID, ttl: ttl, until: now.Add(reuse)}
+	}
+	p.current.keys++
+	return p.current.id, nil
+}
+
+// forget drops a lease that someone revoked.
+func (p *leasePool) forget(id int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.current.id == id {
+		p.current = sharedLease{}
+	}
+}

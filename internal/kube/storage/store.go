@@ -1,0 +1,127 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+)
+
+// A Store reads and writes the keys below one prefix.
+type Store struct {
+	backend Backend
+	prefix  string
+	leases  leasePool
+}
+
+// New returns the Store for a prefix such as "/registry".
+func New(backend Backend, prefix string) *Store {
+	return &Store{backend: backend, prefix: strings.TrimSuffix(prefix, "/") + "/"}
+}
+
+// Prefix returns the start of every key, ending in a slash.
+func (s *Store) Prefix() string { return s.prefix }
+
+// Revision returns a revision that covers every acknowledged write.
+func (s *Store) Revision(ctx context.Context) (int64, error) { return s.backend.Revision(ctx) }
+
+// Follow gives every change below the prefix after a revision.
+func (s *Store) Follow(after int64) Feed {
+	return s.backend.Follow([]byte(s.prefix), prefixEnd(s.prefix), after)
+}
+
+// Get returns the current value of a whole key, or nil.
+func (s *Store) Get(ctx context.Context, key string) (*mvccpb.KeyValue, error) {
+	answer, err := s.backend.Range(ctx, &pb.RangeRequest{Key: []byte(key)})
+	if err != nil || len(answer.Kvs) == 0 {
+		return nil, err
+	}
+	return answer.Kvs[0], nil
+}
+
+// scanPage is how many keys Scan asks for at once.
+const scanPage = 1000
+
+// Scan visits the keys of a folder in order, starting at from, until visit returns false.
+// It reads them as of a revision, 0 being the newest, and returns that revision and how many keys there are from there on.
+func (s *Store) Scan(ctx context.Context, folder, from string, revision int64, visit func(*mvccpb.KeyValue) bool) (at, count int64, err error) {
+	request := &pb.RangeRequest{Key: []byte(from), RangeEnd: prefixEnd(folder), Revision: revision, Limit: scanPage}
+	for {
+		page, err := s.backend.Range(ctx, request)
+		if err != nil {
+			return 0, 0, err
+		}
+		if request.Revision == 0 {
+			request.Revision = page.Header.Revision
+		}
+		count = max(count, page.Count)
+		for _, kv := range page.Kvs {
+			if !visit(kv) {
+				return request.Revision, count, nil
+			}
+		}
+		if !page.More {
+			return request.Revision, count, nil
+		}
+		request.Key = []byte(string(page.Kvs[len(page.Kvs)-1].Key) + "\x00")
+	}
+}
+
+// An Outcome says whether a conditional write took place, and the store's revision after it.
+type Outcome struct {
+	Done     bool
+	Revision int64
+}
+
+// Put writes a key if it was last changed at the given revision, or with 0 if it doesn't exist.
+func (s *Store) Put(ctx context.Context, key string, value []byte, revision int64, ttl time.Duration) (Outcome, error) {
+	put := &pb.PutRequest{Key: []byte(key), Value: value}
+	if ttl > 0 {
+		var err error
+		if put.Lease, err = s.leases.take(ctx, s.backend, ttl); err != nil {
+			return Outcome{}, err
+		}
+	}
+	outcome, err := s.ifAt(ctx, put.Key, revision, &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: put}})
+	if is(err, rpctypes.ErrLeaseNotFound) {
+		s.leases.forget(put.Lease)
+	}
+	return outcome, err
+}
+
+// Delete removes a key if it was last changed at the given revision.
+func (s *Store) Delete(ctx context.Context, key string, revision int64) (Outcome, error) {
+	del := &pb.DeleteRangeRequest{Key: []byte(key)}
+	return s.ifAt(ctx, del.Key, revision, &pb.RequestOp{Request: &pb.RequestOp_RequestDeleteRange{RequestDeleteRange: del}})
+}
+
+func (s *Store) ifAt(ctx context.Context, key []byte, revision int64, op *pb.RequestOp) (Outcome, error) {
+	answer, err := s.backend.Txn(ctx, &pb.TxnRequest{
+		Compare: []*pb.Compare{{Key: key, Target: pb.Compare_MOD, TargetUnion: &pb.Compare_ModRevision{ModRevision: revision}}},
+		Success: []*pb.RequestOp{op},
+	})
+	if err != nil {
+		return Outcome{}, err
+	}
+	return Outcome{Done: answer.Succeeded, Revision: answer.Header.Revision}, nil
+}
+
+// prefixEnd returns the first key after a folder, whose name ends in a slash.
+func prefixEnd(folder string) []byte {
+	end := []byte(folder)
+	end[len(end)-1]++
+	return end
+}
+
+// IsCompacted reports whether a read failed because its revision is gone.
+func IsCompacted(err error) bool { return is(err, rpctypes.ErrCompacted) }
+
+// IsTooLarge reports whether the store refused a write for its size.
+func IsTooLarge(err error) bool { return is(err, rpctypes.ErrRequestTooLarge) }
+
+// is matches both forms of an etcd error: a member's gRPC status, and the client's own type.
+func is(err, target error) bool { return err != nil && errors.Is(rpctypes.Error(err), target) }
