@@ -111,6 +111,8 @@ type Traits struct {
 	Uncollected bool
 	// AnyFinalizer takes finalizers whose names have no domain.
 	AnyFinalizer bool
+	// Aliases are older versions of the same shape that a body may claim to be in.
+	Aliases []schema.GroupVersion
 	// Unserved marks a version that may be found in the store but has no routes.
 	Unserved bool
 	// Deprecation is the warning that every request for this version gets.
