@@ -1,0 +1,136 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/audit"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/endpoints/filters"
+	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/keelson/keelson/internal/kube/auth"
+	"github.com/keelson/keelson/internal/kube/rest"
+)
+
+// lastWords is how long a request that has timed out may take to say so.
+const lastWords = 5 * time.Second
+
+// withFilters puts in front of h what every request must pass. A request meets them from the last to the first.
+func (s *server) withFilters(h http.Handler) http.Handler {
+	h = withAccess(h, s.access)
+	h = filters.WithWarningRecorder(h)
+	h = withEnding(h, s.streams)
+	h = filters.WithRequestDeadline(h, nil, nil, longRunning, statusSerializer(), s.cfg.RequestTimeout)
+	h = filters.WithCacheControl(h)
+	h = filters.WithRequestInfo(h, &request.RequestInfoFactory{
+		APIPrefixes:          sets.NewString("api", "apis"),
+		GrouplessAPIPrefixes: sets.NewString("api"),
+	})
+	h = withRecovery(h, s.cfg.Logger)
+	return filters.WithAuditInit(h)
+}
+
+// withAccess finds out who is asking, and refuses what they may not do.
+func withAccess(next http.Handler, access *auth.Access) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		ctx := req.Context()
+		who, err := access.Authenticate(req)
+		if req.ProtoMajor == 2 && (err != nil || who.GetName() == user.Anonymous) {
+			// A stranger gets one exchange for a handshake, or could flood the server with reset streams.
+			w.Header().Set("Connection", "close")
+		}
+		if err == nil {
+			who, err = access.Impersonate(req, who)
+		}
+		if err == nil {
+			info, _ := request.RequestInfoFrom(ctx)
+			err = access.Permit(ctx, who, info)
+		}
+		if err != nil {
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			rest.WriteError(w, req, err)
+			return
+		}
+		next.ServeHTTP(w, req.WithContext(request.WithUser(ctx, who)))
+	})
+}
+
+// statusSerializer encodes the refusals of the library's filters.
+func statusSerializer() runtime.NegotiatedSerializer {
+	scheme := runtime.NewScheme()
+	scheme.AddUnversionedTypes(schema.GroupVersion{Version: "v1"}, &metav1.Status{})
+	return serializer.NewCodecFactory(scheme)
+}
+
+// longRunning reports whether a request is a stream, which has no deadline.
+func longRunning(_ *http.Request, info *request.RequestInfo) bool {
+	if !info.IsResourceRequest {
+		return strings.HasPrefix(info.Path, "/debug/pprof/")
+	}
+	switch info.Subresource {
+	case "attach", "exec", "log", "portforward", "proxy":
+		return true
+	}
+	return info.Verb == "watch" || info.Verb == "proxy"
+}
+
+// withEnding ends a stream when the server shuts down, and any other request at its deadline.
+func withEnding(next http.Handler, streams context.Context) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if deadline, ok := req.Context().Deadline(); ok {
+			defer cutOffAt(deadline, w)()
+			next.ServeHTTP(w, req)
+			return
+		}
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		defer context.AfterFunc(streams, cancel)()
+		next.ServeHTTP(w, req.WithContext(ctx))
+	})
+}
+
+// cutOffAt frees a handler from a client that sends or reads too slowly, which a context can't.
+// Setting the deadlines up front would cost every HTTP/2 request two trips to its connection's goroutine.
+func cutOffAt(deadline time.Time, w http.ResponseWriter) (stop func()) {
+	done := make(chan struct{})
+	timer := time.AfterFunc(time.Until(deadline), func() {
+		defer close(done)
+		control := http.NewResponseController(w)
+		// These fail only if the connection is gone already.
+		_ = control.SetReadDeadline(deadline)
+		_ = control.SetWriteDeadline(deadline.Add(lastWords))
+	})
+	return func() {
+		if !timer.Stop() {
+			<-done // w may not be used once the handler has returned.
+		}
+	}
+}
+
+// withRecovery logs a panic and aborts that one response, so that no client takes half an answer for a whole one.
+func withRecovery(next http.Handler, logger *slog.Logger) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		defer func() {
+			cause := recover()
+			if cause == nil {
+				return
+			}
+			if cause != http.ErrAbortHandler {
+				logger.Error("a request panicked", "method", req.Method, "path", req.URL.Path,
+					"auditID", audit.GetAuditIDTruncated(req.Context()), "panic", cause, "stack", string(debug.Stack()))
+			}
+			panic(http.ErrAbortHandler)
+		}()
+		next.ServeHTTP(w, req)
+	})
+}

@@ -1,0 +1,92 @@
+package server
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+)
+
+// eachProtocol serves h over HTTP/1.1, and then over HTTP/2.
+func eachProtocol(t *testing.T, h http.Handler, test func(*testing.T, *httptest.Server)) {
+	for _, protocol := range []string{"HTTP/1.1", "HTTP/2"} {
+		t.Run(protocol, func(t *testing.T) {
+			s := httptest.NewUnstartedServer(h)
+			s.EnableHTTP2 = protocol == "HTTP/2"
+			s.StartTLS()
+			defer s.Close()
+			test(t, s)
+		})
+	}
+}
+
+func fetch(s *httptest.Server, path string) (string, error) {
+	resp, err := s.Client().Get(s.URL + path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	body, err := io.ReadAll(resp.Body)
+	return string(body), err
+}
+
+type lineWriter chan string
+
+func (w lineWriter) Write(p []byte) (int, error) {
+	w <- string(p)
+	return len(p), nil
+}
+
+func TestPanicEndsOnlyItsRequest(t *testing.T) {
+	logged := make(lineWriter, 8)
+	handler := withRecovery(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		_, _ = io.WriteString(w, "answer")
+		if req.URL.Path == "/panic" {
+			_ = http.NewResponseController(w).Flush()
+			panic("broken")
+		}
+	}), slog.New(slog.NewTextHandler(logged, nil)))
+
+	eachProtocol(t, handler, func(t *testing.T, s *httptest.Server) {
+		if body, err := fetch(s, "/panic"); err == nil {
+			t.Errorf("half an answer, %q, looked whole", body)
+		}
+		if line := <-logged; !strings.Contains(line, "panic=broken") {
+			t.Errorf("logged %s", line)
+		}
+		if body, err := fetch(s, "/"); body != "answer" || err != nil {
+			t.Errorf("the next request got %q, %v", body, err)
+		}
+	})
+}
+
+func TestDeadlineFreesAHandlerFromAStalledBody(t *testing.T) {
+	readErr := make(chan error, 1)
+	reader := withEnding(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+		_, err := io.ReadAll(req.Body)
+		readErr <- err
+	}), t.Context())
+	handler := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		ctx, cancel := context.WithTimeout(req.Context(), 10*time.Millisecond)
+		defer cancel()
+		reader.ServeHTTP(w, req.WithContext(ctx))
+	})
+
+	eachProtocol(t, handler, func(t *testing.T, s *httptest.Server) {
+		body, sender := io.Pipe()
+		defer func() { _ = sender.Close() }()
+		go func() {
+			if resp, err := s.Client().Post(s.URL, "text/plain", body); err == nil {
+				_ = resp.Body.Close()
+			}
+		}()
+		_, _ = io.WriteString(sender, "the start of a body")
+		if <-readErr == nil {
+			t.Error("a body that never ended was read whole")
+		}
+	})
+}

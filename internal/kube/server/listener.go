@@ -1,0 +1,55 @@
+package server
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/keelson/keelson/internal/kube/auth"
+)
+
+// Limits on one connection.
+const (
+	maxHeaderBytes = 1 << 20
+	// maxStreams is high because a client multiplexes all its watches over one connection.
+	maxStreams = 1000
+	// headerTimeout covers the TLS handshake too.
+	headerTimeout = 32 * time.Second
+	idleTimeout   = 90 * time.Second
+	// stalledWriteTimeout drops an HTTP/2 connection whose peer has stopped reading.
+	stalledWriteTimeout = time.Minute
+	// The windows let nearly every request body arrive without waiting for flow control.
+	streamWindow     = 256 << 10
+	connectionWindow = 16 * streamWindow
+	// frameSize is what each connection may have to buffer.
+	frameSize = 256 << 10
+)
+
+// newHTTPServer serves TLS only.
+func newHTTPServer(cfg Config, handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:     handler,
+		ConnContext: auth.ConnContext,
+		TLSConfig: &tls.Config{
+			MinVersion:     tls.VersionTLS12,
+			GetCertificate: cfg.Certificate,
+			// The authenticator verifies, so that a bad certificate gets a 401 and a token still works.
+			ClientAuth: tls.RequestClientCert,
+			// Small first records help a browser to paint; here they only cost system calls.
+			DynamicRecordSizingDisabled: true,
+		},
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:          maxStreams,
+			MaxReadFrameSize:              frameSize,
+			MaxReceiveBufferPerStream:     streamWindow,
+			MaxReceiveBufferPerConnection: connectionWindow,
+			WriteByteTimeout:              stalledWriteTimeout,
+		},
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		// What net/http logs is what strangers do, such as a port probe's failed handshake.
+		ErrorLog: slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelDebug),
+	}
+}

@@ -1,0 +1,105 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/server/healthz"
+
+	"github.com/keelson/keelson/internal/kube/discovery"
+	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/openapi"
+	"github.com/keelson/keelson/internal/kube/rest"
+)
+
+// storeCheckTimeout is how long a health check waits for the store.
+const storeCheckTimeout = 2 * time.Second
+
+// routes hands a request that has passed the gate to the part that answers it.
+func (s *server) routes() http.Handler {
+	paths := &pathMux{ServeMux: http.NewServeMux(), catalog: s.registry.Catalog}
+	paths.handleTree(discovery.NewHandler(s.registry.Catalog, s.cfg.Listener.Addr().String()), "/api", "/apis")
+	paths.handleTree(openapi.NewHandler(s.registry.Catalog), "/openapi/v2", "/openapi/v3")
+	paths.Handle("/version", http.HandlerFunc(serveVersion))
+	paths.HandleFunc("/version/{$}", serveVersion)
+	paths.HandleFunc("/{$}", paths.serveIndex)
+	s.installHealth(paths)
+
+	resources := rest.NewHandler(s.registry, s.cfg.Logger)
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if info, _ := request.RequestInfoFrom(req.Context()); info.IsResourceRequest {
+			resources.ServeHTTP(w, req)
+		} else {
+			paths.ServeHTTP(w, req)
+		}
+	})
+}
+
+// installHealth keeps kube-apiserver's names for the checks, since probes exclude them by name.
+func (s *server) installHealth(paths *pathMux) {
+	storeAnswers := func(req *http.Request) error {
+		ctx, cancel := context.WithTimeout(req.Context(), storeCheckTimeout)
+		defer cancel()
+		return s.registry.Sync(ctx)
+	}
+	store := healthz.NamedCheck("etcd", storeAnswers)
+	healthz.InstallHandler(paths, healthz.PingHealthz, store)
+	healthz.InstallLivezHandler(paths, healthz.PingHealthz, store)
+	healthz.InstallReadyzHandler(paths, healthz.PingHealthz, store,
+		healthz.NamedCheck("etcd-readiness", storeAnswers),
+		healthz.NamedCheck("shutdown", func(*http.Request) error {
+			if s.streams.Err() != nil {
+				return errors.New("the server is shutting down")
+			}
+			return nil
+		}))
+}
+
+func serveVersion(w http.ResponseWriter, req *http.Request) {
+	if req.Method != http.MethodGet {
+		rest.WriteError(w, req, apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed, "", schema.GroupResource{}, "", "", 0, false))
+		return
+	}
+	responsewriters.WriteRawJSON(http.StatusOK, Version(), w)
+}
+
+// A pathMux routes what isn't a resource, and lists its paths at "/".
+type pathMux struct {
+	*http.ServeMux
+	listed  []string
+	catalog func() *kind.Catalog
+}
+
+// Handle routes a path and lists it.
+func (m *pathMux) Handle(path string, h http.Handler) {
+	m.listed = append(m.listed, path)
+	m.ServeMux.Handle(path, h)
+}
+
+// handleTree routes each root and all below it.
+func (m *pathMux) handleTree(h http.Handler, roots ...string) {
+	for _, root := range roots {
+		m.Handle(root, h)
+		m.ServeMux.Handle(root+"/", h)
+	}
+}
+
+func (m *pathMux) serveIndex(w http.ResponseWriter, _ *http.Request) {
+	paths := sets.New(m.listed...)
+	for _, k := range m.catalog().Served {
+		if k.Group == "" {
+			paths.Insert("/api/" + k.Version)
+		} else {
+			paths.Insert("/apis/"+k.Group, "/apis/"+k.GroupVersion.String())
+		}
+	}
+	responsewriters.WriteRawJSON(http.StatusOK, metav1.RootPaths{Paths: sets.List(paths)}, w)
+}

@@ -1,0 +1,139 @@
+// Package server puts the parts of the API server together, and serves them over TLS.
+//   - No request is answered before the stored CRDs are served and the default roles and namespaces exist.
+//     Until then connections wait in the listener's queue.
+//   - Every path, health and version too, is behind authentication and authorization.
+//   - A panic, or a client that stalls, ends only its own request.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apiserver/pkg/util/webhook"
+
+	"github.com/keelson/keelson/internal/kube/admission"
+	"github.com/keelson/keelson/internal/kube/auth"
+	"github.com/keelson/keelson/internal/kube/builtin"
+	"github.com/keelson/keelson/internal/kube/crd"
+	"github.com/keelson/keelson/internal/kube/level"
+	"github.com/keelson/keelson/internal/kube/registry"
+	"github.com/keelson/keelson/internal/kube/storage"
+)
+
+// drainTimeout is how long a shutdown waits for the requests under way.
+const drainTimeout = 500 * time.Millisecond
+
+// Config says what a server serves, and to whom. In the parts' own
+// configurations, the server fills in the logger and the links between parts.
+type Config struct {
+	// Backend stays the caller's to close.
+	Backend  storage.Backend
+	Listener net.Listener
+	// Certificate is asked at each handshake, so a new certificate needs no restart.
+	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+
+	Auth      auth.Config
+	Admission admission.Config
+	Builtin   builtin.Config
+
+	// RequestTimeout bounds every request but streams. Default: a minute.
+	RequestTimeout time.Duration
+	Logger         *slog.Logger
+}
+
+// A server is the parts, once they are joined.
+type server struct {
+	cfg      Config
+	access   *auth.Access
+	registry *registry.Registry
+	// streams ends when shutdown begins.
+	streams context.Context
+}
+
+// Run starts a server, calls ready, and serves until ctx ends.
+func Run(ctx context.Context, cfg Config, ready func()) error {
+	level.Apply()
+	cfg.RequestTimeout = cmp.Or(cfg.RequestTimeout, time.Minute)
+
+	cfg.Auth.Logger = cfg.Logger
+	access, err := auth.New(cfg.Auth)
+	if err != nil {
+		return fmt.Errorf("set up authentication: %w", err)
+	}
+	cfg.Builtin.Access = access
+	// Conversion finds webhooks as admission does: through the registry, which can't start before crds exists.
+	var resolver struct{ webhook.ServiceResolver }
+	crds := crd.New(crd.Config{ServiceResolver: &resolver, Logger: cfg.Logger})
+	reg, err := registry.Start(registry.Config{
+		Backend:    cfg.Backend,
+		Resources:  append(builtin.Resources(cfg.Builtin), crds.Resource()),
+		Authorizer: access.Authorizer(),
+		Logger:     cfg.Logger,
+	})
+	if err != nil {
+		return fmt.Errorf("read the store: %w", err)
+	}
+	defer reg.Close()
+	if cfg.Admission.ServiceResolver == nil {
+		cfg.Admission.ServiceResolver = admission.ClusterIPResolver(reg)
+	}
+	resolver.ServiceResolver = cfg.Admission.ServiceResolver
+
+	if err := access.Start(reg); err != nil {
+		return fmt.Errorf("load the roles: %w", err)
+	}
+	cfg.Admission.API, cfg.Admission.Authorizer, cfg.Admission.Logger = reg, access.Authorizer(), cfg.Logger
+	chain, err := admission.New(cfg.Admission)
+	if err != nil {
+		return fmt.Errorf("set up admission: %w", err)
+	}
+	reg.SetAdmission(chain)
+	if err := crds.Start(reg); err != nil {
+		return fmt.Errorf("load the custom resource definitions: %w", err)
+	}
+	defer crds.Close()
+
+	s := &server{cfg: cfg, access: access, registry: reg, streams: ctx}
+	if err := s.bootstrap(ctx); err != nil {
+		return fmt.Errorf("create the default objects: %w", err)
+	}
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	background.Go(func() { builtin.RepairAllocations(ctx, reg, cfg.Builtin, cfg.Logger) })
+	return s.serve(ctx, ready)
+}
+
+// bootstrap writes side by side, so that the store's syncs are shared.
+func (s *server) bootstrap(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return auth.Bootstrap(ctx, s.registry) })
+	group.Go(func() error { return builtin.Bootstrap(ctx, s.registry, s.cfg.Builtin) })
+	return group.Wait()
+}
+
+func (s *server) serve(ctx context.Context, ready func()) error {
+	httpServer := newHTTPServer(s.cfg, s.withFilters(s.routes()))
+	failed := make(chan error, 1)
+	go func() { failed <- httpServer.ServeTLS(s.cfg.Listener, "", "") }()
+	defer func() { _ = httpServer.Close() }() // Cuts off whatever the drain left.
+	ready()
+
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serve on %s: %w", s.cfg.Listener.Addr(), err)
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	_ = httpServer.Shutdown(drain) // Clients retry what is cut off, so running out of time is no failure.
+	return nil
+}
