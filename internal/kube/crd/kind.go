@@ -4,19 +4,12 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apiextv1beta1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
-	crdvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/cel/environment"
-	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/keelson/keelson/internal/kube/kind"
 )
@@ -121,12 +114,13 @@ func prepareCRD(_ *kind.Request, obj, _ *crd) {
 	if stored, err := apihelpers.GetCRDStorageVersion(obj); err == nil && !apihelpers.IsStoredVersion(obj, stored) {
 		obj.Status.StoredVersions = append(obj.Status.StoredVersions, stored)
 	}
-	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) {
+	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
 		respell(s.Default)
 		respell(s.Example)
 		for i := range s.Enum {
 			respell(&s.Enum[i])
 		}
+		return false
 	})
 }
 
@@ -142,84 +136,8 @@ func respell(value *apiextv1.JSON) {
 	}
 }
 
-func validateCRD(e *kind.Errors, obj, old *crd) {
-	if old != nil && obj.Generation == old.Generation {
-		// The schemas passed when they were stored, and compiling their rules is nearly all of the cost.
-		obj, old = withBareSchemas(obj), withBareSchemas(old)
-	}
-	errs, err := libraryErrors(obj, old)
-	if err != nil {
-		e.Invalid(field.NewPath("spec", "versions"), field.OmitValueType{}, err.Error())
-	}
-	// The pipeline reports the rules that hold for all metadata.
-	e.Add(slices.DeleteFunc(errs, func(err *field.Error) bool {
-		particular := strings.Contains(err.Detail, "spec.names.plural") || strings.Contains(err.Field, apiextv1.KubeAPIApprovedAnnotation)
-		return strings.HasPrefix(err.Field, "metadata") && !particular
-	})...)
-}
-
-func libraryErrors(obj, old *crd) (field.ErrorList, error) {
-	internal, err := toInternal(obj)
-	if err != nil {
-		return nil, err
-	}
-	if old == nil {
-		return crdvalidation.ValidateCustomResourceDefinition(context.Background(), internal), nil
-	}
-	internalOld, err := toInternal(old)
-	if err != nil {
-		return nil, err
-	}
-	return crdvalidation.ValidateCustomResourceDefinitionUpdate(context.Background(), internal, internalOld), nil
-}
-
-// withBareSchemas returns a shallow copy of obj whose versions describe no fields.
-func withBareSchemas(obj *crd) *crd {
-	bare := *obj
-	bare.Spec.Versions = slices.Clone(obj.Spec.Versions)
-	for i := range bare.Spec.Versions {
-		bare.Spec.Versions[i].Schema = &apiextv1.CustomResourceValidation{OpenAPIV3Schema: &apiextv1.JSONSchemaProps{Type: "object"}}
-		bare.Spec.Versions[i].SelectableFields = nil
-	}
-	return &bare
-}
-
-func validateCRDStatus(e *kind.Errors, obj, _ *crd) {
-	at := field.NewPath("status")
-	var status apiextensions.CustomResourceDefinitionStatus
-	if err := apiextv1.Convert_v1_CustomResourceDefinitionStatus_To_apiextensions_CustomResourceDefinitionStatus(&obj.Status, &status, nil); err != nil {
-		e.Add(field.InternalError(at, err))
-	}
-	e.Add(crdvalidation.ValidateCustomResourceDefinitionStatus(&status, at)...)
-}
-
-// warnOfFormats names the formats that a write brings in and that validation will ignore.
-func warnOfFormats(obj, old *crd) []string {
-	warnings := formatWarnings(obj)
-	if old == nil || len(warnings) == 0 {
-		return warnings
-	}
-	known := formatWarnings(old)
-	return slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(known, warning) })
-}
-
-func formatWarnings(obj *crd) (warnings []string) {
-	level := environment.DefaultCompatibilityVersion()
-	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) {
-		if s.Format == "" || s.Type != "string" {
-			return
-		}
-		for _, format := range validation.GetUnrecognizedFormats(new(spec.Schema).Typed(s.Type, s.Format), level) {
-			warnings = append(warnings, fmt.Sprintf("unrecognized format %q", format))
-		}
-	})
-	slices.Sort(warnings)
-	return slices.Compact(warnings)
-}
-
-// walkSchemas visits every node of every version's schema. What visit sets on
-// a node may be lost; what it changes through the node's pointers and slices stays.
-func walkSchemas(obj *crd, visit func(*apiextv1.JSONSchemaProps)) {
+// walkSchemas visits every node of every version's schema. A visit reports whether it set a field of the node.
+func walkSchemas(obj *crd, visit func(*apiextv1.JSONSchemaProps) (changed bool)) {
 	for _, version := range obj.Spec.Versions {
 		if version.Schema != nil {
 			walkSchema(version.Schema.OpenAPIV3Schema, visit)
@@ -227,15 +145,16 @@ func walkSchemas(obj *crd, visit func(*apiextv1.JSONSchemaProps)) {
 	}
 }
 
-func walkSchema(s *apiextv1.JSONSchemaProps, visit func(*apiextv1.JSONSchemaProps)) {
+func walkSchema(s *apiextv1.JSONSchemaProps, visit func(*apiextv1.JSONSchemaProps) bool) (changed bool) {
 	if s == nil {
-		return
+		return false
 	}
-	visit(s)
 	if len(s.Properties) > 0 {
 		var property apiextv1.JSONSchemaProps // One allocation for all: a node is large.
-		for _, property = range s.Properties {
-			walkSchema(&property, visit)
+		for name := range s.Properties {
+			if property = s.Properties[name]; walkSchema(&property, visit) {
+				s.Properties[name] = property
+			}
 		}
 	}
 	if s.Items != nil {
@@ -250,4 +169,5 @@ func walkSchema(s *apiextv1.JSONSchemaProps, visit func(*apiextv1.JSONSchemaProp
 		}
 	}
 	walkSchema(s.Not, visit)
+	return visit(s)
 }

@@ -187,15 +187,22 @@ func keepLevelRules(s *spec.Schema) error {
 	if s.Format != "" && len(validation.GetUnrecognizedFormats(spec.StrFmtProperty(s.Format), environment.DefaultCompatibilityVersion())) > 0 {
 		s.Format = ""
 	}
-	for _, bound := range []**float64{&s.Minimum, &s.Maximum} {
-		if *bound != nil && s.Type.Contains("integer") {
-			*bound = new(math.Trunc(**bound))
-		}
+	if s.Type.Contains("integer") {
+		s.Minimum, s.Maximum = wholeBound(s.Minimum), wholeBound(s.Maximum)
 	}
 	return nil
 }
 
-// isRangeError recognises the library's check that integers and their bounds fit 64 bits, which 1.34 lacks.
+// wholeBound rounds an integer's bound toward zero, and into the range of int64.
+func wholeBound(bound *float64) *float64 {
+	if bound == nil {
+		return nil
+	}
+	largest := math.Nextafter(math.MaxInt64, 0)
+	return new(math.Trunc(max(-largest, min(*bound, largest))))
+}
+
+// isRangeError recognises the library's check that a number and its bounds fit its format, which 1.34 lacks.
 func isRangeError(err *field.Error) bool {
-	return err.BadValue == "" && strings.Contains(err.Detail, " value must be of type integer (default format) in ")
+	return err.BadValue == "" && strings.Contains(err.Detail, " value must be of type ")
 }
