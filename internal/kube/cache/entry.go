@@ -110,6 +110,23 @@ func (e *Entry) Decode(ctx context.Context) (kind.Object, error) {
 	return obj.(kind.Object), nil
 }
 
+// Peek returns the object's bytes without making it ready, so they may lack defaults and the resourceVersion.
+func (e *Entry) Peek(ctx context.Context) (codec.Item, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if ready := e.ready.Load(); ready != nil {
+		return ready.Item, nil
+	}
+	if e.source != nil {
+		return e.source.Peek(ctx)
+	}
+	plain, _, err := e.collection.decrypt(ctx, e.Key, e.stored)
+	if err != nil {
+		return codec.Item{}, err
+	}
+	return codec.Identify(plain, e.collection.resource)
+}
+
 func (e *Entry) prepare(ctx context.Context) (*Ready, error) {
 	obj, k, err := e.decodeOrigin(ctx)
 	if err != nil {

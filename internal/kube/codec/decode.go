@@ -100,7 +100,7 @@ func unmarshal(raw []byte, format Format, obj runtime.Object) error {
 // DecodeStored reads a value from the store in whichever version and encoding it was written,
 // then prunes and defaults it.
 func DecodeStored(value []byte, resource *kind.Resource) (kind.Object, *kind.Kind, error) {
-	item, err := identify(value, resource)
+	item, err := Identify(value, resource)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -109,11 +109,15 @@ func DecodeStored(value []byte, resource *kind.Resource) (kind.Object, *kind.Kin
 		return nil, nil, err
 	}
 	obj := decoded.(kind.Object)
+	if custom := item.Kind.Custom; custom != nil && custom.Repair != nil {
+		custom.Repair(obj)
+	}
 	_, err = item.Kind.Normalize(obj)
 	return obj, item.Kind, err
 }
 
-func identify(value []byte, resource *kind.Resource) (item Item, err error) {
+// Identify finds the version and encoding of a value from the store, without decoding the object.
+func Identify(value []byte, resource *kind.Resource) (item Item, err error) {
 	var typeMeta metav1.TypeMeta
 	switch {
 	case bytes.HasPrefix(value, []byte("k8s:enc:")):

@@ -106,16 +106,14 @@ func (c *Controller) see(change kind.Change) {
 		c.names.forget(change.Name)
 		return
 	}
-	source := crdSource(change.Object)
-	whole, err := source.load()
+	outline, err := readOutline(change)
 	if err != nil {
 		c.log.Error("cannot read a CustomResourceDefinition, so its change is not in force", "name", change.Name, "error", err)
 		return
 	}
-	outline := outlineOf(whole)
 	c.names.record(outline)
 	if isTrue(outline, apiextv1.Established) && !c.builtinPrefixes.Has(prefixOf(outline)) {
-		c.serve(outline, source)
+		c.serve(outline, change.Object)
 	} else {
 		c.withdraw(change.Name)
 	}

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,27 +20,6 @@ type object = unstructured.Unstructured
 
 // A crdSource decodes a stored CRD, from bytes that the cache holds anyway.
 type crdSource func() (kind.Object, error)
-
-func (s crdSource) load() (*crd, error) {
-	obj, err := s()
-	if err != nil {
-		return nil, err
-	}
-	return obj.(*crd), nil
-}
-
-// outlineOf returns a CRD without what makes it large: its schemas, annotations and managed fields.
-func outlineOf(whole *crd) *crd {
-	outline := &crd{Spec: whole.Spec, Status: whole.Status, ObjectMeta: metav1.ObjectMeta{
-		Name: whole.Name, UID: whole.UID, Generation: whole.Generation,
-		DeletionTimestamp: whole.DeletionTimestamp, Finalizers: whole.Finalizers,
-	}}
-	outline.Spec.Versions = slices.Clone(whole.Spec.Versions)
-	for i := range outline.Spec.Versions {
-		outline.Spec.Versions[i].Schema = nil
-	}
-	return outline
-}
 
 // prefixOf is the folder in which kube-apiserver keeps a CRD's objects.
 func prefixOf(obj *crd) string { return obj.Spec.Group + "/" + obj.Status.AcceptedNames.Plural }
@@ -104,11 +82,11 @@ func (d *definition) follow(outline *crd, source crdSource) {
 
 // whole decodes the CRD anew. The result belongs to the caller.
 func (d *definition) whole() (*crd, error) {
-	whole, err := d.source.Load().load()
+	whole, err := (*d.source.Load())()
 	if err != nil {
 		return nil, fmt.Errorf("read CustomResourceDefinition %s: %w", d.outline.Name, err)
 	}
-	return whole, nil
+	return whole.(*crd), nil
 }
 
 // convert returns a copy of obj in another version, pruned by that version's schema.
@@ -153,6 +131,7 @@ func (v *customVersion) describe() *kind.Kind {
 				OpenAPIV2:     v.openAPIV2,
 				OpenAPIV3:     v.openAPIV3,
 				Terminating:   v.definition.instances.isClosed,
+				Repair:        v.repair,
 			},
 		},
 		New:        func() *object { return &object{Object: map[string]any{}} },

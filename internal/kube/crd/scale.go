@@ -21,13 +21,30 @@ type scalePaths struct {
 func steps(path string) []string { return strings.Split(strings.TrimPrefix(path, "."), ".") }
 
 func (p *scalePaths) subresource() kind.Subresource {
-	return kind.Scale(kind.Scaling[*object]{
+	scale := kind.Scale(kind.Scaling[*object]{
 		ReplicasPath: strings.TrimPrefix(p.SpecReplicasPath, "."),
 		Get:          p.get,
 		Set: func(obj *object, replicas int32) error {
 			return unstructured.SetNestedField(obj.Object, int64(replicas), steps(p.SpecReplicasPath)...)
 		},
+		Unset: func(obj *object) bool {
+			_, found, err := unstructured.NestedFieldNoCopy(obj.Object, steps(p.SpecReplicasPath)...)
+			return !found && err == nil
+		},
 	})
+	scale.Body = kind.Define(kind.Spec[*autoscalingv1.Scale]{GroupVersion: autoscalingv1.SchemeGroupVersion, Table: scaleTable()})
+	return scale
+}
+
+func scaleTable() kind.Table[*autoscalingv1.Scale] {
+	age := kind.Age[*autoscalingv1.Scale]()
+	age.Type = "date"
+	return kind.Columns(
+		kind.Name[*autoscalingv1.Scale](),
+		kind.Int("Desired", func(s *autoscalingv1.Scale) int32 { return s.Spec.Replicas }).About("Number of desired replicas"),
+		kind.Int("Available", func(s *autoscalingv1.Scale) int32 { return s.Status.Replicas }).About("Number of actual replicas"),
+		age,
+	)
 }
 
 func (p *scalePaths) get(obj *object) (spec autoscalingv1.ScaleSpec, status autoscalingv1.ScaleStatus, err error) {

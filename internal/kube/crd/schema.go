@@ -11,6 +11,8 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+
+	"github.com/keelson/keelson/internal/kube/kind"
 )
 
 // A customVersion is one version of a custom kind. Each form of its schema is built on first use.
@@ -113,6 +115,14 @@ func (v *customVersion) prune(obj *object) (unknown []string, err error) {
 		unknown = append(unknown, paths...)
 	}
 	return unknown, nil
+}
+
+// repair drops the malformed parts of embedded metadata, which may have been
+// stored before the schema called it metadata. What it can't mend, prune reports.
+func (v *customVersion) repair(obj kind.Object) {
+	if s, err := v.shape(); err == nil && s.hasEmbedded {
+		_ = objectmeta.Coerce(nil, obj.(*object).Object, s.structure, false, true)
+	}
 }
 
 func (v *customVersion) fillDefaults(obj *object) {

@@ -76,6 +76,9 @@ type Change struct {
 	Object func() (Object, error)
 	// Metadata is a cheaper Object. It leaves out managedFields.
 	Metadata func() (*metav1.ObjectMeta, error)
+	// Message is the object as it is stored, for an observer that needs little of a large one.
+	// It is nil unless that is protobuf in the observed version. The caller must not change it.
+	Message func() []byte
 }
 
 // Get is API.Get for a known type.

@@ -128,8 +128,10 @@ type Custom struct {
 	TypeConverter func() (managedfields.TypeConverter, error)
 	OpenAPIV2     func() (*spec.Swagger, error)
 	OpenAPIV3     func() (*spec3.OpenAPI, error)
-	// Terminating reports whether the CRD is being deleted, which ends creates.
+	// Terminating reports whether the CRD is being deleted. Reserve then refuses creates.
 	Terminating func() bool
+	// Repair runs before Prune on what comes from the store, so that no change of the schema makes an object unreadable.
+	Repair func(obj Object)
 }
 
 // GVK names the kind's type.

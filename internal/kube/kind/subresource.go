@@ -31,6 +31,8 @@ type Scaling[T Object] struct {
 	ReplicasPath string
 	Get          func(obj T) (autoscalingv1.ScaleSpec, autoscalingv1.ScaleStatus, error)
 	Set          func(obj T, replicas int32) error
+	// Unset reports whether the object lacks the replicas field, as only a custom one can. Its Scale can then be written but not read.
+	Unset func(obj T) bool
 }
 
 // ScaleBody is what a scale subresource sends and receives.
@@ -42,6 +44,7 @@ func Scale[T Object](s Scaling[T]) Subresource {
 		ReplicasPath: s.ReplicasPath,
 		Get:          func(obj Object) (autoscalingv1.ScaleSpec, autoscalingv1.ScaleStatus, error) { return s.Get(obj.(T)) },
 		Set:          func(obj Object, replicas int32) error { return s.Set(obj.(T), replicas) },
+		Unset:        func(obj Object) bool { return s.Unset != nil && s.Unset(obj.(T)) },
 	}}
 }
 

@@ -166,6 +166,7 @@ func (r *Registry) Observe(resource schema.GroupVersionResource, see func(kind.C
 				Deleted:  deleted,
 				Object:   func() (kind.Object, error) { return e.decode(ctx, entry) },
 				Metadata: func() (*metav1.ObjectMeta, error) { return metadataOf(ctx, entry) },
+				Message:  func() []byte { return e.messageOf(ctx, entry) },
 			}
 			change.Namespace, change.Name = entry.Names()
 			see(change)
@@ -175,6 +176,15 @@ func (r *Registry) Observe(resource schema.GroupVersionResource, see func(kind.C
 		return nil, fmt.Errorf("observe %s: %w", resource.GroupResource(), err)
 	}
 	return stop, nil
+}
+
+// messageOf leaves a failure for Change.Object to report.
+func (e *Endpoint) messageOf(ctx context.Context, entry *cache.Entry) []byte {
+	item, err := entry.Peek(ctx)
+	if err != nil || item.Format != codec.Protobuf || item.Kind != e.Kind {
+		return nil
+	}
+	return item.Raw
 }
 
 func metadataOf(ctx context.Context, entry *cache.Entry) (*metav1.ObjectMeta, error) {

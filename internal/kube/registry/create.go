@@ -76,11 +76,6 @@ func (e *Endpoint) insertNew(c *Call, obj kind.Object) (codec.Item, error) {
 
 // insert takes an admitted object through its kind's rules into the store. If its name is taken it gives cache.ErrRaced.
 func (e *Endpoint) insert(c *Call, obj kind.Object) (codec.Item, error) {
-	if custom := e.Kind.Custom; custom != nil && custom.Terminating != nil && custom.Terminating() {
-		refusal := apierrors.NewMethodNotSupported(e.Kind.GroupResource(), "create")
-		refusal.ErrStatus.Message = "create not allowed while custom resource definition is terminating"
-		return codec.Item{}, refusal
-	}
 	c.Name = obj.GetName()
 	wipeSystemFields(obj) // Again, since admission may have set them.
 	obj.SetResourceVersion("")

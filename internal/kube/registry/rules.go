@@ -38,6 +38,7 @@ func (e *Endpoint) underRules(c *Call, obj, old kind.Object, write func() (codec
 	if e.rules.Validate != nil {
 		e.rules.Validate(&errs, obj, old)
 	}
+	c.warn(errs.Warnings...)
 	if len(errs.List) > 0 {
 		return item, Invalid(e.Kind, obj.GetName(), errs.List)
 	}

@@ -1,9 +1,12 @@
 package registry
 
 import (
+	"fmt"
+	"math"
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/managedfields"
@@ -14,6 +17,9 @@ import (
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/kind"
 )
+
+// unsetReplicas shows whether a patch gave replicas to an object that had none.
+const unsetReplicas = math.MinInt32
 
 func (e *Endpoint) scaleOf(parent kind.Object) (*autoscalingv1.Scale, error) {
 	spec, status, err := e.Subresource.Scale.Get(parent)
@@ -30,6 +36,9 @@ func (e *Endpoint) scaleItem(item codec.Item) (codec.Item, error) {
 	if err != nil {
 		return item, err
 	}
+	if scaling := e.Subresource.Scale; scaling.Unset(parent) {
+		return item, apierrors.NewInternalError(fmt.Errorf("the spec replicas field %q does not exist", "."+scaling.ReplicasPath))
+	}
 	scale, err := e.scaleOf(parent)
 	return codec.Item{Object: scale}, err
 }
@@ -41,6 +50,10 @@ func (e *Endpoint) throughScale(c *Call, propose proposal) proposal {
 		if err != nil {
 			return nil, err
 		}
+		scaling := e.Subresource.Scale
+		if scaling.Unset(old) {
+			oldScale.Spec.Replicas = unsetReplicas
+		}
 		owners := managedfields.NewScaleHandler(old.GetManagedFields(), e.Kind.GroupVersion, e.replicasPaths())
 		if oldScale.ManagedFields, err = owners.ToSubresource(); err != nil {
 			return nil, err
@@ -50,7 +63,11 @@ func (e *Endpoint) throughScale(c *Call, propose proposal) proposal {
 			return nil, err
 		}
 		scale := proposed.(*autoscalingv1.Scale)
-		if errs := apivalidation.ValidateNonnegativeField(int64(scale.Spec.Replicas), field.NewPath("spec", "replicas")); len(errs) > 0 {
+		if scale.Spec.Replicas == unsetReplicas && e.Kind.Custom != nil {
+			return nil, apierrors.NewBadRequest(fmt.Sprintf("the spec replicas field %q cannot be empty", "."+scaling.ReplicasPath))
+		}
+		// A custom kind's own rules report this, under its own path.
+		if errs := apivalidation.ValidateNonnegativeField(int64(scale.Spec.Replicas), field.NewPath("spec", "replicas")); len(errs) > 0 && e.Kind.Custom == nil {
 			return nil, Invalid(e.Body, c.Name, errs)
 		}
 		if err := e.validate(c, admission.Update, scale, oldScale); err != nil {
@@ -65,7 +82,7 @@ func (e *Endpoint) throughScale(c *Call, propose proposal) proposal {
 		if scale.ResourceVersion != "" {
 			obj.SetResourceVersion(scale.ResourceVersion)
 		}
-		return obj, e.Subresource.Scale.Set(obj, scale.Spec.Replicas)
+		return obj, scaling.Set(obj, scale.Spec.Replicas)
 	}
 }
 
