@@ -1,0 +1,118 @@
+package store
+
+import (
+	"time"
+
+	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/keelson/keelson/internal/store/raftlog"
+)
+
+// appendJob is a MsgStorageAppend, or a request for a sync.
+type appendJob struct {
+	message  *raftpb.Message
+	snapshot *staged       // The state that goes with the message's snapshot.
+	synced   chan struct{} // To be closed when all before it is on disk, the commit index too.
+}
+
+// appendLoop is the only goroutine that writes the log. All that has queued up during one sync shares the next.
+func (m *Member) appendLoop() error {
+	hard := m.log.HardState()
+	for m.life.Err() == nil {
+		jobs := m.appends.takeAll()
+		if len(jobs) == 0 {
+			if err := m.log.Seal(hard.Commit); err != nil {
+				return err
+			}
+			_ = m.await(m.life, m.appends.ready) // The loop's condition sees a stop.
+		}
+		for len(jobs) > 0 {
+			count, err := m.appendSome(&hard, jobs)
+			if jobs = jobs[count:]; err != nil {
+				m.discardStaged(jobs, nil)
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// appendSome does the first jobs with at most one sync, and returns how many. A snapshot starts a new group.
+func (m *Member) appendSome(hard *raftlog.HardState, jobs []appendJob) (count int, err error) {
+	var entries []*raftpb.Entry
+	var batches int
+	var mustSync bool
+	for ; count < len(jobs) && (count == 0 || jobs[count].snapshot == nil); count++ {
+		job := jobs[count]
+		if msg := job.message; msg.GetTerm() != 0 {
+			*hard = raftlog.HardState{Term: msg.GetTerm(), Vote: msg.GetVote(), Commit: msg.GetCommit()}
+		}
+		if job.snapshot != nil {
+			if err := m.installSnapshot(*hard, job.snapshot); err != nil {
+				return count + 1, err
+			}
+		}
+		if more := job.message.GetEntries(); len(more) > 0 {
+			entries = append(entries, more...)
+			batches++
+		}
+		mustSync = mustSync || job.synced != nil
+	}
+	if written := m.log.HardState(); mustSync || batches > 0 || hard.Term != written.Term || hard.Vote != written.Vote {
+		if err := m.timed(func() error { return m.log.Append(*hard, entries) }); err != nil {
+			return count, err
+		}
+	}
+	m.step(func(n *node) {
+		n.appending -= batches
+		for _, job := range jobs[:count] {
+			if job.synced != nil {
+				close(job.synced)
+			}
+			for _, response := range job.message.GetResponses() {
+				m.deliver(n, response)
+			}
+		}
+	})
+	return count, m.rotate()
+}
+
+func (m *Member) rotate() error {
+	if !m.log.Full() {
+		return nil
+	}
+	m.syncBegan.Store(new(time.Now()))
+	defer m.syncBegan.Store(nil)
+	defer m.rotated.raise()
+	return m.log.Rotate()
+}
+
+func (m *Member) timed(write func() error) error {
+	began := time.Now()
+	m.syncBegan.Store(&began)
+	err := write()
+	m.syncBegan.Store(nil)
+	took := time.Since(began)
+	m.lastSync.Store(int64(took))
+	if m.cfg.ObserveSync != nil {
+		m.cfg.ObserveSync(took)
+	}
+	return err
+}
+
+// syncPending returns for how long the log has been waiting for the disk.
+func (m *Member) syncPending() time.Duration {
+	if began := m.syncBegan.Load(); began != nil {
+		return time.Since(*began)
+	}
+	return 0
+}
+
+func (m *Member) diskHangs() bool { return m.syncPending() > m.cfg.ElectionTimeout }
+
+// syncCommit makes the commit index durable, up to the entries that have been handed out for applying.
+func (m *Member) syncCommit() error {
+	synced := make(chan struct{})
+	m.appends.put(appendJob{synced: synced})
+	return m.await(m.life, synced)
+}

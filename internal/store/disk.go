@@ -1,0 +1,172 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/keelson/keelson/internal/store/mvcc"
+)
+
+const (
+	// ballastBytes is set aside, to be given up when the disk fills, so that deletion and compaction can still be written.
+	ballastBytes = 32 << 20
+	roomRetry    = 250 * time.Millisecond
+)
+
+// disk is a filesystem on which a write that finds no room waits for room.
+// Pebble would end the process if it failed to write its manifest.
+type disk struct {
+	vfs.FS
+	life    context.Context
+	logger  *slog.Logger
+	ballast string
+	noSync  bool
+
+	full    atomic.Bool // From a write that found no room until the ballast is back.
+	filled  signal
+	waiting atomic.Int32
+}
+
+func newDisk(life context.Context, cfg Config) *disk {
+	return &disk{FS: cfg.FS, life: life, logger: cfg.Logger, ballast: cfg.FS.PathJoin(cfg.Dir, "ballast"), noSync: cfg.UnsafeNoSync, filled: newSignal()}
+}
+
+// patiently repeats an operation on the named file for as long as it finds no room.
+func (d *disk) patiently(name string, operation func() error) error {
+	err := operation()
+	if !noRoom(err) {
+		return err
+	}
+	d.waiting.Add(1)
+	defer d.waiting.Add(-1)
+	if !d.full.Swap(true) {
+		d.logger.Error("the disk is full: puts are refused until there is room", "file", name)
+		d.filled.raise()
+	}
+	_ = d.Remove(d.ballast) // It may be gone already.
+	for err = operation(); noRoom(err); err = operation() {
+		if d.life.Err() != nil && !strings.Contains(strings.ToLower(d.PathBase(name)), "manifest") {
+			break
+		}
+		time.Sleep(roomRetry)
+	}
+	return err
+}
+
+func noRoom(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+func (d *disk) file(name string, open func() (vfs.File, error)) (vfs.File, error) {
+	f := &diskFile{disk: d, name: name, table: strings.HasSuffix(name, ".sst")}
+	err := d.patiently(name, func() (err error) {
+		f.File, err = open()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return d.file(name, func() (vfs.File, error) { return d.FS.Create(name, category) })
+}
+
+func (d *disk) OpenReadWrite(name string, category vfs.DiskWriteCategory, opts ...vfs.OpenOption) (vfs.File, error) {
+	return d.file(name, func() (vfs.File, error) { return d.FS.OpenReadWrite(name, category, opts...) })
+}
+
+func (d *disk) OpenDir(name string) (vfs.File, error) {
+	return d.file(name, func() (vfs.File, error) { return d.FS.OpenDir(name) })
+}
+
+func (d *disk) Rename(from, to string) error {
+	return d.patiently(to, func() error { return d.FS.Rename(from, to) })
+}
+
+func (d *disk) Unwrap() vfs.FS { return d.FS }
+
+type diskFile struct {
+	vfs.File
+	disk  *disk
+	name  string
+	table bool
+}
+
+func (f *diskFile) Write(p []byte) (written int, err error) {
+	if f.table && f.disk.life.Err() != nil { // Close need not wait for a long compaction.
+		return 0, mvcc.ErrClosed
+	}
+	err = f.disk.patiently(f.name, func() error {
+		n, err := f.File.Write(p[written:])
+		written += n
+		return err
+	})
+	return written, err
+}
+
+func (f *diskFile) WriteAt(p []byte, offset int64) (written int, err error) {
+	err = f.disk.patiently(f.name, func() error {
+		written, err = f.File.WriteAt(p, offset)
+		return err
+	})
+	return written, err
+}
+
+// Sync is never repeated: after a failure the kernel may have dropped the data, and a second try would succeed.
+func (f *diskFile) Sync() error {
+	if f.disk.noSync {
+		return nil
+	}
+	return f.File.Sync()
+}
+
+func (f *diskFile) SyncData() error {
+	if f.disk.noSync {
+		return nil
+	}
+	return f.File.SyncData()
+}
+
+// ballastLoop lays the ballast, and lays it again once a full disk has room for it twice over.
+func (m *Member) ballastLoop() error {
+	d := m.disk
+	for {
+		if !d.roomy() && d.full.Load() {
+			if !sleep(m.life, roomRetry) {
+				return nil
+			}
+			continue
+		}
+		if d.roomy() {
+			d.layBallast()
+		}
+		if d.full.Swap(false) {
+			m.logger.Info("the disk has room again: puts resume")
+		}
+		if m.await(m.life, d.filled) != nil {
+			return nil
+		}
+	}
+}
+
+func (d *disk) roomy() bool {
+	usage, err := d.GetDiskUsage(d.PathDir(d.ballast))
+	return d.waiting.Load() == 0 && (err != nil || usage.AvailBytes >= 2*ballastBytes)
+}
+
+func (d *disk) layBallast() {
+	f, err := d.FS.OpenReadWrite(d.ballast, vfs.WriteCategoryUnspecified)
+	if err == nil {
+		err = errors.Join(f.Preallocate(0, ballastBytes), f.Close())
+	}
+	if err != nil {
+		d.logger.Debug("no ballast", "error", err) // Not every filesystem can reserve space.
+	}
+}

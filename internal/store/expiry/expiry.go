@@ -1,0 +1,237 @@
+// Package expiry is one member's knowledge of when leases run out. None of it is on disk.
+//
+//   - On the leader, once it has merged a quorum's tables, no deadline is earlier
+//     than the last acknowledged grant or renewal plus the lease's TTL.
+//   - A deadline moves back only when a guess made at start gives way to the leader's knowledge.
+package expiry
+
+import (
+	"container/heap"
+	"sync"
+	"time"
+)
+
+// Remaining is the time left of some leases, by ID. Members exchange durations, since their clocks differ.
+type Remaining map[int64]time.Duration
+
+type entry struct {
+	ttl      time.Duration // 0 if only a renewal has been heard of, and not yet the grant.
+	deadline time.Time
+	guessed  bool // The deadline is a full TTL from a restart.
+	graced   bool // It has been given time for an election since its last renewal.
+	expired  bool // The leader has decided to revoke it.
+}
+
+func (e *entry) extend(deadline time.Time) {
+	if deadline.After(e.deadline) {
+		e.deadline = deadline
+	}
+}
+
+// Table holds the deadlines. The zero value is empty and ready.
+type Table struct {
+	mu      sync.Mutex
+	leases  map[int64]*entry
+	leading bool
+	queue   queue // While leading: each lease, at or before its deadline.
+}
+
+func (t *Table) entry(id int64) *entry {
+	if t.leases == nil {
+		t.leases = map[int64]*entry{}
+	}
+	if t.leases[id] == nil {
+		t.leases[id] = &entry{}
+	}
+	return t.leases[id]
+}
+
+// Reset replaces the table with these leases, guessing that each was renewed just now.
+func (t *Table) Reset(ttls Remaining) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	for id, e := range t.leases {
+		if e.ttl = 0; e.deadline.Before(now) {
+			delete(t.leases, id)
+		}
+	}
+	for id, ttl := range ttls {
+		*t.entry(id) = entry{ttl: ttl, deadline: now.Add(ttl), guessed: true}
+	}
+}
+
+// Grant starts a lease's time.
+func (t *Table) Grant(id int64, ttl time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e := t.entry(id)
+	e.ttl = ttl
+	e.extend(time.Now().Add(ttl))
+	if t.leading {
+		heap.Push(&t.queue, appointment{e.deadline, id, e})
+	}
+}
+
+// Revoke forgets a lease.
+func (t *Table) Revoke(id int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.leases, id)
+	if len(t.queue) > 2*len(t.leases)+64 { // Revoked leases must not pile up until their deadlines.
+		t.requeue()
+	}
+}
+
+// Renew restarts a lease's time on the leader and returns its TTL, or 0 if it is gone or has run out.
+func (t *Table) Renew(id int64) time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e, now := t.leases[id], time.Now()
+	if e == nil || e.ttl == 0 || e.expired || e.deadline.Before(now) {
+		return 0
+	}
+	*e = entry{ttl: e.ttl, deadline: now.Add(e.ttl)}
+	return e.ttl
+}
+
+// Hear records, on a follower, renewals that the leader made.
+func (t *Table) Hear(renewed Remaining) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id, ttl := range renewed {
+		e := t.entry(id)
+		e.extend(time.Now().Add(ttl))
+		e.guessed, e.graced = false, false
+	}
+}
+
+// Left returns a lease's time left and its TTL.
+func (t *Table) Left(id int64) (left, ttl time.Duration, ok bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if e := t.leases[id]; e != nil && e.ttl > 0 {
+		return max(time.Until(e.deadline), 0), e.ttl, true
+	}
+	return 0, 0, false
+}
+
+// All returns the time left of every lease.
+func (t *Table) All() Remaining {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	all := make(Remaining, len(t.leases))
+	for id, e := range t.leases {
+		all[id] = time.Until(e.deadline)
+	}
+	return all
+}
+
+// Guessing reports whether any deadline is a guess.
+func (t *Table) Guessing() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range t.leases {
+		if e.guessed {
+			return true
+		}
+	}
+	return false
+}
+
+// Learn replaces guesses with what the leader knows.
+func (t *Table) Learn(leaders Remaining) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id, left := range leaders {
+		if e := t.leases[id]; e != nil && e.guessed {
+			e.deadline, e.guessed = time.Now().Add(left), false
+		}
+	}
+}
+
+// Lead merges the tables of the rest of a quorum. No one could renew during the
+// election, so each lease gets at least grace, but only once per renewal: else
+// frequent elections would keep it alive.
+func (t *Table) Lead(others []Remaining, grace time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	for id, e := range t.leases {
+		if e.ttl == 0 { // The leader has applied every grant, so this one was revoked.
+			delete(t.leases, id)
+			continue
+		}
+		for _, other := range others {
+			if left, ok := other[id]; ok {
+				e.extend(now.Add(left))
+			}
+		}
+		if !e.graced && e.deadline.Sub(now) < grace {
+			e.deadline, e.graced = now.Add(grace), true
+		}
+		e.guessed, e.expired = false, false
+	}
+	t.leading = true
+	t.requeue()
+}
+
+// Follow ends Lead.
+func (t *Table) Follow() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.leading, t.queue = false, nil
+}
+
+func (t *Table) requeue() {
+	t.queue = make(queue, 0, len(t.leases))
+	for id, e := range t.leases {
+		if e.ttl > 0 {
+			t.queue = append(t.queue, appointment{e.deadline, id, e})
+		}
+	}
+	heap.Init(&t.queue)
+}
+
+// Due returns up to limit leases that have run out, and when to ask again; the
+// zero time means after the next grant. A lease that is not revoked is due again after retry.
+func (t *Table) Due(limit int, retry time.Duration) (ids []int64, next time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	for len(t.queue) > 0 {
+		first := &t.queue[0]
+		switch {
+		case t.leases[first.id] != first.entry:
+			heap.Pop(&t.queue)
+			continue
+		case first.at.After(now) || len(ids) == limit:
+			return ids, first.at
+		case first.entry.deadline.After(now):
+			first.at = first.entry.deadline
+		default:
+			ids = append(ids, first.id)
+			first.entry.expired, first.at = true, now.Add(retry)
+		}
+		heap.Fix(&t.queue, 0)
+	}
+	return ids, time.Time{}
+}
+
+type appointment struct {
+	at    time.Time
+	id    int64
+	entry *entry
+}
+
+type queue []appointment
+
+func (q queue) Len() int           { return len(q) }
+func (q queue) Less(i, j int) bool { return q[i].at.Before(q[j].at) }
+func (q queue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *queue) Push(a any)        { *q = append(*q, a.(appointment)) }
+func (q *queue) Pop() any {
+	last := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
+	return last
+}

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/keelson/keelson/internal/store/mvcc"
+)
+
+// hashQuery asks for a hash at a revision, once the entry that made it is applied.
+type hashQuery struct {
+	Index    uint64 `json:"index"`
+	Revision int64  `json:"revision"`
+}
+
+func (m *Member) hashAt(ctx context.Context, q hashQuery) (mvcc.Digest, error) {
+	if err := m.awaitMark(ctx, &m.applied, q.Index); err != nil {
+		return mvcc.Digest{}, err
+	}
+	// A member that is short of the revision has diverged. Its digest says so.
+	return m.machine.Hash(min(q.Revision, m.kv.Revision()))
+}
+
+func (m *Member) hashCheckLoop() error {
+	for m.cfg.HashCheckInterval > 0 && sleep(m.life, m.cfg.HashCheckInterval) {
+		if m.standing.Load().leader != m.ID() {
+			continue
+		}
+		if err := m.CheckHashes(m.life); err != nil && m.life.Err() == nil {
+			m.logger.Warn("could not compare the members' hashes", "error", err)
+		}
+	}
+	return nil
+}
+
+// CheckHashes compares this member's history with that of all others that
+// answer, and raises CORRUPT for those that differ from the majority. Without a
+// majority the alarm is for member 0, the cluster as a whole.
+func (m *Member) CheckHashes(ctx context.Context) error {
+	others := m.others()
+	if len(others) == 0 {
+		return nil
+	}
+	q := hashQuery{Revision: m.kv.Revision()}
+	q.Index = m.machine.Applied().Index // Read second, so that it includes the revision.
+	asking, cancel := context.WithTimeout(ctx, transferPatience)
+	defer cancel()
+	replies := callEach[mvcc.Digest](asking, m, others, methodHash, q)
+	own, err := m.machine.Hash(q.Revision)
+	if err != nil {
+		return err
+	}
+	camps := map[mvcc.Digest][]uint64{own: {m.ID()}}
+	for range others {
+		if r := <-replies; r.err == nil && r.answer.Compacted == own.Compacted {
+			camps[r.answer] = append(camps[r.answer], r.from)
+		}
+	}
+	for _, id := range dissenters(camps, len(others)+1) {
+		m.logger.Error("a member's data differs from the others': replace it, then clear the CORRUPT alarm", "member", fmt.Sprintf("%x", id), "revision", q.Revision)
+		if _, err := m.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: id, Alarm: pb.AlarmType_CORRUPT}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func dissenters(camps map[mvcc.Digest][]uint64, members int) (ids []uint64) {
+	if len(camps) == 1 {
+		return nil
+	}
+	majority := false
+	for _, camp := range camps {
+		if len(camp) > members/2 {
+			majority = true
+		} else {
+			ids = append(ids, camp...)
+		}
+	}
+	if !majority {
+		return []uint64{0}
+	}
+	return ids
+}

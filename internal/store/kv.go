@@ -1,0 +1,98 @@
+package store
+
+import (
+	"context"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/keelson/keelson/internal/store/machine"
+	"github.com/keelson/keelson/internal/store/watch"
+)
+
+type response interface {
+	proto.Message
+	GetHeader() *pb.ResponseHeader
+}
+
+// write is propose for a command whose response is an R.
+func write[R response](ctx context.Context, m *Member, kind machine.Kind, request proto.Message) (resp R, err error) {
+	message, err := m.propose(ctx, kind, request)
+	if err != nil {
+		return resp, err
+	}
+	resp = message.(R)
+	m.stamp(resp.GetHeader())
+	return resp, nil
+}
+
+// query runs a read of the keys.
+func query[Q any, R response](ctx context.Context, m *Member, serializable bool, run func(Q) (R, error), request Q) (resp R, err error) {
+	if serializable {
+		err = m.running()
+	} else {
+		err = m.Linearize(ctx)
+	}
+	if err != nil {
+		return resp, err
+	}
+	if m.machine.Cluster().Alarmed(pb.AlarmType_CORRUPT) {
+		return resp, rpctypes.ErrGRPCCorrupt
+	}
+	if resp, err = run(request); err == nil {
+		m.stamp(resp.GetHeader())
+	}
+	return resp, err
+}
+
+// Range reads keys.
+func (m *Member) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResponse, error) {
+	if err := machine.ValidateRange(r); err != nil {
+		return nil, err
+	}
+	return query(ctx, m, r.Serializable, m.machine.Range, r)
+}
+
+// Put sets a key.
+func (m *Member) Put(ctx context.Context, r *pb.PutRequest) (*pb.PutResponse, error) {
+	if err := machine.ValidatePut(r); err != nil {
+		return nil, err
+	}
+	return write[*pb.PutResponse](ctx, m, machine.Put, r)
+}
+
+// DeleteRange removes keys.
+func (m *Member) DeleteRange(ctx context.Context, r *pb.DeleteRangeRequest) (*pb.DeleteRangeResponse, error) {
+	if err := machine.ValidateDeleteRange(r); err != nil {
+		return nil, err
+	}
+	return write[*pb.DeleteRangeResponse](ctx, m, machine.DeleteRange, r)
+}
+
+// Txn runs a transaction. One that can only read does not go through the log.
+func (m *Member) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, error) {
+	if err := machine.ValidateTxn(r, m.cfg.MaxTxnOps); err != nil {
+		return nil, err
+	}
+	if machine.ReadOnly(r) {
+		return query(ctx, m, machine.Serializable(r), m.machine.ReadTxn, r)
+	}
+	return write[*pb.TxnResponse](ctx, m, machine.Txn, r)
+}
+
+// Compact forgets history before a revision. The space comes back in the background, unless r.Physical asks to wait.
+func (m *Member) Compact(ctx context.Context, r *pb.CompactionRequest) (*pb.CompactionResponse, error) {
+	resp, err := write[*pb.CompactionResponse](ctx, m, machine.Compact, r)
+	if err != nil {
+		return nil, err
+	}
+	m.relieveQuota(ctx)
+	if r.Physical {
+		err = m.sweep(ctx, false)
+	}
+	return resp, err
+}
+
+// Watch subscribes to this member's changes. When the member stops, Next returns ErrGRPCStopped.
+func (m *Member) Watch(o watch.Options) *watch.Subscription { return m.hub.Subscribe(o) }

@@ -1,0 +1,164 @@
+package machine
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/protobuf/proto"
+)
+
+// Version is the newest level of commands and records that this build knows.
+// The cluster's version is the lowest of its members'; nothing of a later level may be proposed.
+const Version = 1
+
+// Kind says what a command does. The numbers are stored in the log: never reuse one.
+type Kind byte
+
+// The kinds of command.
+const (
+	Put           Kind = 1
+	DeleteRange   Kind = 2
+	Txn           Kind = 3
+	Compact       Kind = 4
+	LeaseGrant    Kind = 5
+	LeaseRevoke   Kind = 6
+	LeaseExpire   Kind = 7 // A revocation by the store itself.
+	Alarm         Kind = 8
+	QuotaReached  Kind = 9 // A NOSPACE alarm that the store will clear by itself.
+	MemberAdd     Kind = 10
+	MemberRemove  Kind = 11
+	MemberUpdate  Kind = 12
+	MemberPromote Kind = 13
+	MemberPublish Kind = 14 // A member's name, client URLs and Command.Version.
+	MemberAlone   Kind = 15 // Makes one member the only one.
+)
+
+// operation is a kind's request type and what applying it does.
+type operation struct {
+	request func() proto.Message
+	apply   func(*Batch, Command) (proto.Message, error)
+}
+
+func op[R any, P interface {
+	*R
+	proto.Message
+}, A proto.Message](apply func(*Batch, P) (A, error)) operation {
+	return operation{
+		request: func() proto.Message { return P(new(R)) },
+		apply:   func(b *Batch, c Command) (proto.Message, error) { return apply(b, c.Request.(P)) },
+	}
+}
+
+var operations = map[Kind]operation{
+	Put:           op((*Batch).put),
+	DeleteRange:   op((*Batch).deleteRange),
+	Txn:           op((*Batch).txn),
+	Compact:       op((*Batch).compact),
+	LeaseGrant:    op((*Batch).leaseGrant),
+	LeaseRevoke:   op((*Batch).leaseRevoke),
+	LeaseExpire:   op((*Batch).leaseExpire),
+	Alarm:         op((*Batch).alarm),
+	QuotaReached:  op((*Batch).quotaReached),
+	MemberAdd:     op((*Batch).memberAdd),
+	MemberRemove:  op((*Batch).memberRemove),
+	MemberUpdate:  op((*Batch).memberUpdate),
+	MemberPromote: op((*Batch).memberPromote),
+	MemberPublish: op((*Batch).memberPublish),
+	MemberAlone:   op((*Batch).memberAlone),
+}
+
+// Caller is who made a request. The zero value is an anonymous caller.
+type Caller struct {
+	User         string
+	AuthRevision uint64 // Of the permissions under which the user was authenticated.
+}
+
+// Command is the content of one log entry.
+type Command struct {
+	Kind     Kind
+	Version  byte   // Of the member that proposed it.
+	Proposer uint64 // With Sequence, finds the request that waits for the result.
+	Sequence uint64
+	// Term is the only Raft term in which the command counts. So once a later
+	// term has begun without it, it can be proposed again and won't apply twice.
+	Term uint64
+	// AsOf is, for LeaseExpire, the applied index at which the lease was seen to have run out.
+	AsOf    uint64
+	Caller  Caller
+	Request proto.Message
+}
+
+const commandHeaderLen = 2 + 5*8
+
+// Encode returns the command as it is stored in the log.
+func (c Command) Encode() ([]byte, error) {
+	b := make([]byte, 0, commandHeaderLen+binary.MaxVarintLen32+len(c.Caller.User)+proto.Size(c.Request))
+	b = append(b, Version, byte(c.Kind))
+	for _, n := range [...]uint64{c.Proposer, c.Sequence, c.Term, c.AsOf, c.Caller.AuthRevision} {
+		b = binary.BigEndian.AppendUint64(b, n)
+	}
+	b = append(binary.AppendUvarint(b, uint64(len(c.Caller.User))), c.Caller.User...)
+	return proto.MarshalOptions{}.MarshalAppend(b, c.Request)
+}
+
+var errMalformed = errors.New("malformed command")
+
+// Decode reverses Encode. The result shares no memory with b.
+func Decode(b []byte) (Command, error) {
+	if len(b) < commandHeaderLen {
+		return Command{}, errMalformed
+	}
+	c := Command{Version: b[0], Kind: Kind(b[1])}
+	for i, field := range [...]*uint64{&c.Proposer, &c.Sequence, &c.Term, &c.AsOf, &c.Caller.AuthRevision} {
+		*field = binary.BigEndian.Uint64(b[2+8*i:])
+	}
+	b = b[commandHeaderLen:]
+	userLen, width := binary.Uvarint(b)
+	if width <= 0 || userLen > uint64(len(b)-width) {
+		return Command{}, errMalformed
+	}
+	b = b[width:]
+	c.Caller.User = string(b[:userLen])
+	o, known := operations[c.Kind]
+	if !known {
+		return Command{}, fmt.Errorf("command of unknown kind %d from a member of version %d: upgrade this member", c.Kind, c.Version)
+	}
+	c.Request = o.request()
+	return c, proto.Unmarshal(b[userLen:], c.Request)
+}
+
+// Growth returns at most how many logical bytes a request can add to the store.
+func Growth(request proto.Message) int64 {
+	const overhead = 64
+	switch r := request.(type) {
+	case *pb.PutRequest:
+		if r != nil {
+			return int64(len(r.Key) + len(r.Value) + overhead)
+		}
+	case *pb.LeaseGrantRequest:
+		return overhead
+	case *pb.TxnRequest:
+		if r != nil {
+			return max(branchGrowth(r.Success), branchGrowth(r.Failure))
+		}
+	}
+	return 0
+}
+
+// compactionMarker is the key that kube-apiserver must put before it compacts.
+// Were it refused at the quota, nothing would ever make room.
+const (
+	compactionMarker    = "compact_rev_key"
+	maxCompactionMarker = 64
+)
+
+func branchGrowth(ops []*pb.RequestOp) (total int64) {
+	for _, o := range ops {
+		if put := o.GetRequestPut(); string(put.GetKey()) != compactionMarker || len(put.GetValue()) > maxCompactionMarker {
+			total += Growth(put) + Growth(o.GetRequestTxn())
+		}
+	}
+	return total
+}

@@ -1,0 +1,199 @@
+// Package machine is the store's state machine: what each committed command does, with etcd's semantics.
+//
+//   - It reads no clock, draws no random number, starts no goroutine and never depends on map order.
+//   - The applied index goes into the same batch as the change, for every entry.
+//   - A command is checked whole before it changes anything. A refusal is a gRPC
+//     status and part of the Result; any other error must stop the member.
+//   - One goroutine applies. Any number read.
+package machine
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/keelson/keelson/internal/store/mvcc"
+)
+
+// The tables of records. The numbers are stored: never reuse one.
+const (
+	appliedTable mvcc.Table = 1 // One record: index and term.
+	clusterTable mvcc.Table = 2 // One record: Cluster as JSON.
+	leaseTable   mvcc.Table = 3 // ID → TTL and the index of its grant.
+)
+
+// EntryID names an entry of the Raft log.
+type EntryID struct{ Index, Term uint64 }
+
+// Machine is the replicated state.
+type Machine struct {
+	kv      *mvcc.Store
+	cluster atomic.Pointer[Cluster]
+
+	mu      sync.RWMutex // Only the applying goroutine writes, so it reads without.
+	applied EntryID
+	leases  map[int64]*lease
+}
+
+// Open reads the machine's records from kv.
+func Open(kv *mvcc.Store) (*Machine, error) {
+	m := &Machine{kv: kv}
+	return m, m.Reload()
+}
+
+// Reload reads the records again, after the key space has adopted a snapshot.
+func (m *Machine) Reload() error {
+	view, err := m.kv.View()
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	applied, cluster, err := Describe(view)
+	if err != nil {
+		return err
+	}
+	leases := map[int64]*lease{}
+	if err := LeasesIn(view, func(l Lease) error { leases[l.ID] = &lease{Lease: l}; return nil }); err != nil {
+		return err
+	}
+	m.kv.Leased(func(key string, id int64) {
+		if l := leases[id]; l != nil {
+			l.attach(key)
+		}
+	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.applied, m.leases = applied, leases
+	m.cluster.Store(cluster)
+	return nil
+}
+
+// Describe returns the last entry that a view includes, and the cluster as of that entry.
+func Describe(view *mvcc.View) (applied EntryID, cluster *Cluster, err error) {
+	cluster = &Cluster{}
+	err = errors.Join(
+		view.Records(appliedTable, func(_, data []byte) error {
+			_, err := binary.Decode(data, binary.BigEndian, &applied)
+			return err
+		}),
+		view.Records(clusterTable, func(_, data []byte) error { return json.Unmarshal(data, cluster) }),
+	)
+	return applied, cluster, err
+}
+
+// Applied returns the last entry of the last committed Batch.
+func (m *Machine) Applied() EntryID {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.applied
+}
+
+// Cluster returns the members and alarms. The result must not be modified.
+func (m *Machine) Cluster() *Cluster { return m.cluster.Load() }
+
+// Result is what a command came to.
+type Result struct {
+	Response proto.Message
+	Refusal  error // One of rpctypes' ErrGRPC errors. Then nothing has changed.
+}
+
+// Batch applies consecutive entries as one atomic write.
+type Batch struct {
+	*Machine
+	w       *mvcc.Writer
+	entry   EntryID
+	command Command
+}
+
+// Begin opens the machine's only Batch.
+func (m *Machine) Begin() *Batch { return &Batch{Machine: m, w: m.kv.Write(), entry: m.applied} }
+
+// Skip passes an entry that changes nothing.
+func (b *Batch) Skip(entry EntryID) { b.entry = entry }
+
+// Apply stages one committed command.
+func (b *Batch) Apply(entry EntryID, c Command) (Result, error) {
+	b.entry, b.command = entry, c
+	if err := b.admit(c); err != nil {
+		return Result{Refusal: err}, nil
+	}
+	response, err := operations[c.Kind].apply(b, c)
+	b.w.EndRevision()
+	if err == nil {
+		return Result{Response: response}, nil
+	}
+	if err = translate(err); IsRefusal(err) {
+		return Result{Refusal: err}, nil
+	}
+	return Result{}, err
+}
+
+// admit is the gate that every command passes, on every member alike. A rule
+// about who may do what belongs here, and finds the user in c.Caller.
+func (b *Batch) admit(c Command) error {
+	cluster := b.Cluster()
+	if len(cluster.Alarms) == 0 {
+		return nil
+	}
+	switch c.Kind {
+	case Put, DeleteRange, Txn, Compact, LeaseGrant, LeaseRevoke, LeaseExpire:
+		if cluster.Alarmed(pb.AlarmType_CORRUPT) {
+			return rpctypes.ErrGRPCCorrupt
+		}
+	}
+	if cluster.Alarmed(pb.AlarmType_NOSPACE) && Growth(c.Request) > 0 {
+		return rpctypes.ErrGRPCNoSpace
+	}
+	return nil
+}
+
+// Commit writes the batch, and returns its changes and the function that shows them to readers.
+func (b *Batch) Commit() (changes []*mvccpb.KeyValue, reveal func(), err error) {
+	id := binary.BigEndian.AppendUint64(make([]byte, 0, 16), b.entry.Index)
+	b.w.SetRecord(appliedTable, nil, binary.BigEndian.AppendUint64(id, b.entry.Term))
+	if changes, err = b.w.Commit(); err != nil {
+		return nil, nil, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.applied = b.entry
+	return changes, b.w.Reveal, nil
+}
+
+// Writer gives direct access to the key space, to build a store from a backup.
+func (b *Batch) Writer() *mvcc.Writer { return b.w }
+
+func (b *Batch) header() *pb.ResponseHeader { return &pb.ResponseHeader{Revision: b.w.Revision()} }
+
+// IsRefusal tells an answer to a client from a failure of the member.
+func IsRefusal(err error) bool {
+	_, ok := status.FromError(err)
+	return ok
+}
+
+// translate gives the key space's refusals etcd's words.
+func translate(err error) error {
+	switch {
+	case errors.Is(err, mvcc.ErrCompacted):
+		return rpctypes.ErrGRPCCompacted
+	case errors.Is(err, mvcc.ErrFuture):
+		return rpctypes.ErrGRPCFutureRev
+	case errors.Is(err, mvcc.ErrClosed):
+		return rpctypes.ErrGRPCStopped
+	}
+	return err
+}
+
+// Hash digests the history up to rev.
+func (m *Machine) Hash(rev int64) (mvcc.Digest, error) {
+	d, err := m.kv.Hash(rev)
+	return d, translate(err)
+}

@@ -1,0 +1,184 @@
+package machine
+
+import (
+	"bytes"
+	"cmp"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/keelson/keelson/internal/store/mvcc"
+)
+
+// ReadOnly reports whether no branch of a transaction can write.
+func ReadOnly(r *pb.TxnRequest) bool {
+	return onlyRanges(r, func(*pb.RangeRequest) bool { return true })
+}
+
+// Serializable reports whether a transaction has only serializable ranges.
+func Serializable(r *pb.TxnRequest) bool { return onlyRanges(r, (*pb.RangeRequest).GetSerializable) }
+
+func onlyRanges(r *pb.TxnRequest, accept func(*pb.RangeRequest) bool) bool {
+	for _, ops := range [...][]*pb.RequestOp{r.Success, r.Failure} {
+		for _, o := range ops {
+			if get := o.GetRequestRange(); get == nil || !accept(get) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// ReadTxn answers a ReadOnly transaction from this member's state, as it is.
+func (m *Machine) ReadTxn(r *pb.TxnRequest) (*pb.TxnResponse, error) {
+	return read(m, func(keys keySpace) (*pb.TxnResponse, error) { return transaction{keys: keys}.run(r) })
+}
+
+func (b *Batch) txn(r *pb.TxnRequest) (*pb.TxnResponse, error) {
+	return transaction{keys: b.w, batch: b}.run(r)
+}
+
+type transaction struct {
+	keys  keySpace
+	batch *Batch // Nil if read-only.
+}
+
+// branch is the way that a transaction takes.
+type branch struct {
+	succeeded bool
+	ops       []*pb.RequestOp
+	nested    []branch // One for each transaction among ops.
+}
+
+func (t transaction) run(r *pb.TxnRequest) (*pb.TxnResponse, error) {
+	way, err := t.choose(r)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := t.execute(way)
+	if err != nil {
+		return nil, err
+	}
+	resp.Header.Revision = t.keys.Revision()
+	return resp, nil
+}
+
+// choose decides every comparison, nested ones too, and finds any reason for a
+// refusal, all on the state before the transaction.
+func (t transaction) choose(r *pb.TxnRequest) (branch, error) {
+	way := branch{succeeded: true, ops: r.Success}
+	for _, c := range r.Compare {
+		ok, err := t.holds(c)
+		if err != nil {
+			return way, err
+		}
+		if !ok {
+			way = branch{ops: r.Failure}
+			break
+		}
+	}
+	for _, o := range way.ops {
+		var err error
+		switch o := o.Request.(type) {
+		case *pb.RequestOp_RequestRange:
+			err = t.checkRevision(o.RequestRange.Revision)
+		case *pb.RequestOp_RequestPut:
+			err = t.batch.checkPut(o.RequestPut)
+		case *pb.RequestOp_RequestTxn:
+			var nested branch
+			nested, err = t.choose(o.RequestTxn)
+			way.nested = append(way.nested, nested)
+		}
+		if err != nil {
+			return way, err
+		}
+	}
+	return way, nil
+}
+
+func (t transaction) checkRevision(rev int64) error {
+	switch {
+	case rev == 0:
+		return nil
+	case rev > t.keys.Revision():
+		return mvcc.ErrFuture
+	case rev < cmp.Or(t.keys.Compacted(), -1): // As in etcd, even a negative one can be compacted.
+		return mvcc.ErrCompacted
+	}
+	return nil
+}
+
+func (t transaction) execute(way branch) (*pb.TxnResponse, error) {
+	resp := &pb.TxnResponse{Header: &pb.ResponseHeader{}, Succeeded: way.succeeded, Responses: make([]*pb.ResponseOp, len(way.ops))}
+	for i, o := range way.ops {
+		var err error
+		answer := &pb.ResponseOp{}
+		switch o := o.Request.(type) {
+		case *pb.RequestOp_RequestRange:
+			a := &pb.ResponseOp_ResponseRange{}
+			a.ResponseRange, err = answerRange(t.keys, o.RequestRange)
+			answer.Response = a
+		case *pb.RequestOp_RequestPut:
+			a := &pb.ResponseOp_ResponsePut{}
+			a.ResponsePut, err = t.batch.doPut(o.RequestPut)
+			answer.Response = a
+		case *pb.RequestOp_RequestDeleteRange:
+			a := &pb.ResponseOp_ResponseDeleteRange{}
+			a.ResponseDeleteRange, err = t.batch.deleteRange(o.RequestDeleteRange)
+			answer.Response = a
+		case *pb.RequestOp_RequestTxn:
+			a := &pb.ResponseOp_ResponseTxn{}
+			a.ResponseTxn, err = t.execute(way.nested[0])
+			answer.Response, way.nested = a, way.nested[1:]
+		}
+		if err != nil {
+			return nil, err
+		}
+		resp.Responses[i] = answer
+	}
+	return resp, nil
+}
+
+// holds reports whether c is true of every key in its range. No key counts as one with all numbers zero and no value.
+func (t transaction) holds(c *pb.Compare) (bool, error) {
+	kvs, err := current(t.keys, c.Key, c.RangeEnd, c.Target == pb.Compare_VALUE)
+	if err != nil {
+		return false, err
+	}
+	if len(kvs) == 0 {
+		return c.Target != pb.Compare_VALUE && holdsFor(c, nil), nil
+	}
+	for _, kv := range kvs {
+		if !holdsFor(c, kv) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func holdsFor(c *pb.Compare, kv *mvccpb.KeyValue) bool {
+	var order int
+	switch c.Target {
+	case pb.Compare_VERSION:
+		order = cmp.Compare(kv.GetVersion(), c.GetVersion())
+	case pb.Compare_CREATE:
+		order = cmp.Compare(kv.GetCreateRevision(), c.GetCreateRevision())
+	case pb.Compare_MOD:
+		order = cmp.Compare(kv.GetModRevision(), c.GetModRevision())
+	case pb.Compare_VALUE:
+		order = bytes.Compare(kv.GetValue(), c.GetValue())
+	case pb.Compare_LEASE:
+		order = cmp.Compare(kv.GetLease(), c.GetLease())
+	}
+	switch c.Result {
+	case pb.Compare_EQUAL:
+		return order == 0
+	case pb.Compare_NOT_EQUAL:
+		return order != 0
+	case pb.Compare_GREATER:
+		return order > 0
+	case pb.Compare_LESS:
+		return order < 0
+	}
+	return true
+}

@@ -1,0 +1,74 @@
+package machine
+
+import (
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+)
+
+func (b *Batch) put(r *pb.PutRequest) (*pb.PutResponse, error) {
+	if err := b.checkPut(r); err != nil {
+		return nil, err
+	}
+	return b.doPut(r)
+}
+
+func (b *Batch) checkPut(r *pb.PutRequest) error {
+	if r.Lease != 0 && b.leases[r.Lease] == nil {
+		return rpctypes.ErrGRPCLeaseNotFound
+	}
+	if !r.IgnoreValue && !r.IgnoreLease {
+		return nil
+	}
+	kvs, err := current(b.w, r.Key, nil, false)
+	if err == nil && len(kvs) == 0 {
+		return rpctypes.ErrGRPCKeyNotFound
+	}
+	return err
+}
+
+func (b *Batch) doPut(r *pb.PutRequest) (*pb.PutResponse, error) {
+	var prev *mvccpb.KeyValue
+	if r.PrevKv || r.IgnoreValue || r.IgnoreLease {
+		kvs, err := current(b.w, r.Key, nil, r.PrevKv || r.IgnoreValue)
+		if err != nil {
+			return nil, err
+		}
+		if len(kvs) > 0 {
+			prev = kvs[0]
+		}
+	}
+	value, lease := r.Value, r.Lease
+	if r.IgnoreValue {
+		value = prev.GetValue()
+	}
+	if r.IgnoreLease {
+		lease = prev.GetLease()
+	}
+	b.moveKey(r.Key, b.w.Put(r.Key, value, lease), lease)
+	resp := &pb.PutResponse{Header: b.header()}
+	if r.PrevKv {
+		resp.PrevKv = prev
+	}
+	return resp, nil
+}
+
+func (b *Batch) deleteRange(r *pb.DeleteRangeRequest) (*pb.DeleteRangeResponse, error) {
+	kvs, err := current(b.w, r.Key, r.RangeEnd, r.PrevKv)
+	if err != nil {
+		return nil, err
+	}
+	for _, kv := range kvs {
+		b.w.Delete(kv.Key)
+		b.moveKey(kv.Key, kv.Lease, 0)
+	}
+	resp := &pb.DeleteRangeResponse{Header: b.header(), Deleted: int64(len(kvs))}
+	if r.PrevKv {
+		resp.PrevKvs = kvs
+	}
+	return resp, nil
+}
+
+func (b *Batch) compact(r *pb.CompactionRequest) (*pb.CompactionResponse, error) {
+	return &pb.CompactionResponse{Header: b.header()}, b.w.Compact(r.Revision)
+}

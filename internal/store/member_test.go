@@ -1,0 +1,40 @@
+package store_test
+
+import (
+	"testing"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/store/watch"
+)
+
+func TestLoneMemberOnDisk(t *testing.T) {
+	dir, ctx := t.TempDir()+"/a/b", t.Context()
+	for round := range int64(3) {
+		m, err := store.Start(store.Config{Dir: dir})
+		check(t, err)
+		check(t, m.WaitReady(ctx))
+		sub := m.Watch(watch.Options{Key: []byte("k"), Start: 2, PrevKV: true})
+		put, err := m.Put(ctx, &pb.PutRequest{Key: []byte("k"), Value: []byte("v")})
+		check(t, err)
+		got, err := m.Range(ctx, &pb.RangeRequest{Key: []byte("k")})
+		check(t, err)
+		if put.Header.Revision != round+2 || got.Kvs[0].Version != round+1 || string(got.Kvs[0].Value) != "v" {
+			t.Fatalf("round %d: put %v, got %v", round, put, got)
+		}
+		batch, err := sub.Next(ctx)
+		check(t, err)
+		if int64(len(batch.Events)) != round+1 || batch.Revision != round+2 {
+			t.Fatalf("round %d: batch %v", round, batch)
+		}
+		check(t, m.Close())
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,112 @@
+package mvcc
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	memTableSize   = 8 << 20
+	blockCacheSize = 32 << 20 // Pebble takes its memtables out of this.
+	// maxBacklog is how much may be written during one flush before writers are
+	// held back. It is far below the point where Pebble would stall the apply loop.
+	maxBacklog    = 3 * memTableSize
+	stallingCount = 24
+)
+
+// Options are what a Store needs from its owner.
+type Options struct {
+	FS     vfs.FS
+	Logger *slog.Logger
+	// Damaged is told when stored data fails its checksum or a background write fails for good.
+	Damaged func(error)
+}
+
+// engine is one open Pebble directory.
+type engine struct {
+	*pebble.DB
+	users    sync.WaitGroup
+	flushing atomic.Bool
+	backlog  atomic.Int64
+}
+
+func openEngine(dir string, o Options) (*engine, error) {
+	e := &engine{}
+	opts := &pebble.Options{
+		FS:         o.FS,
+		Logger:     pebbleLogger{o.Logger},
+		DisableWAL: true, // The Raft log is the write-ahead log.
+		// Each later format costs a new store two syncs, and none has a feature that we use.
+		FormatMajorVersion:          pebble.FormatFlushableIngest,
+		CacheSize:                   blockCacheSize,
+		MemTableSize:                memTableSize,
+		MemTableStopWritesThreshold: stallingCount,
+		L0StopWritesThreshold:       1000,
+		EventListener: &pebble.EventListener{
+			FlushBegin: func(pebble.FlushInfo) { e.backlog.Store(0); e.flushing.Store(true) },
+			FlushEnd:   func(pebble.FlushInfo) { e.flushing.Store(false) },
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				o.Damaged(fmt.Errorf("%s: %w", info.Path, info.Details))
+			},
+			BackgroundError: func(err error) {
+				if !errors.Is(err, ErrClosed) {
+					o.Logger.Error("background write of the state failed", "dir", dir, "error", err)
+				}
+			},
+		},
+	}
+	opts.Levels[0].BlockSize = 8 << 10
+	opts.TargetFileSizes[0] = 2 * memTableSize
+	opts.FlushSplitBytes = 4 * memTableSize
+	opts.Experimental.ReadSamplingMultiplier = -1
+	opts.Experimental.SpanPolicyFunc = valuesApart
+	var err error
+	if e.DB, err = pebble.Open(dir, opts); err != nil {
+		return nil, fmt.Errorf("open %s: %w", dir, err)
+	}
+	return e, nil
+}
+
+// valuesApart ends a table where the values begin. Tables of new values then
+// overlap no others, and move down the tree without being rewritten.
+func valuesApart(start []byte) (pebble.SpanPolicy, []byte, error) {
+	if len(start) == 0 || start[0] < spaceValues {
+		return pebble.SpanPolicy{}, []byte{spaceValues}, nil
+	}
+	return pebble.SpanPolicy{}, nil, nil
+}
+
+func (e *engine) close() error {
+	e.users.Wait()
+	return e.Close()
+}
+
+type pebbleLogger struct{ log *slog.Logger }
+
+func (l pebbleLogger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
+
+// scan visits the Pebble keys from lower up to upper. What visit gets is valid only during the call.
+func scan(it *pebble.Iterator, lower, upper []byte, visit func(key, value []byte) error) error {
+	it.SetBounds(lower, upper)
+	for it.First(); it.Valid(); it.Next() {
+		value, err := it.ValueAndErr()
+		if err != nil {
+			return err
+		}
+		if err := visit(it.Key(), value); err != nil {
+			return err
+		}
+	}
+	return it.Error()
+}
+
+// IsDamage reports whether err is about stored data that fails its checks.
+func IsDamage(err error) bool { return pebble.IsCorruptionError(err) }

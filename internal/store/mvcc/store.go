@@ -1,0 +1,184 @@
+// Package mvcc keeps every uncompacted version of every key: values in Pebble,
+// and all else also in an index in memory.
+//
+//   - One goroutine writes, through a Writer. Any number read.
+//   - A reader sees a revision only after Writer.Reveal, and then all of it.
+//   - What a Writer commits is atomic and in order, but durable only after Flush.
+//   - Size and Hash depend on the writes alone, never on background work.
+package mvcc
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// Errors that a read may meet in a healthy store.
+var (
+	ErrCompacted = errors.New("mvcc: revision has been compacted")
+	ErrFuture    = errors.New("mvcc: revision is in the future")
+	ErrClosed    = errors.New("mvcc: store is closed")
+)
+
+// Store is a versioned key space.
+type Store struct {
+	opts     Options
+	revision atomic.Int64
+	size     atomic.Int64
+	retiring sync.WaitGroup
+
+	mu        sync.RWMutex
+	engine    *engine // Nil once closed.
+	index     *node
+	compacted int64
+
+	sweepMu sync.Mutex // Held for a whole sweep.
+	garbage garbage    // Guarded by mu.
+}
+
+// Open opens the store in dir, or creates it.
+func Open(dir string, opts Options) (*Store, error) {
+	e, err := openEngine(dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{opts: opts, engine: e, index: &node{}}
+	if err := s.load(); err != nil {
+		return nil, errors.Join(fmt.Errorf("load %s: %w", dir, err), e.close())
+	}
+	return s, nil
+}
+
+func (s *Store) load() error {
+	view, err := s.View()
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	current, compacted, err := view.Revisions()
+	if err != nil {
+		return err
+	}
+	s.revision.Store(current)
+	err = scan(view.iter, []byte{spaceChanges}, []byte{spaceChanges + 1}, func(at, data []byte) error {
+		key, v, err := parseChange(at, data)
+		if err == nil {
+			s.index = s.index.add(string(key), v)
+			s.size.Add(v.cost(len(key)))
+		}
+		return err
+	})
+	if err == nil && compacted > 0 {
+		s.trim(0, compacted) // Finds what the last sweep left behind.
+	}
+	return err
+}
+
+// Adopt replaces the content of s with that of next, which must not be used
+// again. It calls retired once the last reader has left the old directory.
+// Only the writing goroutine may call it, with no Writer open.
+func (s *Store) Adopt(next *Store, retired func(error)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.engine
+	s.engine, s.index, s.compacted, s.garbage = next.engine, next.index, next.compacted, next.garbage
+	s.revision.Store(next.Revision())
+	s.size.Store(next.Size())
+	s.retiring.Go(func() { retired(old.close()) })
+}
+
+// Close waits for reads in progress. It does not flush.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	e := s.engine
+	s.engine = nil
+	s.mu.Unlock()
+	s.retiring.Wait()
+	return e.close()
+}
+
+// Revision returns the newest revealed revision.
+func (s *Store) Revision() int64 { return s.revision.Load() }
+
+// Size returns the logical bytes of all uncompacted versions.
+func (s *Store) Size() int64 { return s.size.Load() }
+
+// Compacted returns the oldest revision that can be read, or 0 before the first compaction.
+func (s *Store) Compacted() int64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.compacted
+}
+
+// Keys returns the number of live keys.
+func (s *Store) Keys() int64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.index.live
+}
+
+// Congested reports whether writes are outrunning the disk.
+func (s *Store) Congested() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.engine != nil && s.engine.flushing.Load() && s.engine.backlog.Load() > maxBacklog
+}
+
+// use keeps the engine open until its users.Done.
+func (s *Store) use() (*engine, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.engine == nil {
+		return nil, ErrClosed
+	}
+	s.engine.users.Add(1)
+	return s.engine, nil
+}
+
+// Flush starts to make all that has been committed durable. The channel closes when it is.
+func (s *Store) Flush() (<-chan struct{}, error) {
+	e, err := s.use()
+	if err != nil {
+		return nil, err
+	}
+	defer e.users.Done()
+	return e.AsyncFlush()
+}
+
+// DiskSize returns the bytes of the tables in use.
+func (s *Store) DiskSize() int64 {
+	e, err := s.use()
+	if err != nil {
+		return 0
+	}
+	defer e.users.Done()
+	return e.Metrics().Total().TablesSize
+}
+
+// cursor is a frozen picture of an engine.
+type cursor struct {
+	engine *engine
+	iter   *pebble.Iterator
+}
+
+// openCursor needs s.mu held, so that no sweep can remove what the caller has just found in the index.
+func (s *Store) openCursor() (cursor, error) {
+	if s.engine == nil {
+		return cursor{}, ErrClosed
+	}
+	it, err := s.engine.NewIter(nil)
+	if err != nil {
+		return cursor{}, err
+	}
+	s.engine.users.Add(1)
+	return cursor{s.engine, it}, nil
+}
+
+// Close releases the picture.
+func (c cursor) Close() {
+	_ = c.iter.Close() // It only repeats an error that a read has returned.
+	c.engine.users.Done()
+}

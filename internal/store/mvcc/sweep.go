@@ -1,0 +1,91 @@
+package mvcc
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+const (
+	sweepBatch = 2048
+	// Tables are rewritten once garbage is a quarter of the live data, which
+	// bounds both the waste on disk and the cost of rewriting per byte written.
+	rewriteRatio   = 4
+	minRewriteSize = 1 << 20
+)
+
+// garbage is what compaction has dropped from the index but is still on disk.
+type garbage struct {
+	positions []position // Not yet deleted from Pebble.
+	bytes     int64      // Dropped since the tables were last rewritten.
+}
+
+// trim needs s.mu held.
+func (s *Store) trim(since, rev int64) {
+	var freed int64
+	s.index.trim(since, rev, func(h *history, v version) {
+		s.garbage.positions = append(s.garbage.positions, v.at)
+		freed += v.cost(len(h.key))
+	})
+	for len(s.index.children) == 1 {
+		s.index = s.index.children[0]
+	}
+	s.compacted = rev
+	s.garbage.bytes += freed
+	s.size.Add(-freed)
+}
+
+// Sweep deletes compacted versions from Pebble. When they amount to enough, or
+// if thorough is set, it also rewrites their tables to give the space back.
+// It blocks neither readers nor the writer.
+func (s *Store) Sweep(ctx context.Context, thorough bool) error {
+	s.sweepMu.Lock()
+	defer s.sweepMu.Unlock()
+
+	s.mu.Lock()
+	e, dead, end := s.engine, s.garbage.positions, position{revision: s.compacted}
+	if e == nil {
+		s.mu.Unlock()
+		return ErrClosed
+	}
+	e.users.Add(1)
+	defer e.users.Done()
+	s.garbage.positions = nil
+	rewrite := s.garbage.bytes > max(s.Size()/rewriteRatio, minRewriteSize) || thorough && s.garbage.bytes > 0
+	if rewrite {
+		s.garbage.bytes = 0
+	}
+	s.mu.Unlock()
+
+	// Oldest first: a crash must not keep a put and lose the deletion that followed it.
+	// For the same reason a sweep, once begun, does not stop for ctx.
+	slices.SortFunc(dead, position.compare)
+	for chunk := range slices.Chunk(dead, sweepBatch) {
+		if err := e.erase(chunk); err != nil {
+			return err
+		}
+	}
+	if !rewrite {
+		return nil
+	}
+	for _, space := range []byte{spaceValues, spaceChanges} {
+		if err := e.Compact(ctx, []byte{space}, end.appendKey(nil, space), false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *engine) erase(dead []position) (err error) {
+	b := e.NewBatch()
+	key := make([]byte, 0, positionKeyLen)
+	for _, at := range dead {
+		err = errors.Join(err, b.Delete(at.appendKey(key, spaceChanges), nil), b.Delete(at.appendKey(key, spaceValues), nil))
+	}
+	if err == nil {
+		err = b.Commit(pebble.NoSync)
+	}
+	return errors.Join(err, b.Close())
+}

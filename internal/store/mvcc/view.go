@@ -1,0 +1,203 @@
+package mvcc
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash"
+	"hash/crc32"
+	"io"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+)
+
+// maxCopiedItem bounds a key or value in a copy. No request can be larger.
+const maxCopiedItem = 256 << 20
+
+// View is the whole store as one Commit left it. It must be closed.
+type View struct{ cursor }
+
+// View freezes the store's content, at no cost to the writer.
+func (s *Store) View() (*View, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	c, err := s.openCursor()
+	return &View{c}, err
+}
+
+// Records visits the records of t in order of name. What visit gets is valid only during the call.
+func (v *View) Records(t Table, visit func(name, data []byte) error) error {
+	return scan(v.iter, recordKey(t, nil), recordKey(t+1, nil), func(key, data []byte) error { return visit(key[2:], data) })
+}
+
+// Revisions returns the current and the compacted revision.
+func (v *View) Revisions() (current, compacted int64, err error) {
+	current = 1
+	err = v.Records(revisionsTable, func(_, data []byte) error {
+		if len(data) != 16 {
+			return errors.New("malformed record of revisions")
+		}
+		current, compacted = int64(binary.BigEndian.Uint64(data)), int64(binary.BigEndian.Uint64(data[8:]))
+		return nil
+	})
+	return current, compacted, err
+}
+
+// Versions visits all stored versions in order of revision and step; a deletion
+// has Version 0. Those that are compacted but not yet swept are among them.
+func (v *View) Versions(visit func(kv *mvccpb.KeyValue, step int64) error) error {
+	values, err := v.iter.Clone(pebble.CloneOptions{IterOptions: &pebble.IterOptions{}})
+	if err != nil {
+		return err
+	}
+	err = scan(v.iter, []byte{spaceChanges}, []byte{spaceChanges + 1}, func(at, data []byte) error {
+		key, ver, err := parseChange(at, data)
+		if err != nil {
+			return err
+		}
+		kv := ver.keyValue(bytes.Clone(key))
+		if ver.size > 0 {
+			if err := readValues(values, []wanted{{ver.at, kv}}); err != nil {
+				return err
+			}
+		}
+		return visit(kv, ver.at.step)
+	})
+	return errors.Join(err, values.Close())
+}
+
+func newChecksum() hash.Hash32 { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }
+
+// CopyTo streams the view for Receive: pairs of length-prefixed keys and
+// values, an empty pair, and a checksum.
+func (v *View) CopyTo(to io.Writer) error {
+	sum := newChecksum()
+	w := bufio.NewWriterSize(io.MultiWriter(to, sum), 256<<10)
+	var head []byte
+	pair := func(key, value []byte) error {
+		head = binary.BigEndian.AppendUint32(head[:0], uint32(len(key)))
+		head = append(binary.BigEndian.AppendUint32(head, uint32(len(value))), key...)
+		if _, err := w.Write(head); err != nil {
+			return err
+		}
+		_, err := w.Write(value)
+		return err
+	}
+	if err := scan(v.iter, nil, nil, pair); err != nil {
+		return err
+	}
+	if err := errors.Join(pair(nil, nil), w.Flush()); err != nil {
+		return err
+	}
+	_, err := to.Write(sum.Sum(nil))
+	return err
+}
+
+// Receive builds a durable store in the new directory dir from what CopyTo wrote.
+func Receive(dir string, opts Options, from io.Reader) (*Store, error) {
+	e, err := openEngine(dir, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{opts: opts, engine: e, index: &node{}}
+	if err = e.fill(bufio.NewReaderSize(from, 256<<10)); err == nil {
+		err = s.load()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("receive %s: %w", dir, err), e.close())
+	}
+	return s, nil
+}
+
+func (e *engine) fill(from io.Reader) error {
+	sum := newChecksum()
+	r := io.TeeReader(from, sum)
+	var item bytes.Buffer
+	for {
+		var head [8]byte
+		if _, err := io.ReadFull(r, head[:]); err != nil {
+			return err
+		}
+		keyLen, valueLen := int64(binary.BigEndian.Uint32(head[:])), int64(binary.BigEndian.Uint32(head[4:]))
+		if keyLen == 0 {
+			break
+		}
+		if keyLen > maxCopiedItem || valueLen > maxCopiedItem {
+			return fmt.Errorf("an item of %d bytes is over the limit", keyLen+valueLen)
+		}
+		item.Reset()
+		if _, err := io.CopyN(&item, r, keyLen+valueLen); err != nil {
+			return err
+		}
+		if err := e.Set(item.Bytes()[:keyLen], item.Bytes()[keyLen:], pebble.NoSync); err != nil {
+			return err
+		}
+	}
+	var want [4]byte
+	if _, err := io.ReadFull(from, want[:]); err != nil {
+		return err
+	}
+	if binary.BigEndian.Uint32(want[:]) != sum.Sum32() {
+		return errors.New("the checksum does not match")
+	}
+	return e.Flush()
+}
+
+// Digest sums up the history between two revisions.
+type Digest struct {
+	Hash      uint32
+	Compacted int64
+	Revision  int64
+}
+
+// Hash digests every uncompacted version up to rev, values included; 0 means the newest.
+func (s *Store) Hash(rev int64) (Digest, error) {
+	s.mu.RLock()
+	d := Digest{Compacted: s.compacted, Revision: s.Revision()}
+	var kept []position
+	s.index.ascend(All, func(h *history) bool {
+		for _, v := range h.versions {
+			kept = append(kept, v.at)
+		}
+		return true
+	})
+	c, err := s.openCursor()
+	s.mu.RUnlock()
+	if err != nil {
+		return d, err
+	}
+	defer c.Close()
+	switch {
+	case rev > d.Revision:
+		return d, ErrFuture
+	case rev > 0 && rev < d.Compacted:
+		return d, ErrCompacted
+	case rev > 0:
+		d.Revision = rev
+	}
+	slices.SortFunc(kept, position.compare)
+	sum := newChecksum()
+	for _, space := range []byte{spaceChanges, spaceValues} {
+		rest := kept
+		err := scan(c.iter, []byte{space}, position{revision: d.Revision + 1}.appendKey(nil, space), func(key, value []byte) error {
+			at := parsePosition(key)
+			for len(rest) > 0 && rest[0].compare(at) < 0 {
+				rest = rest[1:]
+			}
+			if len(rest) > 0 && rest[0] == at {
+				sum.Write(key)
+				sum.Write(value)
+			}
+			return nil
+		})
+		if err != nil {
+			return d, err
+		}
+	}
+	d.Hash = sum.Sum32()
+	return d, nil
+}

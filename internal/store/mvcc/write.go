@@ -1,0 +1,151 @@
+package mvcc
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+)
+
+// Writer stages any number of revisions in one atomic batch, and reads its own
+// writes. It can't be rolled back: after an error the Store must be closed.
+type Writer struct {
+	store    *Store
+	batch    *pebble.Batch
+	revision int64 // The last one ended.
+	step     int64 // Changes so far in the next.
+	compact  int64 // A compaction that waits for Reveal.
+	changes  []*mvccpb.KeyValue
+	values   map[position][]byte // Staged, and so not yet in Pebble.
+	scratch  []byte
+	err      error
+}
+
+// Write opens the store's only Writer.
+func (s *Store) Write() *Writer {
+	return &Writer{store: s, batch: s.engine.NewBatch(), revision: s.Revision(), values: map[position][]byte{}}
+}
+
+// Revision returns the revision that holds all changes so far.
+func (w *Writer) Revision() int64 { return w.revision + min(w.step, 1) }
+
+// Compacted is Store.Compacted, staged compactions included.
+func (w *Writer) Compacted() int64 { return max(w.compact, w.store.compacted) }
+
+// Range is Store.Range, staged changes included.
+func (w *Writer) Range(q Query) ([]*mvccpb.KeyValue, int64, error) {
+	if q.Revision < w.compact {
+		return nil, 0, ErrCompacted
+	}
+	kvs, wants, total, err := w.store.find(q, w.Revision()) // No lock: only this goroutine changes the index.
+	stored := wants[:0]
+	for _, want := range wants {
+		if value, staged := w.values[want.at]; staged {
+			want.kv.Value = value
+		} else {
+			stored = append(stored, want)
+		}
+	}
+	if len(stored) == 0 {
+		return kvs, total, err
+	}
+	it, err := w.store.engine.NewIter(nil)
+	if err != nil {
+		return nil, 0, err
+	}
+	return kvs, total, errors.Join(readValues(it, stored), it.Close())
+}
+
+// Put sets key, and returns the lease that it had. It keeps key and value.
+func (w *Writer) Put(key, value []byte, lease int64) (oldLease int64) {
+	v := version{created: w.revision + 1, number: 1, lease: lease, size: int64(len(value))}
+	if h := w.store.index.find(string(key)); h != nil && !h.latest().deleted() {
+		old := h.latest()
+		v.created, v.number, oldLease = old.created, old.number+1, old.lease
+	}
+	w.stage(key, value, v)
+	return oldLease
+}
+
+// Delete removes key, which must be live. It keeps key.
+func (w *Writer) Delete(key []byte) { w.stage(key, nil, version{}) }
+
+// Import adds a version that was made elsewhere; a deletion has Version 0.
+// Versions must come in order of revision.
+func (w *Writer) Import(kv *mvccpb.KeyValue) {
+	if kv.ModRevision != w.revision+1 {
+		w.revision, w.step = kv.ModRevision-1, 0
+	}
+	w.stage(kv.Key, kv.Value, version{created: kv.CreateRevision, number: kv.Version, lease: kv.Lease, size: int64(len(kv.Value))})
+}
+
+// SkipTo ends the open revision and raises the current one to at least rev.
+func (w *Writer) SkipTo(rev int64) { w.revision, w.step = max(w.Revision(), rev), 0 }
+
+func (w *Writer) stage(key, value []byte, v version) {
+	v.at = position{w.revision + 1, w.step}
+	w.step++
+	w.scratch = appendChange(v.at.appendKey(w.scratch[:0], spaceChanges), key, v)
+	w.set(w.scratch[:positionKeyLen], w.scratch[positionKeyLen:])
+	kv := v.keyValue(key)
+	if len(value) > 0 {
+		w.set(v.at.appendKey(w.scratch[:0], spaceValues), value)
+		w.values[v.at], kv.Value = value, value
+	}
+	w.changes = append(w.changes, kv)
+
+	s := w.store
+	s.size.Add(v.cost(len(key)))
+	s.mu.Lock()
+	s.index = s.index.add(string(key), v)
+	s.mu.Unlock()
+}
+
+// EndRevision closes a transaction. One that changed nothing takes no revision.
+func (w *Writer) EndRevision() { w.revision, w.step = w.Revision(), 0 }
+
+// Compact forgets history before rev. Readers, Size among them, notice at Reveal.
+func (w *Writer) Compact(rev int64) error {
+	switch compacted := w.Compacted(); {
+	case rev > w.revision:
+		return ErrFuture
+	case rev < compacted || rev == compacted && rev > 0:
+		return ErrCompacted
+	}
+	w.compact = rev
+	return nil
+}
+
+// SetRecord stores a record. Table 0 is this package's own.
+func (w *Writer) SetRecord(t Table, name, data []byte) { w.set(recordKey(t, name), data) }
+
+// DeleteRecord removes a record.
+func (w *Writer) DeleteRecord(t Table, name []byte) {
+	w.err = errors.Join(w.err, w.batch.Delete(recordKey(t, name), nil))
+}
+
+func (w *Writer) set(key, value []byte) { w.err = errors.Join(w.err, w.batch.Set(key, value, nil)) }
+
+// Commit hands the batch to Pebble, and returns its changes in order; a deletion has Version 0.
+func (w *Writer) Commit() ([]*mvccpb.KeyValue, error) {
+	w.EndRevision()
+	revisions := binary.BigEndian.AppendUint64(w.scratch[:0], uint64(w.revision))
+	w.SetRecord(revisionsTable, nil, binary.BigEndian.AppendUint64(revisions, uint64(w.Compacted())))
+	if w.err != nil {
+		return nil, w.err
+	}
+	w.store.engine.backlog.Add(int64(w.batch.Len()))
+	return w.changes, errors.Join(w.batch.Commit(pebble.NoSync), w.batch.Close())
+}
+
+// Reveal shows the committed batch to readers, and ends the Writer.
+func (w *Writer) Reveal() {
+	s := w.store
+	s.revision.Store(w.revision)
+	if w.compact > s.compacted {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.trim(s.compacted, w.compact)
+	}
+}

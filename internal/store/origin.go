@@ -1,0 +1,149 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha1"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/keelson/keelson/internal/store/machine"
+	"github.com/keelson/keelson/internal/store/peer"
+)
+
+// origin is how a member came to be. It is stored in the log, and never changes.
+type origin struct {
+	Cluster uint64           `json:"cluster"`
+	Member  uint64           `json:"member"`
+	How     beginning        `json:"how"`
+	Members []machine.Member `json:"members"`
+}
+
+type beginning string
+
+const (
+	founded  beginning = "founded"  // The first state is Members and no keys.
+	restored beginning = "restored" // The first state was made from a backup.
+	joined   beginning = "joined"   // The first state comes from the leader.
+)
+
+// hashID makes IDs the way etcd does, so that equal flags give the IDs that people know.
+func hashID(b []byte) uint64 {
+	sum := sha1.Sum(b)
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+func sameURLs(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+// foundingOrigin derives what every founder derives alike from the same configuration.
+func foundingOrigin(cfg Config) (origin, error) {
+	if _, listed := cfg.InitialCluster[cfg.Name]; !listed {
+		return origin{}, fmt.Errorf("the initial cluster has no member named %q: add it, or correct this member's name", cfg.Name)
+	}
+	o := origin{How: founded}
+	owners := map[string]string{}
+	for name, urls := range cfg.InitialCluster {
+		urls = slices.Sorted(slices.Values(urls))
+		for _, u := range urls {
+			if other, taken := owners[u]; taken {
+				return o, fmt.Errorf("the initial cluster gives %s to both %q and %q", u, other, name)
+			}
+			owners[u] = name
+		}
+		member := machine.Member{ID: hashID([]byte(strings.Join(urls, "") + cfg.ClusterToken)), Name: name, PeerURLs: urls}
+		if name == cfg.Name {
+			o.Member = member.ID
+		}
+		o.Members = append(o.Members, member)
+	}
+	slices.SortFunc(o.Members, func(a, b machine.Member) int { return cmp.Compare(a.ID, b.ID) })
+	var ids []byte
+	for _, member := range o.Members {
+		ids = binary.BigEndian.AppendUint64(ids, member.ID)
+	}
+	o.Cluster = hashID(ids)
+	if len(o.Members) == 1 { // No one has to agree, so the first start is spared an entry.
+		o.Members[0].ClientURLs, o.Members[0].Version = cfg.ClientURLs, machine.Version
+	}
+	return o, nil
+}
+
+// firstOrigin decides who a member with an empty data directory is.
+func (m *Member) firstOrigin() (origin, error) {
+	o, err := foundingOrigin(m.cfg)
+	switch {
+	case err != nil:
+		return o, err
+	case m.cfg.Transport == nil && (m.cfg.Join || len(o.Members) > 1):
+		return o, errors.New("a member of a larger cluster needs a transport")
+	case m.cfg.Join:
+		return m.joiningOrigin(o)
+	}
+	ctx, cancel := context.WithTimeout(m.life, m.cfg.ElectionTimeout)
+	defer cancel()
+	rosters, _ := m.askRosters(ctx, o) // Founders that don't answer have yet to start.
+	for _, r := range rosters {
+		if self, _ := r.Member(o.Member); r.ID == o.Cluster && (self.Version != 0 || slices.Contains(r.Removed, o.Member)) {
+			return o, m.errAmnesia(o.Member)
+		}
+	}
+	return o, nil
+}
+
+// errAmnesia refuses a member that has lost its data: it might vote twice, or deny what it had acknowledged.
+func (m *Member) errAmnesia(id uint64) error {
+	return fmt.Errorf("member %x has already been bootstrapped, but %s lacks its data: remove the member, add it again, and join with an empty data directory", id, m.cfg.Dir)
+}
+
+func (m *Member) joiningOrigin(initial origin) (o origin, err error) {
+	ctx, cancel := context.WithTimeout(m.life, m.cfg.requestTimeout())
+	defer cancel()
+	for { // The peers that answer may not yet have applied this member's addition.
+		round, endRound := context.WithTimeout(ctx, m.cfg.ElectionTimeout)
+		rosters, failure := m.askRosters(round, initial)
+		endRound()
+		for _, r := range rosters {
+			i := slices.IndexFunc(r.Members, func(x machine.Member) bool { return sameURLs(x.PeerURLs, m.cfg.PeerURLs) })
+			if i >= 0 && r.Members[i].Version == 0 {
+				return origin{Cluster: r.ID, Member: r.Members[i].ID, How: joined, Members: r.Members}, nil
+			} else if i >= 0 {
+				err = m.errAmnesia(r.Members[i].ID)
+			} else {
+				err = fmt.Errorf("cluster %x has no member with the peer URLs %v: add it first", r.ID, m.cfg.PeerURLs)
+			}
+		}
+		if !sleep(ctx, m.cfg.ElectionTimeout/2) {
+			return o, cmp.Or(err, fmt.Errorf("no member of the initial cluster answered: %w", cmp.Or(failure, errors.New("it names no other"))))
+		}
+	}
+}
+
+// roster is a cluster as one member knows it.
+type roster struct {
+	ID uint64 `json:"id"`
+	machine.Cluster
+}
+
+// askRosters returns what the other members of o answer, and the last failure.
+func (m *Member) askRosters(ctx context.Context, o origin) (rosters []roster, err error) {
+	var others []peer.Address
+	for _, member := range o.Members {
+		if member.ID != o.Member {
+			others = append(others, peer.Address{URLs: member.PeerURLs})
+		}
+	}
+	replies := callEach[roster](ctx, m, others, methodRoster, struct{}{})
+	for range others {
+		if r := <-replies; r.err == nil {
+			rosters = append(rosters, r.answer)
+		} else {
+			err = r.err
+		}
+	}
+	return rosters, err
+}

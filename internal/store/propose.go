@@ -1,0 +1,171 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/keelson/keelson/internal/store/machine"
+)
+
+const (
+	// Past these, a write is refused at once with "too many requests".
+	maxWaitingProposals = 20_000
+	maxHeldBytes        = 256 << 20
+
+	congestionPause = 5 * time.Millisecond
+)
+
+// errVoid says that a command's term ended without it. It has not been applied and never will be.
+var errVoid = errors.New("the command's term has ended")
+
+type callerKey struct{}
+
+// WithCaller returns a context whose writes carry the caller's identity to the state machine.
+func WithCaller(ctx context.Context, caller machine.Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller)
+}
+
+type outcome struct {
+	machine.Result
+	void bool
+}
+
+type proposal struct {
+	term    uint64
+	outcome outcome
+	done    chan struct{}
+}
+
+// proposals are the commands that are on their way through Raft.
+type proposals struct {
+	sequence  atomic.Uint64 // The only field that needs no lock.
+	waiting   map[uint64]*proposal
+	held      []*raftpb.Entry // Not yet given to Raft.
+	heldBytes int
+}
+
+func (p *proposals) hold(e *raftpb.Entry) bool {
+	if p.heldBytes+len(e.Data) > maxHeldBytes {
+		return false
+	}
+	p.held, p.heldBytes = append(p.held, e), p.heldBytes+len(e.Data)
+	return true
+}
+
+func (p *proposals) dropHeld() { p.held, p.heldBytes = nil, 0 }
+
+func (p *proposals) settle(sequence uint64, o outcome) {
+	if waiter := p.waiting[sequence]; waiter != nil {
+		delete(p.waiting, sequence)
+		waiter.outcome = o
+		close(waiter.done)
+	}
+}
+
+func (p *proposals) settleBefore(term uint64, o outcome) {
+	for sequence, waiter := range p.waiting {
+		if waiter.term < term {
+			p.settle(sequence, o)
+		}
+	}
+}
+
+// flushProposals gives Raft the held entries. A leader holds them while its own
+// sync is pending: they could not be synced sooner, and then share one message to each follower.
+func (m *Member) flushProposals(n *node) {
+	p := &n.proposals
+	if n.leader == raft.None || n.leader == m.ID() && n.appending > 0 {
+		return
+	}
+	for len(p.held) > 0 {
+		count, size := 0, 0
+		for ; count < len(p.held) && size < maxMessageBytes; count++ {
+			size += len(p.held[count].Data)
+		}
+		if n.raft.Step(&raftpb.Message{Type: raftpb.MsgProp.Enum(), From: new(m.ID()), Entries: p.held[:count:count]}) != nil {
+			return // Leadership is moving. If it stays after all, a later step tries again.
+		}
+		p.held, p.heldBytes = p.held[count:], p.heldBytes-size
+	}
+	p.dropHeld()
+}
+
+// propose replicates a command and returns its response once this member has applied it.
+func (m *Member) propose(ctx context.Context, kind machine.Kind, request proto.Message) (proto.Message, error) {
+	if proto.Size(request) > m.cfg.MaxRequestBytes {
+		return nil, rpctypes.ErrGRPCRequestTooLarge
+	}
+	ctx, cancel := m.bounded(ctx)
+	defer cancel()
+	if err := m.makeRoom(ctx, machine.Growth(request)); err != nil {
+		return nil, err
+	}
+	caller, _ := ctx.Value(callerKey{}).(machine.Caller)
+	for {
+		s, err := m.awaitLeader(ctx)
+		if err != nil {
+			return nil, err
+		}
+		response, err := m.proposeOnce(ctx, machine.Command{Kind: kind, Term: s.term, Caller: caller, Request: request})
+		if !errors.Is(err, errVoid) {
+			return response, err
+		}
+	}
+}
+
+// proposeOnce proposes c in c.Term.
+func (m *Member) proposeOnce(ctx context.Context, c machine.Command) (proto.Message, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	c.Proposer, c.Sequence = m.ID(), m.node.proposals.sequence.Add(1)
+	entry, err := entryFor(c)
+	if err != nil {
+		return nil, err
+	}
+	waiter := &proposal{term: c.Term, done: make(chan struct{})}
+	err = rpctypes.ErrGRPCStopped
+	m.step(func(n *node) {
+		switch {
+		case n.term != c.Term:
+			err = errVoid
+		case len(n.proposals.waiting) >= maxWaitingProposals || !n.proposals.hold(entry):
+			err = rpctypes.ErrGRPCRequestTooManyRequests
+		default:
+			n.proposals.waiting[c.Sequence], err = waiter, nil
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := m.await(ctx, waiter.done); err != nil {
+		m.step(func(n *node) { delete(n.proposals.waiting, c.Sequence) })
+		return nil, err
+	}
+	if waiter.outcome.void {
+		return nil, errVoid
+	}
+	return waiter.outcome.Response, waiter.outcome.Refusal
+}
+
+// entryFor marks a change of the voters or learners as one, so that Raft allows
+// only one at a time. What changes is decided when the command is applied.
+func entryFor(c machine.Command) (*raftpb.Entry, error) {
+	data, err := c.Encode()
+	if err != nil || !reconfigures(c.Kind) {
+		return &raftpb.Entry{Data: data}, err
+	}
+	data, err = proto.Marshal(&raftpb.ConfChange{Type: raftpb.ConfChangeUpdateNode.Enum(), Context: data})
+	return &raftpb.Entry{Type: raftpb.EntryConfChange.Enum(), Data: data}, err
+}
+
+func reconfigures(kind machine.Kind) bool {
+	return kind == machine.MemberAdd || kind == machine.MemberRemove || kind == machine.MemberPromote || kind == machine.MemberAlone
+}

@@ -1,0 +1,64 @@
+package store
+
+import (
+	"context"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/keelson/keelson/internal/store/machine"
+)
+
+// makeRoom admits a command that may add growth bytes. It waits while the state
+// is behind with its flushes: were Pebble to stall the apply loop, reads would wait too.
+func (m *Member) makeRoom(ctx context.Context, growth int64) error {
+	if growth == 0 {
+		return nil
+	}
+	if m.disk.full.Load() {
+		return rpctypes.ErrGRPCNoSpace
+	}
+	if m.outOfQuota(growth) { // Unless this member only lags behind a compaction.
+		if err := m.Linearize(ctx); err != nil {
+			return err
+		}
+	}
+	if m.machine.Cluster().Alarmed(pb.AlarmType_NOSPACE) {
+		return rpctypes.ErrGRPCNoSpace
+	}
+	if m.outOfQuota(growth) {
+		if _, err := m.propose(ctx, machine.QuotaReached, &pb.AlarmRequest{MemberID: m.ID()}); err != nil {
+			return err
+		}
+		m.logger.Warn("the quota is reached: writes resume once deletion and compaction have made room", "quota", m.cfg.QuotaBytes)
+		return rpctypes.ErrGRPCNoSpace
+	}
+	for m.kv.Congested() {
+		if !sleep(ctx, congestionPause) {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+func (m *Member) outOfQuota(growth int64) bool {
+	return m.cfg.QuotaBytes > 0 && m.kv.Size()+growth > m.cfg.QuotaBytes || m.machine.Cluster().Alarmed(pb.AlarmType_NOSPACE)
+}
+
+// relieveQuota clears the alarms that the quota raised, once a tenth of it is free.
+func (m *Member) relieveQuota(ctx context.Context) {
+	if quota := m.cfg.QuotaBytes; quota > 0 && m.kv.Size() >= quota-quota/10 {
+		return
+	}
+	for _, alarm := range m.machine.Cluster().Alarms {
+		if !alarm.Quota {
+			continue
+		}
+		disarm := &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.Member, Alarm: alarm.Type}
+		if _, err := m.propose(ctx, machine.Alarm, disarm); err != nil {
+			m.logger.Warn("could not clear the NOSPACE alarm: the next compaction tries again", "error", err)
+			return
+		}
+		m.logger.Info("there is room again: writes resume")
+	}
+}

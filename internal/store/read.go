@@ -1,0 +1,93 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+
+	"go.etcd.io/raft/v3"
+)
+
+// readRetryTicks is how long a round waits before its request or the answer is taken for lost.
+const readRetryTicks = 3
+
+// readRound is one question to the leader, shared by all reads that began before it was asked.
+type readRound struct {
+	token []byte
+	index uint64 // The commit index, set before done closes.
+	done  chan struct{}
+}
+
+// reads has at most one round in flight. Reads that arrive meanwhile gather in the next.
+type reads struct {
+	sequence    uint64
+	asked, next *readRound
+	sent        bool
+	age         int
+}
+
+func (r *reads) resend() { r.sent = false }
+
+func (r *reads) tick() {
+	if r.age++; r.age >= readRetryTicks {
+		r.resend()
+	}
+}
+
+func (r *reads) confirm(state raft.ReadState) {
+	if r.asked != nil && bytes.Equal(state.RequestCtx, r.asked.token) {
+		r.asked.index = state.Index
+		close(r.asked.done)
+		r.asked = nil
+	}
+}
+
+func (m *Member) flushReads(n *node) {
+	r := &n.reads
+	if r.asked == nil && r.next != nil {
+		r.sequence++
+		r.asked, r.next, r.sent = r.next, nil, false
+		r.asked.token = binary.BigEndian.AppendUint64(nil, r.sequence)
+	}
+	if r.asked != nil && !r.sent && n.leader != raft.None && m.mayConfirmReads(n) {
+		r.sent, r.age = true, 0
+		n.raft.ReadIndex(r.asked.token)
+	}
+}
+
+// mayConfirmReads covers a gap in Raft: a sole voter confirms reads even before
+// it has committed in its term, when its commit index may be an old one from disk.
+func (m *Member) mayConfirmReads(n *node) bool {
+	return n.leader != m.ID() || n.appliedTerm == n.term || len(n.cluster.Voters()) > 1
+}
+
+// Linearize returns once this member has applied every write that was acknowledged, anywhere, before the call.
+func (m *Member) Linearize(ctx context.Context) error {
+	if s := m.standing.Load(); s.alone && m.applied.get() >= s.floor {
+		return m.running()
+	}
+	ctx, cancel := m.bounded(ctx)
+	defer cancel()
+	var round *readRound
+	m.step(func(n *node) {
+		if n.reads.next == nil {
+			n.reads.next = &readRound{done: make(chan struct{})}
+		}
+		round = n.reads.next
+	})
+	if round == nil {
+		return m.running()
+	}
+	if err := m.await(ctx, round.done); err != nil {
+		return err
+	}
+	return m.awaitMark(ctx, &m.applied, round.index)
+}
+
+// Revision returns the current revision, linearizably. On a lone member it costs a few atomic loads.
+func (m *Member) Revision(ctx context.Context) (int64, error) {
+	if err := m.Linearize(ctx); err != nil {
+		return 0, err
+	}
+	return m.kv.Revision(), nil
+}

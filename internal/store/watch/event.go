@@ -1,0 +1,69 @@
+package watch
+
+import (
+	"sync"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/keelson/keelson/internal/store/mvcc"
+)
+
+// Event is one change to one key.
+type Event struct {
+	Type mvccpb.Event_EventType
+	// Kv holds only Key and ModRevision for a deletion.
+	Kv *mvccpb.KeyValue
+	// PrevKv is nil unless it was asked for, the key existed, and that version is not compacted.
+	PrevKv *mvccpb.KeyValue
+
+	encode  sync.Once
+	encoded []byte
+}
+
+// Proto returns the event as etcd's message.
+func (e *Event) Proto() *mvccpb.Event { return &mvccpb.Event{Type: e.Type, Kv: e.Kv, PrevKv: e.PrevKv} }
+
+// Encoded returns Proto in wire format. All subscribers get the same bytes.
+func (e *Event) Encoded() []byte {
+	e.encode.Do(func() {
+		e.encoded, _ = proto.Marshal(e.Proto()) // Only strings can fail to encode, and it has none.
+	})
+	return e.encoded
+}
+
+// change is an event in its two forms. The previous value is read when the
+// first subscriber wants it, and not by the apply loop.
+type change struct {
+	plain    Event
+	load     sync.Once
+	withPrev Event
+	err      error
+}
+
+func newChange(kv *mvccpb.KeyValue) *change {
+	c := &change{plain: Event{Type: mvccpb.PUT, Kv: kv}}
+	if kv.Version == 0 {
+		c.plain.Type = mvccpb.DELETE
+	}
+	return c
+}
+
+func (c *change) revision() int64 { return c.plain.Kv.ModRevision }
+
+func (c *change) size() int {
+	const overhead = 320
+	return len(c.plain.Kv.Key) + len(c.plain.Kv.Value) + overhead
+}
+
+func (c *change) event(store *mvcc.Store, wantPrev bool) (*Event, error) {
+	kv := c.plain.Kv
+	if !wantPrev || kv.CreateRevision == kv.ModRevision {
+		return &c.plain, nil
+	}
+	c.load.Do(func() {
+		c.withPrev.Type, c.withPrev.Kv = c.plain.Type, kv
+		c.withPrev.PrevKv, c.err = store.Previous(kv.Key, kv.ModRevision)
+	})
+	return &c.withPrev, c.err
+}
