@@ -30,6 +30,11 @@ func (e *Endpoint) Delete(c *Call, options *metav1.DeleteOptions) (item codec.It
 		if err != nil {
 			return item, err
 		}
+		if e.Kind.Refuse != nil {
+			if err := e.Kind.Refuse(obj); err != nil {
+				return item, err
+			}
+		}
 		if err := e.checkPreconditions(obj, options.Preconditions); err != nil {
 			return item, err
 		}
