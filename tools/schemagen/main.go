@@ -19,6 +19,8 @@ const served = `admissionregistration/v1 apps/v1 authentication/v1 authorization
 	policy/v1 rbac/v1 resource/v1 scheduling/v1 storage/v1`
 
 var otherPackages = []string{
+	// Not served. Its aliases take the enums off two v1 types, as they do in kube-apiserver's own schemas.
+	"k8s.io/api/admissionregistration/v1beta1",
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1",
 	"k8s.io/kube-aggregator/pkg/apis/apiregistration/v1",
 	"k8s.io/apimachinery/pkg/api/resource",

@@ -149,7 +149,7 @@ func (at place) operation(verb string) operation {
 	case "delete":
 		op = operation{method: http.MethodDelete, action: "delete", id: at.id("delete", ""), description: "delete " + indefinite,
 			options: []model{deleteOptions}, body: deleteOptions, answer: status, alsoAnswers: []int{http.StatusAccepted}}
-		if at.kind.ReturnDeleted {
+		if at.kind.ReturnDeleted && at.kind.Terminate == nil {
 			op.answer = object
 		}
 	case "deletecollection":

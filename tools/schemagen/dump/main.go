@@ -31,6 +31,9 @@ func dump(output string) error {
 	for goName, definition := range GetOpenAPIDefinitions(func(goName string) spec.Ref {
 		return spec.MustCreateRef("#/definitions/" + util.ToRESTFriendlyName(goName))
 	}) {
+		if strings.Contains(goName, "/v1beta") {
+			continue
+		}
 		if kinds := versions.kindsOf(goName); len(kinds) > 0 {
 			definition.Schema.AddExtension("x-kubernetes-group-version-kind", kinds)
 		}
