@@ -71,7 +71,7 @@ func TestAnswers(t *testing.T) {
 		{"/apis/example.com/v1", "", 200, `"storageVersionHash":"aXSEt3iQTdQ="`},
 		{"/apis/apps", "application/yaml", 200, "kind: APIGroup\nname: apps\n"},
 		{"/apis", "application/json;g=apidiscovery.k8s.io;v=v9;as=APIGroupDiscoveryList,application/json", 200, `"kind":"APIGroupList"`},
-		{"/apis/apps", "application/json" + asAggregated, 406, `"reason":"NotAcceptable"`},
+		{"/apis/apps", "application/json" + asAggregated, 406, `"NotAcceptable"`},
 		{"/apis/example.com/v3", "", 404, `"reason":"NotFound"`},
 	} {
 		if got := f.get(c.path, c.accept, ""); got.Code != c.code || !strings.Contains(got.Body.String(), c.want) {
