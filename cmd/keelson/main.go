@@ -1,0 +1,48 @@
+// Command keelson is the stateful core of a Kubernetes cluster: its store and its API server.
+// This package holds only flags and wiring, in a file for each command.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "keelson:", err)
+		os.Exit(1)
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "keelson",
+		Short:         "The stateful core of a Kubernetes cluster: its store and its API server",
+		Example:       "  keelson up",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(newUpCommand(), newVersionCommand())
+	return root
+}
+
+// newLogger returns the process's logger, and sends the libraries' logs to it.
+func newLogger(w io.Writer) *slog.Logger {
+	logger := slog.New(slog.NewTextHandler(w, nil))
+	slog.SetDefault(logger)
+	klog.SetSlogLogger(logger)
+	return logger
+}

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keelson/keelson/internal/up"
+)
+
+func newUpCommand() *cobra.Command {
+	var cfg up.Config
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Run a whole control plane in one process",
+		Long: `Run a store and an API server in one process, until Ctrl-C.
+
+The first start makes the data directory, a certificate authority and an administrator's kubeconfig.`,
+		Example: `  keelson up &
+  kubectl --kubeconfig .keelson/kubeconfig get namespaces`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg.Logger = newLogger(cmd.ErrOrStderr())
+			return up.Run(cmd.Context(), cfg, func(url, kubeconfig string) {
+				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "Keelson is ready at %s. To point kubectl at it:\n\n  export KUBECONFIG=%s\n\n", url, shellQuote(kubeconfig))
+			})
+		},
+	}
+	cmd.Flags().StringVar(&cfg.DataDir, "data-dir", ".keelson", "`directory` for the data, the keys and the kubeconfig")
+	cmd.Flags().StringVar(&cfg.Listen, "listen", "127.0.0.1:6443", "`host:port` of the API server; port 0 picks a free one")
+	return cmd
+}
+
+// shellQuote makes text one word that a shell leaves as it is.
+func shellQuote(text string) string {
+	if regexp.MustCompile(`^[\w./-]+$`).MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,50 @@
+// Package servertest runs a whole control plane inside a test: what `keelson up` runs, on a free loopback port.
+package servertest
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/keelson/keelson/internal/up"
+)
+
+// Start returns the administrator's configuration of a plane that ends with the test.
+// It has no client-side rate limit.
+func Start(t testing.TB) *rest.Config {
+	t.Helper()
+	cfg := up.Config{
+		DataDir: t.TempDir(),
+		Listen:  "127.0.0.1:0",
+		Logger:  slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+	}
+	// Not t.Context, which would end before the cleanups that still need the plane.
+	ctx, stop := context.WithCancel(context.Background())
+	ready, ended := make(chan string, 1), make(chan struct{})
+	go func() {
+		defer close(ended)
+		if err := up.Run(ctx, cfg, func(_, kubeconfig string) { ready <- kubeconfig }); err != nil {
+			t.Errorf("the plane failed: %v", err)
+		}
+	}()
+	t.Cleanup(func() {
+		stop()
+		<-ended
+	})
+
+	select {
+	case <-ended:
+		t.FailNow()
+		return nil
+	case kubeconfig := <-ready:
+		config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+		if err != nil {
+			t.Fatal(err)
+		}
+		config.QPS = -1
+		return config
+	}
+}

@@ -1,0 +1,57 @@
+package up
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"syscall"
+)
+
+// An endpoint is where the plane listens, and what clients call it.
+type endpoint struct {
+	net.Listener
+	// url is the address for clients on this machine.
+	url string
+	// names go into the serving certificate.
+	names []string
+}
+
+func listen(address string) (*endpoint, error) {
+	listener, err := net.Listen("tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("address %q is in use: stop what listens there, or choose another --listen (port 0 picks a free one)", address)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("can't listen on %q (%w): give --listen an address of this machine, such as 127.0.0.1:6443", address, err)
+	}
+	bound := listener.Addr().(*net.TCPAddr)
+	host := bound.IP.String()
+	names := []string{
+		"localhost", "127.0.0.1", "::1", serviceCIDR.Addr().Next().String(),
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
+	}
+	if bound.IP.IsUnspecified() {
+		host, names = "127.0.0.1", append(names, machineNames()...)
+	} else {
+		given, _, _ := net.SplitHostPort(address) // Listen has parsed it.
+		names = append(names, host, given)
+	}
+	return &endpoint{Listener: listener, url: "https://" + net.JoinHostPort(host, strconv.Itoa(bound.Port)), names: names}, nil
+}
+
+// machineNames returns what can be learnt of this machine's name and addresses.
+func machineNames() []string {
+	var names []string
+	if name, err := os.Hostname(); err == nil {
+		names = append(names, name)
+	}
+	addresses, _ := net.InterfaceAddrs() // Without them, clients on this machine still connect.
+	for _, address := range addresses {
+		if network, ok := address.(*net.IPNet); ok {
+			names = append(names, network.IP.String())
+		}
+	}
+	return names
+}

@@ -1,0 +1,64 @@
+package up
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/keelson/keelson/internal/durable"
+	"github.com/keelson/keelson/internal/pki"
+)
+
+const (
+	// contextName names the kubeconfig's cluster and context.
+	contextName = "keelson"
+	adminName   = "keelson-admin"
+)
+
+// refreshKubeconfig makes the administrator's kubeconfig lead to url with a certificate that is good for a long while.
+// What the user has added, such as a default namespace, stays.
+func refreshKubeconfig(path, url string, authority *pki.Authority) error {
+	old, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	config, err := clientcmd.Load(old)
+	if err != nil {
+		config = clientcmdapi.NewConfig() // No client could use that file either.
+	}
+
+	cluster := entry(config.Clusters, contextName)
+	cluster.Server, cluster.CertificateAuthorityData = url, authority.CertPEM()
+	admin := entry(config.AuthInfos, adminName)
+	if !authority.Keeps(pki.Pair{Cert: admin.ClientCertificateData, Key: admin.ClientKeyData}) {
+		pair, err := authority.IssueClient(adminName, user.SystemPrivilegedGroup)
+		if err != nil {
+			return err
+		}
+		admin.ClientCertificateData, admin.ClientKeyData = pair.Cert, pair.Key
+	}
+	context := entry(config.Contexts, contextName)
+	context.Cluster, context.AuthInfo = contextName, adminName
+	if config.CurrentContext == "" {
+		config.CurrentContext = contextName
+	}
+
+	text, err := clientcmd.Write(*config)
+	if err != nil || bytes.Equal(text, old) {
+		return err
+	}
+	return durable.WriteFile(path, text)
+}
+
+// entry returns m[name], which it adds if need be.
+func entry[T any](m map[string]*T, name string) *T {
+	if m[name] == nil {
+		m[name] = new(T)
+	}
+	return m[name]
+}

@@ -1,0 +1,165 @@
+// Package up runs a whole control plane in one process, out of one directory.
+//   - Only one process uses a directory at a time.
+//   - Nothing is written until both the directory and the address have proved usable.
+//   - A start that is killed at any point leaves what the next one can complete.
+package up
+
+import (
+	"context"
+	"crypto"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/keelson/keelson/internal/durable"
+	"github.com/keelson/keelson/internal/kube/auth"
+	"github.com/keelson/keelson/internal/kube/auth/token"
+	"github.com/keelson/keelson/internal/kube/builtin"
+	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/kube/storage"
+	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/store"
+)
+
+const (
+	tokenIssuer = "https://kubernetes.default.svc.cluster.local"
+	// renewalPeriod is how often the administrator's certificate is looked at.
+	renewalPeriod = 24 * time.Hour
+)
+
+var serviceCIDR = netip.MustParsePrefix("10.96.0.0/12")
+
+// Config says where a plane keeps its data, and where it listens.
+type Config struct {
+	DataDir string
+	// Listen is a host and a port. Port 0 picks a free one.
+	Listen string
+	Logger *slog.Logger
+}
+
+// A plane is what the API server stands on.
+type plane struct {
+	dir       *dataDir
+	endpoint  *endpoint
+	member    *store.Member
+	authority *pki.Authority
+	tokenKey  crypto.Signer
+	logger    *slog.Logger
+}
+
+// Run starts a plane, tells ready where it is, and serves until ctx ends or the store fails.
+func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (err error) {
+	if cfg.DataDir == "" {
+		return errors.New("--data-dir is empty: name a directory")
+	}
+	p := &plane{dir: &dataDir{}, logger: cfg.Logger}
+	defer func() { err = errors.Join(err, p.close()) }()
+	if p.dir.path, err = filepath.Abs(cfg.DataDir); err != nil {
+		return err
+	}
+	// The directory comes first: a second plane's port is taken too, but another port wouldn't help it.
+	if err := p.dir.claim(); err != nil {
+		return err
+	}
+	if p.endpoint, err = listen(cfg.Listen); err != nil {
+		return err
+	}
+	if err := p.dir.initialize(); err != nil {
+		return err
+	}
+	var opening errgroup.Group
+	opening.Go(p.openKeys)
+	opening.Go(p.openStore)
+	if err := opening.Wait(); err != nil {
+		return err
+	}
+	if err := p.serve(ctx, ready); ctx.Err() == nil {
+		return err
+	}
+	return nil // Being stopped in mid-start is no failure.
+}
+
+func (p *plane) openKeys() (err error) {
+	if err := durable.MkdirAll(p.dir.join("pki")); err != nil {
+		return p.dir.unusable(err)
+	}
+	if p.authority, err = pki.OpenAuthority(p.dir.join("pki", "ca.crt"), p.dir.join("pki", "ca.key")); err != nil {
+		return err
+	}
+	p.tokenKey, err = pki.OpenKey(p.dir.join("pki", "sa.key"))
+	return err
+}
+
+func (p *plane) openStore() (err error) {
+	if err := durable.MkdirAll(p.dir.join("store")); err != nil {
+		return p.dir.unusable(err)
+	}
+	p.member, err = store.Start(store.Config{Dir: p.dir.join("store"), Logger: p.logger})
+	return err
+}
+
+func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) error {
+	if err := p.member.WaitReady(ctx); err != nil {
+		return err
+	}
+	kubeconfig := p.dir.join("kubeconfig")
+	if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority); err != nil {
+		return fmt.Errorf("write the kubeconfig: %w", err)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return server.Run(ctx, p.serverConfig(), func() { ready(p.endpoint.url, kubeconfig) })
+	})
+	group.Go(func() error {
+		for renewal := time.Tick(renewalPeriod); ; {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-p.member.Done():
+				return fmt.Errorf("the store has stopped: %w", p.member.Err())
+			case <-renewal:
+				if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority); err != nil {
+					p.logger.Warn("the kubeconfig can't be renewed", "error", err)
+				}
+			}
+		}
+	})
+	return group.Wait()
+}
+
+func (p *plane) serverConfig() server.Config {
+	clientCAs := p.authority.Pool()
+	return server.Config{
+		Backend:     storage.NewLocal(p.member),
+		Listener:    p.endpoint.Listener,
+		Certificate: p.authority.Serving(p.endpoint.names...),
+		Auth: auth.Config{
+			ClientCAs:       func() *x509.CertPool { return clientCAs },
+			ServiceAccounts: token.Config{Issuers: []string{tokenIssuer}, SigningKey: p.tokenKey},
+		},
+		Builtin: builtin.Config{
+			ServiceCIDRs:    []netip.Prefix{serviceCIDR},
+			SecurePort:      p.endpoint.Addr().(*net.TCPAddr).Port,
+			AllowPrivileged: true,
+		},
+		Logger: p.logger,
+	}
+}
+
+// close gives up whatever has been opened, the directory last.
+func (p *plane) close() (err error) {
+	if p.endpoint != nil {
+		_ = p.endpoint.Close() // The server has closed it, if it got as far as serving.
+	}
+	if p.member != nil {
+		err = p.member.Close()
+	}
+	return errors.Join(err, p.dir.release())
+}
