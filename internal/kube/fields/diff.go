@@ -110,6 +110,9 @@ func (d *diff) shape() string {
 	return string(out)
 }
 
+// maxSkipDepth bounds how often a part is scanned for being unchanged, which keeps deep nesting linear.
+const maxSkipDepth = 8
+
 func (d *diff) visit(at step, ref schema.TypeRef, before, after reflect.Value) {
 	switch {
 	case d.unsure:
@@ -118,7 +121,7 @@ func (d *diff) visit(at step, ref schema.TypeRef, before, after reflect.Value) {
 		at.effect = removed
 	case !before.IsValid():
 		at.effect = written
-	case identical(before, after):
+	case at.depth <= maxSkipDepth && identical(before, after):
 		return
 	}
 	index := len(d.steps)

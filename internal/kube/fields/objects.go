@@ -77,7 +77,8 @@ func (o objects) version(gv schema.GroupVersion) (*kind.Kind, error) {
 	if gv == o.kind.GroupVersion {
 		return o.kind, nil
 	}
-	if k := o.resource.Version(gv); k != nil {
+	// Like kube-apiserver, forget those who wrote an Event through its other group.
+	if k := o.resource.Version(gv); k != nil && gv.Group == o.kind.Group {
 		return k, nil
 	}
 	return nil, notServed(gv.WithKind(o.kind.Kind))
