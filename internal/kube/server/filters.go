@@ -8,10 +8,7 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -29,8 +26,7 @@ const lastWords = 5 * time.Second
 func (s *server) withFilters(h http.Handler) http.Handler {
 	h = withAccess(h, s.access)
 	h = filters.WithWarningRecorder(h)
-	h = withEnding(h, s.streams)
-	h = filters.WithRequestDeadline(h, nil, nil, longRunning, statusSerializer(), s.cfg.RequestTimeout)
+	h = withEnding(h, s.streams, s.cfg.RequestTimeout)
 	h = filters.WithCacheControl(h)
 	h = filters.WithRequestInfo(h, &request.RequestInfoFactory{
 		APIPrefixes:          sets.NewString("api", "apis"),
@@ -65,15 +61,8 @@ func withAccess(next http.Handler, access *auth.Access) http.Handler {
 	})
 }
 
-// statusSerializer encodes the refusals of the library's filters.
-func statusSerializer() runtime.NegotiatedSerializer {
-	scheme := runtime.NewScheme()
-	scheme.AddUnversionedTypes(schema.GroupVersion{Version: "v1"}, &metav1.Status{})
-	return serializer.NewCodecFactory(scheme)
-}
-
 // longRunning reports whether a request is a stream, which has no deadline.
-func longRunning(_ *http.Request, info *request.RequestInfo) bool {
+func longRunning(info *request.RequestInfo) bool {
 	if !info.IsResourceRequest {
 		return strings.HasPrefix(info.Path, "/debug/pprof/")
 	}
@@ -85,18 +74,42 @@ func longRunning(_ *http.Request, info *request.RequestInfo) bool {
 }
 
 // withEnding ends a stream when the server shuts down, and any other request at its deadline.
-func withEnding(next http.Handler, streams context.Context) http.Handler {
+func withEnding(next http.Handler, streams context.Context, limit time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if deadline, ok := req.Context().Deadline(); ok {
-			defer cutOffAt(deadline, w)()
-			next.ServeHTTP(w, req)
+		if info, _ := request.RequestInfoFrom(req.Context()); longRunning(info) {
+			ctx, cancel := context.WithCancel(req.Context())
+			defer cancel()
+			defer context.AfterFunc(streams, cancel)()
+			next.ServeHTTP(w, req.WithContext(ctx))
 			return
 		}
-		ctx, cancel := context.WithCancel(req.Context())
+		timeout, err := timeoutOf(req, limit)
+		if err != nil {
+			rest.WriteError(w, req, err)
+			return
+		}
+		deadline := time.Now().Add(timeout)
+		ctx, cancel := context.WithDeadline(req.Context(), deadline)
 		defer cancel()
-		defer context.AfterFunc(streams, cancel)()
+		defer cutOffAt(deadline, w)()
 		next.ServeHTTP(w, req.WithContext(ctx))
 	})
+}
+
+// timeoutOf lets a client shorten the limit, but not lengthen it.
+func timeoutOf(req *http.Request, limit time.Duration) (time.Duration, error) {
+	text := req.URL.Query().Get("timeout")
+	if text == "" {
+		return limit, nil
+	}
+	asked, err := time.ParseDuration(text)
+	if err != nil {
+		return 0, apierrors.NewBadRequest("invalid timeout specified in the request URL - " + err.Error())
+	}
+	if asked <= 0 {
+		return limit, nil
+	}
+	return min(asked, limit), nil
 }
 
 // cutOffAt frees a handler from a client that sends or reads too slowly, which a context can't.

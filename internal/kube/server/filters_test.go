@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"io"
 	"log/slog"
 	"net/http"
@@ -9,6 +8,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/apiserver/pkg/endpoints/filters"
+	"k8s.io/apiserver/pkg/endpoints/request"
 )
 
 // eachProtocol serves h over HTTP/1.1, and then over HTTP/2.
@@ -69,12 +71,8 @@ func TestDeadlineFreesAHandlerFromAStalledBody(t *testing.T) {
 	reader := withEnding(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
 		_, err := io.ReadAll(req.Body)
 		readErr <- err
-	}), t.Context())
-	handler := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		ctx, cancel := context.WithTimeout(req.Context(), 10*time.Millisecond)
-		defer cancel()
-		reader.ServeHTTP(w, req.WithContext(ctx))
-	})
+	}), t.Context(), 10*time.Millisecond)
+	handler := filters.WithRequestInfo(reader, &request.RequestInfoFactory{})
 
 	eachProtocol(t, handler, func(t *testing.T, s *httptest.Server) {
 		body, sender := io.Pipe()

@@ -1,0 +1,199 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// TestMain lets the test binary stand in for keelson, so that tests can send it real signals.
+func TestMain(m *testing.M) {
+	if os.Getenv("KEELSON_TEST_MAIN") != "" {
+		main()
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+const anyPort = "127.0.0.1:0"
+
+func upCommand(t *testing.T, dir, listen string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), must(os.Executable()), "up", "--data-dir", dir, "--listen", listen)
+	cmd.Env = append(os.Environ(), "KEELSON_TEST_MAIN=1")
+	return cmd
+}
+
+type plane struct {
+	*exec.Cmd
+	*corev1client.CoreV1Client
+	address string
+}
+
+// startUp follows the line that up prints, as a user's shell would.
+func startUp(t *testing.T, dir string) plane {
+	t.Helper()
+	cmd := upCommand(t, dir, anyPort)
+	cmd.Stderr = t.Output()
+	lines := bufio.NewScanner(must(cmd.StdoutPipe()))
+	check(cmd.Start())
+	t.Cleanup(func() { kill(cmd) })
+	for lines.Scan() {
+		if strings.Contains(lines.Text(), "export KUBECONFIG=") {
+			path := must(exec.Command("sh", "-c", lines.Text()+`; printf %s "$KUBECONFIG"`).Output())
+			config := must(clientcmd.BuildConfigFromFlags("", string(path)))
+			return plane{cmd, must(corev1client.NewForConfig(config)), strings.TrimPrefix(config.Host, "https://")}
+		}
+	}
+	t.Fatal("keelson up ended before it was ready")
+	return plane{}
+}
+
+func kill(cmd *exec.Cmd) { _, _ = cmd.Process.Kill(), cmd.Wait() }
+
+// contents describes every file below dir.
+func contents(dir string) map[string]string {
+	found := map[string]string{}
+	check(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			data, _ := os.ReadFile(path) // A folder has none.
+			found[path] = fmt.Sprint(must(entry.Info()).Mode(), string(data))
+		}
+		return err
+	}))
+	return found
+}
+
+func TestKillAndRestart(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "not yet", "it's $HOME")
+	first := startUp(t, dir)
+	created := must(first.ConfigMaps("default").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "kept"}}, metav1.CreateOptions{}))
+	kill(first.Cmd)
+
+	for _, name := range []string{"kubeconfig", "pki/ca.key", "pki/sa.key"} {
+		if mode := must(os.Stat(filepath.Join(dir, name))).Mode(); mode != 0o600 {
+			t.Errorf("%s has mode %v", name, mode)
+		}
+	}
+	kubeconfig := filepath.Join(dir, "kubeconfig")
+	edited := must(clientcmd.LoadFromFile(kubeconfig))
+	edited.Contexts[edited.CurrentContext].Namespace = "mine"
+	check(clientcmd.WriteToFile(*edited, kubeconfig))
+
+	got := must(startUp(t, dir).ConfigMaps("default").Get(t.Context(), "kept", metav1.GetOptions{}))
+	if got.UID != created.UID || got.ResourceVersion != created.ResourceVersion {
+		t.Errorf("got %s at %s, want %s at %s", got.UID, got.ResourceVersion, created.UID, created.ResourceVersion)
+	}
+	if now := must(clientcmd.LoadFromFile(kubeconfig)); now.Contexts[now.CurrentContext].Namespace != "mine" {
+		t.Error("the restart dropped the user's change to the kubeconfig")
+	}
+}
+
+func TestFirstStartKilledAnywhere(t *testing.T) {
+	for _, stage := range []string{".", "FORMAT", "store", "pki/ca.key", "pki/ca.crt", "kubeconfig"} {
+		t.Run("once there is "+stage, func(t *testing.T) {
+			dir := filepath.Join(t.TempDir(), "data")
+			cmd := upCommand(t, dir, anyPort)
+			check(cmd.Start())
+			for deadline := time.Now().Add(time.Minute); ; time.Sleep(200 * time.Microsecond) {
+				if _, err := os.Stat(filepath.Join(dir, stage)); err == nil {
+					break
+				} else if time.Now().After(deadline) {
+					t.Fatal(err)
+				}
+			}
+			kill(cmd)
+			must(startUp(t, dir).Namespaces().Get(t.Context(), "kube-system", metav1.GetOptions{}))
+		})
+	}
+	t.Run("in the first write", func(t *testing.T) {
+		dir := t.TempDir()
+		check(os.WriteFile(filepath.Join(dir, "FORMAT.tmp"), []byte("keel"), 0o600))
+		must(startUp(t, dir).Namespaces().Get(t.Context(), "kube-system", metav1.GetOptions{}))
+	})
+}
+
+func TestInterruptEndsWatches(t *testing.T) {
+	p := startUp(t, t.TempDir())
+	stream := must(p.RESTClient().Get().Resource("namespaces").Param("watch", "true").Stream(t.Context()))
+	defer func() { _ = stream.Close() }()
+	silent := must(net.Dial("tcp", p.address))
+	defer func() { _ = silent.Close() }()
+
+	check(p.Process.Signal(os.Interrupt))
+	_, _ = io.Copy(io.Discard, stream) // On a loaded machine the stream may be cut rather than ended.
+	if err := p.Wait(); err != nil {
+		t.Errorf("keelson up ended with %v", err)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	busy := t.TempDir()
+	running := startUp(t, busy)
+	for name, c := range map[string]struct {
+		files       map[string]string
+		dir, listen string
+		mode        fs.FileMode
+		want        string
+	}{
+		"a second up":             {dir: busy, listen: running.address, want: "in use by another keelson: stop that one"},
+		"a port in use":           {dir: "new", listen: running.address, want: "is in use: stop what listens there"},
+		"an address with no port": {dir: "new", listen: "localhost", want: "give --listen an address"},
+		"a foreign directory":     {files: map[string]string{"notes\n.txt": ""}, want: `such as "notes\n.txt": choose a new or empty`},
+		"a foreign FORMAT":        {files: map[string]string{"FORMAT": "A4"}, want: "didn't write: choose a new or empty"},
+		"a newer format":          {files: map[string]string{"FORMAT": "keelson-up 2\n"}, want: "format 2, newer than this Keelson's 1: upgrade"},
+		"a file":                  {files: map[string]string{"file": ""}, dir: "file", want: "can't be written (not a directory)"},
+		"a path below a file":     {files: map[string]string{"file": ""}, dir: "file/data", want: "can't be written (not a directory)"},
+		"an unwritable directory": {mode: 0o500, want: "can't be written (permission denied)"},
+		"an unwritable parent":    {mode: 0o500, dir: "new", want: "can't be written (permission denied)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := t.TempDir()
+			for name, text := range c.files {
+				check(os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
+			}
+			if c.mode != 0 {
+				if os.Geteuid() == 0 {
+					t.Skip("modes don't stop root")
+				}
+				check(os.Chmod(root, c.mode))
+			}
+			before := contents(root)
+			cmd := upCommand(t, cmp.Or(c.dir, "."), cmp.Or(c.listen, anyPort))
+			cmd.Dir = root
+			out, _ := cmd.CombinedOutput()
+			if cmd.ProcessState.ExitCode() != 1 || strings.Count(string(out), "\n") != 1 || !strings.Contains(string(out), c.want) {
+				t.Errorf("got %v and %q, want status 1 and one line with %q", cmd.ProcessState, out, c.want)
+			}
+			if after := contents(root); !maps.Equal(before, after) {
+				t.Errorf("the files changed from %q to %q", before, after)
+			}
+		})
+	}
+	must(running.Namespaces().Get(t.Context(), "default", metav1.GetOptions{}))
+}
