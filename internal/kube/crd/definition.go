@@ -146,7 +146,7 @@ func (v *customVersion) describe() *kind.Kind {
 	if v.Subresources != nil && v.Subresources.Status != nil {
 		s.Prepare, s.Ignores, s.Generation = keepStatus, []string{"status"}, differsOutside("metadata", "status")
 		s.Subresources = append(s.Subresources, kind.View("status", kind.Rules[*object]{
-			Prepare: keepAllButStatus, Validate: v.checking((*check).statusOnly), Ignores: []string{"metadata", "spec"},
+			Prepare: keepAllButStatus, Validate: v.checking((*check).statusOnly), Ignores: []string{"spec"},
 		}))
 	}
 	if v.scale != nil {

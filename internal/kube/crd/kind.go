@@ -25,7 +25,7 @@ func (c *Controller) Resource() *kind.Resource {
 	current := kind.Define(kind.Spec[*crd]{
 		GroupVersion: apiextv1.SchemeGroupVersion,
 		Names:        names,
-		Traits:       kind.Traits{RequireResourceVersion: true},
+		Traits:       kind.Traits{RequireResourceVersion: true, AnyFinalizer: true},
 		Prune:        pruneCRD,
 		Default:      apiextv1.SetObjectDefaults_CustomResourceDefinition,
 		Generation:   specChanged,

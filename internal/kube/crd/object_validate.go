@@ -50,6 +50,10 @@ func (v *customVersion) checking(run func(*check)) func(e *kind.Errors, obj, old
 }
 
 func (c *check) wholeObject() {
+	if given, want := c.obj.GetKind(), c.version.gvk().Kind; given != want {
+		c.Invalid(field.NewPath("kind"), given, "must be "+want)
+		return
+	}
 	if c.structure == nil || !conforms(c.structure, c.obj.Object) {
 		c.openAPI(func(v *validators) field.ErrorList {
 			if c.old == nil {
