@@ -47,6 +47,18 @@ func Resources(cfg Config) []*kind.Resource {
 	cfg = cfg.withDefaults()
 	resources := []*kind.Resource{
 		// Workloads.
+		pods(cfg),
+		bindings(),
+		podTemplates(cfg),
+		replicationControllers(cfg),
+		replicaSets(cfg),
+		deployments(cfg),
+		daemonSets(cfg),
+		statefulSets(cfg),
+		controllerRevisions(),
+		jobs(cfg),
+		cronJobs(cfg),
+		podDisruptionBudgets(),
 
 		// Access control.
 		roles(cfg.Access),

@@ -22,7 +22,9 @@ func TemplateWarnings(at *field.Path, t *corev1.PodTemplateSpec) []string {
 }
 
 // PodWarnings says what is doubtful in a new Pod.
-func PodWarnings(pod *corev1.Pod) []string { return specWarnings(nil, &pod.ObjectMeta, &pod.Spec, true) }
+func PodWarnings(pod *corev1.Pod) []string {
+	return specWarnings(nil, &pod.ObjectMeta, &pod.Spec, true)
+}
 
 func specWarnings(root *field.Path, meta *metav1.ObjectMeta, spec *corev1.PodSpec, isPod bool) []string {
 	var w warnings
