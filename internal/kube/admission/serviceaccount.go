@@ -163,15 +163,15 @@ func checkMountableSecrets(account *corev1.ServiceAccount, spec *corev1.PodSpec)
 			return refuse("volume with secret.secretName=%q", v.Secret.SecretName)
 		}
 	}
-	for c := range podrefs.Containers(spec) {
+	for c, noun := range podrefs.Containers(spec) {
 		for _, env := range c.Env {
 			if from := env.ValueFrom; from != nil && from.SecretKeyRef != nil && unlisted(from.SecretKeyRef.Name) {
-				return refuse("container %s with envVar %s referencing secret.secretName=%q", c.Name, env.Name, from.SecretKeyRef.Name)
+				return refuse("%s %s with envVar %s referencing secret.secretName=%q", noun, c.Name, env.Name, from.SecretKeyRef.Name)
 			}
 		}
 		for _, from := range c.EnvFrom {
 			if from.SecretRef != nil && unlisted(from.SecretRef.Name) {
-				return refuse("container %s with envFrom referencing secret.secretName=%q", c.Name, from.SecretRef.Name)
+				return refuse("%s %s with envFrom referencing secret.secretName=%q", noun, c.Name, from.SecretRef.Name)
 			}
 		}
 	}

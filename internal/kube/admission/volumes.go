@@ -40,9 +40,6 @@ func persistentVolumeClaimResize(s *server) plugin {
 		if claim.Spec.Resources.Requests.Storage().Cmp(*old.Spec.Resources.Requests.Storage()) <= 0 {
 			return nil
 		}
-		if old.Status.Phase != corev1.ClaimBound {
-			return errors.New("Only bound persistent volume claims can be expanded") //nolint:staticcheck // The reference's text.
-		}
 		if name := volume.GetPersistentVolumeClaimClass(claim); name == volume.GetPersistentVolumeClaimClass(old) {
 			class, err := classes.Get(ctx, "", name)
 			if err != nil && !apierrors.IsNotFound(err) {

@@ -6,11 +6,13 @@ import (
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -21,15 +23,29 @@ import (
 	"github.com/keelson/keelson/internal/kube/kind"
 )
 
+// untypedReview is the kind that the reference names in the error for any invalid access review.
+var untypedReview = schema.GroupKind{Group: authorizationv1.GroupName}
+
+// questionRules validate a request that is never stored, so that its error names no object.
+func questionRules[T kind.Object](as schema.GroupKind, validate func(e *kind.Errors, obj T)) kind.Rules[T] {
+	return kind.Rules[T]{Guard: func(_ *kind.Request, obj, _ T) error {
+		var e kind.Errors
+		if validate(&e, obj); len(e.List) > 0 {
+			return apierrors.NewInvalid(as, "", e.List)
+		}
+		return nil
+	}}
+}
+
 func subjectAccessReviews(access *auth.Access) *kind.Resource {
 	type review = *authorizationv1.SubjectAccessReview
 	return kind.Single(kind.Spec[review]{
 		GroupVersion: authorizationv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "subjectaccessreviews"},
-		Rules: kind.Rules[review]{Validate: func(e *kind.Errors, obj, _ review) {
+		Rules: questionRules(untypedReview, func(e *kind.Errors, obj review) {
 			checkReviewSpec(e, &obj.Spec)
 			checkReviewMetadata(e, obj.ObjectMeta, "must be empty")
-		}},
+		}),
 		Answer: func(r *kind.Request, obj review) (runtime.Object, error) {
 			obj.Status = reviewAccess(access, r, reviewedUser(&obj.Spec), obj.Spec.ResourceAttributes, obj.Spec.NonResourceAttributes)
 			return obj, nil
@@ -42,7 +58,7 @@ func localSubjectAccessReviews(access *auth.Access) *kind.Resource {
 	return kind.Single(kind.Spec[review]{
 		GroupVersion: authorizationv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "localsubjectaccessreviews", Namespaced: true},
-		Rules: kind.Rules[review]{Validate: func(e *kind.Errors, obj, _ review) {
+		Rules: questionRules(untypedReview, func(e *kind.Errors, obj review) {
 			checkReviewSpec(e, &obj.Spec)
 			checkReviewMetadata(e, obj.ObjectMeta, "must be empty except for namespace")
 			if resource := obj.Spec.ResourceAttributes; resource != nil && resource.Namespace != obj.Namespace {
@@ -51,7 +67,7 @@ func localSubjectAccessReviews(access *auth.Access) *kind.Resource {
 			if obj.Spec.NonResourceAttributes != nil {
 				e.Invalid(specPath.Child("nonResourceAttributes"), obj.Spec.NonResourceAttributes, "disallowed on this kind of request")
 			}
-		}},
+		}),
 		Answer: func(r *kind.Request, obj review) (runtime.Object, error) {
 			obj.Status = reviewAccess(access, r, reviewedUser(&obj.Spec), obj.Spec.ResourceAttributes, nil)
 			return obj, nil
@@ -64,10 +80,10 @@ func selfSubjectAccessReviews(access *auth.Access) *kind.Resource {
 	return kind.Single(kind.Spec[review]{
 		GroupVersion: authorizationv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "selfsubjectaccessreviews"},
-		Rules: kind.Rules[review]{Validate: func(e *kind.Errors, obj, _ review) {
+		Rules: questionRules(untypedReview, func(e *kind.Errors, obj review) {
 			checkReviewAttributes(e, obj.Spec.ResourceAttributes, obj.Spec.NonResourceAttributes)
 			checkReviewMetadata(e, obj.ObjectMeta, "must be empty")
-		}},
+		}),
 		Answer: func(r *kind.Request, obj review) (runtime.Object, error) {
 			obj.Status = reviewAccess(access, r, r.User, obj.Spec.ResourceAttributes, obj.Spec.NonResourceAttributes)
 			return obj, nil

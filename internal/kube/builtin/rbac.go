@@ -69,15 +69,18 @@ func checkEscalation(access *auth.Access, r *kind.Request, name string, rules []
 
 // checkBind refuses a binding to a role that its writer neither holds nor may bind.
 func checkBind(access *auth.Access, r *kind.Request, name string, role rbacv1.RoleRef) error {
-	if (role.Kind == "Role" || role.Kind == "ClusterRole") && mayUseRole(access, r, "bind", strings.ToLower(role.Kind)+"s", role.Name) {
+	if role.Kind != "Role" && role.Kind != "ClusterRole" {
+		return nil // Validation refuses it.
+	}
+	if mayUseRole(access, r, "bind", strings.ToLower(role.Kind)+"s", role.Name) {
 		return nil
 	}
 	if err := r.API.Sync(r); err != nil { // Another server may just have widened the role.
 		return err
 	}
-	rules, err := access.Roles().Role(role, r.Namespace)
-	if err != nil {
-		return err
+	rules, exists := access.Roles().Role(role, r.Namespace)
+	if !exists { // The reference, too, gives the role's name with the binding's resource.
+		return apierrors.NewNotFound(r.Resource.GroupResource(), role.Name)
 	}
 	if err := access.Roles().Holds(r.User, r.Namespace, rules); err != nil {
 		return apierrors.NewForbidden(r.Resource.GroupResource(), name, err)

@@ -51,7 +51,8 @@ func roleBindingResource[T interface {
 					checkSubject(e, field.NewPath("subjects").Index(i), subject, names.Namespaced)
 				}
 				if old != *new(T) && roleOf(old) != *role {
-					e.Invalid(field.NewPath("roleRef"), *role, "cannot change roleRef")
+					// Without its JSON tags, as the reference prints it.
+					e.Invalid(field.NewPath("roleRef"), struct{ APIGroup, Kind, Name string }(*role), "cannot change roleRef")
 				}
 			},
 		},

@@ -15,14 +15,14 @@ func tokenRequests(access *auth.Access) kind.Subresource {
 		GroupVersion: authenticationv1.SchemeGroupVersion,
 		Names:        kind.Names{Namespaced: true},
 		Default:      func(obj request) { kind.Fill(&obj.Spec.ExpirationSeconds, 60*60) },
-		Rules: kind.Rules[request]{Validate: func(e *kind.Errors, obj, _ request) {
+		Rules: questionRules(authenticationv1.SchemeGroupVersion.WithKind("TokenRequest").GroupKind(), func(e *kind.Errors, obj request) {
 			switch at, seconds := specPath.Child("expirationSeconds"), *obj.Spec.ExpirationSeconds; {
 			case seconds < 10*60:
 				e.Invalid(at, seconds, "may not specify a duration less than 10 minutes")
 			case seconds > 1<<32:
 				e.Invalid(at, seconds, "may not specify a duration larger than 2^32 seconds")
 			}
-		}},
+		}),
 		Answer: func(r *kind.Request, obj request) (runtime.Object, error) {
 			return obj, access.ServiceAccounts().Issue(r, r.Namespace, r.Name, obj)
 		},

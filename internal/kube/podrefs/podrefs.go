@@ -2,7 +2,11 @@
 // A node may read exactly these, so a field that is missed here breaks a workload.
 package podrefs
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"iter"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // A Ref is an object that a Pod needs.
 type Ref struct{ Resource, Name string }
@@ -26,18 +30,21 @@ func Of(pod *corev1.Pod) []Ref {
 	return r
 }
 
-// Containers yields the init containers, the ordinary ones and the ephemeral ones.
-func Containers(spec *corev1.PodSpec) func(yield func(*corev1.Container) bool) {
-	return func(yield func(*corev1.Container) bool) {
-		for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-			for i := range containers {
-				if !yield(&containers[i]) {
-					return
-				}
+// Containers yields every container, with what its sort is called.
+func Containers(spec *corev1.PodSpec) iter.Seq2[*corev1.Container, string] {
+	return func(yield func(*corev1.Container, string) bool) {
+		for i := range spec.InitContainers {
+			if !yield(&spec.InitContainers[i], "init container") {
+				return
+			}
+		}
+		for i := range spec.Containers {
+			if !yield(&spec.Containers[i], "container") {
+				return
 			}
 		}
 		for i := range spec.EphemeralContainers {
-			if !yield((*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon)) {
+			if !yield((*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon), "ephemeral container") {
 				return
 			}
 		}

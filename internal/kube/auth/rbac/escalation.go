@@ -7,23 +7,16 @@ import (
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/component-helpers/auth/rbac/validation"
 )
 
-// Role returns the rules to which a binding in that namespace refers, or the API's NotFound.
-func (x *Index) Role(role rbacv1.RoleRef, namespace string) ([]rbacv1.PolicyRule, error) {
-	if role.Kind != "Role" && role.Kind != "ClusterRole" {
-		return nil, fmt.Errorf("unsupported role reference kind: %q", role.Kind)
-	}
+// Role returns the rules to which a binding in that namespace refers.
+func (x *Index) Role(role rbacv1.RoleRef, namespace string) (rules []rbacv1.PolicyRule, exists bool) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	rules, exists := x.roles[roleKey(role, namespace)]
-	if !exists {
-		return nil, apierrors.NewNotFound(rbacv1.Resource(strings.ToLower(role.Kind)+"s"), role.Name)
-	}
-	return rules, nil
+	rules, exists = x.roles[roleKey(role, namespace)]
+	return rules, exists
 }
 
 // maxComparisons bounds the work of Holds, which takes rules apart into every

@@ -76,7 +76,7 @@ func (a *Authority) stillValid(ctx context.Context, c *claims) error {
 	if err != nil {
 		return err
 	}
-	if err := account.sustains("service account", &b.ServiceAccount); err != nil {
+	if err := account.sustains("service account", "claim", &b.ServiceAccount); err != nil {
 		return err
 	}
 	switch {
@@ -99,12 +99,12 @@ func stillThere(ctx context.Context, lives *mirror.Mirror[life], what, namespace
 	} else if err != nil {
 		return err
 	}
-	return l.sustains(what, bound)
+	return l.sustains(what, "service account "+what+" ref claim", bound)
 }
 
-func (l life) sustains(what string, bound *object) error {
+func (l life) sustains(what, claim string, bound *object) error {
 	if l.uid != bound.UID {
-		return fmt.Errorf("%s UID (%s) does not match claim (%s)", what, l.uid, bound.UID)
+		return fmt.Errorf("%s UID (%s) does not match %s (%s)", what, l.uid, claim, bound.UID)
 	}
 	if l.deleted != nil && time.Since(l.deleted.Time) > leeway {
 		return errInvalidated

@@ -1,0 +1,2 @@
+// Package access compares whom Keelson and kube-apiserver let in, and what they admit.
+package access

@@ -1,0 +1,206 @@
+// Package authtest holds scripts about who may do what, and runs them against an API server.
+// Their answers are recorded from kube-apiserver: `go test ./access -rewrite` in compat/.
+//
+//	create            YAML documents; prints only those that fail or have something to show
+//	get, delete PATH
+//	post, patch PATH  a YAML body, for patch a merge patch
+//	claims token=VAR  prints a token's payload, its dates counted from its issue
+//	lag DURATION      how long kube-apiserver may take to act on the last write; Keelson gets no time
+//
+// A request takes as=USER, groups=(A,B), token=VAR or anonymous; show=(PATH,PATH) to print
+// parts of the answer; and save=(VAR,PATH). ${VAR} is replaced in a body.
+package authtest
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+)
+
+// Run runs the scripts of a directory as an administrator. A server that lags is given time after each write.
+func Run(t *testing.T, dir string, admin *rest.Config, lags bool) {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(admin.CAData)
+	stranger := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
+	t.Cleanup(stranger.CloseIdleConnections)
+	client, err := rest.HTTPClientFor(admin)
+	check(t, err)
+	datadriven.Walk(t, dir, func(t *testing.T, file string) {
+		s := &script{host: admin.Host, admin: client, stranger: stranger, lags: lags, variables: startWebhook(t)}
+		datadriven.RunTest(t, file, func(t *testing.T, d *datadriven.TestData) string { return steady(s.run(t, d)) })
+	})
+}
+
+type script struct {
+	host            string
+	admin, stranger *http.Client
+	lags            bool
+	variables       map[string]string
+}
+
+func (s *script) run(t *testing.T, d *datadriven.TestData) string {
+	body := os.Expand(d.Input, func(name string) string { return s.variables[name] })
+	switch d.Cmd {
+	case "create":
+		var out strings.Builder
+		for document := range strings.SplitSeq(body, "\n---\n") {
+			if answer := s.request(t, d, http.MethodPost, collectionOf(t, document), document); answer != "201\n" {
+				out.WriteString(answer)
+			}
+		}
+		return out.String()
+	case "claims":
+		return s.claims(t, d)
+	case "lag":
+		wait, err := time.ParseDuration(d.CmdArgs[0].Key)
+		check(t, err)
+		s.allow(wait)
+		return ""
+	}
+	return s.request(t, d, strings.ToUpper(d.Cmd), d.CmdArgs[0].String(), body)
+}
+
+func (s *script) allow(wait time.Duration) {
+	if s.lags {
+		time.Sleep(wait)
+	}
+}
+
+func collectionOf(t *testing.T, document string) string {
+	var obj metav1.PartialObjectMetadata
+	check(t, yaml.Unmarshal([]byte(document), &obj))
+	resource, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
+	root := "/apis/" + obj.APIVersion
+	if resource.Group == "" {
+		root = "/api/v1"
+	}
+	if obj.Namespace != "" {
+		root += "/namespaces/" + obj.Namespace
+	}
+	return path.Join(root, resource.Resource)
+}
+
+func (s *script) request(t *testing.T, d *datadriven.TestData, method, target, body string) string {
+	var payload []byte
+	if body != "" {
+		var err error
+		payload, err = yaml.YAMLToJSON([]byte(body))
+		check(t, err)
+	}
+	req, err := http.NewRequestWithContext(t.Context(), method, s.host+target, bytes.NewReader(payload))
+	check(t, err)
+	req.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
+		req.Header.Set("Content-Type", "application/merge-patch+json")
+	}
+	response, err := s.identify(d, req).Do(req)
+	check(t, err)
+	defer func() { _ = response.Body.Close() }()
+	text, err := io.ReadAll(response.Body)
+	check(t, err)
+	if method != http.MethodGet && response.StatusCode < 300 && !strings.HasSuffix(target, "reviews") {
+		s.allow(100 * time.Millisecond)
+	}
+	return s.report(t, d, response, text)
+}
+
+func values(d *datadriven.TestData, key string) []string {
+	arg, _ := d.Arg(key)
+	return arg.Vals
+}
+
+// identify says who sends a request, and returns the client to send it with.
+func (s *script) identify(d *datadriven.TestData, req *http.Request) *http.Client {
+	for key, header := range map[string]string{"as": "Impersonate-User", "groups": "Impersonate-Group", "uid": "Impersonate-Uid", "extra": "Impersonate-Extra-Example.com%2fScope"} {
+		for _, value := range values(d, key) {
+			req.Header.Add(header, value)
+		}
+	}
+	if token := values(d, "token"); token != nil {
+		req.Header.Set("Authorization", "Bearer "+s.variables[token[0]])
+	}
+	if d.HasArg("token") || d.HasArg("anonymous") {
+		return s.stranger
+	}
+	return s.admin
+}
+
+func (s *script) report(t *testing.T, d *datadriven.TestData, response *http.Response, text []byte) string {
+	var answer map[string]any
+	if response.Header.Get("Content-Type") == "application/json" {
+		check(t, json.Unmarshal(text, &answer))
+	}
+	at := func(dotted string) any {
+		value, _, _ := unstructured.NestedFieldNoCopy(answer, strings.Split(dotted, ".")...)
+		return value
+	}
+	out := fmt.Sprintln(response.StatusCode)
+	if response.StatusCode >= 400 {
+		out = fmt.Sprintln(response.StatusCode, answer["message"])
+	}
+	for _, warning := range response.Header.Values("Warning") {
+		out += fmt.Sprintln("warning:", warning)
+	}
+	for _, dotted := range values(d, "show") {
+		if value := at(dotted); value != nil && value != metav1.StatusFailure {
+			out += fmt.Sprintf("%s: %s\n", dotted, compact(t, value))
+		}
+	}
+	if save := values(d, "save"); save != nil {
+		s.variables[save[0]] = fmt.Sprint(at(save[1]))
+	}
+	return out
+}
+
+func (s *script) claims(t *testing.T, d *datadriven.TestData) string {
+	token, err := jwt.ParseSigned(s.variables[values(d, "token")[0]], []jose.SignatureAlgorithm{jose.RS256, jose.ES256})
+	check(t, err)
+	var claims map[string]any
+	check(t, token.UnsafeClaimsWithoutVerification(&claims))
+	issued := claims["iat"].(float64)
+	for _, part := range []map[string]any{claims, claims["kubernetes.io"].(map[string]any)} {
+		for name, value := range part {
+			if date, ok := value.(float64); ok {
+				part[name] = date - issued
+			}
+		}
+	}
+	return compact(t, claims)
+}
+
+func compact(t *testing.T, value any) string {
+	text, err := json.Marshal(value)
+	check(t, err)
+	return string(text)
+}
+
+// steady hides what differs from one run to the next.
+func steady(text string) string {
+	return regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(kube-api-access-|X509SHA256=|127\.0\.0\.1:)\w+`).ReplaceAllString(text, "${2}...")
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
