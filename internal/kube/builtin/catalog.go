@@ -74,7 +74,7 @@ func Resources(cfg Config) []*kind.Resource {
 
 		// The cluster and its configuration.
 		namespaces(),
-		serviceAccounts(),
+		serviceAccounts(cfg),
 		configMaps(),
 		secrets(),
 		leases(),

@@ -9,12 +9,13 @@ import (
 
 type serviceAccount = corev1.ServiceAccount
 
-func serviceAccounts() *kind.Resource {
+func serviceAccounts(cfg Config) *kind.Resource {
 	return kind.Single(kind.Spec[*serviceAccount]{
 		GroupVersion: corev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "serviceaccounts", Short: []string{"sa"}, Namespaced: true},
 		Traits:       kind.Traits{ReturnDeleted: true},
 		Rules:        kind.Rules[*serviceAccount]{Prepare: prepareServiceAccount, Warn: warnServiceAccount},
+		Subresources: []kind.Subresource{tokenRequests(cfg.Access)},
 		Table: kind.Columns(
 			kind.Name[*serviceAccount](),
 			countColumn("Secrets", func(a *serviceAccount) int { return len(a.Secrets) }).About(doc[serviceAccount]("secrets")),
