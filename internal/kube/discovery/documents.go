@@ -40,6 +40,7 @@ func documents(groups []group, serverAddress string) map[address]runtime.Object 
 			all[address{path: "/apis/" + v.String()}] = v.classic("v1")
 		}
 	}
+	slices.SortFunc(named.Groups, compareClassic)
 	return all
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiversion "k8s.io/apimachinery/pkg/version"
 
@@ -37,6 +38,20 @@ var priorities = map[string]int{
 
 const customPriority = 1000
 
+func comparePriority(a, b string) int {
+	return cmp.Or(priorities[b], customPriority) - cmp.Or(priorities[a], customPriority)
+}
+
+// compareClassic orders /apis, where a tie goes to the first name of an APIService, not of the group.
+func compareClassic(a, b metav1.APIGroup) int {
+	firstService := func(g metav1.APIGroup) string {
+		return slices.MinFunc(g.Versions, func(a, b metav1.GroupVersionForDiscovery) int {
+			return cmp.Compare(a.Version+".", b.Version+".")
+		}).Version + "." + g.Name
+	}
+	return cmp.Or(comparePriority(a.Name, b.Name), cmp.Compare(firstService(a), firstService(b)))
+}
+
 // A group holds its versions, the preferred one first.
 type group struct {
 	name     string
@@ -61,7 +76,7 @@ func groupsOf(catalog *kind.Catalog) []group {
 	}
 	slices.SortFunc(all, func(a, b resource) int {
 		if a.Group != b.Group {
-			return cmp.Or(cmp.Or(priorities[b.Group], customPriority)-cmp.Or(priorities[a.Group], customPriority), cmp.Compare(a.Group, b.Group))
+			return cmp.Or(comparePriority(a.Group, b.Group), cmp.Compare(a.Group, b.Group))
 		}
 		return cmp.Or(apiversion.CompareKubeAwareVersionStrings(b.Version, a.Version), cmp.Compare(a.Plural, b.Plural))
 	})

@@ -160,9 +160,8 @@ func (at place) operation(verb string) operation {
 }
 
 // forCustomKind applies the ways in which the routes of CRDs are published differently.
-func (op operation) forCustomKind(name string) operation {
+func (op operation) forCustomKind() operation {
 	op.consumes, op.produces = textTypes, textTypes
-	op.description = strings.Replace(op.description, " an "+name, " a "+name, 1)
 	switch op.action {
 	case "get":
 		op.options = []model{metaPrefix + "GetOptions"}
@@ -220,7 +219,7 @@ func (r *router) addConnection(at place, sub kind.Subresource) {
 func (r *router) add(at place, op operation) {
 	subject := at.body
 	if at.kind.Custom != nil {
-		op, subject = op.forCustomKind(at.kind.Kind), at.kind
+		op, subject = op.forCustomKind(), at.kind
 	}
 	if op.consumes == nil {
 		op.consumes = []string{"*/*"}

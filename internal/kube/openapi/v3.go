@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	openapiv3 "github.com/google/gnostic-models/openapiv3"
@@ -81,6 +82,9 @@ func buildV3(s service) (*spec3.OpenAPI, error) {
 		delete(schema.Extensions, common.ExtensionV2Schema)
 		schemas[name] = builderutil.WrapRefs(toComponents.WalkSchema(schema))
 	}
+	if !r.builtin {
+		keepClientGroups(schemas[deleteOptions])
+	}
 	for _, k := range r.custom {
 		own, err := k.Custom.OpenAPIV3()
 		if err != nil {
@@ -93,6 +97,15 @@ func buildV3(s service) (*spec3.OpenAPI, error) {
 	}
 	doc.Components.Schemas = schemas
 	return doc, nil
+}
+
+// keepClientGroups narrows a type's names to those that kube-apiserver gives it beside custom kinds: client-go's.
+func keepClientGroups(schema *spec.Schema) {
+	const extension = "x-kubernetes-group-version-kind"
+	serverOnly := []any{"admission.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "imagepolicy.k8s.io"}
+	schema.Extensions[extension] = slices.DeleteFunc(schema.Extensions[extension].([]any), func(name any) bool {
+		return slices.Contains(serverOnly, name.(map[string]any)["group"])
+	})
 }
 
 // toComponents points references at the place where version 3 keeps definitions.
