@@ -24,6 +24,7 @@ var (
 )
 
 const (
+	lockName    = "LOCK"
 	statePrefix = "state-"
 	// maxApplyBytes bounds the entries of one batch.
 	maxApplyBytes = 4 << 20
@@ -55,10 +56,7 @@ func (m *Member) open() error {
 		return err
 	}
 	state := m.statePath(m.log.Base().Generation)
-	if m.kv, err = mvcc.Open(state, m.stateOptions()); err != nil {
-		return err
-	}
-	if m.machine, err = machine.Open(m.kv); err != nil {
+	if err := m.openState(state); err != nil {
 		return err
 	}
 	m.hub = watch.NewHub(m.kv)
@@ -76,6 +74,21 @@ func (m *Member) open() error {
 	return m.checkCluster()
 }
 
+func (m *Member) openState(dir string) (err error) {
+	if m.kv, err = mvcc.Open(dir, m.stateOptions()); err == nil {
+		m.machine, err = machine.Open(m.kv)
+	}
+	return err
+}
+
+func (m *Member) flushState() error {
+	flushed, err := m.kv.Flush()
+	if err != nil {
+		return err
+	}
+	return m.await(m.life, flushed)
+}
+
 func isState(name string) bool { return strings.HasPrefix(name, statePrefix) }
 
 // claimDir creates and locks the data directory, and returns what it held.
@@ -89,7 +102,7 @@ func (m *Member) claimDir() ([]string, error) {
 			return nil, fmt.Errorf("can't use %s: %w; move its data over with a snapshot", dir, ErrEtcdDataDir)
 		}
 	}
-	lock, err := m.disk.Lock(m.disk.PathJoin(dir, "LOCK"))
+	lock, err := m.disk.Lock(m.disk.PathJoin(dir, lockName))
 	if _, unopened := errors.AsType[*fs.PathError](err); unopened {
 		return nil, fmt.Errorf("can't write to %s: %w", dir, err)
 	} else if err != nil {
@@ -181,6 +194,11 @@ func (m *Member) found(b *machine.Batch) error {
 	if err := b.SetCluster(&machine.Cluster{Version: 1, Members: slices.Clone(m.origin.Members)}); err != nil {
 		return err
 	}
+	return commitQuietly(b)
+}
+
+// commitQuietly is for a state that has no watchers yet.
+func commitQuietly(b *machine.Batch) error {
 	_, reveal, err := b.Commit()
 	if err == nil {
 		reveal()

@@ -62,8 +62,8 @@ func (d *disk) patiently(name string, operation func() error) error {
 
 func noRoom(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
-func (d *disk) file(name string, open func() (vfs.File, error)) (vfs.File, error) {
-	f := &diskFile{disk: d, name: name, table: strings.HasSuffix(name, ".sst")}
+func (d *disk) file(name string, category vfs.DiskWriteCategory, open func() (vfs.File, error)) (vfs.File, error) {
+	f := &diskFile{disk: d, name: name, compaction: category == "pebble-compaction"}
 	err := d.patiently(name, func() (err error) {
 		f.File, err = open()
 		return err
@@ -75,15 +75,15 @@ func (d *disk) file(name string, open func() (vfs.File, error)) (vfs.File, error
 }
 
 func (d *disk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return d.file(name, func() (vfs.File, error) { return d.FS.Create(name, category) })
+	return d.file(name, category, func() (vfs.File, error) { return d.FS.Create(name, category) })
 }
 
 func (d *disk) OpenReadWrite(name string, category vfs.DiskWriteCategory, opts ...vfs.OpenOption) (vfs.File, error) {
-	return d.file(name, func() (vfs.File, error) { return d.FS.OpenReadWrite(name, category, opts...) })
+	return d.file(name, category, func() (vfs.File, error) { return d.FS.OpenReadWrite(name, category, opts...) })
 }
 
 func (d *disk) OpenDir(name string) (vfs.File, error) {
-	return d.file(name, func() (vfs.File, error) { return d.FS.OpenDir(name) })
+	return d.file(name, vfs.WriteCategoryUnspecified, func() (vfs.File, error) { return d.FS.OpenDir(name) })
 }
 
 func (d *disk) Rename(from, to string) error {
@@ -94,13 +94,13 @@ func (d *disk) Unwrap() vfs.FS { return d.FS }
 
 type diskFile struct {
 	vfs.File
-	disk  *disk
-	name  string
-	table bool
+	disk       *disk
+	name       string
+	compaction bool
 }
 
 func (f *diskFile) Write(p []byte) (written int, err error) {
-	if f.table && f.disk.life.Err() != nil { // Close need not wait for a long compaction.
+	if f.compaction && f.disk.life.Err() != nil { // Close need not wait for a long compaction.
 		return 0, mvcc.ErrClosed
 	}
 	err = f.disk.patiently(f.name, func() error {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestLoneMemberOnDisk(t *testing.T) {
-	dir, ctx := t.TempDir()+"/a/b", t.Context()
+	dir := t.TempDir() + "/a/b"
 	for round := range int64(3) {
 		m, err := store.Start(store.Config{Dir: dir})
 		check(t, err)

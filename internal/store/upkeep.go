@@ -33,12 +33,8 @@ func (m *Member) cutLoop() error {
 			break
 		}
 		index := m.applied.get()
-		flushed, err := m.kv.Flush()
-		if err != nil {
+		if err := m.flushState(); err != nil {
 			return err
-		}
-		if m.await(m.life, flushed) != nil {
-			break
 		}
 		if err := m.log.Cut(min(index, m.neededByFollowers(boundaries))); err != nil {
 			return err

@@ -1,0 +1,189 @@
+// Package sim runs real members over a disk and a network that misbehave on
+// request. It is for tests, inside a testing/synctest bubble.
+//
+//   - Every fault is drawn from a seed. The Go scheduler is not, so a seed repeats the faults and not every interleaving.
+//   - The network loses, delays and reorders, but never duplicates or alters.
+package sim
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/keelson/keelson/internal/store/peer"
+)
+
+var errUnreachable = errors.New("sim: unreachable")
+
+type link struct{ from, to string }
+
+// Network joins transports by their URLs.
+type Network struct {
+	mu       sync.Mutex
+	random   *rand.Rand
+	serving  map[string]*transport
+	cut      map[link]bool
+	loss     float64
+	maxDelay time.Duration
+}
+
+// NewNetwork returns a network without faults.
+func NewNetwork(seed uint64) *Network {
+	return &Network{random: rand.New(rand.NewPCG(seed, 1)), serving: map[string]*transport{}, cut: map[link]bool{}}
+}
+
+// Cut drops all traffic in one direction.
+func (n *Network) Cut(from, to string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.cut[link{from, to}] = true
+}
+
+// Degrade loses a share of all traffic, and delays the rest by up to maxDelay, which reorders it.
+func (n *Network) Degrade(loss float64, maxDelay time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.loss, n.maxDelay = loss, maxDelay
+}
+
+// Heal ends all faults.
+func (n *Network) Heal() {
+	n.Degrade(0, 0)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	clear(n.cut)
+}
+
+// fate decides whether one packet arrives, and when.
+func (n *Network) fate(l link) (delay time.Duration, arrives bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return time.Millisecond + time.Duration(n.random.Int64N(int64(n.maxDelay)+1)), !n.cut[l] && n.random.Float64() >= n.loss
+}
+
+func (n *Network) at(url string) *transport {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.serving[url]
+}
+
+// Transport returns a member's end of the network.
+func (n *Network) Transport(url string) peer.Transport {
+	t := &transport{network: n, url: url}
+	t.life, t.stop = context.WithCancel(context.Background())
+	return t
+}
+
+type transport struct {
+	network *Network
+	url     string
+	life    context.Context
+	stop    context.CancelFunc
+	self    peer.Address // These two are guarded by network.mu.
+	handler peer.Handler
+}
+
+func (t *transport) Serve(self peer.Address, h peer.Handler) {
+	t.network.mu.Lock()
+	defer t.network.mu.Unlock()
+	t.self, t.handler, t.network.serving[t.url] = self, h, t
+}
+
+func (t *transport) served() (peer.Address, peer.Handler) {
+	t.network.mu.Lock()
+	defer t.network.mu.Unlock()
+	return t.self, t.handler
+}
+
+func (t *transport) Close() error {
+	t.stop()
+	return nil
+}
+
+// reach returns the addressee's transport if it is up and admits this one.
+func (t *transport) reach(to peer.Address) (*transport, error) {
+	remote := t.network.at(to.URLs[0])
+	if remote == nil || remote.life.Err() != nil {
+		return nil, errUnreachable
+	}
+	self, _ := t.served()
+	if err := remote.handler.Admit(peer.Address{Cluster: to.Cluster, ID: self.ID}); err != nil {
+		return nil, err
+	}
+	if to.ID != 0 && to.ID != remote.self.ID {
+		return nil, errUnreachable
+	}
+	return remote, nil
+}
+
+func (t *transport) Send(to peer.Address, m *raftpb.Message) {
+	if t.life.Err() != nil || len(to.URLs) == 0 {
+		return
+	}
+	delay, arrives := t.network.fate(link{t.url, to.URLs[0]})
+	if !arrives {
+		return
+	}
+	m = proto.CloneOf(m)
+	time.AfterFunc(delay, func() {
+		self, own := t.served()
+		remote, err := t.reach(to)
+		if err == nil {
+			err = remote.handler.Receive(self, m)
+		}
+		if err != nil && own != nil {
+			own.Unreachable(to.ID, err)
+		}
+	})
+}
+
+func (t *transport) Call(ctx context.Context, to peer.Address, method string, body io.Reader) ([]byte, error) {
+	if len(to.URLs) == 0 {
+		return nil, errUnreachable
+	}
+	if err := t.travel(ctx, link{t.url, to.URLs[0]}); err != nil {
+		return nil, err
+	}
+	remote, err := t.reach(to)
+	if err != nil {
+		return nil, err
+	}
+	var answer []byte
+	answered := make(chan error, 1)
+	go func() {
+		self, _ := t.served()
+		var err error
+		answer, err = remote.handler.Answer(ctx, self, method, body)
+		answered <- err
+	}()
+	select {
+	case err = <-answered:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-remote.life.Done():
+		return nil, errUnreachable
+	}
+	if remote.life.Err() != nil { // It may have answered after losing power.
+		return nil, errUnreachable
+	}
+	return answer, errors.Join(err, t.travel(ctx, link{to.URLs[0], t.url}))
+}
+
+func (t *transport) travel(ctx context.Context, l link) error {
+	delay, arrives := t.network.fate(l)
+	select {
+	case <-time.After(delay):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if !arrives || t.life.Err() != nil {
+		return errUnreachable
+	}
+	return nil
+}

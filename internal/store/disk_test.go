@@ -1,0 +1,172 @@
+package store_test
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/keelson/keelson/internal/sim"
+	"github.com/keelson/keelson/internal/store"
+)
+
+func start(t testing.TB, cfg store.Config) *store.Member {
+	t.Helper()
+	m, err := store.Start(cfg)
+	check(t, err)
+	t.Cleanup(func() { check(t, m.Close()) })
+	check(t, m.WaitReady(ctx))
+	return m
+}
+
+func TestPowerCutAtEveryStep(t *testing.T) {
+	for step, cut := 1, true; cut && !t.Failed(); step++ {
+		sim.Run(t, func(t *testing.T) {
+			var after atomic.Pointer[sim.Disk]
+			var acknowledged, beforeCut atomic.Int64
+			disk := sim.NewDisk(uint64(step))
+			disk.Before(step, func() {
+				beforeCut.Store(acknowledged.Load())
+				after.Store(disk.PowerCut())
+			})
+			cfg := store.Config{Dir: "/a/data", FS: disk, SegmentBytes: 8 << 10}
+			m := start(t, cfg)
+			for i := int64(1); i <= 8; i++ {
+				rev := put(t, m, fmt.Sprint("k", i), strings.Repeat("v", 3000))
+				acknowledged.Store(i)
+				if i == 5 {
+					check(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: rev})))
+				}
+				synctest.Wait()
+			}
+			if cut = after.Load() != nil; !cut {
+				return
+			}
+			cfg.FS = after.Load()
+			got, err := start(t, cfg).Range(ctx, &pb.RangeRequest{Key: []byte("k"), RangeEnd: []byte("l")})
+			check(t, err)
+			if got.Count < beforeCut.Load() || got.Header.Revision != got.Count+1 {
+				t.Fatalf("step %d: %d writes were acknowledged, and %d keys are there at revision %d", step, beforeCut.Load(), got.Count, got.Header.Revision)
+			}
+		})
+	}
+}
+
+func TestRefusedDirectories(t *testing.T) {
+	edit := func(pattern string, change func([]byte)) func(*testing.T, string) {
+		return func(t *testing.T, dir string) {
+			paths, err := filepath.Glob(filepath.Join(dir, pattern))
+			check(t, err)
+			content, err := os.ReadFile(paths[0])
+			check(t, err)
+			change(content)
+			check(t, os.WriteFile(paths[0], content, 0o600))
+		}
+	}
+	for name, c := range map[string]struct {
+		spoil func(*testing.T, string)
+		want  []string
+	}{
+		"damaged log":  {edit("raft-*", func(b []byte) { b[bytes.Index(b, []byte("precious"))]++ }), []string{"raft-0000000000000001.log", "restore a snapshot"}},
+		"later format": {edit("raft-*", func(b []byte) { b[19]++ }), []string{"version 2", "run that release"}},
+		"no log": {func(t *testing.T, dir string) {
+			check(t, os.Remove(dir+"/raft-0000000000000001.log"))
+		}, []string{"no log", "restore a snapshot"}},
+		"etcd's": {func(t *testing.T, dir string) { check(t, os.MkdirAll(dir+"/member/wal", 0o700)) }, []string{"etcd", "snapshot"}},
+		"in use": {func(t *testing.T, dir string) { start(t, store.Config{Dir: dir}) }, []string{"another process"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cfg := store.Config{Dir: t.TempDir()}
+			m := start(t, cfg)
+			put(t, m, "k", "precious")
+			put(t, m, "other", "v")
+			check(t, m.Close())
+			c.spoil(t, cfg.Dir)
+			wantMessage(t, failure(store.Start(cfg)), c.want...)
+		})
+	}
+}
+
+func TestQuotaClearsItself(t *testing.T) {
+	inCluster(t, 3, store.Config{QuotaBytes: 64 << 10}, func(t *testing.T, c *sim.Cluster) {
+		m := c.Follower().Member()
+		big := &pb.PutRequest{Key: []byte("k"), Value: make([]byte, 10<<10)}
+		for range 6 {
+			check(t, failure(m.Put(ctx, big)))
+		}
+		wantError(t, failure(m.Put(ctx, big)), rpctypes.ErrGRPCNoSpace)
+		wantError(t, failure(c.Leader().Member().Put(ctx, &pb.PutRequest{Key: []byte("small")})), rpctypes.ErrGRPCNoSpace)
+		marker := &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: []byte("compact_rev_key"), Value: []byte("7")}}
+		marked, err := m.Txn(ctx, &pb.TxnRequest{Success: []*pb.RequestOp{{Request: marker}}})
+		check(t, err)
+		check(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: marked.Header.Revision})))
+		check(t, failure(m.Put(ctx, big)))
+	})
+}
+
+func TestFullDiskIsWaitedOut(t *testing.T) {
+	inCluster(t, 1, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		n := c.Nodes[0]
+		put(t, n.Member(), "k", "before")
+		n.Disk().Fill()
+		request := &pb.PutRequest{Key: []byte("other")}
+		if failure(n.Member().Put(ctx, request)) == nil {
+			t.Fatal("a put to a full disk was acknowledged")
+		}
+		wantError(t, failure(n.Member().Put(ctx, request)), rpctypes.ErrGRPCNoSpace)
+		want(t, "k", get(t, n.Member(), "k"), "before")
+		n.Disk().Heal()
+		time.Sleep(time.Second)
+		put(t, n.Member(), "k", "after")
+	})
+}
+
+func TestDiskUseLevelsOff(t *testing.T) {
+	inCluster(t, 1, store.Config{KeepHistoryFor: time.Minute, SegmentBytes: 1 << 20}, func(t *testing.T, c *sim.Cluster) {
+		m, value := c.Nodes[0].Member(), make([]byte, 64<<10)
+		for i := range 400 { // 25 MiB, of which a minute's worth is 1 MiB.
+			_, _ = rand.Read(value)
+			put(t, m, fmt.Sprint("k", i%4), string(value))
+			time.Sleep(4 * time.Second)
+		}
+		names, err := c.Nodes[0].Disk().List("/data")
+		check(t, err)
+		if s := m.Status(); s.Size > 2<<20 || s.DiskSize > 5<<20 || len(names) > 5 {
+			t.Fatalf("%d logical bytes, %d on disk, files %v", s.Size, s.DiskSize, names)
+		}
+	})
+}
+
+func importing(value string, bump int64) func(*store.Importer) error {
+	return func(in *store.Importer) error {
+		in.AddLease(7, 600)
+		if err := in.AddVersion(&mvccpb.KeyValue{Key: []byte("k"), Value: []byte(value), CreateRevision: 3, ModRevision: 9, Version: 4, Lease: 7}); err != nil {
+			return err
+		}
+		return failure(in.Finish(5, bump, bump > 0))
+	}
+}
+
+func TestRestore(t *testing.T) {
+	disk := sim.NewDisk(1)
+	cfg := store.Config{Dir: "/data", FS: disk}
+	check(t, store.Restore(cfg, importing("v", 1000)))
+	wantMessage(t, store.Restore(cfg, importing("v", 0)), "not empty")
+	cfg.FS = disk.PowerCut()
+	m := start(t, cfg)
+	want(t, "k", get(t, m, "k"), "v")
+	wantError(t, failure(m.Range(ctx, &pb.RangeRequest{Key: []byte("k"), Revision: 9})), rpctypes.ErrGRPCCompacted)
+	revoked, err := m.LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: 7})
+	check(t, err)
+	want(t, "revision", revoked.Header.Revision, 1010)
+}

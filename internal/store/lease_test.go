@@ -1,0 +1,90 @@
+package store_test
+
+import (
+	"testing"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/keelson/keelson/internal/sim"
+	"github.com/keelson/keelson/internal/store"
+)
+
+// grant makes a lease that holds key.
+func grant(t *testing.T, m *store.Member, key string, ttl int64) int64 {
+	t.Helper()
+	lease, err := m.LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: ttl})
+	check(t, err)
+	check(t, failure(m.Put(ctx, &pb.PutRequest{Key: []byte(key), Value: []byte("held"), Lease: lease.ID})))
+	return lease.ID
+}
+
+func renew(t *testing.T, m *store.Member, id int64) int64 {
+	t.Helper()
+	resp, err := m.LeaseRenew(ctx, &pb.LeaseKeepAliveRequest{ID: id})
+	check(t, err)
+	return resp.TTL
+}
+
+func TestRenewalCostsNoSync(t *testing.T) {
+	for _, size := range []int{1, 3} {
+		inCluster(t, size, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+			n := c.Nodes[0]
+			id := grant(t, n.Member(), "k", 5)
+			time.Sleep(time.Second)
+			syncs := n.Disk().Syncs()
+			for range 20 {
+				want(t, "TTL", renew(t, n.Member(), id), 5)
+				time.Sleep(4900 * time.Millisecond)
+			}
+			want(t, "syncs", n.Disk().Syncs(), syncs)
+			want(t, "k", get(t, n.Member(), "k"), "held")
+			time.Sleep(200 * time.Millisecond)
+			want(t, "k", get(t, n.Member(), "k"), "")
+			want(t, "TTL", renew(t, n.Member(), id), 0)
+			left, err := n.Member().LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: id})
+			check(t, err)
+			want(t, "time to live", left.TTL, -1)
+		})
+	}
+}
+
+func TestRemainingTimeSurvivesElections(t *testing.T) {
+	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		const ttl = 60 * time.Second
+		id := grant(t, c.Leader().Member(), "k", 60)
+		time.Sleep(20 * time.Second)
+		deaf := c.Follower()
+		c.Isolate(deaf) // The next leader may be the one that missed the renewal.
+		renewed := time.Now()
+		renew(t, c.Leader().Member(), id)
+		c.Network.Heal()
+		for get(t, c.Leader().Member(), "k") != "" {
+			if time.Since(renewed) > ttl+5*time.Second {
+				t.Fatal("the lease has outlived its TTL")
+			}
+			old := c.Leader()
+			old.Crash()
+			c.Leader()
+			old.MustStart()
+			time.Sleep(2 * time.Second)
+		}
+		if lived := time.Since(renewed); lived < ttl {
+			t.Fatalf("the lease ended after %v", lived)
+		}
+	})
+}
+
+func TestLeaseSurvivesRestartWithItsKeys(t *testing.T) {
+	inCluster(t, 1, store.Config{SegmentBytes: 1}, func(t *testing.T, c *sim.Cluster) {
+		n := c.Nodes[0]
+		grant(t, n.Member(), "k", 10)
+		time.Sleep(time.Second)
+		n.Crash()
+		n.MustStart()
+		time.Sleep(9 * time.Second)
+		want(t, "k", get(t, n.Member(), "k"), "held")
+		time.Sleep(2 * time.Second)
+		want(t, "k", get(t, n.Member(), "k"), "")
+	})
+}
