@@ -71,21 +71,39 @@ func Resources(cfg Config) []*kind.Resource {
 		selfSubjectRulesReviews(cfg.Access),
 		tokenReviews(cfg.Access),
 		selfSubjectReviews(),
+		certificateSigningRequests(),
 
 		// The cluster and its configuration.
 		namespaces(),
+		nodes(),
 		serviceAccounts(cfg),
 		configMaps(),
 		secrets(),
 		leases(),
 		events(cfg),
 		priorityClasses(),
+		runtimeClasses(),
+		limitRanges(),
+		resourceQuotas(),
+		horizontalPodAutoscalers(),
+
+		// Storage.
+		persistentVolumes(),
+		persistentVolumeClaims(),
+		storageClasses(),
+		volumeAttributesClasses(),
+		volumeAttachments(),
+		csiDrivers(),
+		csiNodes(),
+		csiStorageCapacities(),
 
 		// Networking.
 		services(cfg),
 		rangeAllocations(),
 		serviceCIDRs(),
 		ipAddresses(),
+		endpointSets(),
+		endpointSlices(),
 		ingresses(),
 		ingressClasses(),
 		networkPolicies(),
@@ -93,6 +111,17 @@ func Resources(cfg Config) []*kind.Resource {
 		// Extensions of the API.
 		validatingWebhookConfigurations(),
 		mutatingWebhookConfigurations(),
+		validatingAdmissionPolicies(),
+		validatingAdmissionPolicyBindings(),
+		apiServices(),
+		flowSchemas(),
+		priorityLevelConfigurations(),
+
+		// Devices.
+		deviceClasses(),
+		resourceSlices(),
+		resourceClaims(),
+		resourceClaimTemplates(),
 	}
 	for _, r := range resources {
 		for _, k := range r.Versions {

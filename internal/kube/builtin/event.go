@@ -24,7 +24,7 @@ func events(cfg Config) *kind.Resource {
 	core := kind.Define(kind.Spec[*event]{
 		GroupVersion: corev1.SchemeGroupVersion,
 		Names:        names,
-		Traits:       kind.Traits{CreateOnUpdate: true, Uncollected: true, ValidName: nameIsPathSegment},
+		Traits:       kind.Traits{CreateOnUpdate: true, Uncollected: true, AnyFinalizer: true, ValidName: nameIsPathSegment},
 		Rules:        kind.Rules[*event]{Validate: func(e *kind.Errors, ev, _ *event) { validateEvent(e, ev, "reportingComponent") }},
 		Fields:       coreFields,
 		Table:        table,
@@ -37,7 +37,7 @@ func events(cfg Config) *kind.Resource {
 	structured := kind.Define(kind.Spec[*eventsv1.Event]{
 		GroupVersion: eventsv1.SchemeGroupVersion,
 		Names:        names,
-		Traits:       kind.Traits{CreateOnUpdate: true, Uncollected: true, ValidName: nameIsPathSegment},
+		Traits:       kind.Traits{CreateOnUpdate: true, Uncollected: true, AnyFinalizer: true, ValidName: nameIsPathSegment},
 		Rules:        kind.Rules[*eventsv1.Event]{Validate: validateStructuredEvent},
 		Fields:       fields,
 		Table:        tableThrough(table, toCoreEvent),

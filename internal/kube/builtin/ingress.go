@@ -173,11 +173,10 @@ func warnIngressStatus(ing, _ *ingress) (warnings []string) {
 }
 
 func ingressHosts(ing *ingress) string {
-	const shown = 3
 	var hosts []string
 	for _, rule := range ing.Spec.Rules {
-		if len(hosts) == shown {
-			return fmt.Sprintf("%s + %d more...", strings.Join(hosts, ","), len(ing.Spec.Rules)-shown)
+		if len(hosts) == shownInCell {
+			return joinSome(hosts, len(ing.Spec.Rules))
 		}
 		if rule.Host != "" {
 			hosts = append(hosts, rule.Host)

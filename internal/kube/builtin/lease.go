@@ -13,7 +13,7 @@ func leases() *kind.Resource {
 	return kind.Single(kind.Spec[*lease]{
 		GroupVersion: coordinationv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "leases", Namespaced: true},
-		Traits:       kind.Traits{CreateOnUpdate: true, RequireResourceVersion: true},
+		Traits:       kind.Traits{CreateOnUpdate: true, RequireResourceVersion: true, AnyFinalizer: true},
 		Rules:        kind.Rules[*lease]{Prepare: dropCoordinatedElection, Validate: validateLease},
 		Table: kind.Columns(
 			kind.Name[*lease](),

@@ -13,12 +13,16 @@ import (
 // orNone is the cell of a text that may be empty.
 func orNone(text string) string { return cmp.Or(text, "<none>") }
 
-// joinFirst lists at most limit items, and counts the rest.
-func joinFirst(items []string, limit int) string {
-	if len(items) <= limit {
-		return strings.Join(items, ",")
+// shownInCell is how many items of a long list a cell names.
+const shownInCell = 3
+
+// joinSome lists the first few items, and says how many of the total are left out.
+func joinSome(items []string, total int) string {
+	text := strings.Join(items[:min(len(items), shownInCell)], ",")
+	if total > shownInCell {
+		return fmt.Sprintf("%s + %d more...", text, total-shownInCell)
 	}
-	return fmt.Sprintf("%s + %d more...", strings.Join(items[:limit], ","), len(items)-limit)
+	return text
 }
 
 // mapped returns what f makes of each item.

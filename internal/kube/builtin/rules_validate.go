@@ -48,10 +48,11 @@ func checkPort(e *kind.Errors, at *field.Path, port int32) {
 }
 
 // checkCount reports a list with more than limit items.
-func checkCount(e *kind.Errors, at *field.Path, count, limit int) {
+func checkCount(e *kind.Errors, at *field.Path, count, limit int) (fits bool) {
 	if count > limit {
 		e.Add(field.TooMany(at, count, limit))
 	}
+	return count <= limit
 }
 
 // checkLength reports a text of more than limit bytes.
@@ -127,4 +128,11 @@ func nameIsPathSegment(name string, prefix bool) []string {
 		return content.IsPathSegmentPrefix(name)
 	}
 	return content.IsPathSegmentName(name)
+}
+
+// requireItems reports an empty list.
+func requireItems[V any](e *kind.Errors, at *field.Path, items []V) {
+	if len(items) == 0 {
+		e.Required(at, "")
+	}
 }

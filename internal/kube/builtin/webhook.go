@@ -71,7 +71,7 @@ func webhookConfigurations[T kind.Object](plural string, hooksOf func(T) []hook)
 	return kind.Single(kind.Spec[T]{
 		GroupVersion: admissionv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: plural, Categories: []string{"api-extensions"}},
-		Traits:       kind.Traits{RequireResourceVersion: true},
+		Traits:       kind.Traits{RequireResourceVersion: true, AnyFinalizer: true},
 		Default: func(c T) {
 			for _, h := range hooksOf(c) {
 				h.fillDefaults()

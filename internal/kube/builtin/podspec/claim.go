@@ -79,8 +79,8 @@ func dataSource(e *kind.Errors, at *field.Path, group, sourceKind, name string) 
 	optional(e, at, "apiGroup", group, validation.IsDNS1123Subdomain)
 }
 
-// claimTemplateMetadata allows only labels and annotations: the rest is the generated claim's own.
-func claimTemplateMetadata(e *kind.Errors, at *field.Path, meta *metav1.ObjectMeta) {
+// ClaimTemplateMetadata allows only labels and annotations: the rest is the generated claim's own.
+func ClaimTemplateMetadata(e *kind.Errors, at *field.Path, meta *metav1.ObjectMeta) {
 	e.Add(apivalidation.ValidateAnnotations(meta.Annotations, at.Child("annotations"))...)
 	e.Add(metavalidation.ValidateLabels(meta.Labels, at.Child("labels"))...)
 	forbid(e, at, "cannot be set",

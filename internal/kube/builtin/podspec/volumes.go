@@ -210,7 +210,7 @@ func (c *checker) ephemeralVolume(volume *field.Path, v *corev1.Volume) {
 	if template := v.Ephemeral.VolumeClaimTemplate; template == nil {
 		c.Required(at, "")
 	} else {
-		claimTemplateMetadata(c.Errors, at.Child("metadata"), &template.ObjectMeta)
+		ClaimTemplateMetadata(c.Errors, at.Child("metadata"), &template.ObjectMeta)
 		c.claimSpec(at.Child("spec"), &template.Spec)
 	}
 	if c.podName != "" && v.Name != "" {
