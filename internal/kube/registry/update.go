@@ -54,7 +54,7 @@ func (e *Endpoint) Apply(c *Call, intent *unstructured.Unstructured, force bool)
 	return e.update(c, true, func(old kind.Object) (kind.Object, error) {
 		obj, err := tracker.Apply(old, intent, c.Manager, force)
 		if err == nil && old == nil && obj.GetUID() != "" {
-			return nil, e.conflict(c, "uid mismatch: the provided object specified UID %s, and no existing object was found", obj.GetUID())
+			return nil, e.conflict(c, "uid mismatch: the provided object specified uid %s, and no existing object was found", obj.GetUID())
 		}
 		return obj, err
 	})

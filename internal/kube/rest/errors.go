@@ -19,7 +19,11 @@ var (
 )
 
 func refusal(code int32, reason metav1.StatusReason, message string) error {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{Code: code, Reason: reason, Message: message, Details: &metav1.StatusDetails{}}}
+	status := metav1.Status{Code: code, Reason: reason, Message: message}
+	if code != http.StatusUnsupportedMediaType {
+		status.Details = &metav1.StatusDetails{}
+	}
+	return &apierrors.StatusError{ErrStatus: status}
 }
 
 func badRequest(err error) error { return apierrors.NewBadRequest(registry.Clip(err.Error())) }

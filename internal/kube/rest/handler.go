@@ -51,7 +51,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		return x.serve()
 	})
 	if !found {
-		h.notFound(w, req, ref.Resource.GroupVersion())
+		h.notFound(w, req, ref.Resource.Group)
 	} else if err != nil {
 		if _, worded := err.(apierrors.APIStatus); !worded && req.Context().Err() == nil {
 			h.logger.Error("a request failed", "verb", info.Verb, "path", req.URL.Path, "err", err)
@@ -75,10 +75,10 @@ func refOf(info *request.RequestInfo) kind.Ref {
 	return ref
 }
 
-// notFound answers with a Status inside a built-in group's version, and in plain text elsewhere, as kube-apiserver does.
-func (h *handler) notFound(w http.ResponseWriter, req *http.Request, version schema.GroupVersion) {
+// notFound answers with a Status inside a built-in group, and in plain text elsewhere, as kube-apiserver does.
+func (h *handler) notFound(w http.ResponseWriter, req *http.Request, group string) {
 	for _, k := range h.registry.Catalog().Served {
-		if k.GroupVersion == version && k.Custom == nil {
+		if k.Group == group && k.Custom == nil {
 			WriteError(w, req, errNoRoute)
 			return
 		}

@@ -1,0 +1,84 @@
+package codec
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/apitesting/fuzzer"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	kjson "sigs.k8s.io/json"
+)
+
+func TestEncodingsEqualTheLibrarys(t *testing.T) {
+	scheme := runtime.NewScheme()
+	if err := corev1.AddToScheme(scheme); err != nil {
+		t.Fatal(err)
+	}
+	filler := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), serializer.NewCodecFactory(scheme))
+	for range 200 {
+		pod := &corev1.Pod{}
+		filler.Fill(pod)
+		pod.APIVersion, pod.Kind = "v1", "Pod"
+		wantJSON, errJSON := json.Marshal(pod)
+		wantProto, errProto := runtime.Encode(protobuf.NewSerializer(scheme, scheme), pod)
+		if err := errors.Join(errJSON, errProto); err != nil {
+			t.Fatal(err)
+		}
+		for format, want := range map[Format][]byte{JSON: append(wantJSON, '\n'), Protobuf: wantProto} {
+			if got, err := Encode(pod, format); err != nil || !bytes.Equal(got, want) {
+				t.Fatalf("%s: got %q, %v; want %q", format, got, err, want)
+			}
+		}
+		var got, want corev1.Pod
+		_, err := Decode(wantJSON, JSON, &got)
+		if err := errors.Join(err, kjson.UnmarshalCaseSensitivePreserveInts(wantJSON, &want)); err != nil || !equality.Semantic.DeepEqual(got, want) {
+			t.Fatalf("decoding %s: got %+v, %v", wantJSON, got, err)
+		}
+	}
+}
+
+func TestDecode(t *testing.T) {
+	laughs := "a0: &a0 [x, x]\n"
+	for i := range 40 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	var nested []byte
+	for range MaxDepth + 1 {
+		nested = append(AppendFieldHead(nil, 9, len(nested)), nested...)
+	}
+	for name, c := range map[string]struct {
+		format         Format
+		document, flaw string
+	}{
+		"JSON with a byte-order mark": {JSON, "\ufeff{\"data\":{\"k\":\"v\"}}\r\n", ""},
+		"YAML as Windows saves it":    {YAML, "\ufeff# note\r\n---\r\ndata:\r\n  k: v\r\n---\r\n", ""},
+		"YAML with a fair alias":      {YAML, "metadata: {name: &v v}\ndata: {k: *v}", ""},
+		"brackets in a string":        {JSON, `{"data":{"k":"v","j":"\"` + strings.Repeat("[", 2*MaxDepth) + `"}}`, ""},
+		"empty first document":        {YAML, "---\n---\ndata: {k: v}", "first YAML document is empty"},
+		"nested aliases":              {YAML, laughs, "aliases expand"},
+		"one long string repeated":    {YAML, "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 5000) + "]", "aliases expand"},
+		"alias inside its anchor":     {YAML, "a: &a [*a]", "contains itself"},
+		"deep JSON":                   {JSON, strings.Repeat("[", 1<<20), "levels deep"},
+		"deep YAML":                   {YAML, "a: " + strings.Repeat("[", 2*MaxDepth) + strings.Repeat("]", 2*MaxDepth), "levels deep"},
+		"deep protobuf":               {Protobuf, string(AppendEnvelopeHead(nil, corev1.SchemeGroupVersion.WithKind("ConfigMap"), len(nested))) + string(nested), "levels deep"},
+		"not protobuf":                {Protobuf, "{}", "expected prefix"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var got corev1.ConfigMap
+			_, err := Decode([]byte(c.document), c.format, &got)
+			if c.flaw == "" && (err != nil || got.Data["k"] != "v") || c.flaw != "" && (err == nil || !strings.Contains(err.Error(), c.flaw)) {
+				t.Errorf("got %v and error %v, want error %q", got.Data, err, c.flaw)
+			}
+		})
+	}
+}
