@@ -23,7 +23,7 @@ func (x *Index) Authorize(_ context.Context, a authorizer.Attributes) (authorize
 		if !exists {
 			missing = append(missing, g.role)
 		} else if Allows(rules, a) {
-			return authorizer.DecisionAllow, g.reason, nil
+			return authorizer.DecisionAllow, g.reason(), nil
 		}
 	}
 	if err := notFound(missing); err != nil {

@@ -21,7 +21,7 @@ func (x *Index) Role(role rbacv1.RoleRef, namespace string) (rules []rbacv1.Poli
 
 // maxComparisons bounds the work of Holds, which takes rules apart into every
 // combination of group, resource, verb and name: 100 of each fit in 4 KB.
-const maxComparisons = 500_000
+const maxComparisons = 100_000
 
 // Holds returns an error that lists which of the rules a user doesn't hold in a namespace.
 func (x *Index) Holds(who user.Info, namespace string, rules []rbacv1.PolicyRule) error {

@@ -31,7 +31,7 @@ type holder struct {
 // A grant is what one binding gives to one of its subjects.
 type grant struct {
 	binding, role key
-	reason        string
+	reason        func() string // Worded at first use: it repeats the names for every subject.
 }
 
 // An Index knows who holds which rules.
@@ -107,7 +107,9 @@ func (x *Index) bind(binding key, title string, role rbacv1.RoleRef, subjects []
 		x.grants[h] = append(x.grants[h], &grant{
 			binding: binding,
 			role:    roleKey(role, binding.namespace),
-			reason:  fmt.Sprintf("RBAC: allowed by %s of %s %q to %s %q", title, role.Kind, role.Name, s.Kind, shown),
+			reason: sync.OnceValue(func() string {
+				return fmt.Sprintf("RBAC: allowed by %s of %s %q to %s %q", title, role.Kind, role.Name, s.Kind, shown)
+			}),
 		})
 	}
 }

@@ -37,8 +37,11 @@ type Config struct {
 	OtherKeys []crypto.PublicKey
 }
 
-// maxVerified is how many tokens are remembered as well signed. The others are checked again.
-const maxVerified = 4096
+// So many tokens, up to this long, are remembered as well signed. The others are checked again.
+const (
+	maxVerified      = 4096
+	maxVerifiedBytes = 4096
+)
 
 // An Authority issues tokens and verifies them.
 type Authority struct {

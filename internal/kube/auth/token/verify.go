@@ -57,7 +57,9 @@ func (a *Authority) open(token string) (*claims, error) {
 	for _, key := range a.keys {
 		c := &claims{}
 		if (id == "" || id == key.KeyID) && parsed.Claims(key, c) == nil {
-			a.verified.Add(token, c)
+			if len(token) <= maxVerifiedBytes {
+				a.verified.Add(token, c)
+			}
 			return c, nil
 		}
 	}
