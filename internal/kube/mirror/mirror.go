@@ -34,7 +34,7 @@ type Mirror[V any] struct {
 // New mirrors whatever derive makes of each object.
 func New[V any](api kind.API, resource schema.GroupVersionResource, derive func(kind.Change) (V, error)) *Mirror[V] {
 	m := &Mirror[V]{api: api, resource: resource, derive: derive, entries: map[string]map[string]func() (V, error){}}
-	m.start = sync.OnceValue(func() error { return Follow(api, resource, m.see) })
+	m.start = FollowLater(api, resource, m.see)
 	return m
 }
 
@@ -68,6 +68,25 @@ func Follow(api kind.API, resource schema.GroupVersionResource, see func(kind.Ch
 		}
 	}
 	return nil
+}
+
+// FollowLater returns a function that makes sure that the resource is followed.
+// A failure isn't remembered, since the store may have been out of reach only for a while.
+func FollowLater(api kind.API, resource schema.GroupVersionResource, see func(kind.Change)) func() error {
+	var mu sync.Mutex
+	var following atomic.Bool
+	return func() (err error) {
+		if following.Load() {
+			return nil
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if !following.Load() {
+			err = Follow(api, resource, see)
+			following.Store(err == nil)
+		}
+		return err
+	}
 }
 
 func (m *Mirror[V]) see(c kind.Change) {

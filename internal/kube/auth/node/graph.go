@@ -1,7 +1,6 @@
 package node
 
 import (
-	"errors"
 	"log/slog"
 	"sync"
 
@@ -25,21 +24,22 @@ type edge struct{ used, user vertex }
 
 // A graph knows which objects each node needs.
 type graph struct {
+	sources []func() error // Each makes sure that one resource is followed.
+
 	mu     sync.RWMutex
 	users  map[vertex]map[vertex]int // By what is used: how many objects gave each edge.
 	giving map[vertex][]edge         // By the object that gave them.
 }
 
-func followGraph(api kind.API, logger *slog.Logger) (*graph, error) {
+func newGraph(api kind.API, logger *slog.Logger) *graph {
 	g := &graph{users: map[vertex]map[vertex]int{}, giving: map[vertex][]edge{}}
-	var errs []error
 	for _, resource := range []schema.GroupVersionResource{
 		corev1.SchemeGroupVersion.WithResource("pods"),
 		corev1.SchemeGroupVersion.WithResource("persistentvolumes"),
 		storagev1.SchemeGroupVersion.WithResource("volumeattachments"),
 		resourcev1.SchemeGroupVersion.WithResource("resourceslices"),
 	} {
-		errs = append(errs, mirror.Follow(api, resource, func(c kind.Change) {
+		g.sources = append(g.sources, mirror.FollowLater(api, resource, func(c kind.Change) {
 			self := vertex{resource.Resource, c.Namespace, c.Name}
 			if c.Deleted {
 				g.set(self, nil)
@@ -51,7 +51,7 @@ func followGraph(api kind.API, logger *slog.Logger) (*graph, error) {
 			}
 		}))
 	}
-	return g, errors.Join(errs...)
+	return g
 }
 
 func (g *graph) set(giver vertex, edges []edge) {
@@ -77,10 +77,15 @@ func (g *graph) set(giver vertex, edges []edge) {
 	}
 }
 
-func (g *graph) needs(node string, object vertex) bool {
+func (g *graph) needs(node string, object vertex) (bool, error) {
+	for _, follow := range g.sources {
+		if err := follow(); err != nil {
+			return false, err
+		}
+	}
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	return g.reaches(object, nodeVertex(node))
+	return g.reaches(object, nodeVertex(node)), nil
 }
 
 func (g *graph) reaches(from, node vertex) bool {

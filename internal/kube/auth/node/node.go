@@ -24,14 +24,14 @@ import (
 
 // An Authorizer decides the requests of nodes.
 type Authorizer struct {
-	graph func() (*graph, error)
+	graph *graph
 	rules func() []rbacv1.PolicyRule
 }
 
 // NewAuthorizer returns an authorizer over a server's Pods and volumes.
 func NewAuthorizer(api kind.API, logger *slog.Logger) *Authorizer {
 	return &Authorizer{
-		graph: sync.OnceValues(func() (*graph, error) { return followGraph(api, logger) }),
+		graph: newGraph(api, logger),
 		rules: sync.OnceValue(rbac.NodeRules),
 	}
 }
@@ -55,7 +55,7 @@ func refuse(reason string) verdict { return verdict{reason: reason} }
 type request struct {
 	authorizer.Attributes
 	node  string
-	graph func() (*graph, error)
+	graph *graph
 }
 
 // Authorize decides a node's request, and has no opinion on anyone else's.
@@ -111,11 +111,11 @@ func (r request) needed() verdict {
 	if r.GetName() == "" {
 		return refuse("No Object name found")
 	}
-	g, err := r.graph()
+	needs, err := r.graph.needs(r.node, vertex{r.GetResource(), r.GetNamespace(), r.GetName()})
 	if err != nil {
 		return verdict{err: err}
 	}
-	if !g.needs(r.node, vertex{r.GetResource(), r.GetNamespace(), r.GetName()}) {
+	if !needs {
 		return refuse(fmt.Sprintf("no relationship found between node '%s' and this object", r.node))
 	}
 	return verdict{allowed: true}
