@@ -6,7 +6,6 @@ package admission
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +25,6 @@ type Config struct {
 	Enable, Disable []string
 	// ServiceResolver finds the address of a webhook's Service. Default: its cluster IP.
 	ServiceResolver webhook.ServiceResolver
-	Logger          *slog.Logger
 }
 
 // server is what the plugins share.

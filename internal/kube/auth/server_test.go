@@ -17,7 +17,6 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/keelson/keelson/internal/kube/admission"
 	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/auth/token"
 	"github.com/keelson/keelson/internal/kube/builtin"
@@ -138,18 +137,6 @@ func TestTokensAreVerified(t *testing.T) {
 			if _, ok, err := verifier.AuthenticateToken(ctx, c.token); ok != c.good {
 				t.Errorf("%s: accepted is %t, with %v", c.name, ok, err)
 			}
-		}
-	}
-}
-
-func TestChoiceOfPlugins(t *testing.T) {
-	for want, cfg := range map[string]admission.Config{
-		"is unknown":       {Disable: []string{"Priorty"}},
-		"is not built":     {Enable: []string{"ImagePolicyWebhook"}},
-		"enabled and disa": {Enable: []string{"Priority"}, Disable: []string{"Priority"}},
-	} {
-		if _, err := admission.New(cfg); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }

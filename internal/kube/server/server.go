@@ -89,7 +89,7 @@ func Run(ctx context.Context, cfg Config, ready func()) error {
 	if err := access.Start(reg); err != nil {
 		return fmt.Errorf("load the roles: %w", err)
 	}
-	cfg.Admission.API, cfg.Admission.Authorizer, cfg.Admission.Logger = reg, access.Authorizer(), cfg.Logger
+	cfg.Admission.API, cfg.Admission.Authorizer = reg, access.Authorizer()
 	chain, err := admission.New(cfg.Admission)
 	if err != nil {
 		return fmt.Errorf("set up admission: %w", err)
