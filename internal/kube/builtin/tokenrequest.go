@@ -2,7 +2,9 @@ package builtin
 
 import (
 	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/kind"
@@ -11,11 +13,12 @@ import (
 // tokenRequests is the token subresource of a ServiceAccount.
 func tokenRequests(access *auth.Access) kind.Subresource {
 	type request = *authenticationv1.TokenRequest
+	as := authenticationv1.SchemeGroupVersion.WithKind("TokenRequest").GroupKind()
 	return kind.Action("token", kind.Spec[request]{
 		GroupVersion: authenticationv1.SchemeGroupVersion,
 		Names:        kind.Names{Namespaced: true},
 		Default:      func(obj request) { kind.Fill(&obj.Spec.ExpirationSeconds, 60*60) },
-		Rules: questionRules(authenticationv1.SchemeGroupVersion.WithKind("TokenRequest").GroupKind(), func(e *kind.Errors, obj request) {
+		Rules: questionRules(as, func(e *kind.Errors, obj request) {
 			switch at, seconds := specPath.Child("expirationSeconds"), *obj.Spec.ExpirationSeconds; {
 			case seconds < 10*60:
 				e.Invalid(at, seconds, "may not specify a duration less than 10 minutes")
@@ -24,6 +27,11 @@ func tokenRequests(access *auth.Access) kind.Subresource {
 			}
 		}),
 		Answer: func(r *kind.Request, obj request) (runtime.Object, error) {
+			if obj.Name != "" && obj.Name != r.Name {
+				return nil, apierrors.NewInvalid(as, r.Name, field.ErrorList{
+					field.Invalid(metadataPath.Child("name"), obj.Name, "must match the service account name if specified"),
+				})
+			}
 			return obj, access.ServiceAccounts().Issue(r, r.Namespace, r.Name, obj)
 		},
 	})
