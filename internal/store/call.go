@@ -103,7 +103,7 @@ func callQuorum[A, Q any](ctx context.Context, m *Member, s *standing, method st
 		return nil, nil
 	}
 	// The calls outlive the quorum, so that the slower members hear too.
-	lasting, cancel := context.WithTimeout(m.life, m.cfg.ElectionTimeout)
+	lasting, cancel := m.bounded(m.life)
 	context.AfterFunc(lasting, cancel)
 	replies := callEach[A](lasting, m, others, method, request)
 	needed := len(cluster.Voters()) / 2
@@ -113,6 +113,8 @@ func callQuorum[A, Q any](ctx context.Context, m *Member, s *standing, method st
 			if member, ok := cluster.Member(r.from); ok && !member.Learner && r.err == nil {
 				answers = append(answers, r.answer)
 			}
+		case <-s.current.Done():
+			return nil, rpctypes.ErrGRPCNotLeader
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}

@@ -30,8 +30,8 @@ func start(t testing.TB, cfg store.Config) *store.Member {
 }
 
 func TestPowerCutAtEveryStep(t *testing.T) {
-	for step, cut := 1, true; cut && !t.Failed(); step++ {
-		sim.Run(t, func(t *testing.T) {
+	sim.Run(t, func(t *testing.T) {
+		for step := 1; ; step++ {
 			var after atomic.Pointer[sim.Disk]
 			var acknowledged, beforeCut atomic.Int64
 			disk := sim.NewDisk(uint64(step))
@@ -49,17 +49,19 @@ func TestPowerCutAtEveryStep(t *testing.T) {
 				}
 				synctest.Wait()
 			}
-			if cut = after.Load() != nil; !cut {
+			if check(t, m.Close()); after.Load() == nil {
 				return
 			}
 			cfg.FS = after.Load()
-			got, err := start(t, cfg).Range(ctx, &pb.RangeRequest{Key: []byte("k"), RangeEnd: []byte("l")})
+			m = start(t, cfg)
+			got, err := m.Range(ctx, &pb.RangeRequest{Key: []byte("k"), RangeEnd: []byte("l")})
 			check(t, err)
 			if got.Count < beforeCut.Load() || got.Header.Revision != got.Count+1 {
 				t.Fatalf("step %d: %d writes were acknowledged, and %d keys are there at revision %d", step, beforeCut.Load(), got.Count, got.Header.Revision)
 			}
-		})
-	}
+			check(t, m.Close())
+		}
+	})
 }
 
 func TestRefusedDirectories(t *testing.T) {
@@ -95,6 +97,28 @@ func TestRefusedDirectories(t *testing.T) {
 			wantMessage(t, failure(store.Start(cfg)), c.want...)
 		})
 	}
+}
+
+func TestDamagedValueIsNotServed(t *testing.T) {
+	cfg, value := store.Config{Dir: t.TempDir()}, rand.Text()
+	check(t, store.Restore(cfg, importing(value, 0)))
+	tables, err := filepath.Glob(cfg.Dir + "/state-1/*.sst")
+	check(t, err)
+	for _, path := range tables {
+		content, err := os.ReadFile(path)
+		check(t, err)
+		check(t, os.WriteFile(path, bytes.ReplaceAll(content, []byte(value), []byte(rand.Text())), 0o600))
+	}
+	m, err := store.Start(cfg)
+	if err == nil {
+		defer func() { check(t, m.Close()) }()
+		if resp, err := m.Range(ctx, &pb.RangeRequest{Key: []byte("k")}); err == nil {
+			t.Fatalf("served %v", resp)
+		}
+		<-m.Done()
+		err = m.Err()
+	}
+	wantMessage(t, err, ".sst", "restore a snapshot")
 }
 
 func TestQuotaClearsItself(t *testing.T) {

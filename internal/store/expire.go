@@ -72,9 +72,8 @@ func (m *Member) leasesAsLeader(ctx context.Context, _ struct{}) (expiry.Remaini
 
 // leadLeases gathers what a quorum knows of renewals, and then revokes what runs out until s ends.
 func (m *Member) leadLeases(s *standing) error {
-	ctx, cancel := m.bounded(s.current)
-	others, err := callQuorum[expiry.Remaining](ctx, m, s, methodKnownLeases, s.term)
-	if cancel(); err != nil {
+	others, err := callQuorum[expiry.Remaining](s.current, m, s, methodKnownLeases, s.term)
+	if err != nil {
 		return err
 	}
 	m.leases.Lead(others, m.cfg.ElectionTimeout)

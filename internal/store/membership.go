@@ -139,6 +139,9 @@ func (m *Member) reconfigureAsLeader(ctx context.Context, r reconfiguration) (af
 	}
 	done := false
 	m.step(func(n *node) { done, err = m.checkReconfiguration(n, r) })
+	if err == nil && r.Kind == machine.MemberRemove && r.Member.ID == m.ID() {
+		m.HandOver() // Spares the others an election timeout. If it works, the term ends and the next leader is asked.
+	}
 	if err == nil && !done {
 		_, err = m.proposeOnce(ctx, machine.Command{Kind: r.Kind, Term: s.term, Caller: r.Caller, Request: r.Member.Proto()})
 	}

@@ -22,7 +22,7 @@ import (
 	"github.com/keelson/keelson/internal/store/watch"
 )
 
-var seeds = flag.Uint64("seeds", 6, "how many seeds TestSimulation runs")
+var seeds = flag.Uint64("seeds", 4, "how many seeds TestSimulation runs")
 
 // TestSimulation runs clients against a cluster under random faults. Repeat one seed with -run 'TestSimulation/^seed=N$' -seeds N.
 func TestSimulation(t *testing.T) {

@@ -24,7 +24,7 @@ type entry struct {
 
 func (e *entry) extend(deadline time.Time) {
 	if deadline.After(e.deadline) {
-		e.deadline = deadline
+		e.deadline, e.expired = deadline, e.expired && deadline.Before(time.Now())
 	}
 }
 
@@ -167,10 +167,10 @@ func (t *Table) Lead(others []Remaining, grace time.Duration) {
 				e.extend(now.Add(left))
 			}
 		}
-		if !e.graced && e.deadline.Sub(now) < grace {
+		if !e.graced && !e.expired && e.deadline.Sub(now) < grace {
 			e.deadline, e.graced = now.Add(grace), true
 		}
-		e.guessed, e.expired = false, false
+		e.guessed = false
 	}
 	t.leading = true
 	t.requeue()

@@ -10,6 +10,7 @@ package mvcc
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -149,13 +150,17 @@ func (s *Store) Flush() (<-chan struct{}, error) {
 }
 
 // DiskSize returns the bytes of the tables in use.
-func (s *Store) DiskSize() int64 {
+func (s *Store) DiskSize() (size int64) {
 	e, err := s.use()
 	if err != nil {
 		return 0
 	}
 	defer e.users.Done()
-	return e.Metrics().Total().TablesSize
+	levels, _ := e.SSTables() // It fails only when asked for properties. Metrics would wait for the manifest's sync.
+	for _, table := range slices.Concat(levels...) {
+		size += int64(table.Size)
+	}
+	return size
 }
 
 // cursor is a frozen picture of an engine.
