@@ -57,6 +57,7 @@ func TestPlatform(t *testing.T) {
 	p.Install(platform...)
 
 	t.Run("a second apply settles", func(t *testing.T) {
+		p := p.In(t)
 		first := identities(p, platform)
 		p.Install(platform...)
 		second := identities(p, platform)
@@ -73,10 +74,11 @@ func TestPlatform(t *testing.T) {
 			t.Errorf("a third apply changed %v", names)
 		}
 	})
-	t.Run("reading", func(t *testing.T) { testReading(t, p) })
-	t.Run("diff", func(t *testing.T) { testDiff(t, p, platform) })
-	t.Run("editing", func(t *testing.T) { testEditing(t, p) })
+	t.Run("reading", func(t *testing.T) { testReading(t, p.In(t)) })
+	t.Run("diff", func(t *testing.T) { testDiff(t, p.In(t), platform) })
+	t.Run("editing", func(t *testing.T) { testEditing(t, p.In(t)) })
 	t.Run("kill -9 loses nothing", func(t *testing.T) {
+		p := p.In(t)
 		p.Install(webhooks)
 		before := identities(p, all)
 		if len(before) != 666 {

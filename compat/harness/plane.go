@@ -108,6 +108,13 @@ func (p *Plane) boot() {
 	p.Await("/readyz", func() error { return probe(client, p.Config.Host+"/readyz") })
 }
 
+// In returns the same plane for use in a subtest, which is then the one that fails.
+func (p *Plane) In(t testing.TB) *Plane {
+	same := *p
+	same.t = t
+	return &same
+}
+
 // Restart kills the API server if it still runs, and starts it again on the same address and data.
 func (p *Plane) Restart() {
 	p.t.Helper()
