@@ -1,0 +1,103 @@
+// Package crd_test compares custom resources on Keelson and on kube-apiserver.
+package crd_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/kube/codec"
+	"github.com/keelson/keelson/internal/kube/crd"
+	"github.com/keelson/keelson/internal/kube/crd/crdtest"
+)
+
+// The main module holds Keelson to the same scripts. With -rewrite, this records their answers.
+func TestTheReferenceGivesTheScriptsAnswers(t *testing.T) {
+	crdtest.Run(t, harness.StartReference(t).Config, "../../internal/kube/crd/testdata", time.Second)
+}
+
+func TestPlatformCRDs(t *testing.T) {
+	etcd := harness.StartEtcd(t, "--unsafe-no-fsync")
+	reference := harness.StartAPIServer(t, []string{harness.Reference(t, "kube-apiserver")}, etcd.URL)
+	keelson := harness.StartKeelson(t)
+	for _, manifest := range harness.Platform(t) {
+		if strings.Contains(manifest.Name, "-crds") {
+			reference.Install(manifest)
+			keelson.Install(manifest)
+		}
+	}
+	want := listCRDs(t, reference)
+	t.Run("are stored alike", func(t *testing.T) { expectSame(t, want, listCRDs(t, keelson)) })
+
+	t.Run("open on either server", func(t *testing.T) {
+		const folder = "/registry/apiextensions.k8s.io/customresourcedefinitions/"
+		store, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.URL}})
+		must(t, err)
+		t.Cleanup(func() { must(t, store.Close()) })
+		theirs, err := store.Get(t.Context(), folder, clientv3.WithPrefix())
+		must(t, err)
+		resource := crd.New(crd.Config{}).Resource()
+		for _, kv := range theirs.Kvs {
+			obj, _, err := codec.DecodeStored(kv.Value, resource)
+			must(t, err)
+			obj, err = resource.In(t.Context(), obj, resource.Stored())
+			must(t, err)
+			ours, err := codec.Encode(obj, codec.Protobuf)
+			must(t, err)
+			_, err = store.Put(t.Context(), string(kv.Key), string(ours))
+			must(t, err)
+		}
+		reference.Restart()
+		expectSame(t, want, listCRDs(t, reference))
+	})
+}
+
+// listCRDs returns a plane's CRDs without their times and identities, and with unordered lists as maps.
+func listCRDs(t *testing.T, plane *harness.Plane) (crds []settled) {
+	var list apiextv1.CustomResourceDefinitionList
+	must(t, yaml.Unmarshal([]byte(plane.Kubectl("get", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")), &list))
+	for _, obj := range list.Items {
+		s := settled{Conditions: map[string]string{}, Managers: map[string]string{}}
+		for _, c := range obj.Status.Conditions {
+			s.Conditions[string(c.Type)] = strings.Join([]string{string(c.Status), c.Reason, c.Message}, " ")
+		}
+		for _, m := range obj.ManagedFields {
+			s.Managers[m.Manager+" "+string(m.Operation)+" "+m.Subresource] = m.FieldsV1.String()
+		}
+		obj.Status.Conditions, obj.ManagedFields = nil, nil
+		obj.UID, obj.ResourceVersion, obj.CreationTimestamp = "", "", metav1.Time{}
+		s.CRD = obj
+		crds = append(crds, s)
+	}
+	return crds
+}
+
+type settled struct {
+	CRD                  apiextv1.CustomResourceDefinition
+	Conditions, Managers map[string]string
+}
+
+func expectSame(t *testing.T, want, got []settled) {
+	if len(want) == 0 || len(got) != len(want) {
+		t.Fatalf("got %d CRDs, want %d", len(got), len(want))
+	}
+	for i := range want {
+		if diff := cmp.Diff(want[i], got[i]); diff != "" {
+			t.Errorf("%s differs (-want +got):\n%s", want[i].CRD.Name, diff)
+		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
