@@ -29,14 +29,18 @@ func printerTable(columns []apiextv1.CustomResourceColumnDefinition) kind.Table[
 		return kind.Table[*object]{}
 	}
 	return kind.Table[*object]{Columns: empty.ColumnDefinitions, Row: func(obj *object) metav1.TableRow {
-		table, err := printer.ConvertToTable(context.Background(), obj, nil)
-		if err != nil || len(table.Rows) != 1 {
-			// The library takes an object with a list named "items" for a list.
+		table, err := printer.ConvertToTable(context.Background(), notAList{obj}, nil)
+		if err != nil {
 			return metav1.TableRow{Cells: append([]any{obj.GetName()}, make([]any, len(empty.ColumnDefinitions)-1)...)}
 		}
 		return metav1.TableRow{Cells: table.Rows[0].Cells}
 	}}
 }
+
+// notAList keeps the library from taking an object with a field named "items" for a list.
+type notAList struct{ *object }
+
+func (notAList) IsList() bool { return false }
 
 // selectableFields gives a reader for each field that the CRD offers to field selectors.
 func selectableFields(fields []apiextv1.SelectableField) map[string]func(*object) string {

@@ -112,7 +112,7 @@ func (c *Controller) see(change kind.Change) {
 		return
 	}
 	c.names.record(outline)
-	if isTrue(outline, apiextv1.Established) && !c.builtinPrefixes.Has(prefixOf(outline)) {
+	if servable(outline) && !c.builtinPrefixes.Has(prefixOf(outline)) {
 		c.serve(outline, change.Object)
 	} else {
 		c.withdraw(change.Name)
@@ -169,12 +169,12 @@ func (c *Controller) work(ctx context.Context) {
 
 func (c *Controller) reconcile(ctx context.Context, name string) error {
 	current, err := kind.Get[*crd](ctx, c.api, refTo(name))
-	switch {
-	case err != nil:
-	case awaitsCleanup(current):
-		err = c.cleanUp(ctx, current)
-	case unsettled(current):
+	// A CRD that is deleted before it is established never will be.
+	if err == nil && unsettled(current) && (current.DeletionTimestamp == nil || isTrue(current, apiextv1.Established)) {
 		err = c.resettle(ctx, name)
+	}
+	if err == nil && awaitsCleanup(current) {
+		err = c.cleanUp(ctx, current)
 	}
 	if apierrors.IsNotFound(err) {
 		return nil

@@ -278,3 +278,23 @@ func TestSkimmingGivesTheOutlineOfTheWhole(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestAcceptedNamesThatAreOverwrittenComeBack(t *testing.T) {
+	r := startRig(t)
+	r.create(widgetsCRD())
+	r.must(r.createWidget("a", nil))
+	other := r.create(newCRD("example.com", "others", "Other"))
+	r.update(kind.Ref{Resource: crdResource, Name: other.Name, Subresource: "status"}, func(obj *crd) { obj.Status.AcceptedNames.Plural = "widgets" })
+	r.await("the CRD is served again", func() bool { return r.definition(other.Name) != nil })
+	if n := r.countWidgets(); n != 1 {
+		t.Errorf("got %d widgets, want 1", n)
+	}
+}
+
+func TestAnObjectWithItemsIsOneRow(t *testing.T) {
+	table := printerTable([]apiextv1.CustomResourceColumnDefinition{{Name: "First", Type: "string", JSONPath: ".items[0]"}})
+	row := table.Row(&object{Object: map[string]any{"metadata": map[string]any{"name": "cart"}, "items": []any{"milk", "tea"}}})
+	if want := []any{"cart", "milk"}; !reflect.DeepEqual(row.Cells, want) {
+		t.Errorf("got %v, want %v", row.Cells, want)
+	}
+}

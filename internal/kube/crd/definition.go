@@ -22,7 +22,14 @@ type object = unstructured.Unstructured
 type crdSource func() (kind.Object, error)
 
 // prefixOf is the folder in which kube-apiserver keeps a CRD's objects.
-func prefixOf(obj *crd) string { return obj.Spec.Group + "/" + obj.Status.AcceptedNames.Plural }
+func prefixOf(obj *crd) string { return obj.Spec.Group + "/" + obj.Spec.Names.Plural }
+
+// servable reports whether a CRD is established under its own plural. A write to status can
+// put anything in the accepted names, and must not point one CRD at another's routes.
+func servable(obj *crd) bool {
+	names := obj.Status.AcceptedNames
+	return isTrue(obj, apiextv1.Established) && names.Plural == obj.Spec.Names.Plural && names.Kind != ""
+}
 
 // A definition is one generation of an established CRD, as it is served.
 type definition struct {

@@ -2,6 +2,8 @@ package crd
 
 import (
 	"fmt"
+	"maps"
+	"sync"
 
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/controller/openapi/builder"
@@ -16,6 +18,8 @@ import (
 )
 
 const objectMetaModel = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
+
+var metadataModels = sync.OnceValues(func() (map[string]*spec.Schema, error) { return level.Definitions(objectMetaModel) })
 
 func (v *customVersion) openAPIV2() (*spec.Swagger, error) {
 	whole, err := v.definition.whole()
@@ -77,10 +81,11 @@ func (v *customVersion) buildTypes() (managedfields.TypeConverter, error) {
 	}
 	gvk := v.gvk()
 	model.AddExtension("x-kubernetes-group-version-kind", []any{map[string]any{"group": gvk.Group, "version": gvk.Version, "kind": gvk.Kind}})
-	models, err := level.Definitions(objectMetaModel)
+	models, err := metadataModels()
 	if err != nil {
 		return nil, err
 	}
+	models = maps.Clone(models)
 	models[gvk.Kind] = model
 	return managedfields.NewTypeConverter(models, legacy)
 }

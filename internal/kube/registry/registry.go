@@ -54,9 +54,9 @@ type Registry struct {
 
 // routes is replaced whole, so that a request looks its resource up without a lock.
 type routes struct {
-	byPrefix map[string]*served
-	byGVR    map[schema.GroupVersionResource]*served
-	catalog  *kind.Catalog
+	resources []*served // in the order of their ids
+	byGVR     map[schema.GroupVersionResource]*served
+	catalog   *kind.Catalog
 }
 
 // Start loads the given resources and follows the store.
@@ -70,10 +70,12 @@ func Start(config Config) (*Registry, error) {
 		return nil, err
 	}
 	r := &Registry{config: config, cache: objects, stop: stop}
-	byPrefix := map[string]*served{}
+	var resources []*served
+	byGVR := map[schema.GroupVersionResource]*served{}
 	for _, resource := range config.Resources {
 		s := &served{registry: r, Resource: resource}
-		byPrefix[s.id()] = s
+		resources = append(resources, s)
+		s.claim(byGVR)
 		// Loaded now, so that a watch may start from any revision since the server did.
 		if resource.Stored().Serves("watch") {
 			if _, err := s.collection(ctx); err != nil {
@@ -82,7 +84,8 @@ func Start(config Config) (*Registry, error) {
 			}
 		}
 	}
-	r.publish(byPrefix)
+	slices.SortFunc(resources, func(a, b *served) int { return cmp.Compare(a.id(), b.id()) })
+	r.publish(resources, byGVR)
 	if every := cmp.Or(config.CompactEvery, 5*time.Minute); every > 0 {
 		r.stopped.Go(func() { r.compact(ctx, storage.NewCompactor(store), every) })
 	}
@@ -113,29 +116,42 @@ func (r *Registry) Withdraw(prefix string) { r.replace(prefix, nil) }
 func (r *Registry) replace(prefix string, next *served) {
 	r.changing.Lock()
 	defer r.changing.Unlock()
-	byPrefix := maps.Clone(r.routes.Load().byPrefix)
-	if previous := byPrefix[prefix]; previous != nil {
+	current := r.routes.Load()
+	// Only the changed routes are touched: this runs for each of hundreds of CRDs, while all other changes wait.
+	byGVR, resources := maps.Clone(current.byGVR), slices.Clone(current.resources)
+	at, found := slices.BinarySearchFunc(resources, prefix, func(s *served, id string) int { return cmp.Compare(s.id(), id) })
+	if found {
+		previous := resources[at]
 		previous.retire()
-	}
-	if delete(byPrefix, prefix); next != nil {
-		byPrefix[prefix] = next
-	}
-	r.publish(byPrefix)
-}
-
-func (r *Registry) publish(byPrefix map[string]*served) {
-	next := &routes{byPrefix: byPrefix, byGVR: map[schema.GroupVersionResource]*served{}, catalog: &kind.Catalog{}}
-	for _, prefix := range slices.Sorted(maps.Keys(byPrefix)) {
-		s := byPrefix[prefix]
-		next.catalog.Resources = append(next.catalog.Resources, s.Resource)
-		for _, k := range s.Versions {
-			// A CRD never takes over a built-in route.
-			if other := next.byGVR[k.GVR()]; other == nil || other.Stored().Custom != nil {
-				next.byGVR[k.GVR()] = s
+		resources = slices.Delete(resources, at, at+1)
+		for _, k := range previous.Versions {
+			if byGVR[k.GVR()] == previous {
+				delete(byGVR, k.GVR())
 			}
 		}
 	}
-	r.routes.Store(next)
+	if next != nil {
+		resources = slices.Insert(resources, at, next)
+		next.claim(byGVR)
+	}
+	r.publish(resources, byGVR)
+}
+
+// claim adds the resource's routes, but for those that are taken: a CRD never takes over a built-in one.
+func (s *served) claim(byGVR map[schema.GroupVersionResource]*served) {
+	for _, k := range s.Versions {
+		if byGVR[k.GVR()] == nil {
+			byGVR[k.GVR()] = s
+		}
+	}
+}
+
+func (r *Registry) publish(resources []*served, byGVR map[schema.GroupVersionResource]*served) {
+	catalog := &kind.Catalog{Resources: make([]*kind.Resource, len(resources))}
+	for i, s := range resources {
+		catalog.Resources[i] = s.Resource
+	}
+	r.routes.Store(&routes{resources: resources, byGVR: byGVR, catalog: catalog})
 }
 
 func (r *Registry) compact(ctx context.Context, compactor *storage.Compactor, every time.Duration) {
