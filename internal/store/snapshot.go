@@ -107,8 +107,10 @@ func (m *Member) receiveSnapshot(ctx context.Context, from peer.Address, body io
 	}
 	msg.Type, msg.Snapshot = raftpb.MsgSnap.Enum(), snapshotAt(s.entry, s.cluster)
 	m.step(func(n *node) {
-		n.offered = s
-		m.receive(n, from, msg)
+		if s.entry.Term <= msg.GetTerm() { // Else the sender was deposed before it took its view.
+			n.offered = s
+			m.receive(n, from, msg)
+		}
 	})
 	if !s.accepted { // Raft has no use for it.
 		return errors.Join(s.kv.Close(), m.disk.RemoveAll(m.statePath(s.generation)))

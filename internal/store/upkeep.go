@@ -99,7 +99,7 @@ func (m *Member) compactLoop() error {
 	const samplesPerPeriod = 10
 	interval := revisionCompactionInterval
 	if keep := m.cfg.KeepHistoryFor; keep > 0 {
-		interval = min(keep, time.Hour) / samplesPerPeriod
+		interval = min(max(keep, time.Second), time.Hour) / samplesPerPeriod
 	}
 	type sample struct {
 		at       time.Time
