@@ -2,15 +2,18 @@
 package crd_test
 
 import (
+	"encoding/json"
+	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/compat/harness"
 	"github.com/keelson/keelson/internal/kube/codec"
@@ -29,11 +32,21 @@ func TestPlatformCRDs(t *testing.T) {
 	keelson := harness.StartKeelson(t)
 	for _, manifest := range harness.Platform(t) {
 		if strings.Contains(manifest.Name, "-crds") {
-			reference.Install(manifest)
-			keelson.Install(manifest)
+			reference.KubectlWith(manifest.YAML, "apply", "--server-side", "--validate=false", "-f", "-")
+			keelson.KubectlWith(manifest.YAML, "apply", "--server-side", "--validate=false", "-f", "-")
 		}
 	}
-	want := listCRDs(t, reference)
+	var want []settled
+	harness.Eventually(t, "the reference has set its conditions", func() error {
+		want = listCRDs(t, reference)
+		for _, s := range want {
+			awaitsApproval := apihelpers.IsProtectedCommunityGroup(s.CRD.Spec.Group) && s.Conditions["KubernetesAPIApprovalPolicyConformant"] == ""
+			if !strings.HasPrefix(s.Conditions["Established"], "True") || awaitsApproval {
+				return fmt.Errorf("%s has %v", s.CRD.Name, s.Conditions)
+			}
+		}
+		return nil
+	})
 	t.Run("are stored alike", func(t *testing.T) { expectSame(t, want, listCRDs(t, keelson)) })
 
 	t.Run("open on either server", func(t *testing.T) {
@@ -62,7 +75,7 @@ func TestPlatformCRDs(t *testing.T) {
 // listCRDs returns a plane's CRDs without their times and identities, and with unordered lists as maps.
 func listCRDs(t *testing.T, plane *harness.Plane) (crds []settled) {
 	var list apiextv1.CustomResourceDefinitionList
-	must(t, yaml.Unmarshal([]byte(plane.Kubectl("get", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")), &list))
+	must(t, json.Unmarshal([]byte(plane.Kubectl("get", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")), &list))
 	for _, obj := range list.Items {
 		s := settled{Conditions: map[string]string{}, Managers: map[string]string{}}
 		for _, c := range obj.Status.Conditions {
@@ -89,8 +102,8 @@ func expectSame(t *testing.T, want, got []settled) {
 		t.Fatalf("got %d CRDs, want %d", len(got), len(want))
 	}
 	for i := range want {
-		if diff := cmp.Diff(want[i], got[i]); diff != "" {
-			t.Errorf("%s differs (-want +got):\n%s", want[i].CRD.Name, diff)
+		if !reflect.DeepEqual(want[i], got[i]) {
+			t.Errorf("%s differs (-want +got):\n%s", want[i].CRD.Name, cmp.Diff(want[i], got[i]))
 		}
 	}
 }
