@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -24,17 +25,18 @@ func bindingSpec() kind.Spec[*corev1.Binding] {
 	return kind.Spec[*corev1.Binding]{
 		GroupVersion: corev1.SchemeGroupVersion,
 		Names:        kind.Names{Namespaced: true},
-		Rules:        kind.Rules[*corev1.Binding]{Validate: validateBinding},
 		Answer:       bindPod,
 	}
 }
 
-func validateBinding(e *kind.Errors, b, _ *corev1.Binding) {
-	at := field.NewPath("target")
+// checkBindingTarget returns a plain error, for the reference answers 500 here and not 422.
+func checkBindingTarget(b *corev1.Binding) error {
+	e, at := &kind.Errors{}, field.NewPath("target")
 	if b.Target.Kind != "" && b.Target.Kind != "Node" {
 		e.Add(field.NotSupported(at.Child("kind"), b.Target.Kind, []string{"Node", "<empty>"}))
 	}
 	requireText(e, at.Child("name"), b.Target.Name)
+	return e.List.ToAggregate()
 }
 
 func podRef(r *kind.Request, name string) kind.Ref {
@@ -43,13 +45,16 @@ func podRef(r *kind.Request, name string) kind.Ref {
 
 // podActionDone is the answer to a binding or an eviction.
 func podActionDone() *metav1.Status {
-	return &metav1.Status{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusSuccess, Code: http.StatusCreated}
+	return &metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusCreated}
 }
 
 // bindPod assigns a Pod to a node, which no update may do.
 func bindPod(r *kind.Request, b *corev1.Binding) (runtime.Object, error) {
 	if r.Subresource != "" && r.Name != b.Name {
 		return nil, apierrors.NewBadRequest("name in URL does not match name in Binding object")
+	}
+	if err := checkBindingTarget(b); err != nil {
+		return nil, err
 	}
 	_, err := r.API.Rewrite(r, podRef(r, b.Name), func(obj kind.Object) error {
 		p := obj.(*corev1.Pod)
@@ -104,5 +109,5 @@ func checkPodPreconditions(p *corev1.Pod, want *metav1.Preconditions) error {
 	default:
 		return nil
 	}
-	return apierrors.NewConflict(corev1.Resource("pods"), p.Name, fmt.Errorf("%s: %s", "Precondition failed", mismatch))
+	return apierrors.NewConflict(corev1.Resource("pods"), p.Name, errors.New("Precondition failed: "+mismatch))
 }

@@ -33,7 +33,7 @@ func cronJobs(cfg Config) *kind.Resource {
 			kind.Fill(&c.Spec.Suspend, false)
 			kind.Fill(&c.Spec.SuccessfulJobsHistoryLimit, 3)
 			kind.Fill(&c.Spec.FailedJobsHistoryLimit, 1)
-			podspec.DefaultTemplate(cronJobTemplate(c))
+			defaultJobSpec(&c.Spec.JobTemplate.Spec)
 		},
 		Generation: func(c, old cronJob) bool { return !podspec.Same(&c.Spec, &old.Spec) },
 		Rules: kind.Rules[cronJob]{
@@ -142,7 +142,8 @@ func timeZoneFaults(zone string) []string {
 
 func warnCronJob(c, old *batchv1.CronJob) (warnings []string) {
 	if old == nil || !podspec.Same(&c.Spec, &old.Spec) {
-		warnings = workloadWarnings(c, old == nil, specPath.Child("jobTemplate", "spec", "template"), cronJobTemplate(c))
+		at := specPath.Child("jobTemplate", "spec")
+		warnings = append(workloadWarnings(c, old == nil, at.Child("template"), cronJobTemplate(c)), warnJobSpec(at, &c.Spec.JobTemplate.Spec)...)
 	}
 	if strings.Contains(c.Spec.Schedule, "TZ") {
 		warnings = append(warnings, "cannot use TZ or CRON_TZ in spec.schedule, use timeZone instead, see https://kubernetes.io/docs/concepts/workloads/controllers/cron-jobs/ for more details")

@@ -68,6 +68,10 @@ func daemonSets(cfg Config) *kind.Resource {
 }
 
 func defaultDaemonSet(d *appsv1.DaemonSet) {
+	// The annotation stands for a number of an older version, so it is never absent.
+	if !metav1.HasAnnotation(d.ObjectMeta, appsv1.DeprecatedTemplateGeneration) {
+		metav1.SetMetaDataAnnotation(&d.ObjectMeta, appsv1.DeprecatedTemplateGeneration, "0")
+	}
 	strategy := &d.Spec.UpdateStrategy
 	kind.FillZero(&strategy.Type, appsv1.RollingUpdateDaemonSetStrategyType)
 	if strategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {

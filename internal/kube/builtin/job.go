@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/builtin/podspec"
 	"github.com/keelson/keelson/internal/kube/kind"
@@ -44,7 +46,7 @@ func jobs(cfg Config) *kind.Resource {
 				if old != nil && podspec.Same(&j.Spec, &old.Spec) {
 					return nil
 				}
-				return workloadWarnings(j, old == nil, templatePath, &j.Spec.Template)
+				return append(workloadWarnings(j, old == nil, templatePath, &j.Spec.Template), warnJobSpec(specPath, &j.Spec)...)
 			},
 			Ignores: []string{"status"},
 		},
@@ -78,15 +80,31 @@ func defaultJob(j *batchv1.Job) {
 	kind.Fill(&spec.ManualSelector, false)
 	if spec.PodFailurePolicy != nil {
 		kind.Fill(&spec.PodReplacementPolicy, batchv1.Failed)
-		for _, rule := range spec.PodFailurePolicy.Rules {
-			for i := range rule.OnPodConditions {
-				kind.FillZero(&rule.OnPodConditions[i].Status, corev1.ConditionTrue)
-			}
-		}
 	}
 	kind.Fill(&spec.PodReplacementPolicy, batchv1.TerminatingOrFailed)
-	podspec.DefaultTemplate(&spec.Template)
+	defaultJobSpec(spec)
 	inheritJobLabels(j)
+}
+
+// defaultJobSpec fills in the little that a CronJob's template gets too.
+func defaultJobSpec(spec *batchv1.JobSpec) {
+	podspec.DefaultTemplate(&spec.Template)
+	if spec.PodFailurePolicy == nil {
+		return
+	}
+	for _, rule := range spec.PodFailurePolicy.Rules {
+		for i := range rule.OnPodConditions {
+			kind.FillZero(&rule.OnPodConditions[i].Status, corev1.ConditionTrue)
+		}
+	}
+}
+
+func warnJobSpec(at *field.Path, spec *batchv1.JobSpec) []string {
+	if !isIndexed(spec) || ptr.Deref(spec.Completions, 0) <= maxIndexes || ptr.Deref(spec.Parallelism, 0) <= maxParallelismOfHugeJobs {
+		return nil
+	}
+	return []string{at.String() + ": In Indexed Jobs with a number of completions higher than 10^5 and a parallelism higher than 10^4, " +
+		"Kubernetes might not be able to track completedIndexes when a big number of indexes fail"}
 }
 
 // inheritJobLabels shares the template's map, so that a Job without labels gets the generated ones too.

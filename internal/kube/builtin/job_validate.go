@@ -116,10 +116,11 @@ func (w workloadRules) checkJobSpec(e *kind.Errors, at *field.Path, spec *batchv
 
 func checkUnindexedJob(e *kind.Errors, at *field.Path, spec *batchv1.JobSpec) {
 	const detail = "requires indexed completion mode"
-	if spec.BackoffLimitPerIndex != nil {
+	plain := spec.CompletionMode == nil || *spec.CompletionMode == batchv1.NonIndexedCompletion
+	if plain && spec.BackoffLimitPerIndex != nil {
 		e.Invalid(at.Child("backoffLimitPerIndex"), *spec.BackoffLimitPerIndex, detail)
 	}
-	if spec.MaxFailedIndexes != nil {
+	if plain && spec.MaxFailedIndexes != nil {
 		e.Invalid(at.Child("maxFailedIndexes"), *spec.MaxFailedIndexes, detail)
 	}
 	if spec.SuccessPolicy != nil {
@@ -148,8 +149,8 @@ func checkIndexedJob(e *kind.Errors, at *field.Path, spec *batchv1.JobSpec) {
 		atMost("parallelism", spec.Parallelism, maxParallelismOfHugeJobs, fmt.Sprint(maxParallelismOfHugeJobs, " ", when))
 		atMost("maxFailedIndexes", spec.MaxFailedIndexes, maxParallelismOfHugeJobs, fmt.Sprint(maxParallelismOfHugeJobs, " ", when))
 	}
-	if spec.SuccessPolicy != nil {
-		checkSuccessPolicy(e, at.Child("successPolicy", "rules"), spec.SuccessPolicy.Rules, ptr.Deref(spec.Completions, 0))
+	if spec.SuccessPolicy != nil && spec.Completions != nil {
+		checkSuccessPolicy(e, at.Child("successPolicy", "rules"), spec.SuccessPolicy.Rules, *spec.Completions)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/component-helpers/apps/poddisruptionbudget"
 
 	"github.com/keelson/keelson/internal/kube/kind"
@@ -35,6 +36,7 @@ func podEviction() kind.Subresource {
 	return kind.Action("eviction", kind.Spec[*policyv1.Eviction]{
 		GroupVersion: policyv1.SchemeGroupVersion,
 		Names:        kind.Names{Namespaced: true},
+		Traits:       kind.Traits{Aliases: []schema.GroupVersion{{Group: policyv1.GroupName, Version: "v1beta1"}}},
 		Answer:       evictPod,
 	})
 }

@@ -28,9 +28,6 @@ func (c *checker) containers(spec *field.Path) {
 		at, container := list.Index(i), &c.spec.Containers[i]
 		check(at, container)
 		c.probesAndHooks(at, container)
-		if container.RestartPolicy != nil {
-			c.Forbidden(at.Child("restartPolicy"), "may not be set for non-init containers")
-		}
 	}
 	c.hostPorts(list, c.spec.Containers)
 
@@ -97,7 +94,6 @@ func probeUses(c *corev1.Container) []use {
 }
 
 func (c *checker) initContainer(at *field.Path, container *corev1.Container) {
-	choiceIfSet(c.Errors, at, "restartPolicy", container.RestartPolicy, corev1.ContainerRestartPolicyAlways)
 	if IsSidecar(container) {
 		c.probesAndHooks(at, container)
 	} else {

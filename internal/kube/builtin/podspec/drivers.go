@@ -25,7 +25,6 @@ func CSIDriverName(e *kind.Errors, at *field.Path, name string) {
 	const maxLength = 63
 	if name == "" {
 		e.Required(at, "")
-		return
 	}
 	if len(name) > maxLength {
 		e.Add(field.TooLong(at, "", maxLength))

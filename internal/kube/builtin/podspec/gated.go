@@ -2,6 +2,7 @@ package podspec
 
 import (
 	"iter"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -52,16 +53,20 @@ func visitPointer[V any](found gatedField, feature gated, field **V) {
 func visitGatedSpec(spec *corev1.PodSpec, found gatedField) {
 	visitPointer(found, hostnameOverride, &spec.HostnameOverride)
 	for i := range spec.Volumes {
-		v := &spec.Volumes[i]
-		visitPointer(found, imageVolumes, &v.Image)
-		if v.Projected != nil {
+		if v := &spec.Volumes[i]; v.Projected != nil {
 			for j := range v.Projected.Sources {
 				visitPointer(found, trustBundles, &v.Projected.Sources[j].ClusterTrustBundle)
 				visitPointer(found, podCertificates, &v.Projected.Sources[j].PodCertificate)
 			}
 		}
 	}
-	for _, c := range allContainers(spec) {
+	if slices.ContainsFunc(spec.Volumes, isImageVolume) {
+		found(imageVolumes, func() { dropImageVolumes(spec) })
+	}
+	for where, c := range allContainers(spec) {
+		if where.list == "containers" || where.list == "initContainers" && !IsSidecar(c) {
+			visitPointer(found, restartRules, &c.RestartPolicy)
+		}
 		if c.RestartPolicyRules != nil {
 			found(restartRules, func() { c.RestartPolicyRules = nil })
 		}
@@ -77,6 +82,22 @@ func visitGatedSpec(spec *corev1.PodSpec, found gatedField) {
 				visitPointer(found, envFiles, &from.FileKeyRef)
 			}
 		}
+	}
+}
+
+func isImageVolume(v corev1.Volume) bool { return v.Image != nil }
+
+// dropImageVolumes takes their mounts with them.
+func dropImageVolumes(spec *corev1.PodSpec) {
+	dropped := seen[string]{}
+	for _, v := range spec.Volumes {
+		if isImageVolume(v) {
+			dropped[v.Name] = true
+		}
+	}
+	spec.Volumes = slices.DeleteFunc(spec.Volumes, isImageVolume)
+	for _, c := range allContainers(spec) {
+		c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return dropped[m.Name] })
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 func (c *checker) podSecurity(spec *field.Path) {
 	if isTrue(c.spec.ShareProcessNamespace) && c.spec.HostPID {
-		c.Invalid(spec.Child("shareProcessNamespace"), true, "ShareProcessNamespace and HostPID cannot both be enabled")
+		c.Invalid(spec.Child("securityContext", "shareProcessNamespace"), true, "ShareProcessNamespace and HostPID cannot both be enabled")
 	}
 	c.hostProcesses(spec)
 	if !c.hostUsers() {

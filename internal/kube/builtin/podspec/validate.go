@@ -102,7 +102,7 @@ func (o Options) Pod(e *kind.Errors, pod *corev1.Pod) {
 	c.settle(func(*checker) {})
 	spec := field.NewPath("spec")
 	if len(pod.Spec.EphemeralContainers) > 0 {
-		e.Forbidden(spec.Child("ephemeralContainers"), "cannot be set on create; use the ephemeralcontainers updateMutation subresource instead")
+		e.Forbidden(spec.Child("ephemeralContainers"), "cannot be set on create")
 	}
 	if pod.Spec.NodeName != "" && len(pod.Spec.SchedulingGates) > 0 {
 		e.Forbidden(spec.Child("nodeName"), "cannot be set until all schedulingGates have been cleared")
@@ -132,7 +132,7 @@ func (c *checker) pod(pod *corev1.Pod) {
 		}
 	}
 	if IsMirror(pod) && len(pod.Spec.ResourceClaims) > 0 {
-		c.Forbidden(at.Child("resourceClaims"), "static pods do not support resource claims")
+		c.Forbidden(field.NewPath(""), "static pods do not support resource claims")
 	}
 }
 

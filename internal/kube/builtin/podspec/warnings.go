@@ -2,6 +2,7 @@ package podspec
 
 import (
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,11 +49,11 @@ func specWarnings(root *field.Path, meta *metav1.ObjectMeta, spec *corev1.PodSpe
 	}
 	if spec.DNSConfig != nil {
 		for i, server := range spec.DNSConfig.Nameservers {
-			w = append(w, validation.GetWarningsForIP(at.Child("dnsConfig", "nameservers").Index(i), server)...)
+			w = append(w, ipWarnings(at.Child("dnsConfig", "nameservers").Index(i), server)...)
 		}
 	}
 	for i, alias := range spec.HostAliases {
-		w = append(w, validation.GetWarningsForIP(at.Child("hostAliases").Index(i).Child("ip"), alias.IP)...)
+		w = append(w, ipWarnings(at.Child("hostAliases").Index(i).Child("ip"), alias.IP)...)
 	}
 	return w
 }
@@ -60,10 +61,19 @@ func specWarnings(root *field.Path, meta *metav1.ObjectMeta, spec *corev1.PodSpe
 // StatusWarnings points out addresses that programs may read in different ways.
 func StatusWarnings(status *corev1.PodStatus) (w []string) {
 	for i, address := range status.PodIPs {
-		w = append(w, validation.GetWarningsForIP(field.NewPath("status", "podIPs").Index(i).Child("ip"), address.IP)...)
+		w = append(w, ipWarnings(field.NewPath("status", "podIPs").Index(i).Child("ip"), address.IP)...)
 	}
 	for i, address := range status.HostIPs {
-		w = append(w, validation.GetWarningsForIP(field.NewPath("status", "hostIPs").Index(i).Child("ip"), address.IP)...)
+		w = append(w, ipWarnings(field.NewPath("status", "hostIPs").Index(i).Child("ip"), address.IP)...)
+	}
+	return w
+}
+
+func ipWarnings(at *field.Path, ip string) []string {
+	w := validation.GetWarningsForIP(at, ip)
+	for i := range w {
+		// The library words this for a later level, at which such an address is refused.
+		w[i] = strings.Replace(w[i], " is invalid: ", " will be considered invalid in a future Kubernetes release: ", 1)
 	}
 	return w
 }
@@ -269,9 +279,8 @@ func (w *warnings) ports(spec *field.Path, pod *corev1.PodSpec) {
 					w.add(at, "dangerously ambiguous port definition with %s", other.at)
 				}
 			}
-			if len(*w)-start < maxClashes && len(byNumber[number]) < maxClashes {
-				byNumber[number] = append(byNumber[number], placed{port, at})
-			} else {
+			byNumber[number] = append(byNumber[number], placed{port, at})
+			if len(*w)-start >= maxClashes || len(byNumber[number]) >= maxClashes {
 				return
 			}
 			if first := byName[port.Name]; first != nil {
