@@ -23,6 +23,9 @@ const (
 	legacyJobUIDLabel  = "controller-uid"
 )
 
+const jobOrphanWarning = "child pods are preserved by default when jobs are deleted; " +
+	"set propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning"
+
 var jobTemplate templateOf[batchv1.Job] = func(j *batchv1.Job) *corev1.PodTemplateSpec { return &j.Spec.Template }
 
 func jobs(cfg Config) *kind.Resource {
@@ -30,7 +33,7 @@ func jobs(cfg Config) *kind.Resource {
 	return kind.Single(kind.Spec[job]{
 		GroupVersion: batchv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "jobs", Categories: inAll, Namespaced: true},
-		Traits:       kind.Traits{OrphanByDefault: true},
+		Traits:       kind.Traits{OrphanByDefault: true, OrphanWarning: jobOrphanWarning},
 		Default:      defaultJob,
 		Generation:   func(j, old job) bool { return !podspec.Same(&j.Spec, &old.Spec) },
 		Rules: kind.Rules[job]{

@@ -35,6 +35,10 @@ func (it Item) Decode() (runtime.Object, error) {
 	obj := it.Kind.New()
 	err := unmarshal(it.Raw, it.Format, obj)
 	obj.GetObjectKind().SetGroupVersionKind(it.Kind.GVK())
+	// Protobuf has no place for the type of an embedded object, such as a StatefulSet's claim templates.
+	if it.Format == Protobuf && it.Kind.Default != nil {
+		it.Kind.Default(obj)
+	}
 	return obj, err
 }
 

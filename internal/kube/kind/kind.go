@@ -107,6 +107,8 @@ type Traits struct {
 	ReturnDeleted bool
 	// OrphanByDefault keeps dependents when a delete names no propagation policy.
 	OrphanByDefault bool
+	// OrphanWarning is the warning that such a delete gets.
+	OrphanWarning string
 	// Uncollected says that the garbage collector ignores the kind, so a delete adds no finalizer.
 	Uncollected bool
 	// AnyFinalizer takes finalizers whose names have no domain.

@@ -58,6 +58,9 @@ func lookUp(table, key string) (value string, ok bool) {
 	key += "\t"
 	at := sort.Search(len(table), func(i int) bool { return lineAt(i) >= key })
 	rest, ok := strings.CutPrefix(table[at:], key)
+	if !ok {
+		return "", false
+	}
 	value, _, _ = strings.Cut(rest, "\n")
-	return value, ok
+	return value, true
 }

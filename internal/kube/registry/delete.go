@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/keelson/keelson/internal/kube/cache"
 	"github.com/keelson/keelson/internal/kube/codec"
@@ -22,6 +23,9 @@ const deleteWorkers = 32
 // Delete removes the object or starts its deletion, and reports whether it is gone.
 func (e *Endpoint) Delete(c *Call, options *metav1.DeleteOptions) (item codec.Item, gone bool, err error) {
 	c.Options = options
+	if e.Kind.OrphanWarning != "" && options.PropagationPolicy == nil && options.OrphanDependents == nil { //nolint:staticcheck // Clients still send it.
+		warning.AddWarning(c, "", e.Kind.OrphanWarning)
+	}
 	item, err = e.retry(c, func(current *cache.Entry) (item codec.Item, err error) {
 		if current == nil {
 			return item, e.notFound(c)

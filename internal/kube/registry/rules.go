@@ -139,7 +139,7 @@ func Invalid(k *kind.Kind, name string, errs field.ErrorList) error {
 	errs = errs[:min(len(errs), maxCauses)]
 	for i, err := range errs {
 		short := *err
-		short.Field, short.Detail = Clip(err.Field), Clip(err.Detail)
+		short.Field, short.Detail = Clip(err.Field), Clip(reword(err.Detail))
 		if value := reflect.ValueOf(err.BadValue); value.Kind() == reflect.String && value.Len() > maxQuotedSize {
 			short.BadValue = Clip(value.String())
 		} else if len(short.ErrorBody()) > 4*maxQuotedSize {
@@ -148,6 +148,15 @@ func Invalid(k *kind.Kind, name string, errs field.ErrorList) error {
 		errs[i] = &short
 	}
 	return apierrors.NewInvalid(k.GVK().GroupKind(), Clip(name), errs)
+}
+
+// reword gives the libraries' format checks the wording that they have at the level served.
+func reword(detail string) string {
+	detail = strings.Replace(detail, "a valid label key must consist", "a qualified name must consist", 1)
+	for _, limit := range []string{"no more than 63", "no more than 253"} {
+		detail = strings.Replace(detail, limit+" bytes", limit+" characters", 1)
+	}
+	return detail
 }
 
 // Clip shortens text that may quote a client's input.
