@@ -62,7 +62,8 @@ func (e *Endpoint) prepare(c *Call, obj, old kind.Object) {
 	if old == nil {
 		return
 	}
-	if e.Kind.Generation != nil && e.Kind.Generation(obj, old) {
+	// A Deployment's controller writes annotations with the status, and must not chase its own change.
+	if e.Kind.Generation != nil && c.Subresource != "status" && e.Kind.Generation(obj, old) {
 		obj.SetGeneration(old.GetGeneration() + 1)
 	}
 	if obj.GetUID() == "" {

@@ -107,8 +107,7 @@ func (c *checker) ephemeralContainer(at *field.Path, container *corev1.Container
 	forbid(c.Errors, at, detail,
 		use{"ports", container.Ports != nil},
 		use{"resources", r.Limits != nil || r.Requests != nil || r.Claims != nil},
-		use{"resizePolicy", container.ResizePolicy != nil},
-		use{"restartPolicy", container.RestartPolicy != nil})
+		use{"resizePolicy", container.ResizePolicy != nil})
 	forbid(c.Errors, at, detail, probeUses(container)...)
 	for i, mount := range container.VolumeMounts {
 		forbid(c.Errors, at.Child("volumeMounts").Index(i), detail, use{"subPath", mount.SubPath != ""}, use{"subPathExpr", mount.SubPathExpr != ""})

@@ -64,7 +64,7 @@ func visitGatedSpec(spec *corev1.PodSpec, found gatedField) {
 		found(imageVolumes, func() { dropImageVolumes(spec) })
 	}
 	for where, c := range allContainers(spec) {
-		if where.list == "containers" || where.list == "initContainers" && !IsSidecar(c) {
+		if where.list != "initContainers" || !IsSidecar(c) {
 			visitPointer(found, restartRules, &c.RestartPolicy)
 		}
 		if c.RestartPolicyRules != nil {

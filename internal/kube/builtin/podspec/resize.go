@@ -89,7 +89,7 @@ func resizedContainers(e *kind.Errors, spec *field.Path, list string, containers
 		if lacksAny(now.Resources.Limits, was.Resources.Limits) {
 			e.Forbidden(at.Child("resources", "limits"), "resource limits cannot be removed")
 		}
-		if !equal(unresizable(now.Resources), unresizable(was.Resources)) {
+		if !equal(unresizable(now.Resources), unresizable(was.Resources)) || !slices.Equal(now.ResizePolicy, was.ResizePolicy) {
 			e.Forbidden(spec, "only cpu and memory resources are mutable")
 		}
 	}
