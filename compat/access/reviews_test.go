@@ -2,12 +2,12 @@ package access
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -39,8 +39,17 @@ func TestAuthorizationEqualsTheReference(t *testing.T) {
 		plane.KubectlWith(platformPolicy(t), "create", "-f", "-")
 		plane.KubectlWith(nodeObjects, "create", "-f", "-")
 	}
-	time.Sleep(time.Second) // For the reference's informers.
 	ours, theirs := kubernetes.NewForConfigOrDie(keelson.Config), kubernetes.NewForConfigOrDie(reference.Config)
+	// The reference learns of writes through informers. These objects were written last.
+	for _, last := range []string{"persistentvolumes/mine", "volumeattachments/mine"} {
+		harness.Eventually(t, "the node's access to "+last, func() error {
+			output, err := reference.Command("kubectl", "auth", "can-i", "get", last, "-A", "--as=system:node:mine", "--as-group=system:nodes").CombinedOutput()
+			if err != nil {
+				return errors.New(string(output))
+			}
+			return nil
+		})
+	}
 	t.Run("roles of a platform", func(t *testing.T) { compare(t, ours, theirs, roleQuestions(t, theirs, 4000)) })
 	t.Run("nodes", func(t *testing.T) { compare(t, ours, theirs, nodeQuestions()) })
 }
