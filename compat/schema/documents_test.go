@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -69,24 +70,52 @@ func differences(at string, got, want any) (found []string) {
 	return []string{fmt.Sprintf("%s\n\t got %.200s\n\twant %.200s", at, fmt.Sprint(got), fmt.Sprint(want))}
 }
 
-// settle removes what differs between two runs of the reference itself.
+// streaming matches the subresources that Keelson may lack, in a route or in discovery. See docs/compatibility.md.
+var streaming = regexp.MustCompile(`(^|/)(attach|exec|log|portforward|proxy)(/\{path\})?$`)
+
+// settle removes what differs on purpose, or between two runs of the reference itself.
 func settle(doc object) object {
 	delete(doc, "serverAddressByClientCIDRs")
+	dropStreaming(doc)
 	if resources, ok := doc["resources"].([]any); ok {
 		parent := func(r any) string { return strings.Split(r.(object)["name"].(string), "/")[0] }
 		slices.SortStableFunc(resources, func(a, b any) int { return cmp.Compare(parent(a), parent(b)) })
+		if doc["groupVersion"] == "apiextensions.k8s.io/v1" {
+			delete(resources[0].(object), "storageVersionHash")
+		}
 	}
 	return doc
+}
+
+func dropStreaming(doc object) {
+	paths, _ := doc["paths"].(object)
+	maps.DeleteFunc(paths, func(path string, _ any) bool { return streaming.MatchString(path) })
+	if shared, ok := doc["parameters"].(object); ok {
+		routes := fmt.Sprint(paths)
+		maps.DeleteFunc(shared, func(name string, _ any) bool { return !strings.Contains(routes, name) })
+	}
+	for _, list := range []string{"items", "versions", "resources", "subresources"} {
+		items, _ := doc[list].([]any)
+		doc[list] = append([]any{}, slices.DeleteFunc(items, func(item any) bool {
+			fields, ok := item.(object)
+			if ok {
+				dropStreaming(fields)
+			}
+			return streaming.MatchString(fmt.Sprint(cmp.Or(fields["subresource"], fields["name"])))
+		})...)
+	}
 }
 
 func TestDocumentsEqualTheReferences(t *testing.T) {
 	keelson, reference := harness.StartKeelson(t), harness.StartReference(t)
 	for _, m := range harness.Platform(t) {
 		if strings.HasSuffix(m.Name, "-crds") {
-			keelson.Install(m)
-			reference.Install(m)
+			for _, p := range []*harness.Plane{keelson, reference} {
+				p.KubectlWith(m.YAML, "apply", "--server-side", "-f", "-")
+			}
 		}
 	}
+	reference.Kubectl("wait", "--for=condition=Established", "--timeout=120s", "crd", "--all")
 	compare := func(path, accept string, reduce func(object) object) {
 		t.Helper()
 		var found []string
