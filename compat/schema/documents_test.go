@@ -70,26 +70,37 @@ func differences(at string, got, want any) (found []string) {
 	return []string{fmt.Sprintf("%s\n\t got %.200s\n\twant %.200s", at, fmt.Sprint(got), fmt.Sprint(want))}
 }
 
-// streaming matches the subresources that Keelson may lack, in a route or in discovery. See docs/compatibility.md.
-var streaming = regexp.MustCompile(`(^|/)(attach|exec|log|portforward|proxy)(/\{path\})?$`)
+// These are the differences that docs/compatibility.md lists.
+var (
+	// unbuilt matches a route, a definition or an entry of discovery.
+	unbuilt = regexp.MustCompile(`(^|/)(attach|exec|log|portforward|proxy|componentstatuses)(/\{\w+\})?$|^io.k8s.api.core.v1.Component`)
+	// storedAsV1 matches the resources that the reference still stores in a beta version.
+	storedAsV1 = regexp.MustCompile(`^(customresourcedefinitions|volumeattributesclasses|deviceclasses|resource(claims|claimtemplates|slices))$`)
+)
 
 // settle removes what differs on purpose, or between two runs of the reference itself.
 func settle(doc object) object {
 	delete(doc, "serverAddressByClientCIDRs")
-	dropStreaming(doc)
+	dropUnbuilt(doc)
 	if resources, ok := doc["resources"].([]any); ok {
 		parent := func(r any) string { return strings.Split(r.(object)["name"].(string), "/")[0] }
 		slices.SortStableFunc(resources, func(a, b any) int { return cmp.Compare(parent(a), parent(b)) })
-		if doc["groupVersion"] == "apiextensions.k8s.io/v1" {
-			delete(resources[0].(object), "storageVersionHash")
+		for _, r := range resources {
+			if storedAsV1.MatchString(parent(r)) {
+				delete(r.(object), "storageVersionHash")
+			}
 		}
 	}
 	return doc
 }
 
-func dropStreaming(doc object) {
+func dropUnbuilt(doc object) {
 	paths, _ := doc["paths"].(object)
-	maps.DeleteFunc(paths, func(path string, _ any) bool { return streaming.MatchString(path) })
+	components, _ := doc["components"].(object)
+	for _, section := range []any{paths, doc["definitions"], components["schemas"]} {
+		members, _ := section.(object)
+		maps.DeleteFunc(members, func(name string, _ any) bool { return unbuilt.MatchString(name) })
+	}
 	if shared, ok := doc["parameters"].(object); ok {
 		routes := fmt.Sprint(paths)
 		maps.DeleteFunc(shared, func(name string, _ any) bool { return !strings.Contains(routes, name) })
@@ -99,9 +110,9 @@ func dropStreaming(doc object) {
 		doc[list] = append([]any{}, slices.DeleteFunc(items, func(item any) bool {
 			fields, ok := item.(object)
 			if ok {
-				dropStreaming(fields)
+				dropUnbuilt(fields)
 			}
-			return streaming.MatchString(fmt.Sprint(cmp.Or(fields["subresource"], fields["name"])))
+			return unbuilt.MatchString(fmt.Sprint(cmp.Or(fields["subresource"], fields["resource"], fields["name"])))
 		})...)
 	}
 }
@@ -115,16 +126,15 @@ func TestDocumentsEqualTheReferences(t *testing.T) {
 			}
 		}
 	}
-	reference.Kubectl("wait", "--for=condition=Established", "--timeout=120s", "crd", "--all")
 	compare := func(path, accept string, reduce func(object) object) {
 		t.Helper()
 		var found []string
 		// The reference publishes a CRD some time after it is established.
-		for range 3 {
+		for range 10 {
 			if found = differences(path, reduce(fetch(t, keelson, path, accept)), reduce(fetch(t, reference, path, accept))); found == nil {
 				return
 			}
-			time.Sleep(200 * time.Millisecond)
+			time.Sleep(500 * time.Millisecond)
 		}
 		t.Errorf("%d differences, the first of them:\n%s", len(found), strings.Join(found[:min(len(found), 10)], "\n"))
 	}
