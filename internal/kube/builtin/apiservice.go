@@ -17,7 +17,7 @@ import (
 type apiService = registrationv1.APIService
 
 func apiServices() *kind.Resource {
-	return storedUnder("apiregistration.k8s.io/apiservices", kind.Spec[*apiService]{
+	r := storedUnder("apiregistration.k8s.io/apiservices", kind.Spec[*apiService]{
 		GroupVersion: registrationv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "apiservices", Categories: []string{"api-extensions"}},
 		Traits:       kind.Traits{RequireResourceVersion: true, AnyFinalizer: true, ValidName: nameIsPathSegment},
@@ -38,6 +38,8 @@ func apiServices() *kind.Resource {
 			e.Add(registrationvalidation.ValidateAPIServiceStatus(&internalAPIService(e, s).Status, statusPath)...)
 		})},
 	})
+	r.JSON = true
+	return r
 }
 
 func prepareAPIService(r *kind.Request, s, old *apiService) {

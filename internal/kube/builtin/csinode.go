@@ -42,7 +42,7 @@ func validateCSINode(e *kind.Errors, n, old *csiNode) {
 		checkNodeDriver(e, at, driver)
 		checkUnique(e, at.Child("name"), driver.Name, names)
 		if was, ok := registered[driver.Name]; ok {
-			e.Immutable(field.NewPath("CSINodeDriver"), driver, was)
+			e.Immutable(specPath.Child("drivers"), driver, was)
 		}
 	}
 }
@@ -61,6 +61,6 @@ func checkNodeDriver(e *kind.Errors, at *field.Path, driver storagev1.CSINodeDri
 	for _, key := range driver.TopologyKeys {
 		requireText(e, at, key)
 		checkUnique(e, at, key, keys)
-		e.Invalid(at, driver.TopologyKeys, content.IsLabelKey(strings.ToLower(key))...)
+		checkFormat(e, at, strings.ToLower(key), content.IsLabelKey)
 	}
 }

@@ -55,7 +55,9 @@ func endpointAddresses(set *endpointSet) iter.Seq2[*field.Path, corev1.EndpointA
 
 func validateEndpoints(e *kind.Errors, set, _ *endpointSet) {
 	for at, address := range endpointAddresses(set) {
-		checkIP(e, at.Child("ip"), address.IP)
+		if _, ok := checkIP(e, at.Child("ip"), address.IP); !ok {
+			e.Invalid(at.Child("ip"), address.IP, "must be a valid IP address")
+		}
 		checkRoutable(e, at.Child("ip"), address.IP)
 		checkIfSet(e, at.Child("hostname"), address.Hostname, validation.IsDNS1123Label)
 		checkOptional(e, at.Child("nodeName"), address.NodeName, validation.IsDNS1123Subdomain)

@@ -37,7 +37,7 @@ func events(cfg Config) *kind.Resource {
 	structured := kind.Define(kind.Spec[*eventsv1.Event]{
 		GroupVersion: eventsv1.SchemeGroupVersion,
 		Names:        names,
-		Traits:       kind.Traits{CreateOnUpdate: true, Uncollected: true, AnyFinalizer: true, ValidName: nameIsPathSegment},
+		Traits:       kind.Traits{CreateOnUpdate: true, Uncollected: true, ValidName: nameIsPathSegment},
 		Rules:        kind.Rules[*eventsv1.Event]{Validate: validateStructuredEvent},
 		Fields:       fields,
 		Table:        tableThrough(table, toCoreEvent),

@@ -37,12 +37,12 @@ func nameIsIP(name string, _ bool) []string {
 
 func validateIPAddress(e *kind.Errors, ip, old *ipAddress) {
 	at, parent := specPath.Child("parentRef"), ip.Spec.ParentRef
-	switch {
-	case old != nil:
+	if old != nil {
 		e.Immutable(at, parent, old.Spec.ParentRef)
-	case parent == nil:
+	}
+	if parent == nil {
 		e.Required(at, "")
-	default:
+	} else {
 		checkIfSet(e, at.Child("group"), parent.Group, validation.IsDNS1123Subdomain)
 		requireFormat(e, at.Child("resource"), parent.Resource, content.IsPathSegmentName)
 		requireFormat(e, at.Child("name"), parent.Name, content.IsPathSegmentName)

@@ -26,7 +26,7 @@ func validateNode(e *kind.Errors, n, old *corev1.Node) {
 	for name, quantity := range n.Status.Allocatable {
 		podspec.Quantity(e, statusPath.Child("allocatable", string(name)), name, quantity)
 	}
-	if swap := n.Status.NodeInfo.Swap; swap != nil && swap.Capacity != nil && *swap.Capacity <= 0 {
+	if swap := n.Status.NodeInfo.Swap; old == nil && swap != nil && swap.Capacity != nil && *swap.Capacity <= 0 {
 		e.Invalid(field.NewPath("nodeSwapStatus", "capacity"), *swap.Capacity, "must be greater than zero")
 	}
 	validatePodCIDRs(e, n.Spec.PodCIDRs)

@@ -87,7 +87,7 @@ func validatePersistentVolume(e *kind.Errors, v, old *persistentVolume) {
 		e.Add(field.NotSupported(at, spec.Capacity, []corev1.ResourceName{corev1.ResourceStorage}))
 	}
 	for name, quantity := range spec.Capacity {
-		podspec.NonNegativeQuantity(e, at.Key(string(name)), quantity)
+		checkVolumeSize(e, at.Key(string(name)), quantity)
 		if quantity.Sign() <= 0 {
 			e.Invalid(at.Key(string(name)), quantity.String(), "must be greater than zero")
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/diff"
@@ -108,8 +109,9 @@ func validateVolumeClaim(e *kind.Errors, c, old *volumeClaim) {
 	size, oldSize := c.Spec.Resources.Requests.Storage(), old.Spec.Resources.Requests.Storage()
 	if c.Status.Phase == corev1.ClaimBound {
 		allowed.VolumeAttributesClassName = c.Spec.VolumeAttributesClassName
-		if c.Spec.Resources.Requests != nil && allowed.Resources.Requests != nil {
-			allowed.Resources.Requests[corev1.ResourceStorage] = *size
+		allowed.Resources.Requests = overlaid(allowed.Resources.Requests, corev1.ResourceList{corev1.ResourceStorage: *size})
+		if _, sized := c.Spec.Resources.Requests[corev1.ResourceStorage]; !sized && c.Spec.Resources.Requests != nil {
+			delete(allowed.Resources.Requests, corev1.ResourceStorage)
 		}
 	}
 	if !same(&c.Spec, allowed) {
@@ -130,10 +132,10 @@ func validateVolumeClaim(e *kind.Errors, c, old *volumeClaim) {
 
 func validateVolumeClaimStatus(e *kind.Errors, c, _ *volumeClaim) {
 	for name, quantity := range c.Status.Capacity {
-		podspec.NonNegativeQuantity(e, statusPath.Child("capacity").Key(string(name)), quantity)
+		checkVolumeSize(e, statusPath.Child("capacity").Key(string(name)), quantity)
 	}
 	for name, quantity := range c.Status.AllocatedResources {
-		if at := statusPath.Child("allocatedResources").Key(string(name)); checkVolumeResource(e, at, name) {
+		if at := statusPath.Child("allocatedResources").Key(string(name)); checkVolumeResource(e, at, name) && checkVolumeSize(e, at, quantity) {
 			podspec.Quantity(e, at, name, quantity)
 		}
 	}
@@ -144,6 +146,13 @@ func validateVolumeClaimStatus(e *kind.Errors, c, _ *volumeClaim) {
 			corev1.PersistentVolumeClaimControllerResizeInProgress, corev1.PersistentVolumeClaimControllerResizeInfeasible,
 			corev1.PersistentVolumeClaimNodeResizeInProgress, corev1.PersistentVolumeClaimNodeResizeInfeasible, corev1.PersistentVolumeClaimNodeResizePending)
 	}
+}
+
+func checkVolumeSize(e *kind.Errors, at *field.Path, size resource.Quantity) (valid bool) {
+	if size.Sign() < 0 {
+		e.Invalid(at, size.Value(), "must be a valid resource quantity")
+	}
+	return size.Sign() >= 0
 }
 
 func checkVolumeResource(e *kind.Errors, at *field.Path, name corev1.ResourceName) (valid bool) {

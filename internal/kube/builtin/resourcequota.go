@@ -26,7 +26,7 @@ func resourceQuotas() *kind.Resource {
 			podspec.RoundUp(q.Status.Hard)
 			podspec.RoundUp(q.Status.Used)
 		},
-		Rules: rulesWithStatus(validateResourceQuota, warnResourceQuota),
+		Rules: rulesWithStatus(validateResourceQuota, nil),
 		Table: kind.Columns(
 			kind.Name[*resourceQuota](),
 			kind.Text("Request", func(q *resourceQuota) string { return quotaUsage(q, false) }).
@@ -139,21 +139,4 @@ func checkScopeRequirement(e *kind.Errors, at *field.Path, r corev1.ScopedResour
 	default:
 		e.Invalid(at.Child("operator"), r.Operator, "not a valid selector operator")
 	}
-}
-
-func warnResourceQuota(q, old *resourceQuota) (warnings []string) {
-	if old != nil {
-		return nil
-	}
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceStorage, corev1.ResourceEphemeralStorage} {
-		requestName := "requests." + name
-		if _, ok := q.Spec.Hard[requestName]; !ok && (name == corev1.ResourceCPU || name == corev1.ResourceMemory) {
-			requestName = name
-		}
-		request, requested := q.Spec.Hard[requestName]
-		if limit, limited := q.Spec.Hard["limits."+name]; requested && limited && request.Cmp(limit) > 0 {
-			warnings = append(warnings, fmt.Sprintf("ResourceQuota %s (%s) should be less than limits.%s (%s)", requestName, &request, name, &limit))
-		}
-	}
-	return warnings
 }

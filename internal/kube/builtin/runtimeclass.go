@@ -42,7 +42,7 @@ func validateRuntimeClass(e *kind.Errors, c, old *runtimeClass) {
 	}
 	checkLabels(e, field.NewPath("scheduling", "nodeSelector"), c.Scheduling.NodeSelector)
 	at := field.NewPath("scheduling", "tolerations")
-	podspec.Tolerations(e, at, c.Scheduling.Tolerations)
+	podspec.Tolerations(e, at.Child("tolerations"), c.Scheduling.Tolerations)
 	seen := sets.New[corev1.Toleration]()
 	for i, toleration := range c.Scheduling.Tolerations {
 		toleration.TolerationSeconds = nil

@@ -110,6 +110,10 @@ func prepareService(r *kind.Request, s, old *service) {
 	if old != nil {
 		dropFieldsOfOldType(s, old)
 	}
+	if isExternalName(s) { // A known policy is ignored, and any other refused.
+		clearIfSame(&s.Spec.InternalTrafficPolicy, new(corev1.ServiceInternalTrafficPolicyCluster))
+		clearIfSame(&s.Spec.InternalTrafficPolicy, new(corev1.ServiceInternalTrafficPolicyLocal))
+	}
 }
 
 // dropFieldsOfOldType clears what a Service's new type has no use for, unless

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/kind"
 )
@@ -237,7 +236,6 @@ func warnService(s, _ *service) (warnings []string) {
 	}
 	warn(isExternalName(s) && len(spec.ExternalIPs) > 0, `spec.externalIPs is ignored when spec.type is "ExternalName"`)
 	warn(!isExternalName(s) && spec.ExternalName != "", `spec.externalName is ignored when spec.type is not "ExternalName"`)
-	warn(ptr.Deref(spec.TrafficDistribution, "") == "PreferClose", `spec.trafficDistribution: "PreferClose" is deprecated; use "PreferSameZone"`)
 	return warnings
 }
 

@@ -16,7 +16,7 @@ func serviceCIDRs() *kind.Resource {
 	return kind.Single(kind.Spec[*serviceCIDR]{
 		GroupVersion: networkingv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "servicecidrs"},
-		Rules:        kind.Rules[*serviceCIDR]{Validate: validateServiceCIDR, Ignores: []string{"status"}},
+		Rules:        kind.Rules[*serviceCIDR]{Validate: validateServiceCIDR},
 		Table: kind.Columns(
 			kind.Name[*serviceCIDR](),
 			kind.Text("CIDRs", func(c *serviceCIDR) string { return strings.Join(c.Spec.CIDRs, ",") }).About(doc[networkingv1.ServiceCIDRSpec]("cidrs")),

@@ -56,13 +56,13 @@ func storageClasses() *kind.Resource {
 }
 
 func validateStorageClass(e *kind.Errors, c, old *storageClass) {
-	requireFormat(e, field.NewPath("provisioner"), c.Provisioner, isProvisionerName)
+	requireFormat(e, field.NewPath("provisioner"), strings.ToLower(c.Provisioner), content.IsLabelKey)
 	checkStorageParameters(e, c.Parameters)
 	if *c.ReclaimPolicy != "" {
 		kind.OneOf(e, field.NewPath("reclaimPolicy"), *c.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete, corev1.PersistentVolumeReclaimRetain)
 	}
 	kind.OneOf(e, field.NewPath("volumeBindingMode"), *c.VolumeBindingMode, storagev1.VolumeBindingImmediate, storagev1.VolumeBindingWaitForFirstConsumer)
-	terms := sets.New[string]()
+	terms := sets.New(checkTopologyTerm(e, nil, corev1.TopologySelectorTerm{})) // An empty term counts as a repeat.
 	for i, term := range c.AllowedTopologies {
 		at := field.NewPath("allowedTopologies").Index(i).Child("matchLabelExpressions")
 		meaning := checkTopologyTerm(e, at, term)
@@ -78,8 +78,6 @@ func validateStorageClass(e *kind.Errors, c, old *storageClass) {
 		e.Immutable(field.NewPath("volumeBindingMode"), c.VolumeBindingMode, old.VolumeBindingMode)
 	}
 }
-
-func isProvisionerName(name string) []string { return content.IsLabelKey(strings.ToLower(name)) }
 
 func forbidUpdate(e *kind.Errors, name string, changed bool) {
 	if changed {

@@ -20,7 +20,7 @@ func volumeAttachments() *kind.Resource {
 	return kind.Single(kind.Spec[va]{
 		GroupVersion: storagev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "volumeattachments"},
-		Traits:       kind.Traits{ReturnDeleted: true, RequireResourceVersion: true, ValidName: nameIsPathSegment},
+		Traits:       kind.Traits{ReturnDeleted: true, RequireResourceVersion: true},
 		Default: func(a va) {
 			if inline := a.Spec.Source.InlineVolumeSpec; inline != nil {
 				defaultPersistentVolumeSpec(inline)

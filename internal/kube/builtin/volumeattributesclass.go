@@ -2,8 +2,10 @@ package builtin
 
 import (
 	"maps"
+	"strings"
 
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/kind"
@@ -26,7 +28,7 @@ func volumeAttributesClasses() *kind.Resource {
 }
 
 func validateVolumeAttributesClass(e *kind.Errors, c, old *volumeAttributesClass) {
-	requireFormat(e, field.NewPath("driverName"), c.DriverName, isProvisionerName)
+	requireFormat(e, field.NewPath("driverName"), strings.ToLower(c.DriverName), content.IsLabelKey)
 	checkStorageParameters(e, c.Parameters)
 	if len(c.Parameters) == 0 {
 		e.Required(field.NewPath("parameters"), "must contain at least one key/value pair")

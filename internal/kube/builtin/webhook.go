@@ -159,7 +159,8 @@ func (h hook) validate(e *kind.Errors, at *field.Path) {
 	case url != nil:
 		e.Add(webhook.ValidateWebhookURL(at.Child("url"), *url, true)...)
 	default:
-		e.Add(webhook.ValidateWebhookService(at.Child("service"), service.Namespace, service.Name, service.Path, *service.Port)...)
+		// Name and namespace change places, as they do in kube-apiserver's errors.
+		e.Add(webhook.ValidateWebhookService(at.Child("service"), service.Name, service.Namespace, service.Path, *service.Port)...)
 	}
 	checkReviewVersions(e, at.Child("admissionReviewVersions"), h.reviewVersions)
 }
