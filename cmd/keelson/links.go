@@ -1,0 +1,24 @@
+package main
+
+import (
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+)
+
+// links are the programs that the binary stands in for when it is started under their names.
+var links = map[string]func() *cobra.Command{
+	"keelson": newRootCommand,
+}
+
+// commandFor returns the command that the binary is when it is started as program.
+func commandFor(program string) *cobra.Command {
+	name := filepath.Base(program)
+	newCommand, ok := links[name]
+	if !ok {
+		return newRootCommand()
+	}
+	cmd := newCommand()
+	cmd.Use, cmd.SilenceErrors, cmd.SilenceUsage = name, true, true
+	return cmd
+}
