@@ -8,8 +8,8 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/kind"
@@ -41,7 +41,7 @@ func checkPodFailurePolicy(e *kind.Errors, list *field.Path, spec *batchv1.JobSp
 		checkCount(e, at.Child("onPodConditions"), len(rule.OnPodConditions), maxJobPodConditions)
 		for j, pattern := range rule.OnPodConditions {
 			at := at.Child("onPodConditions").Index(j)
-			checkFormat(e, at.Child("type"), pattern.Type, validation.IsQualifiedName)
+			checkFormat(e, at.Child("type"), pattern.Type, content.IsLabelKey)
 			requireListed(e, at.Child("status"), pattern.Status, corev1.ConditionFalse, corev1.ConditionTrue, corev1.ConditionUnknown)
 		}
 		switch countTrue(rule.OnExitCodes != nil, len(rule.OnPodConditions) > 0) {

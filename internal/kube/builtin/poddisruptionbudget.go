@@ -2,7 +2,6 @@ package builtin
 
 import (
 	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/api/validation/path"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/keelson/keelson/internal/kube/kind"
@@ -13,7 +12,7 @@ func podDisruptionBudgets() *kind.Resource {
 	return kind.Single(kind.Spec[pdb]{
 		GroupVersion: policyv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "poddisruptionbudgets", Short: []string{"pdb"}, Namespaced: true},
-		Traits:       kind.Traits{RequireResourceVersion: true, ValidName: path.ValidatePathSegmentName},
+		Traits:       kind.Traits{RequireResourceVersion: true, ValidName: nameIsPathSegment},
 		Generation:   specChanged[pdb],
 		Rules:        rulesWithStatus(validateBudget, nil),
 		Table: kind.Columns(

@@ -2,6 +2,7 @@ package podspec
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -79,9 +80,9 @@ func nodeSelectorTerm(e, badValues *kind.Errors, term *field.Path, t corev1.Node
 		default:
 			e.Invalid(at.Child("operator"), r.Operator, "not a valid selector operator")
 		}
-		formatted(e, at, "key", r.Key, validation.IsQualifiedName)
+		formatted(e, at, "key", r.Key, content.IsLabelKey)
 		for j, value := range r.Values {
-			badValues.Invalid(values.Index(j), value, validation.IsValidLabelValue(value)...)
+			badValues.Invalid(values.Index(j), value, content.IsLabelValue(value)...)
 		}
 	}
 	for i, r := range t.MatchFields {
@@ -122,7 +123,7 @@ func (c *checker) podAffinityTerm(at *field.Path, term *corev1.PodAffinityTerm) 
 	if term.TopologyKey == "" {
 		c.Required(at.Child("topologyKey"), "can not be empty")
 	}
-	formatted(c.Errors, at, "topologyKey", term.TopologyKey, validation.IsQualifiedName)
+	formatted(c.Errors, at, "topologyKey", term.TopologyKey, content.IsLabelKey)
 }
 
 // LabelSelector checks a selector, which may be nil.
@@ -138,7 +139,7 @@ func (c *checker) labelSelector(at *field.Path, selector *metav1.LabelSelector) 
 	c.Add(metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{AllowInvalidLabelValueInSelector: true}, at)...)
 	for i, r := range selector.MatchExpressions {
 		for j, value := range r.Values {
-			c.waivable(selectorValues).Invalid(at.Child("matchExpressions").Index(i).Child("values").Index(j), value, validation.IsValidLabelValue(value)...)
+			c.waivable(selectorValues).Invalid(at.Child("matchExpressions").Index(i).Child("values").Index(j), value, content.IsLabelValue(value)...)
 		}
 	}
 }
@@ -154,7 +155,7 @@ func labelKeys(e *kind.Errors, at *field.Path, match, mismatch []string, selecto
 			return
 		}
 		for i, key := range keys {
-			e.Invalid(at.Child(name).Index(i), key, validation.IsQualifiedName(key)...)
+			e.Invalid(at.Child(name).Index(i), key, content.IsLabelKey(key)...)
 		}
 	}
 	check("matchLabelKeys", match)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -104,9 +105,9 @@ func fieldRef(e *kind.Errors, at *field.Path, ref *corev1.ObjectFieldSelector, a
 	case ref.APIVersion != "v1":
 		unconvertible("unsupported pod version: " + ref.APIVersion)
 	case subscripted && parent == "metadata.labels":
-		e.Invalid(at, key, validation.IsQualifiedName(key)...)
+		e.Invalid(at, key, content.IsLabelKey(key)...)
 	case subscripted && parent == "metadata.annotations":
-		e.Invalid(at, key, validation.IsQualifiedName(strings.ToLower(key))...)
+		e.Invalid(at, key, content.IsLabelKey(strings.ToLower(key))...)
 	case subscripted:
 		unconvertible("field label does not support subscript: " + name)
 	case slices.Contains(envFields, name), slices.Contains(fileFields, name), slices.Contains(otherFields, name):

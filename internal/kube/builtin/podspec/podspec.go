@@ -67,8 +67,8 @@ func IsSidecar(c *corev1.Container) bool {
 	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
 }
 
-// IsMirror reports whether a Pod stands for a kubelet's static Pod.
-func IsMirror(pod *corev1.Pod) bool {
+// isMirror reports whether a Pod stands for a kubelet's static Pod.
+func isMirror(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	return mirror
 }

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/kind"
@@ -38,7 +38,7 @@ func IsNative(name corev1.ResourceName) bool {
 // IsExtended reports whether a resource is a third party's, with a name that a quota can refer to.
 func IsExtended(name corev1.ResourceName) bool {
 	const inQuota = corev1.DefaultResourceRequestsPrefix
-	return !IsNative(name) && !strings.HasPrefix(string(name), inQuota) && len(validation.IsQualifiedName(inQuota+string(name))) == 0
+	return !IsNative(name) && !strings.HasPrefix(string(name), inQuota) && len(content.IsLabelKey(inQuota+string(name))) == 0
 }
 
 func isCPUOrMemory(name corev1.ResourceName) bool {
@@ -52,7 +52,7 @@ func ResourceName(e *kind.Errors, at *field.Path, name corev1.ResourceName) {
 	if slices.Contains(measuredResources, name) || slices.Contains(countedResources, name) {
 		return
 	}
-	if details := validation.IsQualifiedName(string(name)); len(details) > 0 {
+	if details := content.IsLabelKey(string(name)); len(details) > 0 {
 		e.Invalid(at, name, details...)
 	} else if !strings.Contains(string(name), "/") && !IsHugePages(name) && !strings.HasPrefix(string(name), corev1.ResourceRequestsHugePagesPrefix) {
 		e.Invalid(at, name, "must be a standard resource type or fully qualified")

@@ -35,7 +35,7 @@ func (o Options) Resize(e *kind.Errors, pod, old *corev1.Pod) {
 	at := field.NewPath("spec")
 	refuse := func(at *field.Path, why string) { e.List = field.ErrorList{field.Forbidden(at, why)} }
 	switch {
-	case IsMirror(old):
+	case isMirror(old):
 		refuse(field.NewPath(""), "static pods cannot be resized")
 		return
 	case isWindows(&old.Spec):

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -21,7 +22,7 @@ func (c *checker) scheduling(at *field.Path) {
 	gates := seen[string]{}
 	for i, gate := range spec.SchedulingGates {
 		at := at.Child("schedulingGates").Index(i)
-		e.Invalid(at, gate.Name, validation.IsQualifiedName(gate.Name)...)
+		e.Invalid(at, gate.Name, content.IsLabelKey(gate.Name)...)
 		if gates.again(gate.Name) {
 			e.Duplicate(at, gate.Name)
 		}
@@ -41,7 +42,7 @@ func (c *checker) scheduling(at *field.Path) {
 func Tolerations(e *kind.Errors, list *field.Path, tolerations []corev1.Toleration) {
 	for i, t := range tolerations {
 		at := list.Index(i)
-		optional(e, at, "key", t.Key, validation.IsQualifiedName)
+		optional(e, at, "key", t.Key, content.IsLabelKey)
 		if t.Key == "" && t.Operator != corev1.TolerationOpExists {
 			e.Invalid(at.Child("operator"), t.Operator, "operator must be Exists when `key` is empty, which means \"match all values and all keys\"")
 		}
@@ -50,7 +51,7 @@ func Tolerations(e *kind.Errors, list *field.Path, tolerations []corev1.Tolerati
 		}
 		switch t.Operator {
 		case corev1.TolerationOpEqual, "":
-			if details := validation.IsValidLabelValue(t.Value); len(details) > 0 {
+			if details := content.IsLabelValue(t.Value); len(details) > 0 {
 				e.Invalid(at.Child("operator"), t.Value, strings.Join(details, ";"))
 			}
 		case corev1.TolerationOpExists:

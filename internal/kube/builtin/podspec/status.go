@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
@@ -54,7 +55,7 @@ func conditions(e *kind.Errors, status *field.Path, list []corev1.PodCondition) 
 		switch c := &list[i]; c.Type {
 		case corev1.PodScheduled, corev1.PodReady, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReadyToStartContainers:
 		default:
-			formatted(e, status.Child("conditions").Index(i), "Type", string(c.Type), validation.IsQualifiedName)
+			formatted(e, status.Child("conditions").Index(i), "Type", string(c.Type), content.IsLabelKey)
 		}
 		if generation := list[i].ObservedGeneration; generation < 0 {
 			formatted(e, status.Child("conditions").Index(i), "observedGeneration", generation, nonNegativeInteger)

@@ -172,7 +172,7 @@ func termsOnlyNarrow(e *kind.Errors, at *field.Path, terms, old []corev1.NodeSel
 // EphemeralUpdate checks a write to a Pod's ephemeral containers, which can only be added.
 func (o Options) EphemeralUpdate(e *kind.Errors, pod, old *corev1.Pod) {
 	o.changedPod(e, pod, old)
-	if IsMirror(pod) {
+	if isMirror(pod) {
 		e.List = field.ErrorList{field.Forbidden(field.NewPath(""), "static pods do not support ephemeral containers")}
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -131,7 +132,7 @@ func (c *checker) pod(pod *corev1.Pod) {
 			c.Invalid(where.under(at).Child("image"), image, "must not have leading or trailing whitespace")
 		}
 	}
-	if IsMirror(pod) && len(pod.Spec.ResourceClaims) > 0 {
+	if isMirror(pod) && len(pod.Spec.ResourceClaims) > 0 {
 		c.Forbidden(field.NewPath(""), "static pods do not support resource claims")
 	}
 }
@@ -163,7 +164,7 @@ func (c *checker) podSpec(at *field.Path) {
 	c.podSecurity(at)
 	c.scheduling(at)
 	for i, gate := range spec.ReadinessGates {
-		formatted(e, at.Child("readinessGates").Index(i), "conditionType", string(gate.ConditionType), validation.IsQualifiedName)
+		formatted(e, at.Child("readinessGates").Index(i), "conditionType", string(gate.ConditionType), content.IsLabelKey)
 	}
 	optional(e, at, "serviceAccountName", spec.ServiceAccountName, validation.IsDNS1123Subdomain)
 	ifSet(e, at, "activeDeadlineSeconds", spec.ActiveDeadlineSeconds, func(seconds int64) []string {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -130,8 +131,8 @@ func (w *warnings) nodeTerm(term *field.Path, t corev1.NodeSelectorTerm) {
 		at := term.Child("matchExpressions").Index(i)
 		w.nodeLabel(at.Child("key"), r.Key)
 		for j, value := range r.Values {
-			for _, detail := range validation.IsValidLabelValue(value) {
-				w.add(at.Child("values").Index(j), "%s is invalid, %s", value, detail)
+			for _, detail := range content.IsLabelValue(value) {
+				w.add(at.Child("values").Index(j), "%s is invalid, %s", value, strings.Replace(detail, " bytes", " characters", 1))
 			}
 		}
 	}
