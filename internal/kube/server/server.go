@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/storage/value"
 	"k8s.io/apiserver/pkg/util/webhook"
 
 	"github.com/keelson/keelson/internal/kube/admission"
@@ -34,7 +36,12 @@ const drainTimeout = 500 * time.Millisecond
 // configurations, the server fills in the logger and the links between parts.
 type Config struct {
 	// Backend stays the caller's to close.
-	Backend  storage.Backend
+	Backend storage.Backend
+	// Prefix, CompactEvery and Transformer are the registry's.
+	Prefix       string
+	CompactEvery time.Duration
+	Transformer  func(schema.GroupResource) value.Transformer
+
 	Listener net.Listener
 	// Certificate is asked at each handshake, so a new certificate needs no restart.
 	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
@@ -72,10 +79,13 @@ func Run(ctx context.Context, cfg Config, ready func()) error {
 	var resolver struct{ webhook.ServiceResolver }
 	crds := crd.New(crd.Config{ServiceResolver: &resolver, Logger: cfg.Logger})
 	reg, err := registry.Start(registry.Config{
-		Backend:    cfg.Backend,
-		Resources:  append(builtin.Resources(cfg.Builtin), crds.Resource()),
-		Authorizer: access.Authorizer(),
-		Logger:     cfg.Logger,
+		Backend:      cfg.Backend,
+		Prefix:       cfg.Prefix,
+		CompactEvery: cfg.CompactEvery,
+		Transformer:  cfg.Transformer,
+		Resources:    append(builtin.Resources(cfg.Builtin), crds.Resource()),
+		Authorizer:   access.Authorizer(),
+		Logger:       cfg.Logger,
 	})
 	if err != nil {
 		return fmt.Errorf("read the store: %w", err)
