@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -90,12 +91,17 @@ func kubernetesServicePorts(cfg Config) []corev1.ServicePort {
 // ensureKubernetesService makes the Service through which Pods reach the API, at the range's first address.
 func ensureKubernetesService(ctx context.Context, api kind.API, cfg Config) (err error) {
 	ref, addr := kubernetesServiceRef(), cfg.ServiceCIDRs[0].Masked().Addr().Next()
-	for range 5 {
+	for attempt := range 5 {
 		s := &service{
 			ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, Labels: map[string]string{"component": "apiserver", "provider": "kubernetes"}},
 			Spec:       corev1.ServiceSpec{ClusterIP: addr.String(), IPFamilyPolicy: new(corev1.IPFamilyPolicySingleStack), Ports: kubernetesServicePorts(cfg)},
 		}
-		if err = ensure(ctx, api, ref.Resource, s); !apierrors.IsInvalid(err) {
+		err = ensure(ctx, api, ref.Resource, s)
+		if err == nil && attempt > 0 {
+			// The claim that was released may have belonged to the Service that won.
+			return ignoring(createIPAddress(ctx, api, addr, s), func(err error) bool { return errors.Is(err, errIPTaken) })
+		}
+		if !apierrors.IsInvalid(err) {
 			return err
 		}
 		// Another server is making the Service, or one crashed with the address claimed. Either way
@@ -103,8 +109,8 @@ func ensureKubernetesService(ctx context.Context, api kind.API, cfg Config) (err
 		if err := api.Sync(ctx); err != nil {
 			return err
 		}
-		if _, err := api.Get(ctx, ref); !apierrors.IsNotFound(err) {
-			return err
+		if _, err := api.Get(ctx, ref); err == nil {
+			continue
 		}
 		if err := releaseIP(ctx, api, addr, s); err != nil {
 			return err

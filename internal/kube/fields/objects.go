@@ -10,6 +10,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -92,6 +93,15 @@ func (o objects) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOp
 	types, err := typesOf(k)
 	if err != nil {
 		return nil, err
+	}
+	if _, ok := obj.(*storagev1.CSINode); ok {
+		// Its status is newer than the level, and is the one such field that can't be left out by zeroing it.
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+		if err != nil {
+			return nil, err
+		}
+		delete(content, "status")
+		obj = &unstructured.Unstructured{Object: content}
 	}
 	return types.ObjectToTyped(obj, options...)
 }
