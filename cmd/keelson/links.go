@@ -8,7 +8,8 @@ import (
 
 // links are the programs that the binary stands in for when it is started under their names.
 var links = map[string]func() *cobra.Command{
-	"keelson": newRootCommand,
+	"kube-apiserver": newAPIServerCommand,
+	"keelson":        newRootCommand,
 }
 
 // commandFor returns the command that the binary is when it is started as program.

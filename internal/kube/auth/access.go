@@ -30,7 +30,9 @@ type Config struct {
 	Tokens []authenticator.Token
 	// NoAnonymous refuses a request without credentials, which otherwise is from system:anonymous.
 	NoAnonymous bool
-	Logger      *slog.Logger
+	// NoNodes leaves out the Node authorizer.
+	NoNodes bool
+	Logger  *slog.Logger
 }
 
 // Access guards one server.
@@ -40,6 +42,7 @@ type Access struct {
 	tokens   authenticator.Token
 	accounts *token.Authority
 	roles    *rbac.Index
+	noNodes  bool
 	// authorizers are asked in order, until one has an opinion.
 	authorizers []authorizer.UnconditionalAuthorizer
 }
@@ -51,7 +54,7 @@ func New(cfg Config) (*Access, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Access{logger: cmp.Or(cfg.Logger, slog.Default()), accounts: accounts, roles: rbac.NewIndex()}
+	a := &Access{logger: cmp.Or(cfg.Logger, slog.Default()), accounts: accounts, roles: rbac.NewIndex(), noNodes: cfg.NoNodes}
 	a.tokens = tokenChain(accounts, cfg.Tokens)
 	a.requests = requestChain(cfg, a.tokens)
 	return a, nil
@@ -60,7 +63,10 @@ func New(cfg Config) (*Access, error) {
 // Start makes the guard follow a server's objects. It must return before the first request.
 func (a *Access) Start(api kind.API) error {
 	a.accounts.Follow(api)
-	a.authorizers = []authorizer.UnconditionalAuthorizer{node.NewAuthorizer(api, a.logger), a.roles}
+	if !a.noNodes {
+		a.authorizers = append(a.authorizers, node.NewAuthorizer(api, a.logger))
+	}
+	a.authorizers = append(a.authorizers, a.roles)
 	return a.roles.Follow(api, a.logger)
 }
 

@@ -64,9 +64,6 @@ func decoded(item codec.Item, err error) (kind.Object, error) {
 	return obj, err
 }
 
-// Sync implements kind.API.
-func (r *Registry) Sync(ctx context.Context) error { return r.cache.Sync(ctx) }
-
 // Get implements kind.API.
 func (r *Registry) Get(ctx context.Context, ref kind.Ref) (kind.Object, error) {
 	return own(ctx, r, ref, func(e *Endpoint, c *Call) (kind.Object, error) { return decoded(e.Get(c, anyVersion)) })

@@ -17,6 +17,7 @@ import (
 type served struct {
 	*kind.Resource
 	registry  *Registry
+	cache     *cache.Cache
 	endpoints sync.Map // route → *Endpoint
 
 	mu      sync.Mutex
@@ -53,7 +54,7 @@ func (s *served) collection(ctx context.Context) (*cache.Collection, error) {
 	if find := s.registry.config.Transformer; find != nil {
 		transformer = find(s.Stored().GroupResource())
 	}
-	objects, err := s.registry.cache.Open(ctx, s.Resource, transformer)
+	objects, err := s.cache.Open(ctx, s.Resource, transformer)
 	s.objects.Store(objects)
 	return objects, err
 }

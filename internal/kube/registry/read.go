@@ -66,7 +66,7 @@ func (e *Endpoint) freshCollection(ctx context.Context, resourceVersion string) 
 	if err != nil {
 		return nil, err
 	}
-	all := e.served.registry.cache
+	all := e.served.cache
 	if resourceVersion == "" {
 		return objects, all.Sync(ctx)
 	}

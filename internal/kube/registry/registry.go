@@ -28,6 +28,7 @@ import (
 // Config says what a Registry serves, and from where.
 type Config struct {
 	Backend   storage.Backend
+	Overrides []Override
 	Resources []*kind.Resource
 	// Authorizer decides whether an update or an apply may create its object. Without one it may.
 	Authorizer authorizer.UnconditionalAuthorizer
@@ -40,10 +41,10 @@ type Config struct {
 	Transformer func(schema.GroupResource) value.Transformer
 }
 
-// A Registry serves resources from one store. It is the server's kind.API.
+// A Registry serves resources from their stores. It is the server's kind.API.
 type Registry struct {
 	config    Config
-	cache     *cache.Cache
+	caches    []*cache.Cache // the main store's, then the overrides'
 	admission admission.Interface
 	stop      context.CancelFunc
 	stopped   sync.WaitGroup
@@ -62,18 +63,18 @@ type routes struct {
 // Start loads the given resources and follows the store.
 func Start(config Config) (*Registry, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	store := storage.New(config.Backend, cmp.Or(config.Prefix, "/registry"))
 	ctx, stop := context.WithCancel(context.Background())
-	objects, err := cache.Start(ctx, store, config.Logger)
-	if err != nil {
-		stop()
-		return nil, err
+	r := &Registry{config: config, stop: stop}
+	for _, store := range append([]Override{{Backend: config.Backend}}, config.Overrides...) {
+		if err := r.follow(ctx, store.Backend); err != nil {
+			r.Close()
+			return nil, err
+		}
 	}
-	r := &Registry{config: config, cache: objects, stop: stop}
 	var resources []*served
 	byGVR := map[schema.GroupVersionResource]*served{}
 	for _, resource := range config.Resources {
-		s := &served{registry: r, Resource: resource}
+		s := &served{registry: r, cache: r.cacheFor(resource), Resource: resource}
 		resources = append(resources, s)
 		s.claim(byGVR)
 		// Loaded now, so that a watch may start from any revision since the server did.
@@ -86,9 +87,6 @@ func Start(config Config) (*Registry, error) {
 	}
 	slices.SortFunc(resources, func(a, b *served) int { return cmp.Compare(a.id(), b.id()) })
 	r.publish(resources, byGVR)
-	if every := cmp.Or(config.CompactEvery, 5*time.Minute); every > 0 {
-		r.stopped.Go(func() { r.compact(ctx, storage.NewCompactor(store), every) })
-	}
 	return r, nil
 }
 
@@ -99,7 +97,9 @@ func (r *Registry) SetAdmission(chain admission.Interface) { r.admission = chain
 func (r *Registry) Close() {
 	r.stop()
 	r.stopped.Wait()
-	r.cache.Close()
+	for _, objects := range r.caches {
+		objects.Close()
+	}
 }
 
 // Catalog returns what is served now.
@@ -107,7 +107,7 @@ func (r *Registry) Catalog() *kind.Catalog { return r.routes.Load().catalog }
 
 // Serve adds a resource, or replaces the one with the same prefix.
 func (r *Registry) Serve(resource *kind.Resource) {
-	r.replace(resource.Prefix, &served{registry: r, Resource: resource})
+	r.replace(resource.Prefix, &served{registry: r, cache: r.caches[0], Resource: resource})
 }
 
 // Withdraw stops serving a resource. Its objects stay in the store.
@@ -152,20 +152,4 @@ func (r *Registry) publish(resources []*served, byGVR map[schema.GroupVersionRes
 		catalog.Resources[i] = s.Resource
 	}
 	r.routes.Store(&routes{resources: resources, byGVR: byGVR, catalog: catalog})
-}
-
-func (r *Registry) compact(ctx context.Context, compactor *storage.Compactor, every time.Duration) {
-	for {
-		revision, err := compactor.Round(ctx)
-		if err == nil {
-			r.cache.Compact(revision)
-		} else if ctx.Err() == nil {
-			r.config.Logger.Warn("compaction failed; the next round will try again", "err", err)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(every):
-		}
-	}
 }

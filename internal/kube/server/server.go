@@ -37,7 +37,8 @@ const drainTimeout = 500 * time.Millisecond
 type Config struct {
 	// Backend stays the caller's to close.
 	Backend storage.Backend
-	// Prefix, CompactEvery and Transformer are the registry's.
+	// Overrides, Prefix, CompactEvery and Transformer are the registry's.
+	Overrides    []registry.Override
 	Prefix       string
 	CompactEvery time.Duration
 	Transformer  func(schema.GroupResource) value.Transformer
@@ -50,6 +51,8 @@ type Config struct {
 	Admission admission.Config
 	Builtin   builtin.Config
 
+	// StoreLiveTimeout and StoreReadyTimeout are how long the health checks wait for a store. Default: 2 seconds.
+	StoreLiveTimeout, StoreReadyTimeout time.Duration
 	// RequestTimeout bounds every request but streams. Default: a minute.
 	RequestTimeout time.Duration
 	Logger         *slog.Logger
@@ -80,6 +83,7 @@ func Run(ctx context.Context, cfg Config, ready func()) error {
 	crds := crd.New(crd.Config{ServiceResolver: &resolver, Logger: cfg.Logger})
 	reg, err := registry.Start(registry.Config{
 		Backend:      cfg.Backend,
+		Overrides:    cfg.Overrides,
 		Prefix:       cfg.Prefix,
 		CompactEvery: cfg.CompactEvery,
 		Transformer:  cfg.Transformer,

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/keelson/keelson/internal/kube/flags"
+	"github.com/keelson/keelson/internal/kube/level"
+	"github.com/keelson/keelson/internal/kube/server"
+)
+
+func newAPIServerCommand() *cobra.Command {
+	table := flags.New()
+	cmd := &cobra.Command{
+		Use:   "apiserver",
+		Short: "Run the API server over a Keelson store or etcd",
+		Long: `Run the API server in place of kube-apiserver, whose flags it takes.
+
+The flags below are honoured. Each of the others is logged as having no effect, or refused with the reason.`,
+		Example: `  keelson apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir=certs --client-ca-file=ca.crt \
+    --authorization-mode=Node,RBAC --service-account-issuer=https://kubernetes.default.svc \
+    --service-account-signing-key-file=sa.key --service-account-key-file=sa.key`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if answered, err := table.AnswerVersion(cmd.OutOrStdout()); answered {
+				return err
+			}
+			level.Apply()
+			cfg := server.Config{Logger: newLogger(cmd.ErrOrStderr())}
+			stop, err := table.Configure(cmd.Context(), &cfg)
+			if err == nil {
+				defer stop()
+				err = server.Run(cmd.Context(), cfg, func() {
+					cfg.Logger.Info("the API server is ready", "address", cfg.Listener.Addr(), "version", server.Version().GitVersion)
+				})
+			}
+			if cmd.Context().Err() != nil {
+				return nil // Being stopped in mid-start is no failure.
+			}
+			return err
+		},
+	}
+	table.AddTo(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,49 @@
+package flags
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/keelson/keelson/internal/kube/server"
+
+	"k8s.io/klog/v2"
+)
+
+// debugVerbosity is the level from which kube-apiserver, too, logs single requests.
+const debugVerbosity = 4
+
+func logs(t *topic) configure {
+	format := t.String("logging-format", "text", "text or json")
+	verbosity := t.IntP("v", "v", 0, "4 or more adds debugging lines")
+	t.check("logging-format", func() error {
+		if *format != "text" && *format != "json" {
+			return errors.New("the formats are text and json")
+		}
+		return nil
+	})
+	const unbuffered = "every line goes straight to standard error"
+	t.ignore(unbuffered, duration, "log-flush-frequency")
+	t.ignore(unbuffered, text, "log-json-info-buffer-size", "log-text-info-buffer-size")
+	t.ignore(unbuffered, boolean, "log-json-split-stream", "log-text-split-stream")
+	t.ignore("it names kube-apiserver's source files", text, "vmodule")
+
+	return func(_ context.Context, cfg *server.Config) error {
+		if *format == "text" && *verbosity < debugVerbosity {
+			return nil
+		}
+		options := &slog.HandlerOptions{}
+		if *verbosity >= debugVerbosity {
+			options.Level = slog.LevelDebug
+		}
+		if *format == "json" {
+			cfg.Logger = slog.New(slog.NewJSONHandler(os.Stderr, options))
+		} else {
+			cfg.Logger = slog.New(slog.NewTextHandler(os.Stderr, options))
+		}
+		slog.SetDefault(cfg.Logger)
+		klog.SetSlogLogger(cfg.Logger)
+		return nil
+	}
+}

@@ -1,0 +1,61 @@
+package flags
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/keelson/keelson/internal/kube/server"
+)
+
+func objects(t *topic) configure {
+	ranges := t.String("service-cluster-ip-range", "10.0.0.0/24", "CIDR of the Services' addresses, or one of each IP family with a comma between")
+	nodePorts := utilnet.PortRange{Base: 30000, Size: 2768}
+	t.Var(&nodePorts, "service-node-port-range", "ports that Services may take on the nodes")
+	privileged := t.Bool("allow-privileged", false, "allow privileged containers")
+	eventTTL := t.Duration("event-ttl", time.Hour, "how long Events are kept")
+	t.check("service-cluster-ip-range", func() error {
+		_, err := serviceRanges(*ranges)
+		return err
+	})
+	t.check("event-ttl", func() error {
+		if *eventTTL < time.Second {
+			return errors.New("Events always expire in Keelson: give a second or more") //nolint:staticcheck // A kind's name.
+		}
+		return nil
+	})
+	t.refuseUnless("true", "deletion always honours propagation policies and their finalizers", boolean, "enable-garbage-collector")
+	t.ignore("Keelson chooses how many objects to delete at once", number, "delete-collection-workers")
+	t.ignore("no API server has called a cloud provider since 1.31", text, "cloud-provider", "cloud-config")
+	t.ignore("it needs the CoordinatedLeaderElection gate, which is off", duration,
+		"coordinated-leadership-lease-duration", "coordinated-leadership-renew-deadline", "coordinated-leadership-retry-period")
+
+	return func(_ context.Context, cfg *server.Config) (err error) {
+		cfg.Builtin.NodePorts, cfg.Builtin.AllowPrivileged, cfg.Builtin.EventTTL = nodePorts, *privileged, *eventTTL
+		cfg.Builtin.ServiceCIDRs, err = serviceRanges(*ranges)
+		return err
+	}
+}
+
+func serviceRanges(list string) (ranges []netip.Prefix, err error) {
+	const minHostBits = 3
+	for item := range strings.SplitSeq(list, ",") {
+		prefix, err := netip.ParsePrefix(strings.TrimSpace(item))
+		if err != nil {
+			return nil, fmt.Errorf("%q is no CIDR, such as 10.96.0.0/12", item)
+		}
+		if prefix.Addr().BitLen()-prefix.Bits() < minHostBits {
+			return nil, fmt.Errorf("%s must have at least %d addresses", prefix, 1<<minHostBits)
+		}
+		ranges = append(ranges, prefix.Masked())
+	}
+	if len(ranges) > 2 || len(ranges) == 2 && ranges[0].Addr().Is4() == ranges[1].Addr().Is4() {
+		return nil, errors.New("give one range, or one of each IP family")
+	}
+	return ranges, nil
+}

@@ -1,0 +1,121 @@
+package flags
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/keelson/keelson/internal/kube/registry"
+	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/kube/storage"
+)
+
+func store(t *topic) configure {
+	servers := t.StringSlice("etcd-servers", nil, "URLs of the store's members: Keelson's or etcd's")
+	overrides := t.StringSlice("etcd-servers-overrides", nil, "other stores for single built-in resources, each as group/resource#URL;URL")
+	prefix := t.String("etcd-prefix", "/registry", "start of every key")
+	var files storeFiles
+	t.StringVar(&files.ca, "etcd-cafile", "", "`file` with the signers of the store's certificates")
+	t.StringVar(&files.cert, "etcd-certfile", "", "`file` with the certificate to show to the store")
+	t.StringVar(&files.key, "etcd-keyfile", "", "`file` with that certificate's key")
+	compaction := t.Duration("etcd-compaction-interval", 5*time.Minute, "time between compactions; 0 leaves them to others")
+	liveTimeout := t.Duration("etcd-healthcheck-timeout", 2*time.Second, "how long the etcd check waits for the store")
+	readyTimeout := t.Duration("etcd-readycheck-timeout", 2*time.Second, "how long the etcd-readiness check waits for the store")
+	t.check("etcd-compaction-interval", notNegative(compaction))
+	t.check("etcd-servers-overrides", func() error {
+		_, err := parseOverrides(*overrides)
+		return err
+	})
+	t.refuseUnless("etcd3", "etcd3 is the only backend", text, "storage-backend")
+	t.refuseUnless("application/vnd.kubernetes.protobuf", "built-in kinds are written as protobuf; what is stored as JSON can be read", text, "storage-media-type")
+	const cached = "every resource is cached, with a history that is bounded in bytes"
+	t.ignore(cached, boolean, "watch-cache")
+	t.ignore(cached, text, "watch-cache-sizes")
+	t.ignore(cached, number, "default-watch-cache-size")
+	t.ignore("the store is not polled", duration, "etcd-count-metric-poll-period", "etcd-db-metric-poll-interval")
+	t.ignore("Events share a lease for a minute, or for 5% of --event-ttl if that is less", number, "lease-reuse-duration-seconds")
+
+	return func(ctx context.Context, cfg *server.Config) (err error) {
+		if len(*servers) == 0 {
+			return errors.New("--etcd-servers is required: name the store's members, or run keelson up, which has a store of its own")
+		}
+		cfg.Prefix, cfg.CompactEvery = path.Join("/", *prefix), *compaction
+		if *compaction == 0 {
+			cfg.CompactEvery = registry.Never
+		}
+		cfg.StoreLiveTimeout, cfg.StoreReadyTimeout = *liveTimeout, *readyTimeout
+		if _, err := files.load(); err != nil {
+			return err
+		}
+		connect := func(endpoints []string) (storage.Backend, error) {
+			remote, err := storage.NewRemote(storage.RemoteConfig{Endpoints: endpoints, TLS: files.load, PreferTLS: files != storeFiles{}, Logger: cfg.Logger})
+			if err != nil {
+				return nil, err
+			}
+			t.onStop(remote.Close)
+			return remote, remote.WaitReady(ctx)
+		}
+		if cfg.Backend, err = connect(*servers); err != nil {
+			return inFlag("etcd-servers", err)
+		}
+		others, _ := parseOverrides(*overrides) // The check has passed.
+		for _, other := range others {
+			backend, err := connect(strings.Split(other.servers, ";"))
+			if err != nil {
+				return inFlag("etcd-servers-overrides", err)
+			}
+			cfg.Overrides = append(cfg.Overrides, registry.Override{Backend: backend, Resources: other.resources})
+		}
+		return nil
+	}
+}
+
+// storeFiles are read for each connection, so new certificates need no restart.
+type storeFiles struct{ ca, cert, key string }
+
+func (f storeFiles) load() (_ *tls.Config, err error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if f.ca != "" {
+		if config.RootCAs, err = certutil.NewPool(f.ca); err != nil {
+			return nil, inFlag("etcd-cafile", err)
+		}
+	}
+	if f.cert != "" || f.key != "" {
+		pair, err := tls.LoadX509KeyPair(f.cert, f.key)
+		if err != nil {
+			return nil, fmt.Errorf("--etcd-certfile and --etcd-keyfile: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+// An override is a store, as the flag spells it, and all the resources that it holds.
+type override struct {
+	servers   string
+	resources []schema.GroupResource
+}
+
+func parseOverrides(items []string) (overrides []*override, err error) {
+	byServers := map[string]*override{}
+	for _, item := range items {
+		name, servers, _ := strings.Cut(item, "#")
+		group, resource, _ := strings.Cut(name, "/")
+		if resource == "" || servers == "" || strings.Contains(resource, "/") {
+			return nil, fmt.Errorf("%q is not of the form group/resource#URL;URL, such as /events#https://10.0.0.5:2379", item)
+		}
+		if byServers[servers] == nil {
+			byServers[servers] = &override{servers: servers}
+			overrides = append(overrides, byServers[servers])
+		}
+		byServers[servers].resources = append(byServers[servers].resources, schema.GroupResource{Group: group, Resource: resource})
+	}
+	return overrides, nil
+}

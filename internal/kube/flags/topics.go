@@ -1,0 +1,31 @@
+package flags
+
+type topicEntry struct {
+	title string
+	// policy topics are keelson up's too.
+	policy bool
+	define func(*topic) configure
+}
+
+// topics are configured in this order. The store is last, since it is waited for: any mistake is told at once.
+func topics() []topicEntry {
+	return []topicEntry{
+		{"Version", false, version},
+		{"Logs", false, logs},
+		{"APIs and feature gates", false, apis},
+		{"Serving", false, serving},
+		{"Services and objects", false, objects},
+		{"Duties and shutdown", false, duties},
+		{"Serving certificates", false, certificates},
+		{"Authentication", true, authentication},
+		{"Authorization", true, authorization},
+		{"Admission", true, admission},
+		{"Audit", true, audit},
+		{"Encryption at rest", true, encryption},
+		{"Flow control", true, flowControl},
+		{"Aggregation", false, aggregation},
+		{"Kubelets", false, kubelet},
+		{"Metrics, traces and profiles", false, observability},
+		{"The store", false, store},
+	}
+}

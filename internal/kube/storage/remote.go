@@ -1,0 +1,214 @@
+package storage
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+)
+
+const (
+	// outagePatience is how long a call looks for a member that works. It outlasts an election or a quick restart.
+	outagePatience = 7 * time.Second
+	// retryPause comes after every member has been tried.
+	retryPause = 25 * time.Millisecond
+	// suspicion is how long a member may be silent before the others are asked too.
+	suspicion = time.Second
+)
+
+// ErrUnavailable says that no member could be reached, or that none has a leader. Nothing was written.
+var ErrUnavailable = errors.New("the store is unavailable")
+
+// RemoteConfig says how to reach a store over the network.
+type RemoteConfig struct {
+	// Endpoints are URLs with the scheme http, https, unix or unixs, or a bare host:port.
+	Endpoints []string
+	// TLS is asked at each handshake.
+	TLS func() (*tls.Config, error)
+	// PreferTLS decides for an endpoint that has no scheme.
+	PreferTLS bool
+	Logger    *slog.Logger
+}
+
+// A Remote is the backend for a cluster of Keelson or etcd members.
+//   - It talks to one member at a time, so the changes come from the member that took the write and are not late.
+//   - It moves on when that member is gone, has no leader, or is silent while another answers.
+//   - It never sends a write again that may have arrived.
+type Remote struct {
+	members []*member
+	logger  *slog.Logger
+	// life ends with Close.
+	life  context.Context
+	close context.CancelFunc
+
+	mu     sync.Mutex
+	tenure *tenure
+	// asking says that the revision is being read. Callers who came too late for that read wait for the next.
+	asking bool
+	next   *revisionRead
+}
+
+// A tenure is the time during which one member is the one to talk to. Its context ends with it.
+type tenure struct {
+	context.Context
+	end   context.CancelFunc
+	index int
+}
+
+// NewRemote checks the endpoints. It connects when it is first used.
+func NewRemote(cfg RemoteConfig) (*Remote, error) {
+	if len(cfg.Endpoints) == 0 {
+		return nil, errors.New("the store has no endpoint")
+	}
+	r := &Remote{logger: cfg.Logger}
+	r.life, r.close = context.WithCancel(context.Background())
+	for _, endpoint := range cfg.Endpoints {
+		m, err := newMember(endpoint, cfg)
+		if err != nil {
+			r.Close()
+			return nil, err
+		}
+		r.members = append(r.members, m)
+	}
+	r.tenure = r.newTenure(0)
+	return r, nil
+}
+
+// Close fails the calls and feeds that are under way.
+func (r *Remote) Close() {
+	r.close()
+	for _, m := range r.members {
+		_ = m.conn.Close() // It fails only if it is closed already.
+	}
+}
+
+// WaitReady waits for the store to come up, since a machine may start it and the API server in any order.
+func (r *Remote) WaitReady(ctx context.Context) error {
+	for {
+		_, err := r.Revision(ctx)
+		if !errors.Is(err, ErrUnavailable) {
+			return err
+		}
+		r.logger.Warn("waiting for the store", "error", err)
+	}
+}
+
+func (r *Remote) newTenure(index int) *tenure {
+	t := &tenure{index: index % len(r.members)}
+	t.Context, t.end = context.WithCancel(r.life)
+	return t
+}
+
+func (r *Remote) current() *tenure {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.tenure
+}
+
+// move turns to another member, unless someone has done so since from began.
+func (r *Remote) move(from *tenure, index int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.tenure == from && index%len(r.members) != from.index {
+		r.tenure = r.newTenure(index)
+		from.end()
+	}
+}
+
+// Range implements Backend.
+func (r *Remote) Range(ctx context.Context, request *pb.RangeRequest) (*pb.RangeResponse, error) {
+	return call[pb.RangeResponse](ctx, r, pb.KV_Range_FullMethodName, request, repeatable)
+}
+
+// Txn implements Backend.
+func (r *Remote) Txn(ctx context.Context, request *pb.TxnRequest) (*pb.TxnResponse, error) {
+	return call[pb.TxnResponse](ctx, r, pb.KV_Txn_FullMethodName, request, atMostOnce)
+}
+
+// Compact implements Backend.
+func (r *Remote) Compact(ctx context.Context, request *pb.CompactionRequest) (*pb.CompactionResponse, error) {
+	return call[pb.CompactionResponse](ctx, r, pb.KV_Compact_FullMethodName, request, repeatable)
+}
+
+// LeaseGrant implements Backend. A lease that is granted twice leaves an empty one to expire.
+func (r *Remote) LeaseGrant(ctx context.Context, request *pb.LeaseGrantRequest) (*pb.LeaseGrantResponse, error) {
+	return call[pb.LeaseGrantResponse](ctx, r, pb.Lease_LeaseGrant_FullMethodName, request, repeatable)
+}
+
+type repetition bool
+
+const (
+	repeatable repetition = true
+	atMostOnce repetition = false
+)
+
+// call sends a request to the current member, and to the next ones for as long as that is safe.
+func call[Response any](ctx context.Context, r *Remote, method string, request any, repeat repetition) (*Response, error) {
+	if len(r.members) > 1 {
+		// Reading the revision moves away from a silent member, so that later calls don't hang too.
+		defer time.AfterFunc(suspicion, func() { r.joinRead() }).Stop()
+	}
+	response := new(Response)
+	return response, r.tryMembers(ctx, func(t *tenure) (again bool, err error) {
+		attempt := ctx
+		if repeat && len(r.members) > 1 {
+			var cancel context.CancelFunc
+			attempt, cancel = context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(t, cancel)()
+		}
+		var reached peer.Peer
+		err = r.members[t.index].conn.Invoke(needingLeader(attempt), method, request, response, grpc.Peer(&reached))
+		if repeat {
+			return isOutage(err) || attempt.Err() != nil, err
+		}
+		return isOutage(err) && (reached.Addr == nil || is(err, rpctypes.ErrNoLeader)), err
+	})
+}
+
+// tryMembers goes round the members until try succeeds or may not be repeated.
+func (r *Remote) tryMembers(ctx context.Context, try func(*tenure) (again bool, err error)) error {
+	start := time.Now()
+	for tries := 1; ; tries++ {
+		t := r.current()
+		again, err := try(t)
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if isOutage(err) {
+			r.move(t, t.index+1)
+		}
+		if !again || r.life.Err() != nil {
+			return rpctypes.Error(err)
+		}
+		if tries%len(r.members) != 0 {
+			continue
+		}
+		if time.Since(start) > outagePatience {
+			return fmt.Errorf("%w: %s: %s", ErrUnavailable, r.members[t.index].endpoint, status.Convert(err).Message())
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(retryPause):
+		}
+	}
+}
+
+// isOutage reports whether another member, or the same one later, might do better.
+func isOutage(err error) bool {
+	return status.Code(err) == codes.Unavailable || is(err, rpctypes.Error(rpctypes.ErrGRPCNotSupportedForLearner))
+}

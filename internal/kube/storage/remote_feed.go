@@ -1,0 +1,161 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+)
+
+var (
+	// ErrRewound says that the store's history is no longer the one that was followed.
+	ErrRewound = errors.New("the store has been restored to an earlier state")
+	// errUnproven ends a feed that was cut off before it saw a change by which to know the store again.
+	errUnproven = errors.New("the connection to the store broke")
+)
+
+// A remoteFeed outlives connections and members. It resumes only on a store that shows
+// the last change that was seen: a restored one may have used the same revisions for other changes.
+type remoteFeed struct {
+	remote   *Remote
+	key, end []byte
+	// progress holds a request until the stream can send it, so that many become one.
+	progress chan struct{}
+
+	position int64
+	last     *mvccpb.Event
+	opened   bool
+	stream   pb.Watch_WatchClient
+	hangUp   context.CancelFunc
+}
+
+// Follow implements Backend.
+func (r *Remote) Follow(key, end []byte, after int64) Feed {
+	return &remoteFeed{remote: r, key: key, end: end, position: after, progress: make(chan struct{}, 1)}
+}
+
+func (f *remoteFeed) RequestProgress() {
+	select {
+	case f.progress <- struct{}{}:
+	default:
+	}
+}
+
+func (f *remoteFeed) Close() {
+	if f.stream != nil {
+		f.hangUp()
+		f.stream = nil
+	}
+}
+
+// Next ties the stream to the context of the call that opens it.
+func (f *remoteFeed) Next(ctx context.Context) (Batch, error) {
+	for ctx.Err() == nil && f.remote.life.Err() == nil {
+		if f.stream == nil {
+			if err := f.open(ctx); err != nil && !errors.Is(err, ErrUnavailable) {
+				return Batch{}, err
+			}
+			continue
+		}
+		answer, err := f.stream.Recv()
+		switch {
+		case err != nil:
+			f.Close()
+			time.Sleep(retryPause)
+		case answer.CompactRevision > 0:
+			return Batch{}, rpctypes.ErrCompacted
+		case answer.Canceled:
+			return Batch{}, fmt.Errorf("the store ended the watch: %s", answer.CancelReason)
+		case len(answer.Events) > 0:
+			if answer.Events[0].Kv.ModRevision <= f.position {
+				return Batch{}, ErrRewound
+			}
+			// The header's revision may be ahead of the events, while the watch catches up.
+			f.last = answer.Events[len(answer.Events)-1]
+			f.position = f.last.Kv.ModRevision
+			return Batch{Events: answer.Events, Revision: f.position}, nil
+		case !answer.Created && answer.Header.Revision > f.position:
+			f.position = answer.Header.Revision
+			return Batch{Revision: f.position}, nil
+		}
+	}
+	return Batch{}, context.Canceled
+}
+
+func (f *remoteFeed) open(ctx context.Context) error {
+	after := f.position
+	if f.opened {
+		if err := f.recognize(ctx); err != nil {
+			return err
+		}
+		// From there to the position none of our keys changed, and the store must still say so.
+		after = f.last.Kv.ModRevision
+	}
+	create := &pb.WatchCreateRequest{Key: f.key, RangeEnd: f.end, StartRevision: after + 1, ProgressNotify: true}
+	return f.remote.tryMembers(ctx, func(t *tenure) (again bool, err error) {
+		watching, cancel := context.WithCancel(ctx)
+		unlink := context.AfterFunc(t, cancel)
+		hangUp := func() { unlink(); cancel() }
+		stream, err := pb.NewWatchClient(f.remote.members[t.index].conn).Watch(needingLeader(watching))
+		if err != nil {
+			hangUp()
+			return true, err
+		}
+		f.stream, f.hangUp, f.opened = stream, hangUp, true
+		go f.send(stream, &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: create}})
+		return false, nil
+	})
+}
+
+// send opens the watch and then passes on requests for progress. Recv reports whatever goes wrong.
+func (f *remoteFeed) send(stream pb.Watch_WatchClient, request *pb.WatchRequest) {
+	for stream.Send(request) == nil {
+		select {
+		case <-f.progress:
+			request = &pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}}
+		case <-stream.Context().Done():
+			return
+		}
+	}
+}
+
+// recognize checks that the store's history holds the last change that the feed delivered.
+func (f *remoteFeed) recognize(ctx context.Context) error {
+	switch revision, err := f.remote.Revision(ctx); {
+	case err != nil:
+		return err
+	case revision < f.position:
+		return ErrRewound
+	case f.last == nil:
+		return errUnproven
+	}
+	seen := f.last.Kv
+	kv, err := f.valueAt(ctx, seen.Key, seen.ModRevision)
+	if err != nil {
+		return err
+	}
+	same := kv != nil && kv.ModRevision == seen.ModRevision && bytes.Equal(kv.Value, seen.Value)
+	if f.last.Type == mvccpb.DELETE && kv == nil {
+		if kv, err = f.valueAt(ctx, seen.Key, seen.ModRevision-1); err != nil {
+			return err
+		}
+		same = kv != nil
+	}
+	if !same {
+		return ErrRewound
+	}
+	return nil
+}
+
+func (f *remoteFeed) valueAt(ctx context.Context, key []byte, revision int64) (*mvccpb.KeyValue, error) {
+	answer, err := f.remote.Range(ctx, &pb.RangeRequest{Key: key, Revision: revision})
+	if err != nil || len(answer.Kvs) == 0 {
+		return nil, err
+	}
+	return answer.Kvs[0], nil
+}
