@@ -7,11 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keelson/keelson/internal/kube/flags"
 	"github.com/keelson/keelson/internal/up"
 )
 
 func newUpCommand() *cobra.Command {
-	var cfg up.Config
+	cfg := up.Config{Policy: flags.Policy()}
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run a whole control plane in one process",
@@ -30,6 +31,7 @@ The first start makes the data directory, a certificate authority and an adminis
 	}
 	cmd.Flags().StringVar(&cfg.DataDir, "data-dir", ".keelson", "`directory` for the data, the keys and the kubeconfig")
 	cmd.Flags().StringVar(&cfg.Listen, "listen", "127.0.0.1:6443", "`host:port` of the API server; port 0 picks a free one")
+	cfg.Policy.AddTo(cmd.Flags())
 	return cmd
 }
 

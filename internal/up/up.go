@@ -5,6 +5,7 @@
 package up
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/x509"
@@ -22,6 +23,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/auth/token"
 	"github.com/keelson/keelson/internal/kube/builtin"
+	"github.com/keelson/keelson/internal/kube/flags"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/kube/storage"
 	"github.com/keelson/keelson/internal/pki"
@@ -41,6 +43,8 @@ type Config struct {
 	DataDir string
 	// Listen is a host and a port. Port 0 picks a free one.
 	Listen string
+	// Policy holds the flags for authentication, admission, audit and the like. It may be nil.
+	Policy *flags.Table
 	Logger *slog.Logger
 }
 
@@ -51,6 +55,7 @@ type plane struct {
 	member    *store.Member
 	authority *pki.Authority
 	tokenKey  crypto.Signer
+	policy    *flags.Table
 	logger    *slog.Logger
 }
 
@@ -59,7 +64,10 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	if cfg.DataDir == "" {
 		return errors.New("--data-dir is empty: name a directory")
 	}
-	p := &plane{dir: &dataDir{}, logger: cfg.Logger}
+	p := &plane{dir: &dataDir{}, logger: cfg.Logger, policy: cmp.Or(cfg.Policy, flags.Policy())}
+	if err := p.policy.Vet(); err != nil {
+		return err
+	}
 	defer func() { err = errors.Join(err, p.close()) }()
 	if p.dir.path, err = filepath.Abs(cfg.DataDir); err != nil {
 		return err
@@ -113,9 +121,15 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 	if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority); err != nil {
 		return fmt.Errorf("write the kubeconfig: %w", err)
 	}
+	cfg := p.serverConfig()
+	stop, err := p.policy.Configure(ctx, &cfg)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return server.Run(ctx, p.serverConfig(), func() { ready(p.endpoint.url, kubeconfig) })
+		return server.Run(ctx, cfg, func() { ready(p.endpoint.url, kubeconfig) })
 	})
 	group.Go(func() error {
 		for renewal := time.Tick(renewalPeriod); ; {
