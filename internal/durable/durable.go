@@ -1,4 +1,4 @@
-// Package durable makes small private files, and their folders, that survive a power cut.
+// Package durable makes private files, and their folders, that survive a power cut.
 //   - A file is replaced whole: a reader, or the next start, finds the old content or the new.
 //   - The caller is the only writer of a path.
 package durable
@@ -16,16 +16,23 @@ const TempSuffix = ".tmp"
 
 // WriteFile replaces a file with one of mode 0600.
 func WriteFile(path string, data []byte) error {
+	return Replace(path, func(f *os.File) error {
+		_, err := f.Write(data)
+		return err
+	})
+}
+
+// Replace is WriteFile for content that fill writes, and may read back. If fill fails, nothing changes.
+func Replace(path string, fill func(*os.File) error) error {
 	temp := path + TempSuffix
 	if err := os.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := os.OpenFile(temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+	if err = errors.Join(fill(f), f.Sync(), f.Close()); err == nil {
 		err = os.Rename(temp, path)
 	}
 	if err != nil {

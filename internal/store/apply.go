@@ -143,6 +143,14 @@ func (m *Member) executeOne(b *machine.Batch, e *raftpb.Entry, fx *effects) erro
 		m.leases.Revoke(r.ID)
 	case *pb.CompactionRequest:
 		fx.compacted = true
+	case *pb.InternalAuthenticateRequest:
+		m.sessions.Begin(r.SimpleToken, r.Name)
+	case *pb.AuthUserChangePasswordRequest:
+		m.sessions.End(r.Name)
+	case *pb.AuthUserDeleteRequest:
+		m.sessions.End(r.Name)
+	case *pb.AuthDisableRequest:
+		m.sessions.EndAll()
 	}
 	return nil
 }

@@ -331,7 +331,7 @@ func TestDivergedMemberRaisesCorrupt(t *testing.T) {
 			n.Wipe()
 			cfg := n.Config
 			cfg.FS = n.Disk()
-			check(t, store.Restore(cfg, importing(value, 0)))
+			check(t, store.Restore(ctx, cfg, importing(value, 0)))
 			n.MustStart()
 		}
 		time.Sleep(90 * time.Second)

@@ -23,6 +23,15 @@ var (
 	ErrInUse       = errors.New("another process is using it")
 )
 
+// EtcdDirError is ErrEtcdDataDir, with the configuration for which the data should be restored.
+type EtcdDirError struct{ Config Config }
+
+func (e *EtcdDirError) Error() string {
+	return fmt.Sprintf("can't use %s: %v, and was left as it is; move its data over with a snapshot", e.Config.Dir, ErrEtcdDataDir)
+}
+
+func (e *EtcdDirError) Unwrap() error { return ErrEtcdDataDir }
+
 const (
 	lockName    = "LOCK"
 	statePrefix = "state-"
@@ -99,7 +108,7 @@ func (m *Member) claimDir() ([]string, error) {
 	}
 	for _, etcds := range []string{"wal", "snap"} {
 		if _, err := m.disk.Stat(m.disk.PathJoin(dir, "member", etcds)); err == nil {
-			return nil, fmt.Errorf("can't use %s: %w; move its data over with a snapshot", dir, ErrEtcdDataDir)
+			return nil, &EtcdDirError{m.cfg}
 		}
 	}
 	lock, err := m.disk.Lock(m.disk.PathJoin(dir, lockName))

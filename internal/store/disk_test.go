@@ -18,6 +18,7 @@ import (
 
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/store/machine"
 )
 
 func start(t testing.TB, cfg store.Config) *store.Member {
@@ -101,7 +102,7 @@ func TestRefusedDirectories(t *testing.T) {
 
 func TestDamagedValueIsNotServed(t *testing.T) {
 	cfg, value := store.Config{Dir: t.TempDir()}, rand.Text()
-	check(t, store.Restore(cfg, importing(value, 0)))
+	check(t, store.Restore(ctx, cfg, importing(value, 0)))
 	tables, err := filepath.Glob(cfg.Dir + "/state-1/*.sst")
 	check(t, err)
 	for _, path := range tables {
@@ -173,19 +174,19 @@ func TestDiskUseLevelsOff(t *testing.T) {
 
 func importing(value string, bump int64) func(*store.Importer) error {
 	return func(in *store.Importer) error {
-		in.AddLease(7, 600)
+		in.AddLease(machine.Lease{ID: 7, TTL: 600})
 		if err := in.AddVersion(&mvccpb.KeyValue{Key: []byte("k"), Value: []byte(value), CreateRevision: 3, ModRevision: 9, Version: 4, Lease: 7}); err != nil {
 			return err
 		}
-		return failure(in.Finish(5, bump, bump > 0))
+		return in.Finish(9, 5, bump)
 	}
 }
 
 func TestRestore(t *testing.T) {
 	disk := sim.NewDisk(1)
 	cfg := store.Config{Dir: "/data", FS: disk}
-	check(t, store.Restore(cfg, importing("v", 1000)))
-	wantMessage(t, store.Restore(cfg, importing("v", 0)), "not empty")
+	check(t, store.Restore(ctx, cfg, importing("v", 1000)))
+	wantMessage(t, store.Restore(ctx, cfg, importing("v", 0)), "not empty")
 	cfg.FS = disk.PowerCut()
 	m := start(t, cfg)
 	want(t, "k", get(t, m, "k"), "v")

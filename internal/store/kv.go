@@ -28,7 +28,7 @@ func write[R response](ctx context.Context, m *Member, kind machine.Kind, reques
 }
 
 // query runs a read of the keys.
-func query[Q any, R response](ctx context.Context, m *Member, serializable bool, run func(Q) (R, error), request Q) (resp R, err error) {
+func query[Q proto.Message, R response](ctx context.Context, m *Member, serializable bool, run func(Q) (R, error), request Q) (resp R, err error) {
 	if serializable {
 		err = m.running()
 	} else {
@@ -39,6 +39,9 @@ func query[Q any, R response](ctx context.Context, m *Member, serializable bool,
 	}
 	if m.machine.Cluster().Alarmed(pb.AlarmType_CORRUPT) {
 		return resp, rpctypes.ErrGRPCCorrupt
+	}
+	if err := m.Authorize(ctx, request); err != nil {
+		return resp, err
 	}
 	if resp, err = run(request); err == nil {
 		m.stamp(resp.GetHeader())

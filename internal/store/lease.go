@@ -15,12 +15,9 @@ import (
 	"github.com/keelson/keelson/internal/store/machine"
 )
 
-// maxLeaseTTL is etcd's, in seconds.
-const maxLeaseTTL = 9_000_000_000
-
 // LeaseGrant creates a lease. A TTL too short to outlast an election is raised.
 func (m *Member) LeaseGrant(ctx context.Context, r *pb.LeaseGrantRequest) (*pb.LeaseGrantResponse, error) {
-	if r.TTL > maxLeaseTTL {
+	if r.TTL > machine.MaxLeaseTTL {
 		return nil, rpctypes.ErrGRPCLeaseTTLTooLarge
 	}
 	grant := &pb.LeaseGrantRequest{ID: r.ID, TTL: max(r.TTL, int64(math.Ceil(1.5*m.cfg.ElectionTimeout.Seconds())))}
@@ -38,6 +35,9 @@ func (m *Member) LeaseRevoke(ctx context.Context, r *pb.LeaseRevokeRequest) (*pb
 // LeaseRenew restarts a lease's time, at no cost to any disk. As on etcd's
 // keep-alive stream, a lease that is gone gets a TTL of 0 and no error.
 func (m *Member) LeaseRenew(ctx context.Context, r *pb.LeaseKeepAliveRequest) (*pb.LeaseKeepAliveResponse, error) {
+	if err := m.Authorize(ctx, r); err != nil {
+		return nil, err
+	}
 	header := m.Header() // Taken first: the lease was alive at this revision.
 	ttl, err := askLeader(ctx, m, methodRenew, r.ID, m.renewAsLeader)
 	if err != nil {
@@ -48,16 +48,27 @@ func (m *Member) LeaseRenew(ctx context.Context, r *pb.LeaseKeepAliveRequest) (*
 
 // LeaseTimeToLive describes a lease. One that is gone has a TTL of -1.
 func (m *Member) LeaseTimeToLive(ctx context.Context, r *pb.LeaseTimeToLiveRequest) (*pb.LeaseTimeToLiveResponse, error) {
+	if err := m.Authorize(ctx, r); err != nil {
+		return nil, err
+	}
 	state, err := askLeader(ctx, m, methodTimeToLive, leaseQuery{r.ID, r.Keys}, m.describeAsLeader)
 	if err != nil {
 		return nil, err
+	}
+	for _, key := range state.Keys { // The leader may know of keys that this member has yet to apply.
+		if err := m.Authorize(ctx, &pb.RangeRequest{Key: key}); err != nil {
+			return nil, err
+		}
 	}
 	return &pb.LeaseTimeToLiveResponse{Header: m.Header(), ID: r.ID, TTL: state.Left, GrantedTTL: state.TTL, Keys: state.Keys}, nil
 }
 
 // LeaseLeases lists the leases, the one that runs out first at the head.
-func (m *Member) LeaseLeases(ctx context.Context, _ *pb.LeaseLeasesRequest) (*pb.LeaseLeasesResponse, error) {
+func (m *Member) LeaseLeases(ctx context.Context, r *pb.LeaseLeasesRequest) (*pb.LeaseLeasesResponse, error) {
 	if err := m.Linearize(ctx); err != nil {
+		return nil, err
+	}
+	if err := m.Authorize(ctx, r); err != nil {
 		return nil, err
 	}
 	leases, left := m.machine.Leases(), m.leases.All()

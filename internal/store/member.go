@@ -14,6 +14,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
+	"github.com/keelson/keelson/internal/store/auth"
 	"github.com/keelson/keelson/internal/store/expiry"
 	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/mvcc"
@@ -36,13 +37,14 @@ type Member struct {
 	logger *slog.Logger
 	origin origin
 
-	lock    io.Closer
-	disk    *disk
-	log     *raftlog.Log
-	kv      *mvcc.Store
-	machine *machine.Machine
-	hub     *watch.Hub
-	leases  expiry.Table
+	lock     io.Closer
+	disk     *disk
+	log      *raftlog.Log
+	kv       *mvcc.Store
+	machine  *machine.Machine
+	hub      *watch.Hub
+	leases   expiry.Table
+	sessions auth.Sessions
 
 	node     node
 	standing atomic.Pointer[standing]

@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.etcd.io/raft/v3/tracker"
 
+	"github.com/keelson/keelson/internal/store/auth"
 	"github.com/keelson/keelson/internal/store/machine"
 )
 
@@ -20,7 +21,7 @@ import (
 type reconfiguration struct {
 	Kind   machine.Kind   `json:"kind"`
 	Member machine.Member `json:"member"`
-	Caller machine.Caller `json:"caller"`
+	Caller auth.Caller    `json:"caller"`
 }
 
 // reconfigured is the cluster after a change, and an index at which the change is applied.
@@ -111,7 +112,10 @@ func cleanURLs(raw []string) (urls []string, err error) {
 }
 
 func (m *Member) changeMembers(ctx context.Context, kind machine.Kind, member machine.Member) ([]*pb.Member, error) {
-	caller, _ := ctx.Value(callerKey{}).(machine.Caller)
+	caller, err := callerIn(ctx)
+	if err != nil {
+		return nil, err
+	}
 	after, err := askLeader(ctx, m, methodReconfigure, reconfiguration{kind, member, caller}, m.reconfigureAsLeader)
 	if err != nil {
 		return nil, err

@@ -25,13 +25,6 @@ const (
 // errVoid says that a command's term ended without it. It has not been applied and never will be.
 var errVoid = errors.New("the command's term has ended")
 
-type callerKey struct{}
-
-// WithCaller returns a context whose writes carry the caller's identity to the state machine.
-func WithCaller(ctx context.Context, caller machine.Caller) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller)
-}
-
 type outcome struct {
 	machine.Result
 	void bool
@@ -104,10 +97,13 @@ func (m *Member) propose(ctx context.Context, kind machine.Kind, request proto.M
 	}
 	ctx, cancel := m.bounded(ctx)
 	defer cancel()
-	if err := m.makeRoom(ctx, machine.Growth(request)); err != nil {
+	caller, err := callerIn(ctx)
+	if err != nil {
 		return nil, err
 	}
-	caller, _ := ctx.Value(callerKey{}).(machine.Caller)
+	if err := m.makeRoom(ctx, request); err != nil {
+		return nil, err
+	}
 	for {
 		s, err := m.awaitLeader(ctx)
 		if err != nil {

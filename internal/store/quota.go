@@ -5,13 +5,15 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/keelson/keelson/internal/store/machine"
 )
 
-// makeRoom admits a command that may add growth bytes. It waits while the state
+// makeRoom admits a request that may add to the data. It waits while the state
 // is behind with its flushes: were Pebble to stall the apply loop, reads would wait too.
-func (m *Member) makeRoom(ctx context.Context, growth int64) error {
+func (m *Member) makeRoom(ctx context.Context, request proto.Message) error {
+	growth := machine.Growth(request)
 	if growth == 0 {
 		return nil
 	}
@@ -27,7 +29,10 @@ func (m *Member) makeRoom(ctx context.Context, growth int64) error {
 		return rpctypes.ErrGRPCNoSpace
 	}
 	if m.outOfQuota(growth) {
-		if _, err := m.propose(ctx, machine.QuotaReached, &pb.AlarmRequest{MemberID: m.ID()}); err != nil {
+		if err := m.Authorize(ctx, request); err != nil { // A stranger's request must not raise the alarm.
+			return err
+		}
+		if _, err := m.propose(unmarked(ctx), machine.QuotaReached, &pb.AlarmRequest{MemberID: m.ID()}); err != nil {
 			return err
 		}
 		m.logger.Warn("the quota is reached: writes resume once deletion and compaction have made room", "quota", m.cfg.QuotaBytes)
@@ -55,7 +60,7 @@ func (m *Member) relieveQuota(ctx context.Context) {
 			continue
 		}
 		disarm := &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.Member, Alarm: alarm.Type}
-		if _, err := m.propose(ctx, machine.Alarm, disarm); err != nil {
+		if _, err := m.propose(unmarked(ctx), machine.Alarm, disarm); err != nil {
 			m.logger.Warn("could not clear the NOSPACE alarm: the next compaction tries again", "error", err)
 			return
 		}

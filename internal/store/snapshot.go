@@ -164,6 +164,7 @@ func (m *Member) adoptSnapshot(s *staged) error {
 	if err := m.machine.Reload(); err != nil {
 		return err
 	}
+	m.sessions.EndAll() // The snapshot may hide a change of password.
 	m.guessLeases()
 	m.applied.raise(s.entry.Index)
 	m.compacted.raise()

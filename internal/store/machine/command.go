@@ -7,6 +7,8 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/keelson/keelson/internal/store/auth"
 )
 
 // Version is the newest level of commands and records that this build knows.
@@ -33,6 +35,19 @@ const (
 	MemberPromote Kind = 13
 	MemberPublish Kind = 14 // A member's name, client URLs and Command.Version.
 	MemberAlone   Kind = 15 // Makes one member the only one.
+
+	AuthEnable           Kind = 16
+	AuthDisable          Kind = 17
+	UserAdd              Kind = 18
+	UserDelete           Kind = 19
+	UserChangePassword   Kind = 20
+	UserGrantRole        Kind = 21
+	UserRevokeRole       Kind = 22
+	RoleAdd              Kind = 23
+	RoleDelete           Kind = 24
+	RoleGrantPermission  Kind = 25
+	RoleRevokePermission Kind = 26
+	LogIn                Kind = 27 // The digest of a new simple token.
 )
 
 // operation is a kind's request type and what applying it does.
@@ -67,12 +82,19 @@ var operations = map[Kind]operation{
 	MemberPromote: op((*Batch).memberPromote),
 	MemberPublish: op((*Batch).memberPublish),
 	MemberAlone:   op((*Batch).memberAlone),
-}
 
-// Caller is who made a request. The zero value is an anonymous caller.
-type Caller struct {
-	User         string
-	AuthRevision uint64 // Of the permissions under which the user was authenticated.
+	AuthEnable:           authOp((*auth.Edit).Enable),
+	AuthDisable:          authOp((*auth.Edit).Disable),
+	UserAdd:              authOp((*auth.Edit).AddUser),
+	UserDelete:           authOp((*auth.Edit).DeleteUser),
+	UserChangePassword:   authOp((*auth.Edit).ChangePassword),
+	UserGrantRole:        authOp((*auth.Edit).GrantRole),
+	UserRevokeRole:       authOp((*auth.Edit).RevokeRole),
+	RoleAdd:              authOp((*auth.Edit).AddRole),
+	RoleDelete:           authOp((*auth.Edit).DeleteRole),
+	RoleGrantPermission:  authOp((*auth.Edit).GrantPermission),
+	RoleRevokePermission: authOp((*auth.Edit).RevokePermission),
+	LogIn:                op((*Batch).logIn),
 }
 
 // Command is the content of one log entry.
@@ -86,7 +108,7 @@ type Command struct {
 	Term uint64
 	// AsOf is, for LeaseExpire, the applied index at which the lease was seen to have run out.
 	AsOf    uint64
-	Caller  Caller
+	Caller  auth.Caller
 	Request proto.Message
 }
 
@@ -96,10 +118,14 @@ const commandHeaderLen = 2 + 5*8
 func (c Command) Encode() ([]byte, error) {
 	b := make([]byte, 0, commandHeaderLen+binary.MaxVarintLen32+len(c.Caller.User)+proto.Size(c.Request))
 	b = append(b, Version, byte(c.Kind))
-	for _, n := range [...]uint64{c.Proposer, c.Sequence, c.Term, c.AsOf, c.Caller.AuthRevision} {
+	for _, n := range [...]uint64{c.Proposer, c.Sequence, c.Term, c.AsOf, c.Caller.Revision} {
 		b = binary.BigEndian.AppendUint64(b, n)
 	}
-	b = append(binary.AppendUvarint(b, uint64(len(c.Caller.User))), c.Caller.User...)
+	caller := uint64(len(c.Caller.User)) << 1 // The lowest bit marks a client.
+	if c.Caller.Client {
+		caller |= 1
+	}
+	b = append(binary.AppendUvarint(b, caller), c.Caller.User...)
 	return proto.MarshalOptions{}.MarshalAppend(b, c.Request)
 }
 
@@ -111,16 +137,17 @@ func Decode(b []byte) (Command, error) {
 		return Command{}, errMalformed
 	}
 	c := Command{Version: b[0], Kind: Kind(b[1])}
-	for i, field := range [...]*uint64{&c.Proposer, &c.Sequence, &c.Term, &c.AsOf, &c.Caller.AuthRevision} {
+	for i, field := range [...]*uint64{&c.Proposer, &c.Sequence, &c.Term, &c.AsOf, &c.Caller.Revision} {
 		*field = binary.BigEndian.Uint64(b[2+8*i:])
 	}
 	b = b[commandHeaderLen:]
-	userLen, width := binary.Uvarint(b)
+	caller, width := binary.Uvarint(b)
+	userLen := caller >> 1
 	if width <= 0 || userLen > uint64(len(b)-width) {
 		return Command{}, errMalformed
 	}
 	b = b[width:]
-	c.Caller.User = string(b[:userLen])
+	c.Caller.Client, c.Caller.User = caller&1 == 1, string(b[:userLen])
 	o, known := operations[c.Kind]
 	if !known {
 		return Command{}, fmt.Errorf("command of unknown kind %d from a member of version %d: upgrade this member", c.Kind, c.Version)

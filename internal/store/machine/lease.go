@@ -13,6 +13,9 @@ import (
 	"github.com/keelson/keelson/internal/store/mvcc"
 )
 
+// MaxLeaseTTL is etcd's, in seconds.
+const MaxLeaseTTL = 9_000_000_000
+
 // Lease is what is replicated of a lease. When it runs out is not: the machine has no clock.
 type Lease struct {
 	ID, TTL int64

@@ -20,10 +20,11 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/keelson/keelson/internal/store/auth"
 	"github.com/keelson/keelson/internal/store/mvcc"
 )
 
-// The tables of records. The numbers are stored: never reuse one.
+// The tables of records. The numbers are stored: never reuse one. Package auth has 4 to 6.
 const (
 	appliedTable mvcc.Table = 1 // One record: index and term.
 	clusterTable mvcc.Table = 2 // One record: Cluster as JSON.
@@ -37,6 +38,7 @@ type EntryID struct{ Index, Term uint64 }
 type Machine struct {
 	kv      *mvcc.Store
 	cluster atomic.Pointer[Cluster]
+	auth    atomic.Pointer[auth.State]
 
 	mu      sync.RWMutex // Only the applying goroutine writes, so it reads without.
 	applied EntryID
@@ -60,6 +62,10 @@ func (m *Machine) Reload() error {
 	if err != nil {
 		return err
 	}
+	access, err := auth.Load(view)
+	if err != nil {
+		return err
+	}
 	leases := map[int64]*lease{}
 	if err := LeasesIn(view, func(l Lease) error { leases[l.ID] = &lease{Lease: l}; return nil }); err != nil {
 		return err
@@ -73,6 +79,7 @@ func (m *Machine) Reload() error {
 	defer m.mu.Unlock()
 	m.applied, m.leases = applied, leases
 	m.cluster.Store(cluster)
+	m.auth.Store(access)
 	return nil
 }
 
@@ -136,13 +143,9 @@ func (b *Batch) Apply(entry EntryID, c Command) (Result, error) {
 	return Result{}, err
 }
 
-// admit is the gate that every command passes, on every member alike. A rule
-// about who may do what belongs here, and finds the user in c.Caller.
+// admit is the gate that every command passes, on every member alike.
 func (b *Batch) admit(c Command) error {
 	cluster := b.Cluster()
-	if len(cluster.Alarms) == 0 {
-		return nil
-	}
 	switch c.Kind {
 	case Put, DeleteRange, Txn, Compact, LeaseGrant, LeaseRevoke, LeaseExpire:
 		if cluster.Alarmed(pb.AlarmType_CORRUPT) {
@@ -152,7 +155,7 @@ func (b *Batch) admit(c Command) error {
 	if cluster.Alarmed(pb.AlarmType_NOSPACE) && Growth(c.Request) > 0 {
 		return rpctypes.ErrGRPCNoSpace
 	}
-	return nil
+	return b.Permit(c.Caller, c.Request)
 }
 
 // Commit writes the batch, and returns its changes and the function that shows them to readers.

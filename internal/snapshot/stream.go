@@ -1,0 +1,162 @@
+package snapshot
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"io"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/keelson/keelson/internal/snapshot/bolt"
+	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/store/auth"
+	"github.com/keelson/keelson/internal/store/machine"
+	"github.com/keelson/keelson/internal/store/mvcc"
+)
+
+// chunkBytes is the most that a Stream hands to its writer at once.
+const chunkBytes = 256 << 10
+
+// Stream is a snapshot of a running member. It takes no room on the member's disk, and holds up no request.
+type Stream struct {
+	view *mvcc.View
+	plan *bolt.Plan
+}
+
+// Of freezes a member's state. The member can't finish stopping until the Stream is closed.
+func Of(ctx context.Context, member *store.Member) (*Stream, error) {
+	view, err := member.View()
+	if err != nil {
+		return nil, err
+	}
+	s := &Stream{view: view}
+	buckets, err := bucketsOf(ctx, view)
+	if err == nil {
+		s.plan, err = bolt.Measure(buckets)
+	}
+	if err != nil {
+		view.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Size returns the length of the database. Its checksum follows it.
+func (s *Stream) Size() int64 { return s.plan.Size() }
+
+// Write writes the database, and then, in a call of its own, the checksum.
+func (s *Stream) Write(to io.Writer) error {
+	sum := sha256.New()
+	buffer := bufio.NewWriterSize(io.MultiWriter(to, sum), chunkBytes)
+	if err := s.plan.Write(buffer); err != nil {
+		return err
+	}
+	if err := buffer.Flush(); err != nil {
+		return err
+	}
+	_, err := to.Write(sum.Sum(nil))
+	return err
+}
+
+// Close releases the member's state.
+func (s *Stream) Close() { s.view.Close() }
+
+type putter = func(key, value []byte) error
+
+func bucketsOf(ctx context.Context, view *mvcc.View) ([]bolt.Bucket, error) {
+	access, err := auth.Load(view)
+	if err != nil {
+		return nil, err
+	}
+	empty := func(putter) error { return nil }
+	return []bolt.Bucket{
+		{Name: "alarm", Fill: empty},
+		{Name: authBucket, Fill: func(put putter) error { return putAuth(put, access) }},
+		{Name: rolesBucket, Fill: func(put putter) error { return putNamed(put, access.RoleNames(), access.Role) }},
+		{Name: usersBucket, Fill: func(put putter) error { return putNamed(put, access.UserNames(), access.User) }},
+		{Name: "cluster", Fill: empty},
+		{Name: keyBucket, Fill: func(put putter) error { return putVersions(ctx, put, view) }},
+		{Name: leaseBucket, Fill: func(put putter) error { return putLeases(put, view) }},
+		{Name: "members", Fill: empty},
+		{Name: "members_removed", Fill: empty},
+		{Name: metaBucket, Fill: func(put putter) error { return putMeta(put, view) }},
+	}, nil
+}
+
+func putAuth(put putter, access *auth.State) error {
+	enabled := []byte{0}
+	if access.Enabled {
+		enabled[0] = 1
+	}
+	return errors.Join(put([]byte(authEnabledKey), enabled), put([]byte(authRevisionKey), encodeNumber(access.Revision)))
+}
+
+func putNamed[M proto.Message](put putter, names []string, find func(string) (M, error)) error {
+	for _, name := range names {
+		message, err := find(name)
+		if err != nil {
+			return err
+		}
+		value, err := proto.Marshal(message)
+		if err != nil {
+			return err
+		}
+		if err := put([]byte(name), value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func putVersions(ctx context.Context, put putter, view *mvcc.View) error {
+	current, _, err := view.Revisions()
+	if err != nil {
+		return err
+	}
+	last := int64(1)
+	err = view.Versions(func(kv *mvccpb.KeyValue, step int64) error {
+		key, value, err := encodeVersion(kv, step)
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		last = kv.ModRevision
+		return put(key, value)
+	})
+	if err != nil || last >= current {
+		return err
+	}
+	return put(encodePosition(current, 0), nil) // No write has followed a bump. etcdutl marks one in this way.
+}
+
+func putLeases(put putter, view *mvcc.View) error {
+	return machine.LeasesIn(view, func(l machine.Lease) error {
+		key, value, err := encodeLease(l)
+		if err != nil {
+			return err
+		}
+		return put(key, value)
+	})
+}
+
+func putMeta(put putter, view *mvcc.View) error {
+	_, compacted, err := view.Revisions()
+	if err != nil {
+		return err
+	}
+	applied, cluster, err := machine.Describe(view)
+	if err != nil {
+		return err
+	}
+	// etcd knows the layout of 3.5 by these two keys and the term. A restore replaces all three.
+	voters, err := json.Marshal(map[string][]uint64{"voters": cluster.Voters()})
+	err = errors.Join(err, put([]byte(confStateKey), voters), put([]byte(consistentIndexKey), encodeNumber(applied.Index)))
+	if compacted > 0 {
+		at := encodePosition(compacted, 0)
+		err = errors.Join(err, put([]byte(finishedCompactKey), at), put([]byte(scheduledCompactKey), at))
+	}
+	return errors.Join(err, put([]byte(termKey), encodeNumber(applied.Term)))
+}
