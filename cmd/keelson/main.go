@@ -20,6 +20,7 @@ func main() {
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	if err := commandFor(os.Args[0]).ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "keelson:", err)
+		fmt.Fprint(os.Stderr, moveAdvice(err))
 		os.Exit(1)
 	}
 }
@@ -35,7 +36,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newUpCommand(), newAPIServerCommand(), newVersionCommand())
+	root.AddCommand(newUpCommand(), newAPIServerCommand(), newSnapshotCommand(), newVersionCommand())
 	return root
 }
 

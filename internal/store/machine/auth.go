@@ -70,14 +70,10 @@ func (m *Machine) Permit(c auth.Caller, request proto.Message) error {
 		all := slices.Collect(maps.Keys(m.leases)) // The order can't change the answer.
 		m.mu.RUnlock()
 		return g.leases(auth.Read, all...)
-	case *pb.LeaseGrantRequest, *pb.MemberListRequest, *pb.StatusRequest:
+	case *pb.LeaseGrantRequest:
 		return s.PermitUser(c)
 	case *pb.AuthStatusRequest:
 		return nil
-	case *pb.AlarmRequest:
-		if r.Action == pb.AlarmRequest_GET {
-			return s.PermitUser(c)
-		}
 	case *pb.AuthUserGetRequest:
 		if r.Name == c.User {
 			return nil

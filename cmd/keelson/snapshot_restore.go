@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"go.etcd.io/etcd/client/pkg/v3/types"
+
+	"github.com/keelson/keelson/internal/snapshot"
+	"github.com/keelson/keelson/internal/store"
+)
+
+// restoreFlags are etcdutl's.
+type restoreFlags struct {
+	dataDir, walDir, name, peerURLs, cluster, token string
+	bump                                            int64
+	markCompacted, skipHashCheck                    bool
+}
+
+func newRestoreCommand(defaultBump int64) *cobra.Command {
+	var r restoreFlags
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Create a data directory from a snapshot",
+		Long: `Create the data directory of one member of a new cluster, from a snapshot of Keelson or of etcd 3.4 to 3.7.
+Refuses a directory that is not empty. Give every member the same file and the same --bump-revision.`,
+		Example: "  keelson snapshot restore nightly.db --data-dir ./data",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("mark-compacted") && r.markCompacted != (r.bump != 0) {
+				return errors.New("--mark-compacted goes with a --bump-revision above 0, and only with that")
+			}
+			return r.restore(cmd, args[0])
+		},
+	}
+	f := cmd.Flags()
+	f.StringVar(&r.dataDir, "data-dir", "", "`directory` to create (default <name>.etcd)")
+	f.StringVar(&r.name, "name", "default", "this member's `name`")
+	f.StringVar(&r.peerURLs, "initial-advertise-peer-urls", "", "this member's peer `URLs` (default those in --initial-cluster, or http://localhost:2380)")
+	f.StringVar(&r.cluster, "initial-cluster", "", "`name=URL,...` of all members (default this one alone)")
+	f.StringVar(&r.token, "initial-cluster-token", "etcd-cluster", "`text` that sets the cluster apart from others")
+	f.Int64Var(&r.bump, "bump-revision", defaultBump, "raise the revision by this `amount` and compact the past, so that clients list again; 0 keeps revisions and history")
+	f.BoolVar(&r.markCompacted, "mark-compacted", false, "implied by --bump-revision")
+	f.BoolVar(&r.skipHashCheck, "skip-hash-check", false, "take a file without a checksum, such as a stopped etcd's member/snap/db")
+	f.StringVar(&r.walDir, "wal-dir", "", "has no effect: the log is in the data directory")
+	f.Uint64("initial-memory-map-size", 0, "has no effect")
+	f.StringP("write-out", "w", "simple", "has no effect")
+	return cmd
+}
+
+func (r *restoreFlags) config() (cfg store.Config, err error) {
+	cfg = store.Config{Dir: cmp.Or(r.dataDir, r.name+".etcd"), Name: r.name, ClusterToken: r.token}
+	own, err := types.NewURLs(strings.Split(cmp.Or(r.peerURLs, "http://localhost:2380"), ","))
+	if err != nil {
+		return cfg, fmt.Errorf("--initial-advertise-peer-urls: %w", err)
+	}
+	members := types.URLsMap{r.name: own}
+	if r.cluster != "" {
+		if members, err = types.NewURLsMap(r.cluster); err != nil {
+			return cfg, fmt.Errorf("--initial-cluster: %w", err)
+		}
+	}
+	switch listed, ok := members[r.name]; {
+	case !ok:
+		return cfg, fmt.Errorf("--initial-cluster has no member named %q: add it, or correct --name", r.name)
+	case r.peerURLs != "" && listed.String() != own.String():
+		return cfg, fmt.Errorf("--initial-advertise-peer-urls is %s, but --initial-cluster gives %q %s", own, r.name, listed)
+	}
+	cfg.InitialCluster = map[string][]string{}
+	for name, urls := range members {
+		cfg.InitialCluster[name] = urls.StringSlice()
+	}
+	return cfg, nil
+}
+
+func (r *restoreFlags) restore(cmd *cobra.Command, path string) error {
+	cfg, err := r.config()
+	if err != nil {
+		return err
+	}
+	progress, finish := showProgress(cmd.ErrOrStderr())
+	defer finish()
+	file, err := snapshot.Open(path, snapshot.Options{SkipHashCheck: r.skipHashCheck, Progress: progress})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	revision, err := file.Restore(cmd.Context(), cfg, r.bump)
+	if err != nil {
+		return err
+	}
+	finish()
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Restored %s to %s, at revision %d\n", path, cfg.Dir, revision)
+	return err
+}
+
+// moveAdvice returns the commands that move etcd's data over, if that is what stopped a start.
+func moveAdvice(err error) string {
+	refusal, ok := errors.AsType[*store.EtcdDirError](err)
+	if !ok {
+		return ""
+	}
+	cfg := refusal.Config
+	dir, absErr := filepath.Abs(cfg.Dir)
+	if absErr != nil {
+		dir = cfg.Dir
+	}
+	var members []string
+	for _, name := range slices.Sorted(maps.Keys(cfg.InitialCluster)) {
+		for _, url := range cfg.InitialCluster[name] {
+			members = append(members, name+"="+url)
+		}
+	}
+	restore := fmt.Sprintf("keelson snapshot restore %s --skip-hash-check --data-dir %s", shellQuote(dir+"/member/snap/db"), shellQuote(dir+".keelson"))
+	if len(members) > 0 {
+		restore += fmt.Sprintf(" --name %s --initial-cluster %s --initial-cluster-token %s", shellQuote(cfg.Name), shellQuote(strings.Join(members, ",")), shellQuote(cfg.ClusterToken))
+	}
+	return fmt.Sprintf(`
+If etcd was stopped in good order, run these and start Keelson again:
+
+  %s
+  mv %s %s
+  mv %s %[2]s
+
+If etcd crashed, that file may lack its last writes: start and stop etcd once more first.
+In a cluster, stop all members, and restore a copy of the same file on each.
+`, restore, shellQuote(dir), shellQuote(dir+".etcd-backup"), shellQuote(dir+".keelson"))
+}
