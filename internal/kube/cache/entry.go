@@ -24,6 +24,7 @@ type Entry struct {
 	collection *Collection
 	size       int
 	ready      atomic.Pointer[Ready]
+	lacks      atomic.Uint64 // the bits missing from its Fingerprint; none until it is ready
 
 	// One of these is what ready is made from.
 	mu     sync.Mutex
@@ -36,31 +37,6 @@ type Ready struct {
 	codec.Item
 	Labels Pairs
 	Fields Pairs
-}
-
-// Pairs is a small map in little memory: key, value, key, value. It serves as labels and as fields.
-type Pairs []string
-
-// Lookup returns the value of a key.
-func (p Pairs) Lookup(key string) (string, bool) {
-	for i := 0; i < len(p); i += 2 {
-		if p[i] == key {
-			return p[i+1], true
-		}
-	}
-	return "", false
-}
-
-// Has reports whether a key is there.
-func (p Pairs) Has(key string) bool {
-	_, found := p.Lookup(key)
-	return found
-}
-
-// Get returns the value of a key, or "".
-func (p Pairs) Get(key string) string {
-	value, _ := p.Lookup(key)
-	return value
 }
 
 func (c *Collection) newEntry(kv *mvccpb.KeyValue) *Entry {
@@ -93,6 +69,7 @@ func (e *Entry) Ready(ctx context.Context) (*Ready, error) {
 		return nil, fmt.Errorf("can't read %s from the store: %w", e.storeKey(), err)
 	}
 	e.ready.Store(ready)
+	e.lacks.Store(^uint64(ready.Labels.Fingerprint() | ready.Fields.Fingerprint()))
 	e.stored, e.source = nil, nil
 	return ready, nil
 }
@@ -164,3 +141,6 @@ func (e *Entry) decodeOrigin(ctx context.Context) (kind.Object, *kind.Kind, erro
 	}
 	return codec.DecodeStored(plain, e.collection.resource)
 }
+
+// MayHave is false only if the entry lacks one of the labels or fields. It spares a scan the walk to each entry's pairs.
+func (e *Entry) MayHave(pairs Fingerprint) bool { return e.lacks.Load()&uint64(pairs) == 0 }

@@ -62,15 +62,15 @@ func (it Item) AppendDocument(buf []byte, format Format) ([]byte, error) {
 		buf = AppendEnvelopeHead(buf, it.gvk(), len(raw))
 		return append(append(buf, raw...), EnvelopeTail...), err
 	}
+	if format == JSON {
+		buf, err := it.AppendJSON(buf)
+		return append(buf, '\n'), err
+	}
 	raw, err := it.Bytes(JSON)
-	if err != nil {
-		return nil, err
-	}
-	if format == YAML {
+	if err == nil {
 		raw, err = yaml.JSONToYAML(raw)
-		return append(buf, raw...), err
 	}
-	return append(append(buf, raw...), '\n'), nil
+	return append(buf, raw...), err
 }
 
 // Equal reports whether two objects of one type encode alike.

@@ -47,6 +47,9 @@ func (it Item) Bytes(format Format) ([]byte, error) {
 	if it.Object == nil && it.Format == format {
 		return it.Raw, nil
 	}
+	if l := it.layout(); l != nil {
+		return it.transcode(make([]byte, 0, 2*len(it.Raw)), l, true)
+	}
 	obj, err := it.Decode()
 	if err != nil {
 		return nil, err
@@ -54,18 +57,48 @@ func (it Item) Bytes(format Format) ([]byte, error) {
 	return Marshal(obj, format)
 }
 
+// AppendJSON appends what Marshal would give.
+func (it Item) AppendJSON(buf []byte) ([]byte, error) {
+	if l := it.layout(); l != nil {
+		return it.transcode(buf, l, true)
+	}
+	raw, err := it.Bytes(JSON)
+	return append(buf, raw...), err
+}
+
 // AppendListed appends the item as an element of a JSON list, where built-in kinds don't repeat their type.
 func (it Item) AppendListed(buf []byte) ([]byte, error) {
+	if l := it.layout(); l != nil {
+		return it.transcode(buf, l, false)
+	}
 	raw, err := it.Bytes(JSON)
-	if err != nil {
-		return nil, err
-	}
-	apiVersion, kind := it.gvk().ToAPIVersionAndKind()
 	// Structs begin with their kind. Custom objects, whose keys are sorted, never do.
-	if rest, ok := bytes.CutPrefix(raw, []byte(`{"kind":"`+kind+`","apiVersion":"`+apiVersion+`",`)); ok {
-		return append(append(buf, '{'), rest...), nil
+	if rest, ok := bytes.CutPrefix(raw, []byte(it.typeMembers()+",")); ok {
+		return append(append(buf, '{'), rest...), err
 	}
-	return append(buf, raw...), nil
+	return append(buf, raw...), err
+}
+
+// typeMembers is the start of a built-in object's JSON.
+func (it Item) typeMembers() string {
+	apiVersion, kind := it.gvk().ToAPIVersionAndKind()
+	return `{"kind":"` + kind + `","apiVersion":"` + apiVersion + `"`
+}
+
+// layout returns the way from the item's protobuf straight to JSON, or nil.
+func (it Item) layout() *layout {
+	if it.Object != nil || it.Format != Protobuf {
+		return nil
+	}
+	return layoutOf(it.Kind)
+}
+
+func (it Item) transcode(buf []byte, l *layout, typed bool) ([]byte, error) {
+	if !typed {
+		return l.appendObject(buf, wireValue{bytes: it.Raw})
+	}
+	buf, err := l.appendMembers(append(buf, it.typeMembers()...), it.Raw)
+	return append(buf, '}'), err
 }
 
 // Metadata decodes only the item's metadata.

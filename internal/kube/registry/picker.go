@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
@@ -19,6 +20,8 @@ const (
 	namespaceField = "metadata.namespace"
 )
 
+var equalities = []selection.Operator{selection.Equals, selection.DoubleEquals, selection.In}
+
 // A picker decides which entries a list or a watch gets.
 type picker struct {
 	kind.Selector
@@ -27,6 +30,9 @@ type picker struct {
 	scope     string // the prefix of the keys in that namespace
 	only      string // the one key that can match, if there is but one
 	ownFields bool   // whether a field beyond the names is asked for
+	// What an object must have, as far as the selectors ask for exact values.
+	labels, fields cache.Pairs
+	needs          cache.Fingerprint
 }
 
 func (e *Endpoint) newPicker(c *Call, selector kind.Selector) (*picker, error) {
@@ -47,7 +53,18 @@ func (e *Endpoint) newPicker(c *Call, selector kind.Selector) (*picker, error) {
 			}
 			return nil, apierrors.NewBadRequest("field label not supported: " + Clip(r.Field))
 		}
+		// The cache has the fields of the stored version, which another may word differently.
+		if r.Operator != selection.NotEquals && len(e.served.Versions) == 1 {
+			p.fields = append(p.fields, r.Field, r.Value)
+		}
 	}
+	requirements, _ := p.Labels.Requirements()
+	for _, r := range requirements {
+		if values := r.ValuesUnsorted(); len(values) == 1 && slices.Contains(equalities, r.Operator()) {
+			p.labels = append(p.labels, r.Key(), values[0])
+		}
+	}
+	p.needs = p.labels.Fingerprint() | p.fields.Fingerprint()
 	if name, exact := p.Fields.RequiresExactMatch(nameField); exact && (c.Namespace != "" || !e.Kind.Namespaced) {
 		p.only = cache.Key(c.Namespace, name)
 	}
@@ -78,7 +95,7 @@ func (f *entryFields) Get(field string) string {
 
 // picks reports whether the entry, which may be nil, is selected.
 func (p *picker) picks(ctx context.Context, entry *cache.Entry) (bool, error) {
-	if entry == nil {
+	if entry == nil || !entry.MayHave(p.needs) {
 		return false, nil
 	}
 	namespace, name := entry.Names()
@@ -141,21 +158,13 @@ func (p *picker) topic() cache.Topic {
 	if name, exact := p.Fields.RequiresExactMatch(nameField); exact {
 		return cache.Topic{Facet: cache.Facet{Sort: cache.Name}, Value: name}
 	}
-	if len(p.endpoint.served.Versions) == 1 {
-		for _, r := range p.Fields.Requirements() {
-			if r.Operator != selection.NotEquals && r.Field != namespaceField {
-				return cache.Topic{Facet: cache.Facet{Sort: cache.Field, Key: r.Field}, Value: r.Value}
-			}
-		}
-	}
-	if p.namespace != "" {
+	switch {
+	case len(p.fields) > 0:
+		return cache.Topic{Facet: cache.Facet{Sort: cache.Field, Key: p.fields[0]}, Value: p.fields[1]}
+	case p.namespace != "":
 		return cache.Topic{Facet: cache.Facet{Sort: cache.Namespace}, Value: p.namespace}
-	}
-	requirements, _ := p.Labels.Requirements()
-	for _, r := range requirements {
-		if value, exact := p.Labels.RequiresExactMatch(r.Key()); exact {
-			return cache.Topic{Facet: cache.Facet{Sort: cache.Label, Key: r.Key()}, Value: value}
-		}
+	case len(p.labels) > 0:
+		return cache.Topic{Facet: cache.Facet{Sort: cache.Label, Key: p.labels[0]}, Value: p.labels[1]}
 	}
 	return cache.Topic{}
 }
