@@ -94,6 +94,7 @@ func (m *Member) timed(write func() error) error {
 	m.syncBegan.Store(nil)
 	took := time.Since(began)
 	m.lastSync.Store(int64(took))
+	m.syncTotal.Add(int64(took))
 	if m.cfg.ObserveSync != nil {
 		m.cfg.ObserveSync(took)
 	}
@@ -107,6 +108,9 @@ func (m *Member) syncPending() time.Duration {
 	}
 	return 0
 }
+
+// syncClock runs only while the log waits for the disk.
+func (m *Member) syncClock() time.Duration { return time.Duration(m.syncTotal.Load()) + m.syncPending() }
 
 func (m *Member) diskHangs() bool { return m.syncPending() > m.cfg.ElectionTimeout }
 

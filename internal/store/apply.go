@@ -65,11 +65,12 @@ func (m *Member) apply(msg *raftpb.Message) error {
 			return err
 		}
 	}
+	began := time.Now()
 	fx, err := m.execute(msg.Entries)
 	if err != nil {
 		return err
 	}
-	applied := m.machine.Applied()
+	applied, applying := m.machine.Applied(), time.Since(began)
 	m.applied.raise(applied.Index)
 	m.step(func(n *node) {
 		for _, change := range fx.memberships {
@@ -79,7 +80,7 @@ func (m *Member) apply(msg *raftpb.Message) error {
 			m.deliver(n, response)
 		}
 		for _, a := range fx.answers {
-			n.proposals.settle(a.sequence, outcome{Result: a.result})
+			n.proposals.settle(a.sequence, outcome{Result: a.result, applying: applying})
 		}
 		if applied.Term > n.appliedTerm {
 			n.appliedTerm = applied.Term

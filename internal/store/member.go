@@ -54,6 +54,7 @@ type Member struct {
 	// leaseTerm is the last term in which this member, as leader, took over the leases.
 	leaseTerm watermark
 	syncBegan atomic.Pointer[time.Time] // Nil unless the log is being written.
+	syncTotal atomic.Int64              // How long all have taken.
 	lastSync  atomic.Int64              // How long the last write and sync took.
 
 	granted, rotated, compacted, guessed signal

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/keelson/keelson/internal/store/machine"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 const (
@@ -27,7 +28,8 @@ var errVoid = errors.New("the command's term has ended")
 
 type outcome struct {
 	machine.Result
-	void bool
+	void     bool
+	applying time.Duration // How long its batch took to apply.
 }
 
 type proposal struct {
@@ -128,6 +130,11 @@ func (m *Member) proposeOnce(ctx context.Context, c machine.Command) (proto.Mess
 	}
 	waiter := &proposal{term: c.Term, done: make(chan struct{})}
 	err = rpctypes.ErrGRPCStopped
+	var applying time.Duration
+	syncedBefore := m.syncClock()
+	defer func() {
+		trace.Mark(ctx, trace.Raft, trace.Step{Name: trace.Apply, Took: applying}, trace.Step{Name: trace.Sync, Took: m.syncClock() - syncedBefore})
+	}()
 	m.step(func(n *node) {
 		switch {
 		case n.term != c.Term:
@@ -145,7 +152,7 @@ func (m *Member) proposeOnce(ctx context.Context, c machine.Command) (proto.Mess
 		m.step(func(n *node) { delete(n.proposals.waiting, c.Sequence) })
 		return nil, err
 	}
-	if waiter.outcome.void {
+	if applying = waiter.outcome.applying; waiter.outcome.void {
 		return nil, errVoid
 	}
 	return waiter.outcome.Response, waiter.outcome.Refusal

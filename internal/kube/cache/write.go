@@ -10,6 +10,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/storage"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 // ErrRaced says that the key changed since it was read. The cache has that change by now.
@@ -28,6 +29,7 @@ func (c *Collection) Put(ctx context.Context, key string, obj kind.Object, old *
 			return nil, err
 		}
 	}
+	trace.Mark(ctx, trace.Encoding)
 	var replaces int64
 	if old != nil {
 		replaces = old.Revision
@@ -50,6 +52,8 @@ func (c *Collection) Delete(ctx context.Context, old *Entry) (int64, error) {
 }
 
 func (c *Collection) settle(ctx context.Context, outcome storage.Outcome, err error) error {
+	trace.Mark(ctx, trace.Store)
+	defer trace.Mark(ctx, trace.Cache)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 // mutate runs mutating admission, which changes obj in place. Obj is nil for a delete.
@@ -23,6 +24,7 @@ func (e *Endpoint) mutate(c *Call, operation admission.Operation, obj, old kind.
 	if !ok || !c.Admit || !chain.Handles(operation) {
 		return nil
 	}
+	defer trace.Mark(c, trace.Admission)
 	if obj == nil {
 		return chain.Admit(c, e.attributes(c, operation, nil, old), admissionTypes{e, c})
 	}
@@ -47,6 +49,7 @@ func (e *Endpoint) validate(c *Call, operation admission.Operation, obj runtime.
 	if !ok || !c.Admit || !chain.Handles(operation) {
 		return nil
 	}
+	defer trace.Mark(c, trace.Admission)
 	return chain.Validate(c, e.attributes(c, operation, obj, old), admissionTypes{e, c})
 }
 

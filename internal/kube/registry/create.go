@@ -14,6 +14,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/cache"
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 // maxGeneratedNames is how many names a create with generateName tries.
@@ -144,5 +145,6 @@ func (e *Endpoint) track(c *Call, old, obj kind.Object) (kind.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer trace.Mark(c, trace.Tracking)
 	return tracker.Update(old, obj, c.Manager), nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/cache"
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 const (
@@ -67,6 +68,7 @@ func (e *Endpoint) freshCollection(ctx context.Context, resourceVersion string) 
 		return nil, err
 	}
 	all := e.served.cache
+	defer trace.Mark(ctx, trace.Cache)
 	if resourceVersion == "" {
 		return objects, all.Sync(ctx)
 	}
@@ -92,6 +94,7 @@ func (e *Endpoint) List(c *Call, query Query) (*Page, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer trace.Mark(c, trace.Selecting)
 	page := &Page{ListMeta: metav1.ListMeta{ResourceVersion: strconv.FormatInt(snapshot.Revision, 10)}}
 	next, err := picker.scan(c, snapshot, from, func(entry *cache.Entry, item codec.Item) bool {
 		page.Items, page.entries = append(page.Items, item), append(page.entries, entry)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 // underRules takes obj through its kind's rules and, if it passes, calls write.
@@ -39,6 +40,7 @@ func (e *Endpoint) underRules(c *Call, obj, old kind.Object, write func() (codec
 		e.rules.Validate(&errs, obj, old)
 	}
 	c.warn(errs.Warnings...)
+	trace.Mark(c, trace.Validation)
 	if len(errs.List) > 0 {
 		return item, Invalid(e.Kind, obj.GetName(), errs.List)
 	}

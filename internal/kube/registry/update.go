@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/cache"
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 // A proposal gives the body that should follow old, with its fields tracked. It leaves old as it is.
@@ -52,6 +53,7 @@ func (e *Endpoint) Apply(c *Call, intent *unstructured.Unstructured, force bool)
 		return item, false, err
 	}
 	return e.update(c, true, func(old kind.Object) (kind.Object, error) {
+		defer trace.Mark(c, trace.Tracking)
 		obj, err := tracker.Apply(old, intent, c.Manager, force)
 		if err == nil && old == nil && obj.GetUID() != "" {
 			return nil, e.conflict(c, "uid mismatch: the provided object specified uid %s, and no existing object was found", obj.GetUID())

@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/registry"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 // maxDoubts bounds the unknown and duplicate fields that one answer names.
@@ -39,6 +40,7 @@ func (x *exchange) readBody() ([]byte, error) {
 		return nil, badRequest(fmt.Errorf("reading the body: %w", err))
 	}
 	x.body = body.Bytes()
+	trace.Mark(x.call, trace.Reading)
 	return x.body, nil
 }
 
@@ -53,6 +55,7 @@ func (x *exchange) readObject(fieldValidation string) (kind.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer trace.Mark(x.call, trace.Decoding)
 	obj := k.New()
 	doubts, err := codec.Decode(body, format, obj)
 	if err == nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/registry"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 // maxPatchOperations bounds a JSON patch, as on kube-apiserver.
@@ -62,6 +63,7 @@ func (x *exchange) patch() error {
 		return badRequest(err)
 	}
 	return x.respondWritten(x.endpoint.Edit(x.call, func(old kind.Object) (kind.Object, error) {
+		defer trace.Mark(x.call, trace.Decoding)
 		obj := x.endpoint.Body.New()
 		doubts, err := patchers[patchType](old, body, obj)
 		if err == nil {
@@ -84,6 +86,7 @@ func (x *exchange) apply(body []byte, options *metav1.PatchOptions) error {
 	if err := x.judge(doubts, options.FieldValidation); err != nil {
 		return badRequest(fmt.Errorf("error strict decoding YAML: %w", err))
 	}
+	trace.Mark(x.call, trace.Decoding)
 	return x.respondWritten(x.endpoint.Apply(x.call, intent, options.Force != nil && *options.Force))
 }
 

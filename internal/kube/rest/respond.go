@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/codec"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 const (
@@ -101,6 +102,8 @@ type answer struct {
 
 // write sends a piece that isn't the last, and reports whether the client is still there.
 func (a *answer) write(piece []byte) bool {
+	trace.Mark(a.req.Context(), trace.Encoding)
+	defer trace.Mark(a.req.Context(), trace.Writing)
 	if a.body == nil {
 		a.start(len(piece), false)
 	}
@@ -109,6 +112,8 @@ func (a *answer) write(piece []byte) bool {
 }
 
 func (a *answer) finish(piece []byte) {
+	trace.Mark(a.req.Context(), trace.Encoding)
+	defer trace.Mark(a.req.Context(), trace.Writing)
 	if a.body == nil {
 		a.start(len(piece), true)
 	}

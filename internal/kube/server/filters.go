@@ -17,6 +17,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/rest"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 // lastWords is how long a request that has timed out may take to say so.
@@ -28,6 +29,7 @@ func (s *server) withFilters(h http.Handler) http.Handler {
 	h = filters.WithWarningRecorder(h)
 	h = withEnding(h, s.streams, s.cfg.RequestTimeout)
 	h = filters.WithCacheControl(h)
+	h = s.monitor.Wrap(h, longRunning)
 	h = filters.WithRequestInfo(h, &request.RequestInfoFactory{
 		APIPrefixes:          sets.NewString("api", "apis"),
 		GrouplessAPIPrefixes: sets.NewString("api"),
@@ -45,12 +47,15 @@ func withAccess(next http.Handler, access *auth.Access) http.Handler {
 			// A stranger gets one exchange for a handshake, or could flood the server with reset streams.
 			w.Header().Set("Connection", "close")
 		}
+		trace.Mark(ctx, trace.Authentication)
 		if err == nil {
+			trace.SetUser(ctx, who.GetName())
 			who, err = access.Impersonate(req, who)
 		}
 		if err == nil {
 			info, _ := request.RequestInfoFrom(ctx)
 			err = access.Permit(ctx, who, info)
+			trace.Mark(ctx, trace.Authorization)
 		}
 		if err != nil {
 			w.Header().Set("X-Content-Type-Options", "nosniff")

@@ -32,6 +32,7 @@ func (s *server) routes() http.Handler {
 	paths.HandleFunc("/version/{$}", serveVersion)
 	paths.HandleFunc("/{$}", paths.serveIndex)
 	s.installHealth(paths)
+	s.installInsight(paths)
 
 	resources := rest.NewHandler(s.registry, s.cfg.Logger)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -98,7 +99,7 @@ func (m *pathMux) serveIndex(w http.ResponseWriter, _ *http.Request) {
 		if k.Group == "" {
 			paths.Insert("/api/" + k.Version)
 		} else {
-			paths.Insert("/apis/"+k.Group, "/apis/"+k.GroupVersion.String())
+			paths.Insert("/apis/"+k.Group, "/apis/"+k.Group+"/"+k.Version)
 		}
 	}
 	responsewriters.WriteRawJSON(http.StatusOK, metav1.RootPaths{Paths: sets.List(paths)}, w)

@@ -1,0 +1,80 @@
+package health
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+)
+
+// Table words the report for people.
+func (r Report) Table(problems []string) string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
+	row := func(cells ...string) {
+		for i, cell := range cells {
+			cells[i] = printable(cell)
+		}
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) // A Builder doesn't fail.
+	}
+	if len(r.Members) > 0 {
+		row("MEMBER", "ROLE", "REVISION", "LAG", "SPACE", "LAST SYNC")
+		for _, m := range r.Members {
+			if m.Error != "" {
+				row(m.label(), "down", "-", "-", "-", "-")
+			} else {
+				row(m.label(), m.role(), strconv.FormatInt(m.Revision, 10), strconv.FormatUint(r.lag(m), 10), m.space(), m.syncTime())
+			}
+		}
+		row()
+	}
+	if len(r.Slowest) > 0 {
+		row("SLOWEST REQUESTS", "TOOK", "CAUSE", "USER", "AT")
+		for _, slow := range r.Slowest {
+			row(slow.Verb+" "+slow.Object, slow.Took.Round(time.Millisecond).String(), slow.Cause, slow.User, slow.Began.Local().Format(time.TimeOnly))
+		}
+		row()
+	}
+	if len(problems) == 0 {
+		row("Healthy.")
+	}
+	for _, problem := range problems {
+		row("Problem: " + problem)
+	}
+	_ = table.Flush()
+	return out.String()
+}
+
+// printable keeps a client's text, such as a path, from steering the terminal.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+func (m Member) role() string {
+	switch {
+	case m.Leader:
+		return "leader"
+	case m.Learner:
+		return "learner"
+	}
+	return "follower"
+}
+
+func (m Member) space() string {
+	if m.Quota == 0 {
+		return mebibytes(m.Size)
+	}
+	return fmt.Sprintf("%s (%d%%)", mebibytes(m.Size), 100*m.Size/m.Quota)
+}
+
+func (m Member) syncTime() string {
+	if m.LastSync == 0 {
+		return "-"
+	}
+	return m.LastSync.Round(100 * time.Microsecond).String()
+}

@@ -1,0 +1,64 @@
+// Package health is what `keelson status` shows: the facts that servers report, and what is wrong in plain words.
+//   - A server only reports. The judging is done here, the same for every source.
+package health
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/keelson/keelson/internal/trace"
+)
+
+// Path is where an API server and a store member give their Report.
+const Path = "/keelson/status"
+
+// A Report is the state of a plane or a store cluster. Its JSON is promised to scripts.
+type Report struct {
+	Members      []Member         `json:"members"`
+	Alarms       []string         `json:"alarms"`
+	Certificates []Certificate    `json:"certificates"`
+	Webhooks     []FailingWebhook `json:"failingWebhooks"`
+	// StoreError says why an API server can't reach its store.
+	StoreError string          `json:"storeError,omitempty"`
+	Slowest    []trace.Request `json:"slowestRequests"`
+}
+
+// A Member is one member of a store. Sync times are zero for etcd, which doesn't tell them.
+type Member struct {
+	Name     string `json:"name"`
+	ID       string `json:"id"`
+	Endpoint string `json:"endpoint,omitempty"`
+	// Error says why the member didn't answer. The fields below are then empty.
+	Error       string        `json:"error,omitempty"`
+	Leader      bool          `json:"leader"`
+	HasLeader   bool          `json:"hasLeader"`
+	Learner     bool          `json:"learner"`
+	Revision    int64         `json:"revision"`
+	Applied     uint64        `json:"appliedIndex"`
+	Size        int64         `json:"sizeBytes"`
+	Quota       int64         `json:"quotaBytes"`
+	LastSync    time.Duration `json:"lastSyncNanoseconds"`
+	PendingSync time.Duration `json:"pendingSyncNanoseconds"`
+}
+
+// A Certificate is one that the check met on its way.
+type Certificate struct {
+	Name      string    `json:"name"`
+	NotBefore time.Time `json:"notBefore"`
+	NotAfter  time.Time `json:"notAfter"`
+}
+
+// A FailingWebhook is one whose calls have failed of late.
+type FailingWebhook struct {
+	Name  string `json:"name"`
+	Error string `json:"error"`
+}
+
+// Handler serves what report gives.
+func Handler(report func(*http.Request) Report) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(report(req)) // It fails only if the client has gone.
+	})
+}

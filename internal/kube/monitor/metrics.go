@@ -1,0 +1,126 @@
+package monitor
+
+import (
+	"cmp"
+	"crypto/tls"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// maxRoutes bounds the series of a server on which CRDs come and go. Further routes keep only their verb.
+const maxRoutes = 10_000
+
+// latencyBuckets has the bounds that Kubernetes' objectives use (1, 5 and 30 s), and few others: each is a line for every route.
+var latencyBuckets = []float64{0.005, 0.025, 0.1, 0.4, 1, 5, 30}
+
+const hour, day = 3600, 24 * 3600
+
+var expiryBuckets = []float64{0, hour / 2, hour, 2 * hour, 6 * hour, 12 * hour, day, 2 * day, 4 * day, 7 * day, 30 * day, 90 * day, 180 * day, 360 * day}
+
+type requestMetrics struct {
+	registry     *prometheus.Registry
+	total        *prometheus.CounterVec
+	terminations *prometheus.CounterVec
+	duration     *prometheus.HistogramVec
+	sliDuration  *prometheus.HistogramVec
+	streams      *prometheus.GaugeVec
+	certificates prometheus.Histogram
+
+	mu     sync.RWMutex
+	routes map[route]*series
+}
+
+func newRequestMetrics() *requestMetrics {
+	registry := prometheus.NewRegistry()
+	with, labels := promauto.With(registry), slices.Clip(routeLabels)
+	return &requestMetrics{
+		registry: registry, routes: map[route]*series{},
+		total: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "apiserver_request_total", Help: "Requests that were answered."}, append(labels, "dry_run", "code")),
+		terminations: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "apiserver_request_terminations_total", Help: "Requests that the server gave up on, for load or for time."}, append(labels, "code")),
+		duration: with.NewHistogramVec(prometheus.HistogramOpts{Buckets: latencyBuckets,
+			Name: "apiserver_request_duration_seconds", Help: "Time to answer a request."}, append(labels, "dry_run")),
+		sliDuration: with.NewHistogramVec(prometheus.HistogramOpts{Buckets: latencyBuckets,
+			Name: "apiserver_request_sli_duration_seconds", Help: "Time to answer a request, less webhooks and queueing."}, labels),
+		streams: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "apiserver_longrunning_requests", Help: "Watches and other streams that are open."}, labels),
+		certificates: with.NewHistogram(prometheus.HistogramOpts{Buckets: expiryBuckets,
+			Name: "apiserver_client_certificate_expiration_seconds", Help: "Time left on the certificates that requests came with."}),
+	}
+}
+
+// observeCertificate leaves out the certificates that were refused, which anyone can present.
+func (m *requestMetrics) observeCertificate(connection *tls.ConnectionState, code int) {
+	if connection != nil && len(connection.PeerCertificates) > 0 && code != http.StatusUnauthorized {
+		m.certificates.Observe(time.Until(connection.PeerCertificates[0].NotAfter).Seconds())
+	}
+}
+
+// series are one route's metrics, looked up once rather than by their labels for each request.
+type series struct {
+	route
+	all                   *requestMetrics
+	totals                sync.Map // code → prometheus.Counter
+	duration, sliDuration func() prometheus.Observer
+}
+
+func (m *requestMetrics) seriesOf(r route) *series {
+	m.mu.RLock()
+	s := m.routes[r]
+	m.mu.RUnlock()
+	if s != nil {
+		return s
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.routes) >= maxRoutes {
+		r = route{verb: r.verb}
+	}
+	if m.routes[r] == nil {
+		m.routes[r] = &series{
+			route: r, all: m,
+			duration:    sync.OnceValue(func() prometheus.Observer { return m.duration.WithLabelValues(r.labels(r.dryRun)...) }),
+			sliDuration: sync.OnceValue(func() prometheus.Observer { return m.sliDuration.WithLabelValues(r.labels()...) }),
+		}
+	}
+	return m.routes[r]
+}
+
+func (s *series) count(code int) {
+	counter, found := s.totals.Load(code)
+	if !found {
+		counter = s.all.total.WithLabelValues(s.labels(s.dryRun, strconv.Itoa(code))...)
+		s.totals.Store(code, counter)
+	}
+	counter.(prometheus.Counter).Inc()
+}
+
+func (s *series) observe(code int, took, waited time.Duration) {
+	s.count(code)
+	s.duration().Observe(took.Seconds())
+	if s.dryRun == "" {
+		s.sliDuration().Observe((took - waited).Seconds())
+	}
+	// An eviction's 429 is its answer, not a sign of load.
+	if code == http.StatusGatewayTimeout || code == http.StatusTooManyRequests && s.subresource != "eviction" {
+		s.all.terminations.WithLabelValues(s.labels(strconv.Itoa(code))...).Inc()
+	}
+}
+
+// stream counts a stream as open until end is called.
+func (s *series) stream(answer *recorder) (end func()) {
+	open := s.all.streams.WithLabelValues(s.labels()...)
+	open.Inc()
+	return func() {
+		open.Dec()
+		s.count(cmp.Or(answer.code, http.StatusOK))
+	}
+}
+

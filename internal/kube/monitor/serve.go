@@ -1,0 +1,27 @@
+package monitor
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/component-base/metrics/legacyregistry"
+	_ "k8s.io/component-base/metrics/prometheus/restclient" // Counts the calls to webhooks and aggregated servers.
+)
+
+// Metrics serves the requests' metrics, those that the libraries keep, the process's, and any more.
+func (m *Monitor) Metrics(build version.Info, more ...prometheus.Collector) http.Handler {
+	info := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "kubernetes_build_info", Help: "Always 1. Its labels give the version.",
+		ConstLabels: prometheus.Labels{
+			"major": build.Major, "minor": build.Minor, "git_version": build.GitVersion, "git_commit": build.GitCommit,
+			"git_tree_state": build.GitTreeState, "build_date": build.BuildDate, "go_version": build.GoVersion,
+			"compiler": build.Compiler, "platform": build.Platform,
+		},
+	})
+	info.Set(1)
+	m.metrics.registry.MustRegister(append(more, info)...)
+	return promhttp.HandlerFor(prometheus.Gatherers{m.metrics.registry, legacyregistry.DefaultGatherer},
+		promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+}

@@ -1,0 +1,54 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"net/http/pprof"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/health"
+	"github.com/keelson/keelson/internal/kube/monitor"
+)
+
+// Insight says how a server shows what it is doing.
+type Insight struct {
+	monitor.Config
+	NoProfiles bool
+	// StoreReport and StoreMetrics describe a store in the same process.
+	StoreReport  func() health.Report
+	StoreMetrics []prometheus.Collector
+}
+
+func (s *server) newMonitor() *monitor.Monitor {
+	return monitor.New(s.cfg.Insight.Config, s.cfg.Logger, func(resource schema.GroupVersionResource, subresource string) bool {
+		_, found := s.registry.Endpoint(resource, subresource)
+		return found
+	})
+}
+
+// installInsight adds paths that, like all others, need authorization.
+func (s *server) installInsight(paths *pathMux) {
+	paths.Handle("/metrics", s.monitor.Metrics(Version(), s.cfg.Insight.StoreMetrics...))
+	paths.Handle(health.Path, health.Handler(s.report))
+	if !s.cfg.Insight.NoProfiles {
+		paths.HandleFunc("/debug/pprof/", pprof.Index)
+		paths.HandleFunc("/debug/pprof/profile", pprof.Profile)
+		paths.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+		paths.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	}
+}
+
+func (s *server) report(req *http.Request) (report health.Report) {
+	if s.cfg.Insight.StoreReport != nil {
+		report = s.cfg.Insight.StoreReport()
+	}
+	ctx, cancel := context.WithTimeout(req.Context(), storeCheckTimeout)
+	defer cancel()
+	if err := s.registry.Sync(ctx); err != nil {
+		report.StoreError = err.Error()
+	}
+	report.Slowest = s.monitor.Slowest()
+	return report
+}

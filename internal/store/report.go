@@ -1,0 +1,25 @@
+package store
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/keelson/keelson/internal/health"
+)
+
+// Report describes this member for `keelson status`.
+func (m *Member) Report() health.Report {
+	s := m.Status()
+	report := health.Report{Members: []health.Member{{
+		Name: m.cfg.Name, ID: strconv.FormatUint(m.ID(), 16),
+		Leader: s.Leader == m.ID(), HasLeader: s.Leader != 0, Learner: s.Learner,
+		Revision: s.Revision, Applied: s.AppliedIndex, Size: s.Size, Quota: s.Quota,
+		LastSync: s.LastSync, PendingSync: s.PendingSync,
+	}}}
+	for _, alarm := range s.Alarms {
+		if name := alarm.Alarm.String(); !slices.Contains(report.Alarms, name) {
+			report.Alarms = append(report.Alarms, name)
+		}
+	}
+	return report
+}
