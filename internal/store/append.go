@@ -110,7 +110,9 @@ func (m *Member) syncPending() time.Duration {
 }
 
 // syncClock runs only while the log waits for the disk.
-func (m *Member) syncClock() time.Duration { return time.Duration(m.syncTotal.Load()) + m.syncPending() }
+func (m *Member) syncClock() time.Duration {
+	return time.Duration(m.syncTotal.Load()) + m.syncPending()
+}
 
 func (m *Member) diskHangs() bool { return m.syncPending() > m.cfg.ElectionTimeout }
 

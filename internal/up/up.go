@@ -163,7 +163,8 @@ func (p *plane) serverConfig() server.Config {
 			SecurePort:      p.endpoint.Addr().(*net.TCPAddr).Port,
 			AllowPrivileged: true,
 		},
-		Logger: p.logger,
+		Insight: server.Insight{StoreReport: p.member.Report},
+		Logger:  p.logger,
 	}
 }
 

@@ -25,7 +25,7 @@ func topics() []topicEntry {
 		{"Flow control", true, flowControl},
 		{"Aggregation", false, aggregation},
 		{"Kubelets", false, kubelet},
-		{"Metrics, traces and profiles", false, observability},
+		{"Metrics, traces and profiles", true, observability},
 		{"The store", false, store},
 	}
 }

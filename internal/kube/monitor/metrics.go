@@ -123,4 +123,3 @@ func (s *series) stream(answer *recorder) (end func()) {
 		s.count(cmp.Or(answer.code, http.StatusOK))
 	}
 }
-

@@ -72,7 +72,9 @@ func (m *Monitor) Wrap(next http.Handler, isStream func(*request.RequestInfo) bo
 }
 
 // notOurDoing picks the steps that Kubernetes' latency objectives leave out.
-func notOurDoing(step string) bool { return step == trace.Queueing || strings.HasPrefix(step, trace.Webhook) }
+func notOurDoing(step string) bool {
+	return step == trace.Queueing || strings.HasPrefix(step, trace.Webhook)
+}
 
 // A recorder notes an answer's code.
 type recorder struct {

@@ -32,7 +32,9 @@ func (s listeningSpan) End(...oteltrace.SpanEndOption) {
 
 type listeningProvider struct{ noop.TracerProvider }
 
-func (listeningProvider) Tracer(string, ...oteltrace.TracerOption) oteltrace.Tracer { return listeningTracer{} }
+func (listeningProvider) Tracer(string, ...oteltrace.TracerOption) oteltrace.Tracer {
+	return listeningTracer{}
+}
 
 type listeningTracer struct{ noop.Tracer }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/builtin"
 	"github.com/keelson/keelson/internal/kube/crd"
 	"github.com/keelson/keelson/internal/kube/level"
+	"github.com/keelson/keelson/internal/kube/monitor"
 	"github.com/keelson/keelson/internal/kube/registry"
 	"github.com/keelson/keelson/internal/kube/storage"
 )
@@ -50,6 +51,7 @@ type Config struct {
 	Auth      auth.Config
 	Admission admission.Config
 	Builtin   builtin.Config
+	Insight   Insight
 
 	// StoreLiveTimeout and StoreReadyTimeout are how long the health checks wait for a store. Default: 2 seconds.
 	StoreLiveTimeout, StoreReadyTimeout time.Duration
@@ -63,6 +65,7 @@ type server struct {
 	cfg      Config
 	access   *auth.Access
 	registry *registry.Registry
+	monitor  *monitor.Monitor
 	// streams ends when shutdown begins.
 	streams context.Context
 }
@@ -135,6 +138,7 @@ func (s *server) bootstrap(ctx context.Context) error {
 }
 
 func (s *server) serve(ctx context.Context, ready func()) error {
+	s.monitor = s.newMonitor()
 	httpServer := newHTTPServer(s.cfg, s.withFilters(s.routes()))
 	failed := make(chan error, 1)
 	go func() { failed <- httpServer.ServeTLS(s.cfg.Listener, "", "") }()
