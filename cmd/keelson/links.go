@@ -8,6 +8,7 @@ import (
 
 // links are the programs that the binary stands in for when it is started under their names.
 var links = map[string]func() *cobra.Command{
+	"etcd":           newStoreCommand,
 	"etcdutl":        newEtcdutlCommand,
 	"kube-apiserver": newAPIServerCommand,
 	"keelson":        newRootCommand,

@@ -27,7 +27,9 @@ type Config struct {
 	// InitialCluster gives the peer URLs of each member by name, this one
 	// included. It, ClusterToken and Join matter only while Dir is empty.
 	InitialCluster map[string][]string
-	ClusterToken   string
+	// Founders, if set, gives InitialCluster, and is asked only while Dir is empty.
+	Founders     func() (map[string][]string, error)
+	ClusterToken string
 	// Join is set when the cluster is running and has had this member added.
 	Join bool
 	// ForceNewCluster drops all other members and commits all that this one's log holds.

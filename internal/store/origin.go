@@ -75,6 +75,13 @@ func foundingOrigin(cfg Config) (origin, error) {
 
 // firstOrigin decides who a member with an empty data directory is.
 func (m *Member) firstOrigin() (origin, error) {
+	if m.cfg.Founders != nil {
+		founders, err := m.cfg.Founders()
+		if err != nil {
+			return origin{}, err
+		}
+		m.cfg.InitialCluster, m.cfg.PeerURLs = founders, founders[m.cfg.Name]
+	}
 	o, err := foundingOrigin(m.cfg)
 	switch {
 	case err != nil:

@@ -1,0 +1,103 @@
+package etcdapi
+
+import (
+	"sort"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/keelson/keelson/internal/store/watch"
+)
+
+const (
+	eventsField = 11 // Of WatchResponse.
+	// Bounds on what a response holds beside its events, and on an event's tag and length.
+	responseOverhead = 64
+	eventOverhead    = 6
+)
+
+// delivery is what one watcher is to be sent. The zero value is nothing, for no one.
+type delivery struct {
+	to *watcher
+	watch.Batch
+}
+
+func (d delivery) behind(revision int64) bool { return d.to != nil && d.Revision < revision }
+
+// cutAfter parts the events up to a revision from all the rest.
+func (d delivery) cutAfter(revision int64) (through, later delivery) {
+	n := sort.Search(len(d.Events), func(i int) bool { return d.Events[i].Kv.ModRevision > revision })
+	through, later = delivery{d.to, watch.Batch{Events: d.Events[:n], Revision: revision}}, d
+	later.Events = d.Events[n:]
+	return through, later
+}
+
+func (ws *watchStream) send(d delivery) error {
+	w := d.to
+	if len(d.Events) == 0 {
+		if !d.Progress || w.request.StartRevision > d.Revision+1 {
+			return nil
+		}
+		return ws.stream.Send(&pb.WatchResponse{Header: ws.headerAt(d.Revision), WatchId: w.id})
+	}
+	w.busy = true
+	ws.opts.Metrics.events.Add(float64(len(d.Events)))
+	for rest := d.Events; len(rest) > 0; {
+		n := fitting(rest, ws.opts.MaxRequestBytes, w.request.Fragment)
+		events := rest[:n]
+		rest = rest[n:]
+		// Some clients resume from the header's revision, so it is never past an event that is still to come.
+		revision := events[n-1].Kv.ModRevision
+		if len(rest) == 0 {
+			revision = max(revision, min(d.Revision, w.Created()))
+		}
+		head := &pb.WatchResponse{Header: ws.headerAt(revision), WatchId: w.id, Fragment: w.request.Fragment && len(rest) > 0}
+		if err := ws.stream.SendMsg(&eventsResponse{head, events}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fitting returns how many events go into the next response: those that fit in limit
+// bytes, but at least one. Only a client that takes fragments gets part of a revision.
+func fitting(events []*watch.Event, limit int, fragment bool) (n int) {
+	size := responseOverhead
+	for i, e := range events {
+		if i > 0 && (fragment || e.Kv.ModRevision != events[i-1].Kv.ModRevision) {
+			n = i
+		}
+		if size += eventOverhead + len(e.Encoded()); size >= limit && n > 0 {
+			return n
+		}
+	}
+	return len(events)
+}
+
+// eventsResponse is a WatchResponse whose events are kept apart, because they are already encoded.
+type eventsResponse struct {
+	head   *pb.WatchResponse
+	events []*watch.Event
+}
+
+func (r *eventsResponse) encode() (mem.BufferSlice, error) {
+	own, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, 0, responseOverhead+eventOverhead*len(r.events)), r.head)
+	data := make(mem.BufferSlice, 0, 2*len(r.events))
+	for _, e := range r.events {
+		own = protowire.AppendTag(own, eventsField, protowire.BytesType)
+		own = protowire.AppendVarint(own, uint64(len(e.Encoded())))
+		data = append(data, mem.SliceBuffer(own), mem.SliceBuffer(e.Encoded()))
+		own = own[len(own):]
+	}
+	return data, err
+}
+
+func (r *eventsResponse) whole() *pb.WatchResponse {
+	resp := proto.CloneOf(r.head)
+	for _, e := range r.events {
+		resp.Events = append(resp.Events, e.Proto())
+	}
+	return resp
+}
