@@ -54,11 +54,7 @@ func certificateSubjectRestriction(*server) plugin {
 		if csr.Spec.SignerName != certificatesv1.KubeAPIServerClientSignerName {
 			return nil
 		}
-		block, _ := pem.Decode(csr.Spec.Request)
-		if block == nil {
-			return errors.New("failed to parse CSR: PEM block type must be CERTIFICATE REQUEST")
-		}
-		request, err := x509.ParseCertificateRequest(block.Bytes)
+		request, err := parseSigningRequest(csr)
 		if err != nil {
 			return fmt.Errorf("failed to parse CSR: %w", err)
 		}
@@ -67,4 +63,12 @@ func certificateSubjectRestriction(*server) plugin {
 		}
 		return nil
 	})}}
+}
+
+func parseSigningRequest(csr *signingRequest) (*x509.CertificateRequest, error) {
+	block, _ := pem.Decode(csr.Spec.Request)
+	if block == nil {
+		return nil, errors.New("PEM block type must be CERTIFICATE REQUEST")
+	}
+	return x509.ParseCertificateRequest(block.Bytes)
 }

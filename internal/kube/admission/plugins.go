@@ -26,7 +26,7 @@ var plugins = []entry{
 	{"LimitPodHardAntiAffinityTopology", false, nil},
 	{"LimitRanger", true, limitRanger},
 	{"ServiceAccount", true, serviceAccount},
-	{"NodeRestriction", false, nil},
+	{"NodeRestriction", false, nodeRestriction},
 	{"TaintNodesByCondition", true, taintNodesByCondition},
 	{"AlwaysPullImages", false, nil},
 	{"ImagePolicyWebhook", false, nil},

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
@@ -18,7 +19,7 @@ import (
 // Authorizer returns Authorize in the form that the libraries take.
 func (a *Access) Authorizer() authorizer.Authorizer { return authorizer.AuthorizerFunc(a.Authorize) }
 
-// Authorize allows system:masters everything, and others what the Node authorizer or RBAC allows.
+// Authorize allows system:masters everything, and others what the first authorizer with an opinion allows.
 func (a *Access) Authorize(ctx context.Context, attributes authorizer.Attributes) (authorizer.Decision, string, error) {
 	who := attributes.GetUser()
 	if who == nil {
@@ -29,8 +30,8 @@ func (a *Access) Authorize(ctx context.Context, attributes authorizer.Attributes
 	}
 	var reasons []string
 	var errs []error
-	for _, next := range a.authorizers {
-		decision, reason, err := next.Authorize(ctx, attributes)
+	for _, next := range a.chain() {
+		decision, reason, err := next.authorize(ctx, attributes)
 		if decision != authorizer.DecisionNoOpinion {
 			return decision, reason, err
 		}
@@ -42,9 +43,30 @@ func (a *Access) Authorize(ctx context.Context, attributes authorizer.Attributes
 	return authorizer.DecisionNoOpinion, strings.Join(reasons, "\n"), errors.Join(errs...)
 }
 
-// Permit returns Forbidden unless the user may make the request.
+// Permit returns Forbidden unless the user may make the request. An audited request gets a note of why.
 func (a *Access) Permit(ctx context.Context, who user.Info, info *request.RequestInfo) error {
-	return a.permit(ctx, &requestAttributes{info: info, AttributesRecord: authorizer.AttributesRecord{
+	attributes := Attributes(who, info)
+	decision, reason, err := a.Authorize(ctx, attributes)
+	switch {
+	case !audit.AuditContextFrom(ctx).Enabled():
+	case decision == authorizer.DecisionAllow:
+		audit.AddAuditAnnotations(ctx, decisionNote, "allow", reasonNote, reason)
+	case err != nil:
+		audit.AddAuditAnnotation(ctx, reasonNote, "internal error")
+	default:
+		audit.AddAuditAnnotations(ctx, decisionNote, "forbid", reasonNote, reason)
+	}
+	return refusal(attributes, decision, reason, err)
+}
+
+const (
+	decisionNote = "authorization.k8s.io/decision"
+	reasonNote   = "authorization.k8s.io/reason"
+)
+
+// Attributes describes a request as authorizers and audit policies see it.
+func Attributes(who user.Info, info *request.RequestInfo) authorizer.Attributes {
+	return &requestAttributes{info: info, AttributesRecord: authorizer.AttributesRecord{
 		User:            who,
 		Verb:            info.Verb,
 		ResourceRequest: info.IsResourceRequest,
@@ -55,11 +77,15 @@ func (a *Access) Permit(ctx context.Context, who user.Info, info *request.Reques
 		Subresource:     info.Subresource,
 		Namespace:       info.Namespace,
 		Name:            info.Name,
-	}})
+	}}
 }
 
 func (a *Access) permit(ctx context.Context, attributes authorizer.Attributes) error {
 	decision, reason, err := a.Authorize(ctx, attributes)
+	return refusal(attributes, decision, reason, err)
+}
+
+func refusal(attributes authorizer.Attributes, decision authorizer.Decision, reason string, err error) error {
 	switch {
 	case decision == authorizer.DecisionAllow:
 		return nil

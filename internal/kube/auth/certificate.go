@@ -15,9 +15,19 @@ import (
 
 type connectionKey struct{}
 
+// A connection remembers what its certificate was verified as.
+type connection struct{ client, proxy atomic.Pointer[verified] }
+
 // ConnContext is for http.Server. It gives each connection a place to remember that its certificate was verified.
 func ConnContext(ctx context.Context, _ net.Conn) context.Context {
-	return context.WithValue(ctx, connectionKey{}, new(atomic.Pointer[verified]))
+	return context.WithValue(ctx, connectionKey{}, &connection{})
+}
+
+func connectionOf(req *http.Request) *connection {
+	if c, ok := req.Context().Value(connectionKey{}).(*connection); ok {
+		return c
+	}
+	return &connection{}
 }
 
 // verified is the outcome of a verification, with all that it depended on.
@@ -39,29 +49,31 @@ type certificates struct {
 }
 
 func (c certificates) AuthenticateRequest(req *http.Request) (*authenticator.Response, bool, error) {
+	v, err := c.check(req, &connectionOf(req).client)
+	if v == nil || v.response == nil {
+		return nil, false, err
+	}
+	return new(*v.response), true, nil // A copy, since the chain replaces its user.
+}
+
+// check verifies a request's certificate, if it has one, unless the last outcome still holds.
+func (c certificates) check(req *http.Request, last *atomic.Pointer[verified]) (*verified, error) {
 	if req.TLS == nil || len(req.TLS.PeerCertificates) == 0 {
-		return nil, false, nil
+		return nil, nil
 	}
 	presented, roots := req.TLS.PeerCertificates, c.roots()
 	if roots == nil { // To Verify, no pool means the system's roots.
-		return nil, false, nil
+		return nil, nil
 	}
-	last, ok := req.Context().Value(connectionKey{}).(*atomic.Pointer[verified])
-	if !ok {
-		last = new(atomic.Pointer[verified])
+	if v := last.Load(); v.holds(presented[0], roots) {
+		return v, nil
 	}
-	v := last.Load()
-	if !v.holds(presented[0], roots) {
-		var err error
-		if v, err = verify(presented, roots); err != nil {
-			return nil, false, fmt.Errorf("verify the certificate of %q: %w", presented[0].Subject.CommonName, err)
-		}
-		last.Store(v)
+	v, err := verify(presented, roots)
+	if err != nil {
+		return nil, fmt.Errorf("verify the certificate of %q: %w", presented[0].Subject.CommonName, err)
 	}
-	if v.response == nil {
-		return nil, false, nil
-	}
-	return new(*v.response), true, nil // A copy, since the chain replaces its user.
+	last.Store(v)
+	return v, nil
 }
 
 func verify(presented []*x509.Certificate, roots *x509.CertPool) (*verified, error) {

@@ -3,6 +3,7 @@ package auth_test
 import (
 	"crypto"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -36,7 +37,7 @@ func start(t testing.TB) (*auth.Access, kind.API) {
 	check(t, err)
 	api := registrytest.Start(t, builtin.Resources(builtin.Config{Access: access})...)
 	check(t, access.Start(api))
-	check(t, auth.Bootstrap(t.Context(), api))
+	check(t, access.Bootstrap(t.Context(), api))
 	return access, api
 }
 
@@ -64,7 +65,7 @@ func TestBootstrapRepairsTheDefaultsAndKeepsAdditions(t *testing.T) {
 	})
 	check(t, err)
 
-	check(t, auth.Bootstrap(ctx, api))
+	check(t, access.Bootstrap(ctx, api))
 	for _, path := range []string{"/apis", "/added"} {
 		check(t, access.Permit(ctx, &user.DefaultInfo{Name: "ann", Groups: []string{user.AllAuthenticated}}, &request.RequestInfo{Verb: "get", Path: path}))
 	}
@@ -95,7 +96,7 @@ func TestTokensAreVerified(t *testing.T) {
 	authority := func(cfg token.Config) *token.Authority {
 		a, err := token.NewAuthority(cfg)
 		check(t, err)
-		a.Follow(api)
+		a.Follow(api, slog.Default())
 		return a
 	}
 	issue := func(cfg token.Config) string {

@@ -1,15 +1,11 @@
 package builtin
 
 import (
-	"errors"
-
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
-	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/keelson/keelson/internal/kube/auth"
-	"github.com/keelson/keelson/internal/kube/auth/node"
 	"github.com/keelson/keelson/internal/kube/kind"
 )
 
@@ -31,7 +27,8 @@ func reviewRules(access *auth.Access, r *kind.Request, namespace string) authori
 	status := authorizationv1.SubjectRulesReviewStatus{
 		ResourceRules: []authorizationv1.ResourceRule{}, NonResourceRules: []authorizationv1.NonResourceRule{},
 	}
-	rules, err := access.Roles().Rules(r.User, namespace)
+	rules, incomplete, err := access.Rules(r.User, namespace)
+	status.Incomplete = incomplete
 	for _, rule := range rules {
 		if len(rule.Resources) > 0 {
 			status.ResourceRules = append(status.ResourceRules, authorizationv1.ResourceRule{
@@ -41,9 +38,6 @@ func reviewRules(access *auth.Access, r *kind.Request, namespace string) authori
 		if len(rule.NonResourceURLs) > 0 {
 			status.NonResourceRules = append(status.NonResourceRules, authorizationv1.NonResourceRule{Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs})
 		}
-	}
-	if _, status.Incomplete = node.Identify(r.User); status.Incomplete {
-		err = utilerrors.NewAggregate([]error{errors.New("node authorizer does not support user rule resolution"), err})
 	}
 	if err != nil {
 		status.EvaluationError = err.Error()

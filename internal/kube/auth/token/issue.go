@@ -14,7 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/keelson/keelson/internal/kube/kind"
 )
@@ -50,17 +52,21 @@ func (a *Authority) Issue(ctx context.Context, namespace, name string, request *
 		}
 	}
 
-	now := time.Now()
+	if limit := int64(a.cfg.MaxLifetime.Seconds()); limit > 0 && *spec.ExpirationSeconds > limit {
+		warning.AddWarning(ctx, "", fmt.Sprintf("requested expiration of %d seconds shortened to %d seconds", *spec.ExpirationSeconds, limit))
+		spec.ExpirationSeconds = &limit
+	}
+	now, id := time.Now(), string(uuid.NewUUID())
 	promised := now.Add(time.Duration(*spec.ExpirationSeconds) * time.Second)
 	expiry := promised
 	foreign := func(audience string) bool { return !slices.Contains(a.audiences, audience) }
-	if bound.Pod != nil && *spec.ExpirationSeconds == ProjectedSeconds && !slices.ContainsFunc(spec.Audiences, foreign) {
+	if !a.cfg.NoExtension && bound.Pod != nil && *spec.ExpirationSeconds == ProjectedSeconds && !slices.ContainsFunc(spec.Audiences, foreign) {
 		bound.WarnAfter, expiry = jwt.NewNumericDate(promised), now.Add(extendedLifetime)
 	}
 	signed, err := jwt.Signed(a.signer).Claims(claims{Kubernetes: bound, Claims: jwt.Claims{
 		Issuer:    a.issuers[0],
 		Subject:   serviceaccount.MakeUsername(namespace, name),
-		ID:        string(uuid.NewUUID()),
+		ID:        id,
 		IssuedAt:  jwt.NewNumericDate(now),
 		NotBefore: jwt.NewNumericDate(now),
 		Expiry:    jwt.NewNumericDate(expiry),
@@ -68,6 +74,7 @@ func (a *Authority) Issue(ctx context.Context, namespace, name string, request *
 	if err != nil {
 		return fmt.Errorf("sign a token: %w", err)
 	}
+	audit.AddAuditAnnotation(ctx, serviceaccount.IssuedCredentialIDAuditAnnotationKey, "JTI="+id)
 	request.Namespace, request.Name, request.UID, request.CreationTimestamp = namespace, name, account.uid, metav1.NewTime(now)
 	request.Status = authenticationv1.TokenRequestStatus{Token: signed, ExpirationTimestamp: metav1.NewTime(promised)}
 	return nil

@@ -13,6 +13,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
+	"slices"
+	"time"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
@@ -35,6 +38,14 @@ type Config struct {
 	SigningKey crypto.Signer
 	// OtherKeys verify tokens too, as while a key is rotated.
 	OtherKeys []crypto.PublicKey
+	// MaxLifetime, if set, shortens the tokens that are asked to last longer.
+	MaxLifetime time.Duration
+	// NoExtension lets the tokens that Pods are given expire when they say.
+	NoExtension bool
+	// NoLookup accepts a legacy token even if its Secret is gone.
+	NoLookup bool
+	// KeysURL is where the discovery document says that the keys are. Default: on this server.
+	KeysURL string
 }
 
 // So many tokens, up to this long, are remembered as well signed. The others are checked again.
@@ -45,6 +56,7 @@ const (
 
 // An Authority issues tokens and verifies them.
 type Authority struct {
+	cfg                Config
 	issuers, audiences []string
 	signer             jose.Signer
 	keys               []jose.JSONWebKey
@@ -52,11 +64,13 @@ type Authority struct {
 
 	api                            kind.API
 	accounts, pods, secrets, nodes *mirror.Mirror[life]
+	legacy                         legacyTokens
 }
 
 // claims are a token's payload.
 type claims struct {
 	jwt.Claims
+	legacyClaims
 	Kubernetes binding `json:"kubernetes.io"`
 }
 
@@ -85,7 +99,7 @@ func NewAuthority(cfg Config) (*Authority, error) {
 	if len(cfg.Issuers) == 0 || cfg.SigningKey == nil {
 		return nil, errors.New("ServiceAccount tokens need an issuer and a signing key")
 	}
-	a := &Authority{issuers: cfg.Issuers, audiences: cfg.Audiences, verified: lru.New(maxVerified)}
+	a := &Authority{cfg: cfg, issuers: cfg.Issuers, audiences: cfg.Audiences, verified: lru.New(maxVerified)}
 	if len(a.audiences) == 0 {
 		a.audiences = cfg.Issuers
 	}
@@ -94,7 +108,9 @@ func NewAuthority(cfg Config) (*Authority, error) {
 		if err != nil {
 			return nil, err
 		}
-		a.keys = append(a.keys, key)
+		if !slices.ContainsFunc(a.keys, func(known jose.JSONWebKey) bool { return known.KeyID == key.KeyID }) {
+			a.keys = append(a.keys, key)
+		}
 	}
 	private := a.keys[0]
 	private.Key = cfg.SigningKey
@@ -122,7 +138,8 @@ func webKey(public crypto.PublicKey) (jose.JSONWebKey, error) {
 }
 
 // Follow gives the authority the server whose objects tokens are bound to.
-func (a *Authority) Follow(api kind.API) {
+func (a *Authority) Follow(api kind.API, logger *slog.Logger) {
+	a.legacy = newLegacyTokens(api, logger)
 	lives := func(resource string) *mirror.Mirror[life] {
 		return mirror.New(api, corev1.SchemeGroupVersion.WithResource(resource), func(c kind.Change) (life, error) {
 			meta, err := c.Metadata()

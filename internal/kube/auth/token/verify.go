@@ -33,14 +33,30 @@ func (a *Authority) AuthenticateToken(ctx context.Context, token string) (*authe
 	if !ok {
 		wanted = a.audiences
 	}
-	audiences := authenticator.Audiences(c.Audience).Intersect(wanted)
-	if len(audiences) == 0 {
-		return nil, false, fmt.Errorf("token audiences %q is invalid for the target audiences %q", []string(c.Audience), []string(wanted))
+	given := authenticator.Audiences(c.Audience)
+	if c.Issuer == legacyIssuer && len(given) == 0 {
+		given = a.audiences
 	}
-	if err := a.stillValid(ctx, c); err != nil {
+	audiences := given.Intersect(wanted)
+	if len(audiences) == 0 {
+		return nil, false, fmt.Errorf("token audiences %q is invalid for the target audiences %q", []string(given), []string(wanted))
+	}
+	who, err := a.bearer(ctx, token, c)
+	if err != nil {
 		return nil, false, err
 	}
-	return &authenticator.Response{User: c.user(), Audiences: audiences}, true, nil
+	return &authenticator.Response{User: who, Audiences: audiences}, true, nil
+}
+
+func (a *Authority) bearer(ctx context.Context, token string, c *claims) (user.Info, error) {
+	if c.Issuer != legacyIssuer {
+		return c.user(), a.stillValid(ctx, c)
+	}
+	who, err := c.legacyUser()
+	if err == nil && !a.cfg.NoLookup {
+		err = a.legacy.stillValid(ctx, token, &c.legacyClaims)
+	}
+	return who, err
 }
 
 // open returns the claims of a token that one of our keys signed.
@@ -50,7 +66,10 @@ func (a *Authority) open(token string) (*claims, error) {
 	}
 	var unverified jwt.Claims
 	parsed, err := jwt.ParseSigned(token, algorithms)
-	if err != nil || parsed.UnsafeClaimsWithoutVerification(&unverified) != nil || !slices.Contains(a.issuers, unverified.Issuer) {
+	if err != nil || parsed.UnsafeClaimsWithoutVerification(&unverified) != nil {
+		return nil, nil
+	}
+	if unverified.Issuer != legacyIssuer && !slices.Contains(a.issuers, unverified.Issuer) {
 		return nil, nil
 	}
 	id := parsed.Headers[0].KeyID

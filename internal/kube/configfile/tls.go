@@ -1,0 +1,81 @@
+package configfile
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"log/slog"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/util/cert"
+)
+
+// Pool follows a file of CAs. Its pools also have those of base, which may be nil.
+func Pool(path string, base *x509.CertPool, logger *slog.Logger) (func() *x509.CertPool, error) {
+	if base == nil {
+		base = x509.NewCertPool()
+	}
+	return Follow(path, logger, func(content []byte) (*x509.CertPool, error) {
+		authorities, err := cert.ParseCertsPEM(content)
+		pool := base.Clone()
+		for _, authority := range authorities {
+			pool.AddCert(authority)
+		}
+		return pool, err
+	})
+}
+
+// KeyPair follows a certificate and its key. While only one of the two is replaced, the old pair stays.
+func KeyPair(certFile, keyFile string, logger *slog.Logger) (func() *tls.Certificate, error) {
+	return follow([]string{certFile, keyFile}, logger, func(contents [][]byte) (*tls.Certificate, error) {
+		pair, err := tls.X509KeyPair(contents[0], contents[1])
+		return &pair, err
+	})
+}
+
+// A Named certificate is served to the clients that ask for one of its names.
+type Named struct {
+	Certificate func() *tls.Certificate
+	// Names are hosts, "*.domain" patterns or local addresses. Default: the certificate's own hosts.
+	Names []string
+}
+
+func (n Named) serves(name string) bool {
+	if len(n.Names) > 0 {
+		return slices.Contains(n.Names, name)
+	}
+	if _, err := netip.ParseAddr(name); err == nil { // An address counts only when it is given.
+		return false
+	}
+	leaf := n.Certificate().Leaf
+	return leaf.Subject.CommonName == name || slices.Contains(leaf.DNSNames, name)
+}
+
+// Picker is tls.Config's GetCertificate.
+type Picker = func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+
+// ByName prefers an exact name to a pattern, and then an earlier certificate to a later one.
+func ByName(named []Named, otherwise Picker) Picker {
+	return func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		for _, name := range namesAskedFor(hello) {
+			if i := slices.IndexFunc(named, func(n Named) bool { return n.serves(name) }); i >= 0 {
+				return named[i].Certificate(), nil
+			}
+		}
+		return otherwise(hello)
+	}
+}
+
+func namesAskedFor(hello *tls.ClientHelloInfo) []string {
+	if hello.ServerName == "" { // A client that dials an address sends no name.
+		if local, ok := hello.Conn.LocalAddr().(*net.TCPAddr); ok {
+			return []string{local.IP.String()}
+		}
+		return nil
+	}
+	name := strings.ToLower(hello.ServerName)
+	_, domain, _ := strings.Cut(name, ".")
+	return []string{name, "*." + domain}
+}
