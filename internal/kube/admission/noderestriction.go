@@ -27,13 +27,13 @@ func nodeRestriction(s *server) plugin {
 		if !isNode || a.GetOperation() == admission.Connect {
 			return nil
 		}
-		return refusal(a, nodeWrite{s, a, name}.check(ctx))
+		return refusal(a, nodeWrite{&s.Config, a, name}.check(ctx))
 	}}}
 }
 
 // A nodeWrite is a write by a node.
 type nodeWrite struct {
-	*server
+	*Config
 	admission.Attributes
 	node string
 }
@@ -164,9 +164,7 @@ func (w nodeWrite) resourceSlice() error {
 	case admission.Update:
 		return nil
 	case admission.Delete:
-		if obj = w.GetOldObject(); obj == nil { // The delete is asked about again once its object is read.
-			return nil
-		}
+		obj = w.GetOldObject()
 	}
 	if owner := obj.(*resourcev1.ResourceSlice).Spec.NodeName; owner == nil || *owner != w.node {
 		return fmt.Errorf("can only %s ResourceSlice with the same NodeName as the requesting node", strings.ToLower(string(w.GetOperation())))

@@ -11,6 +11,7 @@ import (
 	"crypto/x509"
 	"log/slog"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/request/headerrequest"
 
@@ -101,10 +102,12 @@ func (a *Access) ServiceAccounts() *token.Authority { return a.accounts }
 // Roles returns the index of the server's roles and bindings.
 func (a *Access) Roles() *rbac.Index { return a.roles }
 
-// Bootstrap creates the default roles and bindings, or completes them, if RBAC is in use. It needs no namespace to exist.
+// Bootstrap writes what access control expects to find: with RBAC, the default roles and bindings. It needs no namespace to exist.
 func (a *Access) Bootstrap(ctx context.Context, api kind.API) error {
-	if !a.chain().has(modeRBAC) {
-		return nil
+	var writes errgroup.Group
+	writes.Go(func() error { return token.TrackLegacyUse(ctx, api) })
+	if a.chain().has(modeRBAC) {
+		writes.Go(func() error { return rbac.Reconcile(ctx, api) })
 	}
-	return rbac.Reconcile(ctx, api)
+	return writes.Wait()
 }

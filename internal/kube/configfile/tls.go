@@ -53,18 +53,15 @@ func (n Named) serves(name string) bool {
 	return leaf.Subject.CommonName == name || slices.Contains(leaf.DNSNames, name)
 }
 
-// Picker is tls.Config's GetCertificate.
-type Picker = func(*tls.ClientHelloInfo) (*tls.Certificate, error)
-
-// ByName prefers an exact name to a pattern, and then an earlier certificate to a later one.
-func ByName(named []Named, otherwise Picker) Picker {
+// ByName is for tls.Config.GetCertificate. It prefers an exact name to a pattern, and then an earlier certificate to a later one.
+func ByName(named []Named, usual func() *tls.Certificate) func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 		for _, name := range namesAskedFor(hello) {
 			if i := slices.IndexFunc(named, func(n Named) bool { return n.serves(name) }); i >= 0 {
 				return named[i].Certificate(), nil
 			}
 		}
-		return otherwise(hello)
+		return usual(), nil
 	}
 }
 

@@ -2,14 +2,18 @@ package flags
 
 import (
 	"context"
-	"crypto"
-	"crypto/x509"
 	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 
-	"k8s.io/apiserver/pkg/authentication/token/tokenfile"
-	certutil "k8s.io/client-go/util/cert"
-	"k8s.io/client-go/util/keyutil"
+	"github.com/spf13/pflag"
+	"k8s.io/apiserver/pkg/apis/apiserver"
+	cliflag "k8s.io/component-base/cli/flag"
 
+	"github.com/keelson/keelson/internal/kube/auth"
+	"github.com/keelson/keelson/internal/kube/configfile"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
@@ -17,70 +21,108 @@ func authentication(t *topic) configure {
 	anonymous := t.Bool("anonymous-auth", true, "take a request without credentials to be from system:anonymous")
 	clientCA := t.String("client-ca-file", "", "`file` with the signers of client certificates")
 	tokenFile := t.String("token-auth-file", "", "CSV `file` of static tokens")
-	issuers := t.StringArray("service-account-issuer", nil, "issuer of ServiceAccount tokens; if repeated, the first issues and all are accepted")
-	audiences := t.StringSlice("api-audiences", nil, "audiences that a token must have one of; by default the issuers")
-	signingKey := t.String("service-account-signing-key-file", "", "`file` with the key that signs ServiceAccount tokens")
-	keyFiles := t.StringArray("service-account-key-file", nil, "`file` with keys or certificates that verify ServiceAccount tokens; may be repeated")
+	bootstrap := t.Bool("enable-bootstrap-token-auth", false, "accept the bootstrap tokens in kube-system, with which nodes join")
+	file := t.String("authentication-config", "", "`file` with an AuthenticationConfiguration")
 
-	const reason = "not built"
-	t.refuseUnless("false", reason, boolean, "enable-bootstrap-token-auth")
-	t.refuseUnless("true", reason, boolean, "service-account-extend-token-expiration", "service-account-lookup")
-	t.refuse(reason, duration, "service-account-max-token-expiration", "authentication-token-webhook-cache-ttl")
-	t.refuse(reason, text, "authentication-config", "authentication-token-webhook-config-file", "authentication-token-webhook-version",
-		"oidc-ca-file", "oidc-client-id", "oidc-groups-claim", "oidc-groups-prefix", "oidc-issuer-url", "oidc-required-claim",
-		"oidc-signing-algs", "oidc-username-claim", "oidc-username-prefix",
-		"requestheader-allowed-names", "requestheader-client-ca-file", "requestheader-extra-headers-prefix",
-		"requestheader-group-headers", "requestheader-uid-headers", "requestheader-username-headers",
-		"service-account-jwks-uri", "service-account-signing-endpoint")
+	var webhook auth.TokenWebhook
+	t.StringVar(&webhook.Kubeconfig, "authentication-token-webhook-config-file", "", "kubeconfig `file` of a service that reviews tokens")
+	t.DurationVar(&webhook.TTL, "authentication-token-webhook-cache-ttl", 2*time.Minute, "how long its answers are remembered")
+	t.reviewVersion(&webhook.Version, "authentication-token-webhook-version")
 
 	return func(_ context.Context, cfg *server.Config) error {
-		cfg.Auth.NoAnonymous = !*anonymous
-		if *clientCA != "" {
-			signers, err := certutil.CertsFromFile(*clientCA)
-			if err != nil {
-				return inFlag("client-ca-file", err)
-			}
-			pool := x509.NewCertPool()
-			if cfg.Auth.ClientCAs != nil {
-				pool = cfg.Auth.ClientCAs().Clone()
-			}
-			for _, signer := range signers {
-				pool.AddCert(signer)
-			}
-			cfg.Auth.ClientCAs = func() *x509.CertPool { return pool }
-		}
-		if *tokenFile != "" {
-			tokens, err := tokenfile.NewCSV(*tokenFile)
-			if err != nil {
-				return inFlag("token-auth-file", err)
-			}
-			cfg.Auth.Tokens = append(cfg.Auth.Tokens, tokens)
-		}
+		a := &cfg.Auth
+		a.NoAnonymous, a.AnonymousChosen = !*anonymous, t.Changed("anonymous-auth")
+		a.ClientCAFile, a.TokenFile, a.BootstrapTokens, a.File, a.TokenWebhook = *clientCA, *tokenFile, *bootstrap, *file, webhook
+		return nil
+	}
+}
 
-		accounts := &cfg.Auth.ServiceAccounts
-		if t.standalone && (len(*issuers) == 0 || *signingKey == "") {
-			return errors.New("--service-account-issuer and --service-account-signing-key-file are required")
-		}
-		if len(*issuers) > 0 {
-			accounts.Issuers = *issuers
-		}
-		accounts.Audiences = *audiences
-		if *signingKey != "" {
-			key, err := keyutil.PrivateKeyFromFile(*signingKey)
-			if err != nil {
-				return inFlag("service-account-signing-key-file", err)
-			}
-			accounts.SigningKey, _ = key.(crypto.Signer) // The token authority refuses a key that can't sign.
-		}
-		for _, file := range *keyFiles {
-			keys, err := keyutil.PublicKeysFromFile(file)
-			if err != nil {
-				return inFlag("service-account-key-file", err)
-			}
-			for _, key := range keys {
-				accounts.OtherKeys = append(accounts.OtherKeys, key)
-			}
+func (t *topic) reviewVersion(version *string, name string) {
+	t.choice(version, name, "version of the reviews that it is sent", "v1beta1", "v1")
+}
+
+// choice defines a flag with a few possible values, of which the first is the default.
+func (t *topic) choice(value *string, name, usage string, choices ...string) {
+	t.StringVar(value, name, choices[0], usage+": "+strings.Join(choices, " or "))
+	t.check(name, func() error {
+		if !slices.Contains(choices, *value) {
+			return errors.New("choose " + strings.Join(choices, " or "))
 		}
 		return nil
+	})
+}
+
+// anyGiven reports whether a flag with that prefix is on the command line.
+func (t *topic) anyGiven(prefix string) (given bool) {
+	t.VisitAll(func(flag *pflag.Flag) { given = given || flag.Changed && strings.HasPrefix(flag.Name, prefix) })
+	return given
+}
+
+func frontProxy(t *topic) configure {
+	var p auth.FrontProxy
+	t.StringVar(&p.CAFile, "requestheader-client-ca-file", "", "`file` with the signers of the proxies that may name a request's user")
+	t.StringSliceVar(&p.AllowedNames, "requestheader-allowed-names", nil, "common names of those proxies; by default any")
+	t.StringSliceVar(&p.UsernameHeaders, "requestheader-username-headers", nil, "headers with the user's name, such as X-Remote-User")
+	t.StringSliceVar(&p.UIDHeaders, "requestheader-uid-headers", nil, "headers with the user's UID, X-Remote-Uid among them")
+	t.StringSliceVar(&p.GroupHeaders, "requestheader-group-headers", nil, "headers with the user's groups, such as X-Remote-Group")
+	t.StringSliceVar(&p.ExtraPrefixes, "requestheader-extra-headers-prefix", nil, "prefixes of headers with extras, such as X-Remote-Extra-")
+	t.check("requestheader-uid-headers", func() error {
+		if len(p.UIDHeaders) > 0 && !slices.ContainsFunc(p.UIDHeaders, func(h string) bool { return strings.EqualFold(h, "X-Remote-Uid") }) {
+			return errors.New("add X-Remote-Uid, in which aggregated servers are sent the UID")
+		}
+		return nil
+	})
+	return func(_ context.Context, cfg *server.Config) error {
+		if p.CAFile != "" {
+			cfg.Auth.FrontProxy = p
+		}
+		return nil
+	}
+}
+
+func openID(t *topic) configure {
+	url := t.String("oidc-issuer-url", "", "HTTPS `URL` of an issuer of ID tokens")
+	client := t.String("oidc-client-id", "", "audience that its tokens must have")
+	caFile := t.String("oidc-ca-file", "", "`file` with the signers of its certificate; by default the system's")
+	userClaim := t.String("oidc-username-claim", "sub", "claim with the user's name")
+	userPrefix := t.String("oidc-username-prefix", "", "prefix of user names, or - for none; by default the issuer and #, unless the claim is email")
+	groupsClaim := t.String("oidc-groups-claim", "", "claim with the user's groups")
+	groupsPrefix := t.String("oidc-groups-prefix", "", "prefix of those groups")
+	algorithms := t.StringSlice("oidc-signing-algs", []string{"RS256"}, "algorithms that may sign its tokens")
+	var required map[string]string
+	t.Var(cliflag.NewMapStringStringNoSplit(&required), "oidc-required-claim", "`claim=value` that its tokens must have; may be repeated")
+
+	return func(_ context.Context, cfg *server.Config) error {
+		if !t.anyGiven("oidc-") {
+			return nil
+		}
+		if (*url == "") != (*client == "") || *url == "" && cfg.Auth.File != "" {
+			return errors.New("--oidc-issuer-url and --oidc-client-id go together, and no --oidc-* flag goes with --authentication-config")
+		}
+		if *url == "" {
+			return nil
+		}
+		switch {
+		case *userPrefix == "-":
+			*userPrefix = ""
+		case *userPrefix == "" && *userClaim != "email": // Only an address is unique across issuers.
+			*userPrefix = *url + "#"
+		}
+		issuer := &auth.OIDC{Algorithms: *algorithms}
+		issuer.Issuer = apiserver.Issuer{URL: *url, Audiences: []string{*client}}
+		issuer.ClaimMappings.Username = apiserver.PrefixedClaimOrExpression{Claim: *userClaim, Prefix: userPrefix}
+		if *groupsClaim != "" {
+			issuer.ClaimMappings.Groups = apiserver.PrefixedClaimOrExpression{Claim: *groupsClaim, Prefix: groupsPrefix}
+		}
+		for _, claim := range slices.Sorted(maps.Keys(required)) {
+			issuer.ClaimValidationRules = append(issuer.ClaimValidationRules, apiserver.ClaimValidationRule{Claim: claim, RequiredValue: required[claim]})
+		}
+		cfg.Auth.OIDC = issuer
+		if *caFile == "" {
+			return nil
+		}
+		signers, err := configfile.Read(*caFile)
+		issuer.Issuer.CertificateAuthority = string(signers)
+		return inFlag("oidc-ca-file", err)
 	}
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"crypto/tls"
 	"log/slog"
 	"net/http"
@@ -32,7 +33,8 @@ func newHTTPServer(cfg Config, handler http.Handler) *http.Server {
 		Handler:     handler,
 		ConnContext: auth.ConnContext,
 		TLSConfig: &tls.Config{
-			MinVersion:     tls.VersionTLS12,
+			MinVersion:     cmp.Or(cfg.TLSMinVersion, tls.VersionTLS12),
+			CipherSuites:   cfg.TLSCipherSuites,
 			GetCertificate: cfg.Certificate,
 			// The authenticator verifies, so that a bad certificate gets a 401 and a token still works.
 			ClientAuth: tls.RequestClientCert,

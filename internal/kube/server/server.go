@@ -47,6 +47,9 @@ type Config struct {
 	Listener net.Listener
 	// Certificate is asked at each handshake, so a new certificate needs no restart.
 	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+	// TLSMinVersion and TLSCipherSuites default to 1.2 and to Go's.
+	TLSMinVersion   uint16
+	TLSCipherSuites []uint16
 
 	Auth      auth.Config
 	Admission admission.Config
@@ -78,8 +81,9 @@ func Run(ctx context.Context, cfg Config, ready func()) error {
 	cfg.Auth.Logger = cfg.Logger
 	access, err := auth.New(cfg.Auth)
 	if err != nil {
-		return fmt.Errorf("set up authentication: %w", err)
+		return fmt.Errorf("set up access control: %w", err)
 	}
+	defer access.Close()
 	cfg.Builtin.Access = access
 	// Conversion finds webhooks as admission does: through the registry, which can't start before crds exists.
 	var resolver struct{ webhook.ServiceResolver }
@@ -132,7 +136,7 @@ func Run(ctx context.Context, cfg Config, ready func()) error {
 // bootstrap writes side by side, so that the store's syncs are shared.
 func (s *server) bootstrap(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return auth.Bootstrap(ctx, s.registry) })
+	group.Go(func() error { return s.access.Bootstrap(ctx, s.registry) })
 	group.Go(func() error { return builtin.Bootstrap(ctx, s.registry, s.cfg.Builtin) })
 	return group.Wait()
 }
