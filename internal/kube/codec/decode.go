@@ -123,7 +123,7 @@ func Identify(value []byte, resource *kind.Resource) (item Item, err error) {
 	case bytes.HasPrefix(value, []byte("k8s:enc:")):
 		return item, errors.New("it is encrypted: give --encryption-provider-config with its key")
 	case bytes.HasPrefix(value, []byte(envelopeMagic)):
-		raw, gvk, openErr := openEnvelope(value)
+		raw, gvk, openErr := openStored(value)
 		typeMeta.SetGroupVersionKind(gvk)
 		item, err = Item{Raw: raw, Format: Protobuf}, openErr
 	default:

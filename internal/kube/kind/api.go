@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/user"
 )
 
@@ -29,6 +30,14 @@ type Ref struct {
 	DryRun bool
 	// Admit sends a write of the server's own through admission, as a client's would be.
 	Admit bool
+	// As says who makes a write of the server's own. Default: the API server.
+	As *Actor
+}
+
+// An Actor is a part of the server, as admission and managedFields know it.
+type Actor struct {
+	User    user.Info
+	Manager string
 }
 
 // A Selector picks objects. A nil part picks all.
@@ -79,6 +88,16 @@ type Change struct {
 	// Message is the object as it is stored, for an observer that needs little of a large one.
 	// It is nil unless that is protobuf in the observed version. The caller must not change it.
 	Message func() []byte
+	// Ties is cheaper still: it needs neither the kind's schema nor a conversion.
+	Ties func() (Ties, error)
+}
+
+// Ties are the parts of an object's metadata that decide how long it lives.
+type Ties struct {
+	UID        types.UID
+	Deleting   bool
+	Finalizers []string
+	Owners     []metav1.OwnerReference
 }
 
 // Get is API.Get for a known type.

@@ -46,7 +46,11 @@ func own[T any](ctx context.Context, r *Registry, ref kind.Ref, do func(*Endpoin
 		if !e.Kind.Namespaced {
 			ref.Namespace = ""
 		}
-		result, err = do(e, &Call{Request: kind.Request{Context: ctx, Ref: ref, User: ownUser, API: r}, Manager: ownManager})
+		call := &Call{Request: kind.Request{Context: ctx, Ref: ref, User: ownUser, API: r}, Manager: ownManager}
+		if ref.As != nil {
+			call.User, call.Manager = ref.As.User, ref.As.Manager
+		}
+		result, err = do(e, call)
 		return err
 	})
 	if !found {
@@ -164,6 +168,7 @@ func (r *Registry) Observe(resource schema.GroupVersionResource, see func(kind.C
 				Object:   func() (kind.Object, error) { return e.decode(ctx, entry) },
 				Metadata: func() (*metav1.ObjectMeta, error) { return metadataOf(ctx, entry) },
 				Message:  func() []byte { return e.messageOf(ctx, entry) },
+				Ties:     func() (kind.Ties, error) { return tiesOf(ctx, entry) },
 			}
 			change.Namespace, change.Name = entry.Names()
 			see(change)
@@ -182,6 +187,14 @@ func (e *Endpoint) messageOf(ctx context.Context, entry *cache.Entry) []byte {
 		return nil
 	}
 	return item.Raw
+}
+
+func tiesOf(ctx context.Context, entry *cache.Entry) (kind.Ties, error) {
+	item, err := entry.Peek(ctx)
+	if err != nil {
+		return kind.Ties{}, err
+	}
+	return item.Ties()
 }
 
 func metadataOf(ctx context.Context, entry *cache.Entry) (*metav1.ObjectMeta, error) {
