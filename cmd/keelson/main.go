@@ -36,7 +36,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newUpCommand(), newStoreCommand(), newAPIServerCommand(), newSnapshotCommand(), newVersionCommand())
+	root.AddCommand(newUpCommand(), newEnvtestCommand(), newStoreCommand(), newAPIServerCommand(), newSnapshotCommand(), newVersionCommand())
 	return root
 }
 
