@@ -4,12 +4,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keelson/keelson/internal/kube/flags"
+	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/level"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
 func newAPIServerCommand() *cobra.Command {
 	table := flags.New()
+	var controllers housekeeping.Selection
 	cmd := &cobra.Command{
 		Use:   "apiserver",
 		Short: "Run the API server over a Keelson store or etcd",
@@ -24,11 +26,15 @@ The flags below are honoured. Each of the others is logged as having no effect, 
 			if answered, err := table.AnswerVersion(cmd.OutOrStdout()); answered {
 				return err
 			}
+			if err := readControllersVariable(cmd, &controllers); err != nil {
+				return err
+			}
 			level.Apply()
 			cfg := server.Config{Logger: newLogger(cmd.ErrOrStderr())}
 			stop, err := table.Configure(cmd.Context(), &cfg)
 			if err == nil {
 				defer stop()
+				cfg.Housekeeping = housekeeping.Config{Controllers: controllers, RootCA: rootCA(cmd, cfg.Certificate)}
 				err = server.Run(cmd.Context(), cfg, func() {
 					cfg.Logger.Info("the API server is ready", "address", cfg.Listener.Addr(), "version", server.Version().GitVersion)
 				})
@@ -39,6 +45,7 @@ The flags below are honoured. Each of the others is logged as having no effect, 
 			return err
 		},
 	}
+	addControllersFlag(cmd, &controllers)
 	table.AddTo(cmd.Flags())
 	return cmd
 }

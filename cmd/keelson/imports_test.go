@@ -37,7 +37,7 @@ var importRules = []struct {
 	},
 	{
 		why:   "kinds and guards reach objects through kind.API, and don't know the pipeline",
-		from:  []string{"internal/kube/kind", "internal/kube/builtin", "internal/kube/crd", "internal/kube/auth", "internal/kube/admission"},
+		from:  []string{"internal/kube/kind", "internal/kube/builtin", "internal/kube/crd", "internal/kube/auth", "internal/kube/admission", "internal/kube/housekeeping"},
 		never: []string{"internal/kube/registry", "internal/kube/rest", "internal/kube/cache", "internal/kube/storage", "internal/kube/server"},
 	},
 	{

@@ -8,15 +8,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keelson/keelson/internal/kube/flags"
+	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/up"
 )
 
 func newUpCommand() *cobra.Command {
-	cfg := up.Config{Policy: flags.Policy()}
+	cfg := up.Config{Policy: flags.Policy(), Controllers: housekeeping.All()}
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run a whole control plane in one process",
-		Long: `Run a store and an API server in one process, until Ctrl-C.
+		Long: `Run a store, an API server and the housekeeping controllers in one process, until Ctrl-C.
 
 The first start makes the data directory, a certificate authority and an administrator's kubeconfig.`,
 		Example: `  keelson up &
@@ -31,6 +32,7 @@ The first start makes the data directory, a certificate authority and an adminis
 	}
 	cmd.Flags().StringVar(&cfg.DataDir, "data-dir", ".keelson", "`directory` for the data, the keys and the kubeconfig")
 	cmd.Flags().StringVar(&cfg.Listen, "listen", "127.0.0.1:6443", "`host:port` of the API server; port 0 picks a free one")
+	addControllersFlag(cmd, &cfg.Controllers)
 	cfg.Policy.AddTo(cmd.Flags())
 	return cmd
 }

@@ -17,7 +17,7 @@ func start(t *testing.T) *harness.Plane {
 	if *reference {
 		return harness.StartReference(t)
 	}
-	return harness.StartKeelson(t)
+	return harness.StartKeelson(t, "--controllers=all")
 }
 
 func wantMatch(t *testing.T, got string, patterns ...string) {

@@ -34,10 +34,11 @@ type Plane struct {
 }
 
 // StartKeelson runs `keelson up` with extra flags, and waits until it is ready.
+// Like the reference it has no controllers, unless a flag asks for them.
 func StartKeelson(t testing.TB, flags ...string) *Plane {
 	t.Helper()
 	p := newPlane(t)
-	p.argv = slices.Concat([]string{Keelson(t), "up", "--data-dir", p.Dir, "--listen", FreeAddresses(t, 1)[0]}, flags)
+	p.argv = slices.Concat([]string{Keelson(t), "up", "--controllers=none", "--data-dir", p.Dir, "--listen", FreeAddresses(t, 1)[0]}, flags)
 	p.boot()
 	return p
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/auth/token"
 	"github.com/keelson/keelson/internal/kube/builtin"
 	"github.com/keelson/keelson/internal/kube/flags"
+	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/kube/storage"
 	"github.com/keelson/keelson/internal/pki"
@@ -44,19 +45,21 @@ type Config struct {
 	// Listen is a host and a port. Port 0 picks a free one.
 	Listen string
 	// Policy holds the flags for authentication, admission, audit and the like. It may be nil.
-	Policy *flags.Table
-	Logger *slog.Logger
+	Policy      *flags.Table
+	Controllers housekeeping.Selection
+	Logger      *slog.Logger
 }
 
 // A plane is what the API server stands on.
 type plane struct {
-	dir       *dataDir
-	endpoint  *endpoint
-	member    *store.Member
-	authority *pki.Authority
-	tokenKey  crypto.Signer
-	policy    *flags.Table
-	logger    *slog.Logger
+	dir         *dataDir
+	endpoint    *endpoint
+	member      *store.Member
+	authority   *pki.Authority
+	tokenKey    crypto.Signer
+	policy      *flags.Table
+	controllers housekeeping.Selection
+	logger      *slog.Logger
 }
 
 // Run starts a plane, tells ready where it is, and serves until ctx ends or the store fails.
@@ -64,7 +67,7 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	if cfg.DataDir == "" {
 		return errors.New("--data-dir is empty: name a directory")
 	}
-	p := &plane{dir: &dataDir{}, logger: cfg.Logger, policy: cmp.Or(cfg.Policy, flags.Policy())}
+	p := &plane{dir: &dataDir{}, logger: cfg.Logger, controllers: cfg.Controllers, policy: cmp.Or(cfg.Policy, flags.Policy())}
 	if err := p.policy.Vet(); err != nil {
 		return err
 	}
@@ -163,8 +166,9 @@ func (p *plane) serverConfig() server.Config {
 			SecurePort:      p.endpoint.Addr().(*net.TCPAddr).Port,
 			AllowPrivileged: true,
 		},
-		Insight: server.Insight{StoreReport: p.member.Report},
-		Logger:  p.logger,
+		Housekeeping: housekeeping.Config{Controllers: p.controllers, RootCA: p.authority.CertPEM()},
+		Insight:      server.Insight{StoreReport: p.member.Report},
+		Logger:       p.logger,
 	}
 }
 

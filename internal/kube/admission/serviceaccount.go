@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apiserver/pkg/admission"
 
@@ -48,6 +50,11 @@ func (all accounts) of(ctx context.Context, pod *corev1.Pod) (*corev1.ServiceAcc
 		return nil, fmt.Errorf("no service account specified for pod %s/%s", pod.Namespace, pod.Name)
 	}
 	account, err := all.Get(ctx, pod.Namespace, pod.Spec.ServiceAccountName)
+	// In a new namespace, a controller is about to make the default account.
+	for pause := 5 * time.Millisecond; apierrors.IsNotFound(err) && pod.Spec.ServiceAccountName == "default" && pause < time.Second; pause *= 2 {
+		time.Sleep(pause)
+		account, err = all.Get(ctx, pod.Namespace, pod.Spec.ServiceAccountName)
+	}
 	if err != nil {
 		// The text is the reference's, which has the resource in the singular.
 		cause := strings.Replace(err.Error(), "serviceaccounts ", "serviceaccount ", 1)

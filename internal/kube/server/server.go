@@ -24,6 +24,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/builtin"
 	"github.com/keelson/keelson/internal/kube/crd"
+	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/level"
 	"github.com/keelson/keelson/internal/kube/monitor"
 	"github.com/keelson/keelson/internal/kube/registry"
@@ -51,10 +52,11 @@ type Config struct {
 	TLSMinVersion   uint16
 	TLSCipherSuites []uint16
 
-	Auth      auth.Config
-	Admission admission.Config
-	Builtin   builtin.Config
-	Insight   Insight
+	Auth         auth.Config
+	Admission    admission.Config
+	Builtin      builtin.Config
+	Housekeeping housekeeping.Config
+	Insight      Insight
 
 	// StoreLiveTimeout and StoreReadyTimeout are how long the health checks wait for a store. Default: 2 seconds.
 	StoreLiveTimeout, StoreReadyTimeout time.Duration
@@ -129,6 +131,7 @@ func Run(ctx context.Context, cfg Config, ready func()) error {
 	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	background.Go(func() { housekeeping.Run(ctx, reg, cfg.Housekeeping, cfg.Logger) })
 	background.Go(func() { builtin.RepairAllocations(ctx, reg, cfg.Builtin, cfg.Logger) })
 	return s.serve(ctx, ready)
 }

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keelson/keelson/internal/kube/housekeeping"
+)
+
+const (
+	controllersFlag = "controllers"
+	// controllersVariable is for those whose test suites build the command line.
+	controllersVariable = "KEELSON_CONTROLLERS"
+)
+
+func addControllersFlag(cmd *cobra.Command, controllers *housekeeping.Selection) {
+	cmd.Flags().Var(controllers, controllersFlag, "housekeeping controllers: all, none, or a list in which -name leaves one out, from\n"+
+		strings.Join(housekeeping.Names(), ", "))
+}
+
+func readControllersVariable(cmd *cobra.Command, controllers *housekeeping.Selection) error {
+	if cmd.Flags().Changed(controllersFlag) {
+		return nil
+	}
+	if err := controllers.Set(os.Getenv(controllersVariable)); err != nil {
+		return fmt.Errorf("%s: %w", controllersVariable, err)
+	}
+	return nil
+}
+
+// rootCA returns what Pods can verify the server by: the clients' authority if it signed
+// the server's certificate too, as in most clusters, or else the top of the server's own chain.
+func rootCA(cmd *cobra.Command, certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)) []byte {
+	served, err := certificate(&tls.ClientHelloInfo{})
+	if err != nil {
+		return nil // Every handshake will report it.
+	}
+	top := served.Certificate[len(served.Certificate)-1]
+	bundle, _ := os.ReadFile(cmd.Flag("client-ca-file").Value.String()) // The flag is optional.
+	roots := x509.NewCertPool()
+	if cert, err := x509.ParseCertificate(top); err == nil && roots.AppendCertsFromPEM(bundle) {
+		if chains, err := cert.Verify(x509.VerifyOptions{Roots: roots}); err == nil {
+			top = chains[0][len(chains[0])-1].Raw
+		}
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: top})
+}

@@ -1,0 +1,68 @@
+package housekeeping
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// families finds an owner's dependents by its UID.
+type families map[types.UID]*family
+
+type family struct {
+	dependents map[*object]struct{}
+	// kinds are those that the references give the owner: one, unless a reference is wrong.
+	kinds []string
+	// buried says that the owner's deletion was seen. That is all there is to go by once its CRD has gone too.
+	buried bool
+}
+
+// replace follows a change of an object. Either may be nil.
+func (fs families) replace(before, after *object) {
+	if after != nil {
+		if f := fs[after.uid]; f != nil {
+			f.buried = false // The store was restored.
+		}
+		for _, handle := range after.owners {
+			fs.join(handle.Value(), after)
+		}
+	}
+	if before != nil {
+		for _, handle := range before.owners {
+			fs.leave(handle.Value().uid, before)
+		}
+	}
+}
+
+func (fs families) join(ref owner, dependent *object) {
+	f := fs[ref.uid]
+	if f == nil {
+		f = &family{dependents: map[*object]struct{}{}}
+		fs[ref.uid] = f
+	}
+	f.dependents[dependent] = struct{}{}
+	if !slices.Contains(f.kinds, ref.kind) {
+		f.kinds = append(f.kinds, ref.kind)
+	}
+}
+
+func (fs families) leave(uid types.UID, dependent *object) {
+	if f := fs[uid]; f != nil {
+		if delete(f.dependents, dependent); len(f.dependents) == 0 {
+			delete(fs, uid)
+		}
+	}
+}
+
+func (fs families) bury(uid types.UID) {
+	if f := fs[uid]; f != nil {
+		f.buried = true
+	}
+}
+
+func (fs families) dependents(uid types.UID) map[*object]struct{} {
+	if f := fs[uid]; f != nil {
+		return f.dependents
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package housekeeping
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+const (
+	rootCAName, rootCAKey = "kube-root-ca.crt", "ca.crt"
+	descriptionKey        = "kubernetes.io/description"
+	rootCADescription     = "The certificates by which a Pod verifies the API server at kubernetes.default.svc."
+)
+
+var (
+	serviceAccounts = corev1.SchemeGroupVersion.WithResource("serviceaccounts")
+	configMaps      = corev1.SchemeGroupVersion.WithResource("configmaps")
+)
+
+func provideServiceAccounts(h *house) controller {
+	return furnish(h, serviceAccounts, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, nil)
+}
+
+func publishRootCA(h *house) controller {
+	if h.rootCA == "" {
+		return controller{changed: func(change) {}, work: func(context.Context) {}}
+	}
+	published := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: rootCAName, Annotations: map[string]string{descriptionKey: rootCADescription}},
+		Data:       map[string]string{rootCAKey: h.rootCA},
+	}
+	started := time.Now().Truncate(time.Second)
+	return furnish(h, configMaps, published, func(ctx context.Context, o *object) error {
+		current, err := kind.Get[*corev1.ConfigMap](ctx, h.api, o.ref())
+		if err != nil {
+			return unlessNotFound(err)
+		}
+		if len(current.Data) == 1 && current.Annotations[descriptionKey] != "" &&
+			(current.Data[rootCAKey] == h.rootCA || publishedByRival(current, started)) {
+			return nil
+		}
+		return h.edit(ctx, o, func(obj kind.Object) {
+			current := obj.(*corev1.ConfigMap)
+			current.Data = map[string]string{rootCAKey: h.rootCA}
+			metav1.SetMetaDataAnnotation(&current.ObjectMeta, descriptionKey, rootCADescription)
+		})
+	})
+}
+
+// publishedByRival reports whether the bundle is that of a real controller manager, or of a server that wrote
+// after this one started. Such a bundle stays, or the two would take turns for ever.
+func publishedByRival(c *corev1.ConfigMap, started time.Time) bool {
+	return slices.ContainsFunc(c.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		rival := entry.Manager == "kube-controller-manager" || entry.Manager == fieldManager && entry.Time != nil && !entry.Time.Time.Before(started)
+		return rival && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+rootCAKey+`"`))
+	})
+}
+
+// furnish gives every live namespace a copy of an object. Repair, if set, sees each copy when it changes.
+func furnish(h *house, resource schema.GroupVersionResource, model kind.Object, repair func(context.Context, *object) error) controller {
+	queue, name := newQueue[string](h.log), model.GetName()
+	changed := func(c change) {
+		switch {
+		case c.resource.is(namespaces) && c.before == nil && h.inventory.in(resource, c.name)[name] == nil:
+			queue.Add(c.name)
+		case c.resource.is(resource) && c.name == name && (c.after == nil || repair != nil):
+			queue.Add(c.namespace)
+		}
+	}
+	provide := func(ctx context.Context, namespace string) error {
+		var home, present *object
+		err := h.inventory.view(ctx, func() {
+			home, present = h.inventory.in(namespaces, "")[namespace], h.inventory.in(resource, namespace)[name]
+		})
+		switch {
+		case err != nil || home == nil || home.deleting || present != nil && repair == nil:
+			return err
+		case present != nil:
+			return repair(ctx, present)
+		}
+		_, err = h.api.Create(ctx, h.writing(kind.Ref{Resource: resource, Namespace: namespace}), model)
+		if apierrors.IsAlreadyExists(err) {
+			return nil
+		}
+		return err
+	}
+	return controller{changed: changed, work: queue.workers(concurrentWrites, provide)}
+}

@@ -1,0 +1,80 @@
+// Package housekeeping does those jobs of kube-controller-manager without which an API server alone misleads:
+// it collects garbage, empties namespaces, and keeps up the objects and finalizers that every cluster has.
+//   - Controllers wake on changes. Nothing polls, and a writer waits only for its change to be queued.
+//   - All that is left to do shows in the objects, so a start takes up whatever a crash left.
+//   - An object is deleted only on a view that has every acknowledged write, and only if it is still the one that was judged.
+//   - Writes pass admission and have the real controllers' outcomes, so both may run at once.
+package housekeeping
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+// fieldManager differs from kube-controller-manager's, so that each can tell what the other wrote.
+const fieldManager = "keelson"
+
+// Config says which controllers run. The zero value runs none.
+type Config struct {
+	Controllers Selection
+	// RootCA is the PEM bundle by which Pods verify the API server. Without one, none is published.
+	RootCA []byte
+}
+
+// A house is what one controller works with.
+type house struct {
+	api       kind.API
+	inventory *inventory
+	rootCA    string
+	actor     *kind.Actor
+	log       *slog.Logger
+}
+
+// A controller turns changes into work. The inventory calls changed and served under its lock, so they only queue.
+type controller struct {
+	changed func(change)
+	// served, if set, learns of a resource that is new or has new versions.
+	served func(*resource)
+	work   func(context.Context)
+}
+
+// Run runs the chosen controllers until ctx ends.
+func Run(ctx context.Context, api kind.API, cfg Config, logger *slog.Logger) {
+	inventory := newInventory(api)
+	for _, c := range catalog() {
+		if cfg.Controllers.names.Has(c.name) {
+			inventory.controllers = append(inventory.controllers, c.build(&house{
+				api: api, inventory: inventory, rootCA: string(cfg.RootCA), actor: actorOf(c.account), log: logger.With("controller", c.name),
+			}))
+		}
+	}
+	if len(inventory.controllers) == 0 {
+		return
+	}
+	var running sync.WaitGroup
+	for _, c := range inventory.controllers {
+		running.Go(func() { c.work(ctx) })
+	}
+	inventory.run(ctx)
+	running.Wait()
+}
+
+// actorOf has the name of the real controller's ServiceAccount, since webhooks and policies make exceptions for that.
+func actorOf(account string) *kind.Actor {
+	return &kind.Actor{Manager: fieldManager, User: &user.DefaultInfo{
+		Name:   serviceaccount.MakeUsername("kube-system", account),
+		Groups: append(serviceaccount.MakeGroupNames("kube-system"), user.AllAuthenticated, user.SystemPrivilegedGroup),
+	}}
+}
+
+// writing makes ref one for this controller's writes.
+func (h *house) writing(ref kind.Ref) kind.Ref {
+	ref.Admit, ref.As = true, h.actor
+	return ref
+}

@@ -1,0 +1,92 @@
+package housekeeping
+
+import (
+	"path"
+	"slices"
+	"sync/atomic"
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+// A resource is the inventory's part for one collection. It outlasts the changes of a CRD.
+type resource struct {
+	name schema.GroupResource
+	// version is the one in which controllers read and write. Workers load it without the inventory's lock.
+	version atomic.Pointer[kind.Kind]
+
+	// source is what is observed, or nil while that has failed.
+	source  *kind.Resource
+	stop    func()
+	objects map[string]map[string]*object // By namespace, then name.
+}
+
+func (r *resource) is(gvr schema.GroupVersionResource) bool { return r.name == gvr.GroupResource() }
+
+// An address says where an object is, or was.
+type address struct {
+	resource        *resource
+	namespace, name string
+}
+
+func (a address) ref() kind.Ref {
+	return kind.Ref{Resource: a.resource.version.Load().GVR(), Namespace: a.namespace, Name: a.name}
+}
+
+func (a address) String() string { return path.Join(a.resource.name.String(), a.namespace, a.name) }
+
+// An object is what the inventory keeps of one. It never changes: a write that changes its ties gives a new one.
+type object struct {
+	address
+	uid        types.UID
+	deleting   bool
+	finalizers []string
+	// Siblings share their owners, which saves most of the memory.
+	owners []unique.Handle[owner]
+	// reread is set if the object couldn't be read. Then only its address is known.
+	reread func() (kind.Ties, error)
+}
+
+// An owner is an owner reference.
+type owner struct {
+	apiVersion, kind, name string
+	uid                    types.UID
+	blocked                bool
+}
+
+func ownerOf(ref metav1.OwnerReference) owner {
+	return owner{ref.APIVersion, ref.Kind, ref.Name, ref.UID, ref.BlockOwnerDeletion != nil && *ref.BlockOwnerDeletion}
+}
+
+func readObject(at address, read func() (kind.Ties, error)) (*object, error) {
+	ties, err := read()
+	if err != nil {
+		return &object{address: at, reread: read}, err
+	}
+	o := &object{address: at, uid: ties.UID, deleting: ties.Deleting, finalizers: ties.Finalizers}
+	for _, ref := range ties.Owners {
+		o.owners = append(o.owners, unique.Make(ownerOf(ref)))
+	}
+	return o, nil
+}
+
+func (o *object) sameTies(other *object) bool {
+	return o.reread == nil && other.reread == nil && o.uid == other.uid && o.deleting == other.deleting &&
+		slices.Equal(o.finalizers, other.finalizers) && slices.Equal(o.owners, other.owners)
+}
+
+// awaits reports whether o is being deleted, and that finalizer holds it. O may be nil.
+func (o *object) awaits(finalizer string) bool {
+	return o != nil && o.deleting && slices.Contains(o.finalizers, finalizer)
+}
+
+// A change is a write to an object. Before is nil for a new one, and after for one that is gone.
+// They are the same if the write left the ties as they were.
+type change struct {
+	address
+	before, after *object
+}
