@@ -4,9 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"strconv"
 	"syscall"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/keelson/keelson/internal/kube/duties"
 )
 
 // An endpoint is where the plane listens, and what clients call it.
@@ -54,4 +59,19 @@ func machineNames() []string {
 		}
 	}
 	return names
+}
+
+// duties publishes the plane's address behind the kubernetes Service, if it is one that Pods could reach.
+func (e *endpoint) duties() duties.Config {
+	bound := e.Addr().(*net.TCPAddr)
+	cfg := duties.Config{Alone: true, Port: bound.Port}
+	cfg.Hostname, _ = os.Hostname() // Without a name there is no identity Lease, which nothing here needs.
+	ip := bound.IP
+	if ip.IsUnspecified() {
+		ip, _ = utilnet.ResolveBindAddress(net.IPv4zero) // Without a route, no Pod can come.
+	}
+	if address, ok := netip.AddrFromSlice(ip.To4()); ok && address.IsGlobalUnicast() {
+		cfg.Address = address
+	}
+	return cfg
 }

@@ -166,6 +166,7 @@ func (p *plane) serverConfig() server.Config {
 			SecurePort:      p.endpoint.Addr().(*net.TCPAddr).Port,
 			AllowPrivileged: true,
 		},
+		Duties:       p.endpoint.duties(),
 		Housekeeping: housekeeping.Config{Controllers: p.controllers, RootCA: p.authority.CertPEM()},
 		Insight:      server.Insight{StoreReport: p.member.Report},
 		Logger:       p.logger,

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +27,9 @@ import (
 func Bootstrap(ctx context.Context, api kind.API, cfg Config) error {
 	cfg = cfg.withDefaults()
 	if err := ensureSystemObjects(ctx, api, cfg); err != nil {
+		return err
+	}
+	if err := extendServiceCIDR(ctx, api, cfg); err != nil {
 		return err
 	}
 	_, err := kind.Update(ctx, api, kubernetesServiceRef(), func(s *service) error {
@@ -48,9 +53,13 @@ func ensureSystemObjects(ctx context.Context, api kind.API, cfg Config) error {
 			return ensure(ctx, api, schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"), class)
 		})
 	}
-	group.Go(func() error { return createPortMap(ctx, api) })
+	portMapMade := sync.OnceValue(func() error { return createPortMap(ctx, api) })
+	group.Go(portMapMade)
 	group.Go(func() error {
 		if err := ensure(ctx, api, serviceCIDRRef("").Resource, defaultServiceCIDR(cfg)); err != nil {
+			return err
+		}
+		if err := portMapMade(); err != nil { // The Service may need a node port.
 			return err
 		}
 		return ensureKubernetesService(ctx, api, cfg)
@@ -82,6 +91,25 @@ func defaultServiceCIDR(cfg Config) *serviceCIDR {
 	return c
 }
 
+// extendServiceCIDR adds the second IP family when a cluster becomes dual-stack. No other change of the range is made from here.
+func extendServiceCIDR(ctx context.Context, api kind.API, cfg Config) error {
+	want := defaultServiceCIDR(cfg)
+	ref := serviceCIDRRef(want.Name)
+	current, err := kind.Get[*serviceCIDR](ctx, api, ref)
+	if err != nil || slices.Equal(current.Spec.CIDRs, want.Spec.CIDRs) {
+		return ignoring(err, apierrors.IsNotFound)
+	}
+	if !slices.Equal(current.Spec.CIDRs, want.Spec.CIDRs[:1]) {
+		slog.Warn("the ServiceCIDR named kubernetes differs from this server's range, and stays as it is", "stored", current.Spec.CIDRs, "given", want.Spec.CIDRs)
+		return nil
+	}
+	_, err = kind.Update(ctx, api, ref, func(c *serviceCIDR) error {
+		c.Spec.CIDRs = want.Spec.CIDRs
+		return nil
+	})
+	return err
+}
+
 func kubernetesServiceRef() kind.Ref { return serviceRef(metav1.NamespaceDefault, "kubernetes") }
 
 func kubernetesServicePorts(cfg Config) []corev1.ServicePort {
@@ -95,6 +123,9 @@ func ensureKubernetesService(ctx context.Context, api kind.API, cfg Config) (err
 		s := &service{
 			ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name, Labels: map[string]string{"component": "apiserver", "provider": "kubernetes"}},
 			Spec:       corev1.ServiceSpec{ClusterIP: addr.String(), IPFamilyPolicy: new(corev1.IPFamilyPolicySingleStack), Ports: kubernetesServicePorts(cfg)},
+		}
+		if cfg.KubernetesNodePort != 0 {
+			s.Spec.Type, s.Spec.Ports[0].NodePort = corev1.ServiceTypeNodePort, cfg.KubernetesNodePort
 		}
 		err = ensure(ctx, api, ref.Resource, s)
 		if err == nil && attempt > 0 {

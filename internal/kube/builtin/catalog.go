@@ -24,6 +24,8 @@ type Config struct {
 	NodePorts utilnet.PortRange
 	// SecurePort is the port to which the kubernetes Service leads. Default: 6443.
 	SecurePort int
+	// KubernetesNodePort, if set, makes that Service a NodePort.
+	KubernetesNodePort int32
 	// EventTTL is how long an Event lasts. Default: an hour.
 	EventTTL time.Duration
 	// AllowPrivileged lets containers be privileged.

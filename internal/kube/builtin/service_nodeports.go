@@ -21,11 +21,13 @@ const errPortTaken refusal = "provided port is already allocated"
 
 // rangeAllocations has no routes. It holds the bitmap of node ports, under kube-apiserver's key.
 func rangeAllocations() *kind.Resource {
-	return storedUnder("ranges", kind.Spec[*corev1.RangeAllocation]{
+	ranges := storedUnder("ranges", kind.Spec[*corev1.RangeAllocation]{
 		GroupVersion: corev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "rangeallocations"},
 		Traits:       kind.Traits{Unserved: true},
 	})
+	ranges.NeverEncrypted = true
+	return ranges
 }
 
 func nodePortsRef() kind.Ref {

@@ -28,6 +28,7 @@ type Collection struct {
 	mu        sync.Mutex
 	entries   *tree           // nil while loading
 	early     []*mvccpb.Event // what arrived while loading
+	overtaken bool            // by a reload while loading, so changes may be missing
 	loadedAt  int64
 	revision  int64 // of the load, or the last change since
 	history   history
@@ -61,17 +62,30 @@ func (c *Cache) Open(ctx context.Context, resource *kind.Resource, transformer v
 	c.mu.Lock()
 	c.collections[col.folder] = col
 	c.mu.Unlock()
-	entries, revision, err := col.read(ctx)
-	if err != nil {
-		col.Close()
-		return nil, err
+	for {
+		entries, revision, err := col.read(ctx)
+		if err != nil {
+			col.Close()
+			return nil, err
+		}
+		if col.finishOpening(entries, revision) {
+			return col, nil
+		}
 	}
-	col.mu.Lock()
-	defer col.mu.Unlock()
-	col.reset(entries, revision)
-	col.record(col.early)
-	col.early = nil
-	return col, nil
+}
+
+// finishOpening reports false if the collection must be read again.
+func (c *Collection) finishOpening(entries *tree, revision int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.overtaken {
+		c.overtaken = false
+		return false
+	}
+	c.reset(entries, revision)
+	c.record(c.early)
+	c.early = nil
+	return true
 }
 
 // Close ends the collection's watches and observers.
@@ -164,7 +178,8 @@ func (c *Collection) reload(ctx context.Context) error {
 		return err
 	}
 	c.mu.Lock()
-	if c.entries == nil { // Still opening: that read began too late to miss anything.
+	if c.entries == nil {
+		c.overtaken, c.early = true, nil
 		c.mu.Unlock()
 		return nil
 	}

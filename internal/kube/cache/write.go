@@ -34,8 +34,9 @@ func (c *Collection) Put(ctx context.Context, key string, obj kind.Object, old *
 	if old != nil {
 		replaces = old.Revision
 	}
+	before := c.cache.mark()
 	outcome, err := c.cache.store.Put(ctx, c.folder+key, stored, replaces, c.resource.TTL)
-	if err := c.settle(ctx, outcome, err); err != nil {
+	if err := c.settle(ctx, before, outcome, err); err != nil {
 		return nil, err
 	}
 	if entry, _ := c.Get(key); entry != nil && entry.Revision == outcome.Revision {
@@ -47,20 +48,25 @@ func (c *Collection) Put(ctx context.Context, key string, obj kind.Object, old *
 
 // Delete removes an entry, and returns the revision of its removal once the cache has that.
 func (c *Collection) Delete(ctx context.Context, old *Entry) (int64, error) {
+	before := c.cache.mark()
 	outcome, err := c.cache.store.Delete(ctx, old.storeKey(), old.Revision)
-	return outcome.Revision, c.settle(ctx, outcome, err)
+	return outcome.Revision, c.settle(ctx, before, outcome, err)
 }
 
-func (c *Collection) settle(ctx context.Context, outcome storage.Outcome, err error) error {
+func (c *Collection) settle(ctx context.Context, before mark, outcome storage.Outcome, err error) error {
 	trace.Mark(ctx, trace.Store)
 	defer trace.Mark(ctx, trace.Cache)
 	if err != nil {
 		return err
 	}
 	if outcome.Done {
-		return c.cache.Await(ctx, outcome.Revision)
+		// A write makes a new revision, and its change arrives without being asked for.
+		if err := c.cache.checkAgainst(ctx, before, outcome.Revision-1); err != nil {
+			return err
+		}
+		return c.cache.await(ctx, outcome.Revision, nil)
 	}
-	if err := c.cache.Reach(ctx, outcome.Revision); err != nil {
+	if err := c.cache.catchUp(ctx, before, outcome.Revision); err != nil {
 		return err
 	}
 	return ErrRaced

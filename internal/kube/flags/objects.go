@@ -17,6 +17,7 @@ func objects(t *topic) configure {
 	ranges := t.String("service-cluster-ip-range", "10.0.0.0/24", "CIDR of the Services' addresses, or one of each IP family with a comma between")
 	nodePorts := utilnet.PortRange{Base: 30000, Size: 2768}
 	t.Var(&nodePorts, "service-node-port-range", "ports that Services may take on the nodes")
+	nodePort := t.Uint16("kubernetes-service-node-port", 0, "node port for the kubernetes Service, if it is yet to be made")
 	privileged := t.Bool("allow-privileged", false, "allow privileged containers")
 	eventTTL := t.Duration("event-ttl", time.Hour, "how long Events are kept")
 	t.check("service-cluster-ip-range", func() error {
@@ -24,19 +25,20 @@ func objects(t *topic) configure {
 		return err
 	})
 	t.check("event-ttl", func() error {
-		if *eventTTL < time.Second {
-			return errors.New("Events always expire in Keelson: give a second or more") //nolint:staticcheck // A kind's name.
-		}
-		return nil
+		return unless(*eventTTL >= time.Second, "Keelson keeps no Event for good: give a second or more")
+	})
+	t.check("kubernetes-service-node-port", func() error {
+		return unless(*nodePort == 0 || nodePorts.Contains(int(*nodePort)), "it must be within --service-node-port-range")
 	})
 	t.refuseUnless("true", "deletion always honours propagation policies and their finalizers", boolean, "enable-garbage-collector")
 	t.ignore("Keelson chooses how many objects to delete at once", number, "delete-collection-workers")
-	t.ignore("no API server has called a cloud provider since 1.31", text, "cloud-provider", "cloud-config")
+	t.ignore("an API server calls no cloud provider", text, "cloud-provider", "cloud-config")
 	t.ignore("it needs the CoordinatedLeaderElection gate, which is off", duration,
 		"coordinated-leadership-lease-duration", "coordinated-leadership-renew-deadline", "coordinated-leadership-retry-period")
 
 	return func(_ context.Context, cfg *server.Config) (err error) {
 		cfg.Builtin.NodePorts, cfg.Builtin.AllowPrivileged, cfg.Builtin.EventTTL = nodePorts, *privileged, *eventTTL
+		cfg.Builtin.KubernetesNodePort = int32(*nodePort)
 		cfg.Builtin.ServiceCIDRs, err = serviceRanges(*ranges)
 		return err
 	}

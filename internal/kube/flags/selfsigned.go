@@ -21,6 +21,8 @@ func ownNames(cfg *server.Config) []string {
 	if bound := cfg.Listener.Addr().(*net.TCPAddr).IP; !bound.IsUnspecified() {
 		names = append(names, bound.String())
 	}
+	advertised, _, _ := net.SplitHostPort(cfg.Advertised)
+	names = append(names, advertised)
 	return names
 }
 

@@ -99,3 +99,15 @@ func inFlag(name string, err error) error {
 	}
 	return fmt.Errorf("--%s: %w", name, err)
 }
+
+// unless is the result of a check: the advice, unless all is well.
+func unless(well bool, advice string) error {
+	if well {
+		return nil
+	}
+	return errors.New(advice)
+}
+
+func notNegative[T ~int | ~int64](value *T) func() error {
+	return func() error { return unless(*value >= 0, "it can't be negative") }
+}

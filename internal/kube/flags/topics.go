@@ -12,10 +12,10 @@ func topics() []topicEntry {
 	return []topicEntry{
 		{"Version", false, version},
 		{"Logs", false, logs},
-		{"APIs and feature gates", false, apis},
 		{"Serving", false, serving},
 		{"Services and objects", false, objects},
 		{"Duties and shutdown", false, duties},
+		{"APIs and feature gates", false, apis},
 		{"Serving certificates", false, certificates},
 		{"Authentication", true, authentication},
 		{"ServiceAccount tokens", true, serviceAccounts},

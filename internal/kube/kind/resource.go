@@ -21,6 +21,8 @@ type Resource struct {
 	JSON bool
 	// TTL, if set, is how long an object lasts after its last write.
 	TTL time.Duration
+	// NeverEncrypted marks the servers' own records, which kube-apiserver reads in the clear even if every resource is encrypted.
+	NeverEncrypted bool
 }
 
 // Single is the resource of a kind that has one version and is stored under its plural.

@@ -51,7 +51,7 @@ func (s *served) collection(ctx context.Context) (*cache.Collection, error) {
 		return objects, nil
 	}
 	var transformer value.Transformer
-	if find := s.registry.config.Transformer; find != nil {
+	if find := s.registry.config.Transformer; find != nil && !s.NeverEncrypted {
 		transformer = find(s.Stored().GroupResource())
 	}
 	objects, err := s.cache.Open(ctx, s.Resource, transformer)

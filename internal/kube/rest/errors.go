@@ -11,6 +11,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/registry"
+	"github.com/keelson/keelson/internal/kube/storage"
 )
 
 var (
@@ -37,6 +38,8 @@ func statusOf(err error) *metav1.Status {
 		status = worded.Status()
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		status = apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0).Status()
+	case errors.Is(err, storage.ErrUnavailable):
+		status = apierrors.NewServiceUnavailable(registry.Clip(err.Error())).Status()
 	default:
 		status.Message = registry.Clip(err.Error())
 	}

@@ -4,10 +4,13 @@
 package rest
 
 import (
+	"cmp"
+	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,16 +19,19 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/registry"
+	"github.com/keelson/keelson/internal/kube/storage"
 )
 
 type handler struct {
-	registry *registry.Registry
-	logger   *slog.Logger
+	registry     *registry.Registry
+	logger       *slog.Logger
+	minWatchTime time.Duration
 }
 
 // NewHandler serves every resource request. Each must carry its user and RequestInfo, and be authorized.
-func NewHandler(reg *registry.Registry, logger *slog.Logger) http.Handler {
-	return &handler{registry: reg, logger: logger}
+// A watch that names no timeout lasts between one and two minWatchTime, so that clients don't all return at once.
+func NewHandler(reg *registry.Registry, minWatchTime time.Duration, logger *slog.Logger) http.Handler {
+	return &handler{registry: reg, logger: logger, minWatchTime: cmp.Or(minWatchTime, defaultMinWatchTime)}
 }
 
 // An exchange is one request and its answer.
@@ -38,13 +44,15 @@ type exchange struct {
 	endpoint *registry.Endpoint
 	call     *registry.Call
 	wants    presentation
+
+	minWatchTime time.Duration
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	info, _ := request.RequestInfoFrom(req.Context())
 	caller, _ := request.UserFrom(req.Context())
 	ref := refOf(info)
-	x := &exchange{w: w, req: req, info: info}
+	x := &exchange{w: w, req: req, info: info, minWatchTime: h.minWatchTime}
 	found, err := h.registry.Route(ref.Resource, ref.Subresource, func(e *registry.Endpoint) error {
 		x.endpoint = e
 		x.call = &registry.Call{Request: kind.Request{Context: req.Context(), Ref: ref, User: caller, API: h.registry}}
@@ -53,7 +61,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if !found {
 		h.notFound(w, req, ref.Resource.Group)
 	} else if err != nil {
-		if _, worded := err.(apierrors.APIStatus); !worded && req.Context().Err() == nil {
+		if _, worded := err.(apierrors.APIStatus); !worded && !errors.Is(err, storage.ErrUnavailable) && req.Context().Err() == nil {
 			h.logger.Error("a request failed", "verb", info.Verb, "path", req.URL.Path, "err", err)
 		}
 		WriteError(w, req, err)

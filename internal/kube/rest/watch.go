@@ -15,9 +15,8 @@ import (
 )
 
 const (
-	// A watch that names no timeout lasts between one and two of these, so that clients don't all return at once.
-	minWatchTime = 30 * time.Minute
-	maxWatchTime = 365 * 24 * time.Hour
+	defaultMinWatchTime = 30 * time.Minute
+	maxWatchTime        = 365 * 24 * time.Hour
 	// lastWriteGrace is how long a watch that is over waits for a client that doesn't read.
 	lastWriteGrace = time.Second
 )
@@ -41,7 +40,7 @@ func (x *exchange) watch() error {
 	if _, err := x.includeObject(); err != nil {
 		return err
 	}
-	timeout := minWatchTime + rand.N(minWatchTime)
+	timeout := x.minWatchTime + rand.N(x.minWatchTime)
 	if seconds := options.TimeoutSeconds; seconds != nil && *seconds > 0 {
 		timeout = time.Duration(min(*seconds, int64(maxWatchTime/time.Second))) * time.Second
 	}

@@ -27,7 +27,7 @@ const lastWords = 5 * time.Second
 func (s *server) withFilters(h http.Handler) http.Handler {
 	h = withAccess(h, s.access)
 	h = filters.WithWarningRecorder(h)
-	h = withEnding(h, s.streams, s.cfg.RequestTimeout)
+	h = withEnding(h, s.drain, s.cfg.RequestTimeout)
 	h = filters.WithCacheControl(h)
 	h = s.monitor.Wrap(h, longRunning)
 	h = filters.WithRequestInfo(h, &request.RequestInfoFactory{
@@ -79,12 +79,12 @@ func longRunning(info *request.RequestInfo) bool {
 }
 
 // withEnding ends a stream when the server shuts down, and any other request at its deadline.
-func withEnding(next http.Handler, streams context.Context, limit time.Duration) http.Handler {
+func withEnding(next http.Handler, shutdown *drain, limit time.Duration) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if info, _ := request.RequestInfoFrom(req.Context()); longRunning(info) {
 			ctx, cancel := context.WithCancel(req.Context())
 			defer cancel()
-			defer context.AfterFunc(streams, cancel)()
+			defer shutdown.atStreamEnd(cancel)()
 			next.ServeHTTP(w, req.WithContext(ctx))
 			return
 		}

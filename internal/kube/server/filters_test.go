@@ -71,7 +71,7 @@ func TestDeadlineFreesAHandlerFromAStalledBody(t *testing.T) {
 	reader := withEnding(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
 		_, err := io.ReadAll(req.Body)
 		readErr <- err
-	}), t.Context(), 10*time.Millisecond)
+	}), newDrain(Shutdown{}), 10*time.Millisecond)
 	handler := filters.WithRequestInfo(reader, &request.RequestInfoFactory{})
 
 	eachProtocol(t, handler, func(t *testing.T, s *httptest.Server) {

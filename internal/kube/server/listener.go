@@ -31,6 +31,7 @@ const (
 func newHTTPServer(cfg Config, handler http.Handler) *http.Server {
 	return &http.Server{
 		Handler:     handler,
+		Protocols:   cfg.HTTP.protocols(),
 		ConnContext: auth.ConnContext,
 		TLSConfig: &tls.Config{
 			MinVersion:     cmp.Or(cfg.TLSMinVersion, tls.VersionTLS12),
@@ -42,7 +43,7 @@ func newHTTPServer(cfg Config, handler http.Handler) *http.Server {
 			DynamicRecordSizingDisabled: true,
 		},
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams:          maxStreams,
+			MaxConcurrentStreams:          cmp.Or(cfg.HTTP.MaxStreams, maxStreams),
 			MaxReadFrameSize:              frameSize,
 			MaxReceiveBufferPerStream:     streamWindow,
 			MaxReceiveBufferPerConnection: connectionWindow,

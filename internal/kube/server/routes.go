@@ -1,10 +1,8 @@
 package server
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"net/http"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/server/healthz"
 
 	"github.com/keelson/keelson/internal/kube/discovery"
 	"github.com/keelson/keelson/internal/kube/kind"
@@ -20,13 +17,10 @@ import (
 	"github.com/keelson/keelson/internal/kube/rest"
 )
 
-// storeCheckTimeout is how long a health check waits for the store.
-const storeCheckTimeout = 2 * time.Second
-
 // routes hands a request that has passed the gate to the part that answers it.
 func (s *server) routes() http.Handler {
 	paths := &pathMux{ServeMux: http.NewServeMux(), catalog: s.registry.Catalog}
-	paths.handleTree(discovery.NewHandler(s.registry.Catalog, s.cfg.Listener.Addr().String()), "/api", "/apis")
+	paths.handleTree(discovery.NewHandler(s.registry.Catalog, cmp.Or(s.cfg.Advertised, s.cfg.Listener.Addr().String())), "/api", "/apis")
 	paths.handleTree(openapi.NewHandler(s.registry.Catalog), "/openapi/v2", "/openapi/v3")
 	paths.Handle("/version", http.HandlerFunc(serveVersion))
 	paths.HandleFunc("/version/{$}", serveVersion)
@@ -38,7 +32,7 @@ func (s *server) routes() http.Handler {
 	s.installHealth(paths)
 	s.installInsight(paths)
 
-	resources := rest.NewHandler(s.registry, s.cfg.Logger)
+	resources := rest.NewHandler(s.registry, s.cfg.MinWatchTime, s.cfg.Logger)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if info, _ := request.RequestInfoFrom(req.Context()); info.IsResourceRequest {
 			resources.ServeHTTP(w, req)
@@ -46,26 +40,6 @@ func (s *server) routes() http.Handler {
 			paths.ServeHTTP(w, req)
 		}
 	})
-}
-
-// installHealth keeps kube-apiserver's names for the checks, since probes exclude them by name.
-func (s *server) installHealth(paths *pathMux) {
-	storeAnswers := func(req *http.Request) error {
-		ctx, cancel := context.WithTimeout(req.Context(), storeCheckTimeout)
-		defer cancel()
-		return s.registry.Sync(ctx)
-	}
-	store := healthz.NamedCheck("etcd", storeAnswers)
-	healthz.InstallHandler(paths, healthz.PingHealthz, store)
-	healthz.InstallLivezHandler(paths, healthz.PingHealthz, store)
-	healthz.InstallReadyzHandler(paths, healthz.PingHealthz, store,
-		healthz.NamedCheck("etcd-readiness", storeAnswers),
-		healthz.NamedCheck("shutdown", func(*http.Request) error {
-			if s.streams.Err() != nil {
-				return errors.New("the server is shutting down")
-			}
-			return nil
-		}))
 }
 
 func serveVersion(w http.ResponseWriter, req *http.Request) {

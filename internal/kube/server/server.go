@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/apiserver/pkg/storage/value"
 	"k8s.io/apiserver/pkg/util/webhook"
 
@@ -24,15 +25,13 @@ import (
 	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/builtin"
 	"github.com/keelson/keelson/internal/kube/crd"
+	"github.com/keelson/keelson/internal/kube/duties"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/level"
 	"github.com/keelson/keelson/internal/kube/monitor"
 	"github.com/keelson/keelson/internal/kube/registry"
 	"github.com/keelson/keelson/internal/kube/storage"
 )
-
-// drainTimeout is how long a shutdown waits for the requests under way.
-const drainTimeout = 500 * time.Millisecond
 
 // Config says what a server serves, and to whom. In the parts' own
 // configurations, the server fills in the logger and the links between parts.
@@ -46,6 +45,9 @@ type Config struct {
 	Transformer  func(schema.GroupResource) value.Transformer
 
 	Listener net.Listener
+	// Advertised is the host and port that discovery names. Default: the listener's.
+	Advertised string
+	HTTP       HTTP
 	// Certificate is asked at each handshake, so a new certificate needs no restart.
 	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	// TLSMinVersion and TLSCipherSuites default to 1.2 and to Go's.
@@ -58,11 +60,20 @@ type Config struct {
 	Housekeeping housekeeping.Config
 	Insight      Insight
 
+	Duties   duties.Config
+	Shutdown Shutdown
+	// SwitchedOff are built-in resources that get no routes.
+	SwitchedOff []schema.GroupVersionResource
+
+	// ReadyChecks are added to /readyz and /healthz.
+	ReadyChecks []healthz.HealthChecker
 	// StoreLiveTimeout and StoreReadyTimeout are how long the health checks wait for a store. Default: 2 seconds.
 	StoreLiveTimeout, StoreReadyTimeout time.Duration
 	// RequestTimeout bounds every request but streams. Default: a minute.
 	RequestTimeout time.Duration
-	Logger         *slog.Logger
+	// MinWatchTime is the least that a watch without a timeout lasts. Default: half an hour.
+	MinWatchTime time.Duration
+	Logger       *slog.Logger
 }
 
 // A server is the parts, once they are joined.
@@ -71,12 +82,15 @@ type server struct {
 	access   *auth.Access
 	registry *registry.Registry
 	monitor  *monitor.Monitor
-	// streams ends when shutdown begins.
-	streams context.Context
+	drain    *drain
 }
 
-// Run starts a server, calls ready, and serves until ctx ends.
-func Run(ctx context.Context, cfg Config, ready func()) error {
+// Run starts a server, calls ready, and serves until stopping ends.
+func Run(stopping context.Context, cfg Config, ready func()) error {
+	// Stopping interrupts a start. Once the server answers, its parts must last through the drain.
+	ctx, abort := context.WithCancel(context.WithoutCancel(stopping))
+	defer abort()
+	outlastStop := context.AfterFunc(stopping, abort)
 	level.Apply()
 	cfg.RequestTimeout = cmp.Or(cfg.RequestTimeout, time.Minute)
 
@@ -96,7 +110,7 @@ func Run(ctx context.Context, cfg Config, ready func()) error {
 		Prefix:       cfg.Prefix,
 		CompactEvery: cfg.CompactEvery,
 		Transformer:  cfg.Transformer,
-		Resources:    append(builtin.Resources(cfg.Builtin), crds.Resource()),
+		Resources:    resources(cfg, crds),
 		Authorizer:   access.Authorizer(),
 		Logger:       cfg.Logger,
 	})
@@ -123,7 +137,7 @@ func Run(ctx context.Context, cfg Config, ready func()) error {
 	}
 	defer crds.Close()
 
-	s := &server{cfg: cfg, access: access, registry: reg, streams: ctx}
+	s := &server{cfg: cfg, access: access, registry: reg, drain: newDrain(cfg.Shutdown)}
 	if err := s.bootstrap(ctx); err != nil {
 		return fmt.Errorf("create the default objects: %w", err)
 	}
@@ -133,7 +147,10 @@ func Run(ctx context.Context, cfg Config, ready func()) error {
 	defer stop()
 	background.Go(func() { housekeeping.Run(ctx, reg, cfg.Housekeeping, cfg.Logger) })
 	background.Go(func() { builtin.RepairAllocations(ctx, reg, cfg.Builtin, cfg.Logger) })
-	return s.serve(ctx, ready)
+	presence := duties.Start(ctx, reg, cfg.Duties, cfg.Logger)
+	defer presence.Close()
+	outlastStop()
+	return s.serve(stopping, ready, presence.Close)
 }
 
 // bootstrap writes side by side, so that the store's syncs are shared.
@@ -144,9 +161,9 @@ func (s *server) bootstrap(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (s *server) serve(ctx context.Context, ready func()) error {
+func (s *server) serve(ctx context.Context, ready, withdraw func()) error {
 	s.monitor = s.newMonitor()
-	httpServer := newHTTPServer(s.cfg, s.withFilters(s.routes()))
+	httpServer := newHTTPServer(s.cfg, s.cfg.HTTP.withHeaders(s.drain.admit(s.withFilters(s.routes()))))
 	failed := make(chan error, 1)
 	go func() { failed <- httpServer.ServeTLS(s.cfg.Listener, "", "") }()
 	defer func() { _ = httpServer.Close() }() // Cuts off whatever the drain left.
@@ -157,8 +174,6 @@ func (s *server) serve(ctx context.Context, ready func()) error {
 		return fmt.Errorf("serve on %s: %w", s.cfg.Listener.Addr(), err)
 	case <-ctx.Done():
 	}
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
-	defer cancel()
-	_ = httpServer.Shutdown(drain) // Clients retry what is cut off, so running out of time is no failure.
+	s.drain.run(httpServer, withdraw)
 	return nil
 }

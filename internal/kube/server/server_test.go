@@ -57,7 +57,7 @@ func TestAnswers(t *testing.T) {
 		{request: "GET /apis/rbac.authorization.k8s.io/v1/clusterroles/system:kube-scheduler", code: 200, want: `"rules"`},
 		{request: "GET /", code: 200, want: `(?s)"/api/v1".*"/apis/events.k8s.io/v1".*"/readyz/shutdown".*"/version"`},
 		{request: "GET /apis/", code: 200, want: `"APIGroupList"`},
-		{request: "GET /readyz?verbose&exclude=etcd", code: 200, want: `(?s)\[\+\]ping ok\n\[\+\]etcd excluded: ok\n.*readyz check passed`},
+		{request: "GET /readyz?verbose&exclude=etcd", code: 200, want: `(?s)\[\+\]ping ok\n.*\[\+\]etcd excluded: ok\n.*readyz check passed`},
 		{request: "GET /livez/etcd", code: 200, want: `^ok$`},
 		{request: "GET /readyz/none", code: 404, want: `^404 page not found`},
 		{request: "GET /none", code: 404, want: `^404 page not found`},

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -15,13 +16,12 @@ const (
 )
 
 type leasePool struct {
-	mu      sync.Mutex
-	current sharedLease
+	mu    sync.Mutex
+	byTTL map[time.Duration]sharedLease
 }
 
 type sharedLease struct {
 	id    int64
-	ttl   time.Duration
 	until time.Time // when it stops taking keys
 	keys  int
 }
@@ -31,24 +31,24 @@ func (p *leasePool) take(ctx context.Context, backend Backend, ttl time.Duration
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	if p.current.ttl != ttl || now.After(p.current.until) || p.current.keys >= maxLeaseKeys {
+	lease := p.byTTL[ttl]
+	if now.After(lease.until) || lease.keys >= maxLeaseKeys {
 		reuse := min(maxLeaseReuse, ttl/20)
 		seconds := int64((ttl + reuse + time.Second - 1) / time.Second)
 		granted, err := backend.LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: seconds})
 		if err != nil {
 			return 0, err
 		}
-		p.current = sharedLease{id: granted.ID, ttl: ttl, until: now.Add(reuse)}
+		lease = sharedLease{id: granted.ID, until: now.Add(reuse)}
 	}
-	p.current.keys++
-	return p.current.id, nil
+	lease.keys++
+	p.byTTL[ttl] = lease
+	return lease.id, nil
 }
 
-// forget drops a lease that someone revoked.
+// forget drops a lease that someone revoked, or that a restored store never had.
 func (p *leasePool) forget(id int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.current.id == id {
-		p.current = sharedLease{}
-	}
+	maps.DeleteFunc(p.byTTL, func(_ time.Duration, lease sharedLease) bool { return lease.id == id })
 }

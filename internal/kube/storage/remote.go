@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -18,10 +19,13 @@ import (
 )
 
 const (
-	// outagePatience is how long a call looks for a member that works. It outlasts an election or a quick restart.
+	// outagePatience is how long calls wait for a member that works. It outlasts an election or a quick restart.
+	// Once an outage is older, calls fail at once, so that requests don't pile up.
 	outagePatience = 7 * time.Second
 	// retryPause comes after every member has been tried.
 	retryPause = 25 * time.Millisecond
+	// outagePause comes between the attempts of those who wait for a long outage to end.
+	outagePause = 250 * time.Millisecond
 	// suspicion is how long a member may be silent before the others are asked too.
 	suspicion = time.Second
 )
@@ -50,6 +54,9 @@ type Remote struct {
 	// life ends with Close.
 	life  context.Context
 	close context.CancelFunc
+
+	// downSince is when the outage began, or nil.
+	downSince atomic.Pointer[time.Time]
 
 	mu     sync.Mutex
 	tenure *tenure
@@ -94,12 +101,15 @@ func (r *Remote) Close() {
 
 // WaitReady waits for the store to come up, since a machine may start it and the API server in any order.
 func (r *Remote) WaitReady(ctx context.Context) error {
-	for {
+	for warned := false; ; warned = true {
 		_, err := r.Revision(ctx)
 		if !errors.Is(err, ErrUnavailable) {
 			return err
 		}
-		r.logger.Warn("waiting for the store", "error", err)
+		if !warned {
+			r.logger.Warn("waiting for the store", "error", err)
+		}
+		pause(ctx, outagePause)
 	}
 }
 
@@ -178,11 +188,11 @@ func call[Response any](ctx context.Context, r *Remote, method string, request a
 
 // tryMembers goes round the members until try succeeds or may not be repeated.
 func (r *Remote) tryMembers(ctx context.Context, try func(*tenure) (again bool, err error)) error {
-	start := time.Now()
 	for tries := 1; ; tries++ {
 		t := r.current()
 		again, err := try(t)
 		if err == nil {
+			r.noteAnswer()
 			return nil
 		}
 		if ctx.Err() != nil {
@@ -197,18 +207,40 @@ func (r *Remote) tryMembers(ctx context.Context, try func(*tenure) (again bool, 
 		if tries%len(r.members) != 0 {
 			continue
 		}
-		if time.Since(start) > outagePatience {
+		if r.noteOutage() > outagePatience {
 			return fmt.Errorf("%w: %s: %s", ErrUnavailable, r.members[t.index].endpoint, status.Convert(err).Message())
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(retryPause):
-		}
+		pause(ctx, retryPause)
+	}
+}
+
+// noteOutage returns for how long no member has worked.
+func (r *Remote) noteOutage() time.Duration {
+	now := time.Now()
+	if since := r.downSince.Load(); since != nil {
+		return now.Sub(*since)
+	}
+	r.downSince.CompareAndSwap(nil, &now)
+	return 0
+}
+
+func (r *Remote) noteAnswer() {
+	if r.downSince.Load() == nil {
+		return
+	}
+	if since := r.downSince.Swap(nil); since != nil && time.Since(*since) > suspicion {
+		r.logger.Info("the store answers again", "after", time.Since(*since).Round(time.Millisecond))
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
 	}
 }
 
 // isOutage reports whether another member, or the same one later, might do better.
 func isOutage(err error) bool {
-	return status.Code(err) == codes.Unavailable || is(err, rpctypes.Error(rpctypes.ErrGRPCNotSupportedForLearner))
+	return status.Code(err) == codes.Unavailable || status.Convert(err).Message() == rpctypes.ErrorDesc(rpctypes.ErrGRPCNotSupportedForLearner)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -30,6 +29,7 @@ type remoteFeed struct {
 	position int64
 	last     *mvccpb.Event
 	opened   bool
+	warned   bool // of the present outage
 	stream   pb.Watch_WatchClient
 	hangUp   context.CancelFunc
 }
@@ -57,7 +57,13 @@ func (f *remoteFeed) Close() {
 func (f *remoteFeed) Next(ctx context.Context) (Batch, error) {
 	for ctx.Err() == nil && f.remote.life.Err() == nil {
 		if f.stream == nil {
-			if err := f.open(ctx); err != nil && !errors.Is(err, ErrUnavailable) {
+			if err := f.open(ctx); errors.Is(err, ErrUnavailable) {
+				if !f.warned {
+					f.remote.logger.Warn("requests will fail until the store is back", "error", err)
+				}
+				f.warned = true
+				pause(ctx, outagePause)
+			} else if err != nil {
 				return Batch{}, err
 			}
 			continue
@@ -66,7 +72,8 @@ func (f *remoteFeed) Next(ctx context.Context) (Batch, error) {
 		switch {
 		case err != nil:
 			f.Close()
-			time.Sleep(retryPause)
+			f.warned = false
+			pause(ctx, retryPause)
 		case answer.CompactRevision > 0:
 			return Batch{}, rpctypes.ErrCompacted
 		case answer.Canceled:

@@ -92,7 +92,7 @@ func (r *Remote) findAnswering(ctx context.Context) {
 					r.move(silent, index)
 					return
 				}
-				time.Sleep(suspicion / 4) // The others may be electing a leader.
+				pause(ctx, outagePause) // The others may be electing a leader.
 			}
 		}()
 	}

@@ -9,6 +9,8 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 // A Store reads and writes the keys below one prefix.
@@ -20,7 +22,7 @@ type Store struct {
 
 // New returns the Store for a prefix such as "/registry".
 func New(backend Backend, prefix string) *Store {
-	return &Store{backend: backend, prefix: strings.TrimSuffix(prefix, "/") + "/"}
+	return &Store{backend: backend, prefix: strings.TrimSuffix(prefix, "/") + "/", leases: leasePool{byTTL: map[time.Duration]sharedLease{}}}
 }
 
 // Prefix returns the start of every key, ending in a slash.
@@ -80,17 +82,19 @@ type Outcome struct {
 // Put writes a key if it was last changed at the given revision, or with 0 if it doesn't exist.
 func (s *Store) Put(ctx context.Context, key string, value []byte, revision int64, ttl time.Duration) (Outcome, error) {
 	put := &pb.PutRequest{Key: []byte(key), Value: value}
-	if ttl > 0 {
-		var err error
-		if put.Lease, err = s.leases.take(ctx, s.backend, ttl); err != nil {
-			return Outcome{}, err
+	for retried := false; ; retried = true {
+		if ttl > 0 {
+			var err error
+			if put.Lease, err = s.leases.take(ctx, s.backend, ttl); err != nil {
+				return Outcome{}, err
+			}
 		}
-	}
-	outcome, err := s.ifAt(ctx, put.Key, revision, &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: put}})
-	if is(err, rpctypes.ErrLeaseNotFound) {
+		outcome, err := s.ifAt(ctx, put.Key, revision, &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: put}})
+		if retried || !is(err, rpctypes.ErrLeaseNotFound) {
+			return outcome, err
+		}
 		s.leases.forget(put.Lease)
 	}
-	return outcome, err
 }
 
 // Delete removes a key if it was last changed at the given revision.
@@ -121,7 +125,10 @@ func prefixEnd(folder string) []byte {
 func IsCompacted(err error) bool { return is(err, rpctypes.ErrCompacted) }
 
 // IsTooLarge reports whether the store refused a write for its size.
-func IsTooLarge(err error) bool { return is(err, rpctypes.ErrRequestTooLarge) }
+func IsTooLarge(err error) bool {
+	// Far past the limit, gRPC refuses the message before the store sees it.
+	return is(err, rpctypes.ErrRequestTooLarge) || status.Code(err) == codes.ResourceExhausted && strings.Contains(err.Error(), "larger than max")
+}
 
 // is matches both forms of an etcd error: a member's gRPC status, and the client's own type.
 func is(err, target error) bool { return err != nil && errors.Is(rpctypes.Error(err), target) }

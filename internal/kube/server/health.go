@@ -1,0 +1,65 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"k8s.io/apiserver/pkg/server/healthz"
+)
+
+const storeCheckTimeout = 2 * time.Second
+
+// startSteps are kube-apiserver's checks for work that Keelson finishes before it answers anything.
+var startSteps = []string{
+	"poststarthook/crd-informer-synced",
+	"poststarthook/start-system-namespaces-controller",
+	"poststarthook/rbac/bootstrap-roles",
+	"poststarthook/scheduling/bootstrap-system-priority-classes",
+	"poststarthook/bootstrap-controller",
+	"poststarthook/start-kubernetes-service-cidr-controller",
+}
+
+// installHealth keeps kube-apiserver's names for the checks, since probes ask for them and exclude them by name.
+func (s *server) installHealth(paths *pathMux) {
+	first := slices.Concat([]healthz.HealthChecker{healthz.PingHealthz}, passed("log"), s.storeChecks("", s.cfg.StoreLiveTimeout))
+	started := passed(startSteps...)
+	running := healthz.NamedCheck("shutdown", func(*http.Request) error {
+		if s.drain.announced.Load() {
+			return errors.New("the server is shutting down")
+		}
+		return nil
+	})
+	healthz.InstallHandler(paths, slices.Concat(first, started, s.cfg.ReadyChecks)...)
+	healthz.InstallLivezHandler(paths, slices.Concat(first, started)...)
+	healthz.InstallReadyzHandler(paths, append(slices.Concat(
+		first, s.storeChecks("-readiness", s.cfg.StoreReadyTimeout), passed("informer-sync"), started, s.cfg.ReadyChecks), running)...)
+}
+
+// storeChecks pass when a store answers and its cache keeps up.
+func (s *server) storeChecks(suffix string, timeout time.Duration) (checks []healthz.HealthChecker) {
+	for index := range 1 + len(s.cfg.Overrides) {
+		name := "etcd" + suffix
+		if index > 0 {
+			name = fmt.Sprintf("etcd-override%s-%d", suffix, index-1)
+		}
+		checks = append(checks, healthz.NamedCheck(name, func(req *http.Request) error {
+			ctx, cancel := context.WithTimeout(req.Context(), cmp.Or(timeout, storeCheckTimeout))
+			defer cancel()
+			return s.registry.SyncStore(ctx, index)
+		}))
+	}
+	return checks
+}
+
+// passed makes checks that hold whenever the server answers at all.
+func passed(names ...string) (checks []healthz.HealthChecker) {
+	for _, name := range names {
+		checks = append(checks, healthz.NamedCheck(name, func(*http.Request) error { return nil }))
+	}
+	return checks
+}

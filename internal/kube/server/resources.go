@@ -1,0 +1,26 @@
+package server
+
+import (
+	"slices"
+
+	"github.com/keelson/keelson/internal/kube/builtin"
+	"github.com/keelson/keelson/internal/kube/crd"
+	"github.com/keelson/keelson/internal/kube/duties"
+	"github.com/keelson/keelson/internal/kube/kind"
+)
+
+// resources returns all that a server keeps in its store before any CRD, without the routes that are switched off.
+func resources(cfg Config, crds *crd.Controller) []*kind.Resource {
+	all := append(builtin.Resources(cfg.Builtin), crds.Resource(), duties.AddressLeases())
+	for _, r := range all {
+		for _, k := range r.Versions {
+			k.Unserved = k.Unserved || slices.Contains(cfg.SwitchedOff, k.GVR())
+		}
+	}
+	return all
+}
+
+// DefaultCatalog describes what a server serves by default. It has no store behind it.
+func DefaultCatalog() *kind.Catalog {
+	return &kind.Catalog{Resources: resources(Config{}, crd.New(crd.Config{}))}
+}
