@@ -14,6 +14,7 @@ import (
 
 func newUpCommand() *cobra.Command {
 	cfg := up.Config{Policy: flags.Policy(), Controllers: housekeeping.All()}
+	var stopWithStdin bool
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run a whole control plane in one process",
@@ -25,6 +26,9 @@ The first start makes the data directory, a certificate authority and an adminis
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg.Logger = newLogger(cmd.ErrOrStderr())
+			if stopWithStdin {
+				cmd.SetContext(untilClosed(cmd.Context(), cmd.InOrStdin()))
+			}
 			return up.Run(cmd.Context(), cfg, func(url, kubeconfig string) {
 				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "Keelson is ready at %s. To point kubectl at it:\n\n  export KUBECONFIG=%s\n\n", url, shellQuote(kubeconfig))
 			})
@@ -32,6 +36,7 @@ The first start makes the data directory, a certificate authority and an adminis
 	}
 	cmd.Flags().StringVar(&cfg.DataDir, "data-dir", ".keelson", "`directory` for the data, the keys and the kubeconfig")
 	cmd.Flags().StringVar(&cfg.Listen, "listen", "127.0.0.1:6443", "`host:port` of the API server; port 0 picks a free one")
+	cmd.Flags().BoolVar(&stopWithStdin, "stop-with-stdin", false, "stop when standard input closes, so as not to outlive the program that started it")
 	addControllersFlag(cmd, &cfg.Controllers)
 	cfg.Policy.AddTo(cmd.Flags())
 	return cmd
