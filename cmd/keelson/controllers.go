@@ -37,7 +37,7 @@ func readControllersVariable(cmd *cobra.Command, controllers *housekeeping.Selec
 // rootCA returns what Pods can verify the server by: the clients' authority if it signed
 // the server's certificate too, as in most clusters, or else the top of the server's own chain.
 func rootCA(cmd *cobra.Command, certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)) []byte {
-	served, err := certificate(&tls.ClientHelloInfo{})
+	served, err := certificate(&tls.ClientHelloInfo{ServerName: "kubernetes.default.svc"})
 	if err != nil {
 		return nil // Every handshake will report it.
 	}
