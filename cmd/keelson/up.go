@@ -38,6 +38,7 @@ The first start makes the data directory, a certificate authority and an adminis
 	cmd.Flags().StringVar(&cfg.Listen, "listen", "127.0.0.1:6443", "`host:port` of the API server; port 0 picks a free one")
 	cmd.Flags().BoolVar(&stopWithStdin, "stop-with-stdin", false, "stop when standard input closes, so as not to outlive the program that started it")
 	addControllersFlag(cmd, &cfg.Controllers)
+	cmd.Flags().StringSliceVar(&cfg.Names, "tls-san", nil, "more `names` or addresses by which clients reach the server, for its certificate")
 	cfg.Policy.AddTo(cmd.Flags())
 	return cmd
 }

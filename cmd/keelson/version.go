@@ -9,6 +9,9 @@ import (
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
+// version is set by the linker in a release. Otherwise the module's version stands in.
+var version string
+
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
@@ -16,8 +19,8 @@ func newVersionCommand() *cobra.Command {
 		Example: "  keelson version",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			own := "(devel)"
-			if build, ok := debug.ReadBuildInfo(); ok {
+			own := version
+			if build, ok := debug.ReadBuildInfo(); ok && own == "" {
 				own = build.Main.Version
 			}
 			api := server.Version()

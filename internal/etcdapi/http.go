@@ -7,15 +7,18 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/keelson/keelson/internal/health"
 )
 
 // MonitoringHandler serves what probes and scrapers ask for, and no data.
 func (s *Server) MonitoringHandler() *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.Handle("/metrics", promhttp.HandlerFor(s.opts.Metrics.registry, promhttp.HandlerOpts{}))
+	mux.Handle("/metrics", promhttp.HandlerFor(prometheus.Gatherers{s.opts.Metrics.registry, prometheus.DefaultGatherer}, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /version", ServeVersion)
 	s.addProbes(mux)
 	return mux
@@ -30,6 +33,7 @@ func ServeVersion(w http.ResponseWriter, _ *http.Request) {
 // ClientHandler serves all HTTP of a client URL.
 func (s *Server) ClientHandler() http.Handler {
 	mux := s.MonitoringHandler()
+	mux.Handle("GET "+health.Path, health.Handler(s.report))
 	if !s.opts.NoGateway {
 		mux.HandleFunc("/v3/", s.serveGateway)
 		mux.HandleFunc("/v3beta/", s.serveGateway)
@@ -51,6 +55,13 @@ func (s *Server) ClientHandler() http.Handler {
 			mux.ServeHTTP(w, r)
 		}
 	})
+}
+
+// report names no key and no user, so it is as open as the metrics are.
+func (s *Server) report(*http.Request) health.Report {
+	report := s.member.Report()
+	report.Slowest = s.slowLog.Slowest()
+	return report
 }
 
 func (s *Server) serveGateway(w http.ResponseWriter, r *http.Request) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/keelson/keelson/internal/etcdapi/electionpb"
 	"github.com/keelson/keelson/internal/etcdapi/lockpb"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 // leaderlessElections is how many election timeouts a stream that requires a leader outlasts without one.
@@ -24,13 +25,14 @@ const leaderlessElections = 3
 
 func (s *Server) interceptUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
 	call := s.opts.Metrics.begin(info.FullMethod)
-	admitted, err := s.admit(ctx, info.FullMethod, learnersServe(req))
+	steps := trace.Begin(ctx)
+	admitted, err := s.admit(steps, info.FullMethod, learnersServe(req))
 	if err == nil {
 		resp, err = handle(admitted, req)
 	}
 	err = toStatus(err)
-	if took := call.end(err); took > s.opts.SlowRequest && !waitsByDesign(req) {
-		s.logSlow(ctx, info.FullMethod, took, err)
+	if took := call.end(err); took > worthTelling && !waitsByDesign(req) {
+		s.tellSteps(steps, info.FullMethod, err)
 	}
 	return resp, err
 }
@@ -125,16 +127,19 @@ func (s *Server) awaitLeaderless(ctx context.Context) error {
 	}
 }
 
-// logSlow names neither key nor value: either may be a secret.
-func (s *Server) logSlow(ctx context.Context, method string, took time.Duration, err error) {
-	if !s.slowLog.Allow() {
-		return
-	}
-	remote := ""
-	if p, ok := peer.FromContext(ctx); ok && p.Addr != nil {
-		remote = p.Addr.String()
-	}
-	s.opts.Logger.Warn("slow request", "method", method, "took", took.String(), "remote", remote, "code", status.Code(err).String())
+// worthTelling is the duration from which a caller is told where the time went, for its own trace.
+const worthTelling = 10 * time.Millisecond
+
+// tellSteps names neither key nor value: either may be a secret.
+func (s *Server) tellSteps(steps *trace.Trace, method string, err error) {
+	_ = grpc.SetTrailer(steps, metadata.Pairs(trace.Trailer, steps.Encode())) // A call through the gateway has no trailer.
+	s.slowLog.End(steps, func() trace.Request {
+		slow := trace.Request{Verb: method, Result: status.Code(err).String()}
+		if p, ok := peer.FromContext(steps); ok && p.Addr != nil {
+			slow.Client = p.Addr.String()
+		}
+		return slow
+	})
 }
 
 // toStatus gives an error the code that etcd's clients expect. The store's own refusals have theirs.

@@ -2,12 +2,12 @@ package etcdapi
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
@@ -21,7 +21,9 @@ import (
 type Metrics struct {
 	registry *prometheus.Registry
 
-	syncs                       prometheus.Histogram
+	syncs, applies              prometheus.Histogram
+	roundTrips                  *prometheus.HistogramVec
+	sendFailures                *prometheus.CounterVec
 	ranges, puts, deletes, txns prometheus.Counter
 	events, failedProposals     prometheus.Counter
 	sentBytes, receivedBytes    prometheus.Counter
@@ -43,7 +45,6 @@ type methodMetrics struct {
 // NewMetrics returns metrics for a member that is yet to start. Extensive adds a histogram for each method.
 func NewMetrics(extensive bool) *Metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	factory := promauto.With(registry)
 	counter := func(name, help string) prometheus.Counter {
 		return factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
@@ -54,6 +55,13 @@ func NewMetrics(extensive bool) *Metrics {
 		syncs: factory.NewHistogram(prometheus.HistogramOpts{
 			Name: "etcd_disk_wal_fsync_duration_seconds", Help: "Time to write and sync the log.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 14),
 		}),
+		applies: factory.NewHistogram(prometheus.HistogramOpts{
+			Name: "etcd_disk_backend_commit_duration_seconds", Help: "Time to apply a batch of entries to the state.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 14),
+		}),
+		roundTrips: factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "etcd_network_peer_round_trip_time_seconds", Help: "Time until a follower answers a heartbeat.", Buckets: prometheus.ExponentialBuckets(0.0001, 2, 16),
+		}, []string{"To"}),
+		sendFailures:    factory.NewCounterVec(prometheus.CounterOpts{Name: "etcd_network_peer_sent_failures_total", Help: "Times that a member couldn't be reached."}, []string{"To"}),
 		ranges:          counter("etcd_mvcc_range_total", "Ranges that clients asked this member for."),
 		puts:            counter("etcd_mvcc_put_total", "Keys that clients put through this member."),
 		deletes:         counter("etcd_mvcc_delete_total", "Keys that clients deleted through this member."),
@@ -74,8 +82,23 @@ func NewMetrics(extensive bool) *Metrics {
 	return m
 }
 
-// ObserveSync is for store.Config.
-func (m *Metrics) ObserveSync(took time.Duration) { m.syncs.Observe(took.Seconds()) }
+// Synced implements store.Observer.
+func (m *Metrics) Synced(took time.Duration) { m.syncs.Observe(took.Seconds()) }
+
+// Applied implements store.Observer.
+func (m *Metrics) Applied(took time.Duration) { m.applies.Observe(took.Seconds()) }
+
+// RoundTrip implements store.Observer.
+func (m *Metrics) RoundTrip(member uint64, took time.Duration) {
+	to := strconv.FormatUint(member, 16)
+	m.roundTrips.WithLabelValues(to).Observe(took.Seconds())
+	m.sendFailures.WithLabelValues(to) // A rate needs to see the zero before the first failure.
+}
+
+// SendFailed implements store.Observer.
+func (m *Metrics) SendFailed(member uint64) {
+	m.sendFailures.WithLabelValues(strconv.FormatUint(member, 16)).Inc()
+}
 
 func (m *Metrics) addService(desc *grpc.ServiceDesc) {
 	for _, method := range desc.Methods {
@@ -154,7 +177,11 @@ func (m *Metrics) countTxn(resp *pb.TxnResponse) {
 	}
 }
 
-func (m *Metrics) describe(member *store.Member) { m.registry.MustRegister(statusCollector{member}) }
+// Of adds the member's status once it has started, and returns all its metrics.
+func (m *Metrics) Of(member *store.Member) prometheus.Gatherer {
+	m.registry.MustRegister(statusCollector{member})
+	return m.registry
+}
 
 // statusCollector reads the member's status once for each scrape.
 type statusCollector struct{ member *store.Member }

@@ -15,7 +15,6 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -23,6 +22,7 @@ import (
 	"github.com/keelson/keelson/internal/etcdapi/electionpb"
 	"github.com/keelson/keelson/internal/etcdapi/lockpb"
 	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 const (
@@ -65,7 +65,7 @@ type Server struct {
 	grpc    *grpc.Server
 	health  *health.Server
 	gateway *http.ServeMux
-	slowLog *rate.Limiter
+	slowLog *trace.SlowLog
 
 	open chan struct{}   // Closed by Open.
 	life context.Context // Ends when Shutdown begins.
@@ -82,11 +82,11 @@ func New(member *store.Member, opts Options) (*Server, error) {
 	if opts.Metrics == nil {
 		opts.Metrics = NewMetrics(false)
 	}
-	opts.Metrics.describe(member)
+	opts.Metrics.Of(member)
 
 	s := &Server{member: member, opts: opts, health: health.NewServer(), gateway: http.NewServeMux(), open: make(chan struct{})}
 	s.life, s.stop = context.WithCancel(context.Background())
-	s.slowLog = rate.NewLimiter(1, 10)
+	s.slowLog = trace.NewSlowLog(opts.Logger, opts.SlowRequest)
 	s.grpc = grpc.NewServer(append([]grpc.ServerOption{
 		grpc.Creds(finishedHandshake{}),
 		grpc.ForceServerCodecV2(codec{opts.Metrics}),

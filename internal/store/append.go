@@ -95,8 +95,8 @@ func (m *Member) timed(write func() error) error {
 	took := time.Since(began)
 	m.lastSync.Store(int64(took))
 	m.syncTotal.Add(int64(took))
-	if m.cfg.ObserveSync != nil {
-		m.cfg.ObserveSync(took)
+	if m.cfg.Observer != nil {
+		m.cfg.Observer.Synced(took)
 	}
 	return err
 }

@@ -72,6 +72,9 @@ func (m *Member) apply(msg *raftpb.Message) error {
 	}
 	applied, applying := m.machine.Applied(), time.Since(began)
 	m.applied.raise(applied.Index)
+	if m.cfg.Observer != nil {
+		m.cfg.Observer.Applied(applying)
+	}
 	m.step(func(n *node) {
 		for _, change := range fx.memberships {
 			m.reconfigure(n, change)

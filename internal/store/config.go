@@ -54,8 +54,8 @@ type Config struct {
 	SegmentBytes int64 // Of one file of the log. Default 16 MiB.
 	// UnsafeNoSync gives up durability across a power cut.
 	UnsafeNoSync bool
-	// ObserveSync, if set, is told how long each write and sync of the log took.
-	ObserveSync func(time.Duration)
+	// Observer, if set, is told what the member measures.
+	Observer Observer
 }
 
 // maxRequestLimit keeps the largest entry within a peer's frame.

@@ -34,9 +34,10 @@ type node struct {
 	appending            int              // Batches of entries on their way to the disk.
 	leaderChanges        int64
 
-	offered   *staged // The snapshot that Raft is being shown.
-	heard     map[uint64]time.Time
-	strangers map[uint64][]string // Peer URLs of members whose addition is not yet applied here.
+	offered    *staged // The snapshot that Raft is being shown.
+	heard      map[uint64]time.Time
+	heartbeats map[uint64]time.Time // When the oldest unanswered one left for each follower.
+	strangers  map[uint64][]string  // Peer URLs of members whose addition is not yet applied here.
 
 	proposals proposals
 	reads     reads
@@ -182,6 +183,7 @@ func (m *Member) deliver(n *node, msg *raftpb.Message) {
 		to := m.addressOf(n, msg.GetTo())
 		m.workers.Go(func() { m.sendSnapshot(to, msg) })
 	default:
+		m.timeHeartbeat(n, msg)
 		m.cfg.Transport.Send(m.addressOf(n, msg.GetTo()), msg)
 	}
 }

@@ -38,8 +38,12 @@ func (h peerHandler) Unreachable(id uint64, err error) {
 		h.step(func(*node) { h.leave() })
 		return
 	}
+	if h.cfg.Observer != nil {
+		h.cfg.Observer.SendFailed(id)
+	}
 	h.step(func(n *node) {
 		delete(n.heard, id)
+		delete(n.heartbeats, id)
 		n.raft.ReportUnreachable(id)
 	})
 }
@@ -88,6 +92,7 @@ func (m *Member) checkMessage(from peer.Address, msg *raftpb.Message) error {
 func (m *Member) receive(n *node, from peer.Address, msg *raftpb.Message) {
 	if _, known := n.cluster.Member(from.ID); known {
 		n.heard[from.ID] = time.Now()
+		m.timeHeartbeat(n, msg)
 	} else {
 		if len(n.strangers) >= maxStrangers {
 			clear(n.strangers)

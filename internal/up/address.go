@@ -7,11 +7,13 @@ import (
 	"net/netip"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/keelson/keelson/internal/kube/duties"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // An endpoint is where the plane listens, and what clients call it.
@@ -23,7 +25,12 @@ type endpoint struct {
 	names []string
 }
 
-func listen(address string) (*endpoint, error) {
+func listen(address string, moreNames []string) (*endpoint, error) {
+	for _, name := range moreNames {
+		if net.ParseIP(name) == nil && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(strings.ToLower(name), "*."))) > 0 {
+			return nil, fmt.Errorf("--tls-san %q is neither a host name nor an address: leave out any scheme and port", name)
+		}
+	}
 	listener, err := net.Listen("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("address %q is in use: stop what listens there, or choose another --listen (port 0 picks a free one)", address)
@@ -43,7 +50,7 @@ func listen(address string) (*endpoint, error) {
 		given, _, _ := net.SplitHostPort(address) // Listen has parsed it.
 		names = append(names, host, given)
 	}
-	return &endpoint{Listener: listener, url: "https://" + net.JoinHostPort(host, strconv.Itoa(bound.Port)), names: names}, nil
+	return &endpoint{Listener: listener, url: "https://" + net.JoinHostPort(host, strconv.Itoa(bound.Port)), names: append(names, moreNames...)}, nil
 }
 
 // machineNames returns what can be learnt of this machine's name and addresses.

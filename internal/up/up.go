@@ -17,9 +17,11 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/keelson/keelson/internal/durable"
+	"github.com/keelson/keelson/internal/etcdapi"
 	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/auth/token"
 	"github.com/keelson/keelson/internal/kube/builtin"
@@ -44,6 +46,8 @@ type Config struct {
 	DataDir string
 	// Listen is a host and a port. Port 0 picks a free one.
 	Listen string
+	// Names go into the serving certificate, beside those that follow from Listen.
+	Names []string
 	// Policy holds the flags for authentication, admission, audit and the like. It may be nil.
 	Policy      *flags.Table
 	Controllers housekeeping.Selection
@@ -55,6 +59,7 @@ type plane struct {
 	dir         *dataDir
 	endpoint    *endpoint
 	member      *store.Member
+	metrics     *etcdapi.Metrics
 	authority   *pki.Authority
 	tokenKey    crypto.Signer
 	policy      *flags.Table
@@ -79,7 +84,7 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	if err := p.dir.claim(); err != nil {
 		return err
 	}
-	if p.endpoint, err = listen(cfg.Listen); err != nil {
+	if p.endpoint, err = listen(cfg.Listen, cfg.Names); err != nil {
 		return err
 	}
 	if err := p.dir.initialize(); err != nil {
@@ -112,7 +117,8 @@ func (p *plane) openStore() (err error) {
 	if err := durable.MkdirAll(p.dir.join("store")); err != nil {
 		return p.dir.unusable(err)
 	}
-	p.member, err = store.Start(store.Config{Dir: p.dir.join("store"), Logger: p.logger})
+	p.metrics = etcdapi.NewMetrics(false)
+	p.member, err = store.Start(store.Config{Dir: p.dir.join("store"), Observer: p.metrics, Logger: p.logger})
 	return err
 }
 
@@ -168,7 +174,7 @@ func (p *plane) serverConfig() server.Config {
 		},
 		Duties:       p.endpoint.duties(),
 		Housekeeping: housekeeping.Config{Controllers: p.controllers, RootCA: p.authority.CertPEM()},
-		Insight:      server.Insight{StoreReport: p.member.Report},
+		Insight:      server.Insight{StoreReport: p.member.Report, StoreMetrics: []prometheus.Gatherer{p.metrics.Of(p.member)}},
 		Logger:       p.logger,
 	}
 }

@@ -61,7 +61,7 @@ func run(ctx context.Context, c *config, logger *slog.Logger) (err error) {
 	metrics := etcdapi.NewMetrics(c.extensiveMetrics)
 	versionOnly := http.NewServeMux()
 	versionOnly.HandleFunc("GET /version", etcdapi.ServeVersion)
-	c.member.Logger, c.member.ObserveSync = logger, metrics.ObserveSync
+	c.member.Logger, c.member.Observer = logger, metrics
 	c.member.Transport = peer.NewHTTP(peer.Options{Listeners: []net.Listener{ports.peers}, ClientTLS: ports.peerTLS.dialing, Other: versionOnly, Logger: logger})
 	member, err := store.Start(c.member)
 	if err != nil {

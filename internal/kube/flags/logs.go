@@ -6,16 +6,17 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/keelson/keelson/internal/kube/server"
-
+	"golang.org/x/term"
 	"k8s.io/klog/v2"
+
+	"github.com/keelson/keelson/internal/kube/server"
 )
 
 // debugVerbosity is the level from which kube-apiserver, too, logs single requests.
 const debugVerbosity = 4
 
 func logs(t *topic) configure {
-	format := t.String("logging-format", "text", "text or json")
+	format := t.String("logging-format", "", "text or json (default text on a terminal, else json)")
 	verbosity := t.IntP("v", "v", 0, "4 or more adds debugging lines")
 	t.check("logging-format", func() error {
 		if *format != "text" && *format != "json" {
@@ -30,14 +31,11 @@ func logs(t *topic) configure {
 	t.ignore("it names kube-apiserver's source files", text, "vmodule")
 
 	return func(_ context.Context, cfg *server.Config) error {
-		if *format == "text" && *verbosity < debugVerbosity {
-			return nil
-		}
 		options := &slog.HandlerOptions{}
 		if *verbosity >= debugVerbosity {
 			options.Level = slog.LevelDebug
 		}
-		if *format == "json" {
+		if *format == "json" || *format == "" && !term.IsTerminal(int(os.Stderr.Fd())) {
 			cfg.Logger = slog.New(slog.NewJSONHandler(os.Stderr, options))
 		} else {
 			cfg.Logger = slog.New(slog.NewTextHandler(os.Stderr, options))

@@ -11,7 +11,7 @@ import (
 )
 
 // Metrics serves the requests' metrics, those that the libraries keep, the process's, and any more.
-func (m *Monitor) Metrics(build version.Info, more ...prometheus.Collector) http.Handler {
+func (m *Monitor) Metrics(build version.Info, more ...prometheus.Gatherer) http.Handler {
 	info := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "kubernetes_build_info", Help: "Always 1. Its labels give the version.",
 		ConstLabels: prometheus.Labels{
@@ -21,7 +21,7 @@ func (m *Monitor) Metrics(build version.Info, more ...prometheus.Collector) http
 		},
 	})
 	info.Set(1)
-	m.metrics.registry.MustRegister(append(more, info)...)
-	return promhttp.HandlerFor(prometheus.Gatherers{m.metrics.registry, legacyregistry.DefaultGatherer},
+	m.metrics.registry.MustRegister(info)
+	return promhttp.HandlerFor(append(prometheus.Gatherers{m.metrics.registry, legacyregistry.DefaultGatherer}, more...),
 		promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }

@@ -18,7 +18,7 @@ type Insight struct {
 	NoProfiles bool
 	// StoreReport and StoreMetrics describe a store in the same process.
 	StoreReport  func() health.Report
-	StoreMetrics []prometheus.Collector
+	StoreMetrics []prometheus.Gatherer
 }
 
 func (s *server) newMonitor() *monitor.Monitor {

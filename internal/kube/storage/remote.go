@@ -14,8 +14,11 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+
+	"github.com/keelson/keelson/internal/trace"
 )
 
 const (
@@ -178,7 +181,9 @@ func call[Response any](ctx context.Context, r *Remote, method string, request a
 			defer context.AfterFunc(t, cancel)()
 		}
 		var reached peer.Peer
-		err = r.members[t.index].conn.Invoke(needingLeader(attempt), method, request, response, grpc.Peer(&reached))
+		var trailer metadata.MD
+		err = r.members[t.index].conn.Invoke(needingLeader(attempt), method, request, response, grpc.Peer(&reached), grpc.Trailer(&trailer))
+		trace.Mark(ctx, trace.Store, trace.Decode(trailer.Get(trace.Trailer))...)
 		if repeat {
 			return isOutage(err) || attempt.Err() != nil, err
 		}

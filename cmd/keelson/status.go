@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/keelson/keelson/internal/health"
+	"github.com/keelson/keelson/internal/health/probe"
+)
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Say how a plane or a store cluster is doing, and what is wrong",
+		Long: `Show members, leader, lag, space, sync time and the slowest recent requests, and say what is wrong.
+With --kubeconfig it asks an API server; otherwise every member of the store at --endpoints, Keelson or etcd.
+The exit status is 1 if anything is wrong.`,
+		Example: "  keelson status --kubeconfig .keelson/kubeconfig",
+		Args:    cobra.NoArgs,
+	}
+	client := addStoreClientFlags(cmd.Flags())
+	kubeconfig := cmd.Flags().String("kubeconfig", "", "`file` that points to a Keelson API server")
+	output := cmd.Flags().StringP("output", "o", "table", "table or json")
+	cmd.MarkFlagsMutuallyExclusive("kubeconfig", "endpoints")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *output != "table" && *output != "json" {
+			return fmt.Errorf("--output is %q: give table or json", *output)
+		}
+		report, err := gather(cmd.Context(), *kubeconfig, client)
+		problems := report.Problems(time.Now())
+		if err != nil { // Scripts get their JSON even when nothing answers.
+			problems = append(problems, err.Error())
+		}
+		if err := printStatus(cmd.OutOrStdout(), *output, report, problems); err != nil || len(problems) == 0 {
+			return err
+		}
+		return errors.New("not healthy")
+	}
+	return cmd
+}
+
+func gather(ctx context.Context, kubeconfig string, client *storeClient) (health.Report, error) {
+	if kubeconfig != "" {
+		config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+		if err != nil {
+			return health.Report{}, err
+		}
+		return probe.Plane(ctx, config)
+	}
+	config, err := client.config(ctx)
+	if err != nil {
+		return health.Report{}, err
+	}
+	return probe.Store(ctx, *config)
+}
+
+func printStatus(w io.Writer, output string, report health.Report, problems []string) error {
+	if output == "table" {
+		_, err := io.WriteString(w, report.Table(problems))
+		return err
+	}
+	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.Multiline(true)), struct {
+		Healthy  bool     `json:"healthy"`
+		Problems []string `json:"problems"`
+		health.Report
+	}{len(problems) == 0, problems, report}, jsonv1.FormatDurationAsNano(true))
+}
