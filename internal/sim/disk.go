@@ -20,7 +20,7 @@ type Disk struct {
 	random    *rand.Rand
 	syncDelay time.Duration
 	hung      chan struct{}
-	full      bool
+	capacity  int64 // 0 means no limit.
 	syncs     int
 	fuse      int // Changes left before blown is called.
 	blown     func()
@@ -50,14 +50,14 @@ func (d *Disk) Before(n int, do func()) {
 	d.fuse, d.blown = n, do
 }
 
-// SlowDown makes each sync of the log take delay.
+// SlowDown makes each sync take delay.
 func (d *Disk) SlowDown(delay time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.syncDelay = delay
 }
 
-// Hang blocks syncs of the log until Heal.
+// Hang blocks writes and syncs until Heal.
 func (d *Disk) Hang() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -66,11 +66,58 @@ func (d *Disk) Hang() {
 	}
 }
 
-// Fill makes writes to the log find no room until Heal.
-func (d *Disk) Fill() {
+// Fill makes writes find no room until Heal.
+func (d *Disk) Fill() { d.Resize(1) }
+
+// Resize makes writes find no room once the files amount to capacity, until Heal.
+func (d *Disk) Resize(capacity int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.full = true
+	d.capacity = capacity
+}
+
+func (d *Disk) limit() int64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.capacity
+}
+
+// Used returns the bytes of all files.
+func (d *Disk) Used() int64 { return d.sizeOf("/") }
+
+func (d *Disk) sizeOf(path string) (size int64) {
+	if info, err := d.memory.Stat(path); err == nil && !info.IsDir() {
+		return info.Size()
+	}
+	names, _ := d.memory.List(path) // What has just been removed takes no room.
+	for _, name := range names {
+		size += d.sizeOf(d.PathJoin(path, name))
+	}
+	return size
+}
+
+// GetDiskUsage is vfs.FS's.
+func (d *Disk) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	if capacity := d.limit(); capacity > 0 {
+		return vfs.DiskUsage{AvailBytes: uint64(max(capacity-d.Used(), 0))}, nil
+	}
+	return vfs.DiskUsage{AvailBytes: 1 << 40}, nil
+}
+
+// OpenReadWrite is vfs.FS's. On a disk with a capacity, reserved space takes room.
+func (d *Disk) OpenReadWrite(name string, category vfs.DiskWriteCategory, opts ...vfs.OpenOption) (vfs.File, error) {
+	f, err := d.FS.OpenReadWrite(name, category, opts...)
+	if err != nil || d.limit() == 0 {
+		return f, err
+	}
+	return reserving{f}, nil
+}
+
+type reserving struct{ vfs.File }
+
+func (f reserving) Preallocate(offset, length int64) error {
+	_, err := f.WriteAt(make([]byte, length), offset)
+	return err
 }
 
 // Heal ends all faults.
@@ -80,7 +127,7 @@ func (d *Disk) Heal() {
 	if d.hung != nil {
 		close(d.hung)
 	}
-	d.syncDelay, d.hung, d.full, d.fuse = 0, nil, false, 0
+	d.syncDelay, d.hung, d.capacity, d.fuse = 0, nil, 0, 0
 }
 
 // Syncs counts the syncs so far.
@@ -90,8 +137,8 @@ func (d *Disk) Syncs() int {
 	return d.syncs
 }
 
-// intercept stalls only the log: Pebble holds mutexes across some of its
-// syncs, and a bubble's clock stands still while a goroutine waits for a mutex.
+// intercept stalls only the log and tables: Pebble holds mutexes across writes of its
+// manifest, and a bubble's clock stands still while a goroutine waits for a mutex.
 func (d *Disk) intercept(op errorfs.Op) error {
 	if op.Kind.ReadOrWrite() != errorfs.OpIsWrite {
 		return nil
@@ -102,18 +149,19 @@ func (d *Disk) intercept(op errorfs.Op) error {
 	if sync {
 		d.syncs++
 	}
-	blows, blown, delay, hung, full := d.fuse == 0, d.blown, d.syncDelay, d.hung, d.full
+	blows, blown, delay, hung, capacity := d.fuse == 0, d.blown, d.syncDelay, d.hung, d.capacity
 	d.mu.Unlock()
 	if blows {
 		blown()
 	}
-	if log && full && op.Kind == errorfs.OpFileWriteAt {
+	write, table := op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt, strings.HasSuffix(op.Path, ".sst")
+	if (log || table) && write && capacity > 0 && d.Used() >= capacity {
 		return syscall.ENOSPC
 	}
-	if log && sync {
-		if hung != nil {
-			<-hung
-		}
+	if (log || table) && (write || sync) && hung != nil {
+		<-hung
+	}
+	if (log || table) && sync {
 		time.Sleep(delay)
 	}
 	return nil

@@ -8,11 +8,12 @@ import (
 	"github.com/keelson/keelson/internal/store/raftlog"
 )
 
-// appendJob is a MsgStorageAppend, or a request for a sync.
+// appendJob is a MsgStorageAppend, or a request for a sync or a new segment.
 type appendJob struct {
 	message  *raftpb.Message
 	snapshot *staged       // The state that goes with the message's snapshot.
 	synced   chan struct{} // To be closed when all before it is on disk, the commit index too.
+	rotate   bool
 }
 
 // appendLoop is the only goroutine that writes the log. All that has queued up during one sync shares the next.
@@ -21,7 +22,7 @@ func (m *Member) appendLoop() error {
 	for m.life.Err() == nil {
 		jobs := m.appends.takeAll()
 		if len(jobs) == 0 {
-			if err := m.log.Seal(hard.Commit); err != nil {
+			if err := m.watched(func() error { return m.log.Seal(hard.Commit) }); err != nil {
 				return err
 			}
 			_ = m.await(m.life, m.appends.ready) // The loop's condition sees a stop.
@@ -34,14 +35,14 @@ func (m *Member) appendLoop() error {
 			}
 		}
 	}
-	return nil
+	return m.log.Seal(hard.Commit)
 }
 
 // appendSome does the first jobs with at most one sync, and returns how many. A snapshot starts a new group.
 func (m *Member) appendSome(hard *raftlog.HardState, jobs []appendJob) (count int, err error) {
 	var entries []*raftpb.Entry
 	var batches int
-	var mustSync bool
+	var mustSync, mustRotate bool
 	for ; count < len(jobs) && (count == 0 || jobs[count].snapshot == nil); count++ {
 		job := jobs[count]
 		if msg := job.message; msg.GetTerm() != 0 {
@@ -56,7 +57,7 @@ func (m *Member) appendSome(hard *raftlog.HardState, jobs []appendJob) (count in
 			entries = append(entries, more...)
 			batches++
 		}
-		mustSync = mustSync || job.synced != nil
+		mustSync, mustRotate = mustSync || job.synced != nil, mustRotate || job.rotate
 	}
 	if written := m.log.HardState(); mustSync || batches > 0 || hard.Term != written.Term || hard.Vote != written.Vote {
 		if err := m.timed(func() error { return m.log.Append(*hard, entries) }); err != nil {
@@ -74,24 +75,23 @@ func (m *Member) appendSome(hard *raftlog.HardState, jobs []appendJob) (count in
 			}
 		}
 	})
-	return count, m.rotate()
+	if !mustRotate && !m.log.Full() {
+		return count, nil
+	}
+	defer m.rotated.raise()
+	return count, m.watched(m.log.Rotate)
 }
 
-func (m *Member) rotate() error {
-	if !m.log.Full() {
-		return nil
-	}
+// watched lets the rest of the member see for how long a write of the log has been pending. Any write can hang, not only a sync.
+func (m *Member) watched(write func() error) error {
 	m.syncBegan.Store(new(time.Now()))
 	defer m.syncBegan.Store(nil)
-	defer m.rotated.raise()
-	return m.log.Rotate()
+	return write()
 }
 
 func (m *Member) timed(write func() error) error {
 	began := time.Now()
-	m.syncBegan.Store(&began)
-	err := write()
-	m.syncBegan.Store(nil)
+	err := m.watched(write)
 	took := time.Since(began)
 	m.lastSync.Store(int64(took))
 	m.syncTotal.Add(int64(took))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/codes"
@@ -96,8 +97,8 @@ func (m *Member) others() (all []peer.Address) {
 }
 
 // callQuorum calls all other members, and returns the answers of enough voters
-// to make a quorum with this member, which leads in s.
-func callQuorum[A, Q any](ctx context.Context, m *Member, s *standing, method string, request Q) (answers []A, err error) {
+// to make a quorum with this member, which leads in s. Until they satisfy, it waits a little for more.
+func callQuorum[A, Q any](ctx context.Context, m *Member, s *standing, method string, request Q, satisfy func([]A) bool) (answers []A, err error) {
 	cluster, others := m.machine.Cluster(), m.others()
 	if len(others) == 0 {
 		return nil, nil
@@ -107,8 +108,16 @@ func callQuorum[A, Q any](ctx context.Context, m *Member, s *standing, method st
 	context.AfterFunc(lasting, cancel)
 	replies := callEach[A](lasting, m, others, method, request)
 	needed := len(cluster.Voters()) / 2
-	for pending := len(others); pending > 0 && len(answers) < needed; pending-- {
+	var patience <-chan time.Time
+	for pending := len(others); pending > 0; pending-- {
+		if len(answers) >= needed && satisfy(answers) {
+			break
+		} else if len(answers) >= needed && patience == nil {
+			patience = time.After(m.cfg.ElectionTimeout / 2)
+		}
 		select {
+		case <-patience:
+			pending = 0
 		case r := <-replies:
 			if member, ok := cluster.Member(r.from); ok && !member.Learner && r.err == nil {
 				answers = append(answers, r.answer)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"syscall"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/raft/v3/raftpb"
@@ -48,7 +49,7 @@ func (m *Member) statePath(generation uint64) string {
 }
 
 func (m *Member) stateOptions() mvcc.Options {
-	return mvcc.Options{FS: m.disk, Logger: m.logger, Damaged: m.fail}
+	return mvcc.Options{FS: m.disk, Logger: m.logger, FlushedEvery: m.cfg.SegmentBytes, Damaged: m.fail}
 }
 
 func (m *Member) logOptions() raftlog.Options {
@@ -86,6 +87,10 @@ func (m *Member) open() error {
 func (m *Member) openState(dir string) (err error) {
 	if m.kv, err = mvcc.Open(dir, m.stateOptions()); err == nil {
 		m.machine, err = machine.Open(m.kv)
+	}
+	// Pebble doesn't mark a missing or shortened file as damage. What the system has not refused, the files are to blame for.
+	if _, refused := errors.AsType[syscall.Errno](err); err != nil && !mvcc.IsDamage(err) && (!refused || errors.Is(err, fs.ErrNotExist)) {
+		return &raftlog.DamageError{Path: dir, Reason: err.Error()}
 	}
 	return err
 }

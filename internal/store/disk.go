@@ -15,9 +15,11 @@ import (
 )
 
 const (
-	// ballastBytes is set aside, to be given up when the disk fills, so that deletion and compaction can still be written.
-	ballastBytes = 32 << 20
-	roomRetry    = 250 * time.Millisecond
+	roomRetry = 250 * time.Millisecond
+	// compactionRetry spaces Pebble's tries at a compaction that found no room. It would repeat one at once.
+	compactionRetry = 3 * time.Second
+	// compactionWrites is Pebble's name for the files that its compactions write.
+	compactionWrites vfs.DiskWriteCategory = "pebble-compaction"
 )
 
 // disk is a filesystem on which a write that finds no room waits for room.
@@ -29,9 +31,10 @@ type disk struct {
 	ballast string
 	noSync  bool
 
-	full    atomic.Bool // From a write that found no room until the ballast is back.
+	full    atomic.Bool // From a write that found no room until there is room for the ballast.
 	filled  signal
 	waiting atomic.Int32
+	starved atomic.Bool // The last compaction found no room.
 }
 
 func newDisk(life context.Context, cfg Config) *disk {
@@ -46,24 +49,30 @@ func (d *disk) patiently(name string, operation func() error) error {
 	}
 	d.waiting.Add(1)
 	defer d.waiting.Add(-1)
+	for ; ; time.Sleep(roomRetry) {
+		d.noteFull(name)
+		err = operation()
+		if !noRoom(err) || d.life.Err() != nil && !strings.Contains(strings.ToLower(d.PathBase(name)), "manifest") {
+			return err
+		}
+	}
+}
+
+func (d *disk) noteFull(name string) {
 	if !d.full.Swap(true) {
 		d.logger.Error("the disk is full: puts are refused until there is room", "file", name)
 		d.filled.raise()
 	}
 	_ = d.Remove(d.ballast) // It may be gone already.
-	for err = operation(); noRoom(err); err = operation() {
-		if d.life.Err() != nil && !strings.Contains(strings.ToLower(d.PathBase(name)), "manifest") {
-			break
-		}
-		time.Sleep(roomRetry)
-	}
-	return err
 }
 
 func noRoom(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 func (d *disk) file(name string, category vfs.DiskWriteCategory, open func() (vfs.File, error)) (vfs.File, error) {
-	f := &diskFile{disk: d, name: name, compaction: category == "pebble-compaction"}
+	f := &diskFile{disk: d, name: name, compaction: category == compactionWrites}
+	if f.compaction && d.starved.Swap(false) {
+		sleep(d.life, compactionRetry)
+	}
 	err := d.patiently(name, func() (err error) {
 		f.File, err = open()
 		return err
@@ -100,8 +109,8 @@ type diskFile struct {
 }
 
 func (f *diskFile) Write(p []byte) (written int, err error) {
-	if f.compaction && f.disk.life.Err() != nil { // Close need not wait for a long compaction.
-		return 0, mvcc.ErrClosed
+	if f.compaction {
+		return f.writeCompacted(p)
 	}
 	err = f.disk.patiently(f.name, func() error {
 		n, err := f.File.Write(p[written:])
@@ -109,6 +118,20 @@ func (f *diskFile) Write(p []byte) (written int, err error) {
 		return err
 	})
 	return written, err
+}
+
+// writeCompacted never waits for room: its half-written tables would hold the room that the log needs for deletions.
+func (f *diskFile) writeCompacted(p []byte) (int, error) {
+	if f.disk.life.Err() != nil { // Close need not wait for a long compaction.
+		return 0, mvcc.ErrClosed
+	}
+	n, err := f.File.Write(p)
+	if noRoom(err) {
+		f.disk.starved.Store(true)
+		f.disk.noteFull(f.name)
+		return n, mvcc.ErrPostponed
+	}
+	return n, err
 }
 
 func (f *diskFile) WriteAt(p []byte, offset int64) (written int, err error) {
@@ -132,41 +155,4 @@ func (f *diskFile) SyncData() error {
 		return nil
 	}
 	return f.File.SyncData()
-}
-
-// ballastLoop lays the ballast, and lays it again once a full disk has room for it twice over.
-func (m *Member) ballastLoop() error {
-	d := m.disk
-	for {
-		if !d.roomy() && d.full.Load() {
-			if !sleep(m.life, roomRetry) {
-				return nil
-			}
-			continue
-		}
-		if d.roomy() {
-			d.layBallast()
-		}
-		if d.full.Swap(false) {
-			m.logger.Info("the disk has room again: puts resume")
-		}
-		if m.await(m.life, d.filled) != nil {
-			return nil
-		}
-	}
-}
-
-func (d *disk) roomy() bool {
-	usage, err := d.GetDiskUsage(d.PathDir(d.ballast))
-	return d.waiting.Load() == 0 && (err != nil || usage.AvailBytes >= 2*ballastBytes)
-}
-
-func (d *disk) layBallast() {
-	f, err := d.FS.OpenReadWrite(d.ballast, vfs.WriteCategoryUnspecified)
-	if err == nil {
-		err = errors.Join(f.Preallocate(0, ballastBytes), f.Close())
-	}
-	if err != nil {
-		d.logger.Debug("no ballast", "error", err) // Not every filesystem can reserve space.
-	}
 }

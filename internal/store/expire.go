@@ -38,7 +38,7 @@ func (m *Member) leaseLoop() error {
 		var err error
 		if s.established && s.leader == m.ID() {
 			err = m.leadLeases(s)
-		} else if s.established && m.leases.Guessing() {
+		} else if s.established && !m.leases.Informed() {
 			err = m.learnLeases(s)
 		}
 		if err != nil {
@@ -54,8 +54,13 @@ func (m *Member) leaseLoop() error {
 }
 
 func (m *Member) learnLeases(s *standing) error {
+	if err := m.Linearize(s.current); err != nil { // A grant that is applied after Learn gets its full TTL.
+		return err
+	}
 	left, err := askLeader(s.current, m, methodLeaderLeases, struct{}{}, m.leasesAsLeader)
-	m.leases.Learn(left)
+	if err == nil {
+		m.leases.Learn(left)
+	}
 	return err
 }
 
@@ -72,11 +77,13 @@ func (m *Member) leasesAsLeader(ctx context.Context, _ struct{}) (expiry.Remaini
 
 // leadLeases gathers what a quorum knows of renewals, and then revokes what runs out until s ends.
 func (m *Member) leadLeases(s *standing) error {
-	others, err := callQuorum[expiry.Remaining](s.current, m, s, methodKnownLeases, s.term)
+	quorum := len(m.machine.Cluster().Voters())/2 + 1
+	informed := func(others []expiry.Report) bool { return m.leases.Suffices(others, quorum) }
+	others, err := callQuorum(s.current, m, s, methodKnownLeases, s.term, informed)
 	if err != nil {
 		return err
 	}
-	m.leases.Lead(others, m.cfg.ElectionTimeout)
+	m.leases.Lead(others, quorum, m.cfg.ElectionTimeout)
 	defer m.leases.Follow()
 	m.leaseTerm.raise(s.term)
 	for s.current.Err() == nil {
@@ -142,9 +149,9 @@ func (m *Member) hearRenewal(_ context.Context, r renewal) (struct{}, error) {
 	return struct{}{}, nil
 }
 
-func (m *Member) tellLeases(_ context.Context, term uint64) (expiry.Remaining, error) {
+func (m *Member) tellLeases(_ context.Context, term uint64) (expiry.Report, error) {
 	if m.standing.Load().term != term {
-		return nil, rpctypes.ErrGRPCNotLeader
+		return expiry.Report{}, rpctypes.ErrGRPCNotLeader
 	}
-	return m.leases.All(), nil
+	return m.leases.Report(), nil
 }

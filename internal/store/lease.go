@@ -95,7 +95,7 @@ func (m *Member) renewAsLeader(ctx context.Context, id int64) (time.Duration, er
 			return 0, nil
 		}
 	}
-	_, err = callQuorum[struct{}](ctx, m, s, methodRenewed, renewal{s.term, expiry.Remaining{id: ttl}})
+	_, err = callQuorum(ctx, m, s, methodRenewed, renewal{s.term, expiry.Remaining{id: ttl}}, func([]struct{}) bool { return true })
 	return ttl, err
 }
 

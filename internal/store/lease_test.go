@@ -88,3 +88,41 @@ func TestLeaseSurvivesRestartWithItsKeys(t *testing.T) {
 		want(t, "k", get(t, n.Member(), "k"), "")
 	})
 }
+
+// A member that is back before the election ends has forgotten the deadline, and must not prolong it.
+func TestRemainingTimeSurvivesQuickRestarts(t *testing.T) {
+	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		const ttl = 60 * time.Second
+		granted := time.Now()
+		grant(t, c.Leader().Member(), "k", 60)
+		for get(t, c.Leader().Member(), "k") != "" {
+			if time.Since(granted) > ttl+5*time.Second {
+				t.Fatal("the lease has outlived its TTL")
+			}
+			old := c.Leader()
+			old.Crash()
+			old.MustStart()
+			c.Leader()
+			time.Sleep(time.Second)
+		}
+		if lived := time.Since(granted); lived < ttl {
+			t.Fatalf("the lease ended after %v", lived)
+		}
+	})
+}
+
+func TestLeaseGrantedInAMembersAbsenceEndsOnTime(t *testing.T) {
+	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		absent := c.Follower()
+		absent.Crash()
+		grant(t, c.Leader().Member(), "k", 60)
+		time.Sleep(40 * time.Second)
+		absent.MustStart()
+		time.Sleep(5 * time.Second)
+		c.Leader().Crash()
+		time.Sleep(14 * time.Second)
+		want(t, "k", get(t, absent.Member(), "k"), "held")
+		time.Sleep(2 * time.Second)
+		want(t, "k", get(t, absent.Member(), "k"), "")
+	})
+}

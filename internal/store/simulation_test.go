@@ -5,248 +5,242 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"math"
 	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/anishathalye/porcupine"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
-	"github.com/keelson/keelson/internal/store/watch"
 )
 
-var seeds = flag.Uint64("seeds", 4, "how many seeds TestSimulation runs")
+var (
+	seeds     = flag.Uint64("seeds", 12, "how many seeds TestSimulation runs")
+	firstSeed = flag.Uint64("seed", 1, "the first seed that TestSimulation runs")
+)
 
-// TestSimulation runs clients against a cluster under random faults. Repeat one seed with -run 'TestSimulation/^seed=N$' -seeds N.
+// TestSimulation runs clients against a cluster under random faults. Repeat one seed with -seed N -seeds 1.
 func TestSimulation(t *testing.T) {
-	for seed := uint64(1); seed <= *seeds; seed++ {
+	if !testing.Short() { // One thread is cheaper and repeats better. The race detector runs with -short, and wants several.
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), events: map[int64]string{}}
+			s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), record: newRecord()}
 			sim.Run(t, func(t *testing.T) { s.run(t, seed) })
-			s.checkHistory(t)
+			s.checkLinearizable(t)
+			if t.Failed() {
+				t.Log("faults:", s.story)
+			}
 		})
 	}
 }
 
 type simulation struct {
+	*record
 	cluster *sim.Cluster
 	random  *rand.Rand
-	clock   atomic.Int64 // Orders calls and returns. The virtual clock would make many simultaneous.
+	story   []string
+	swap    *swap
 
-	mu      sync.Mutex
+	nodesMu sync.Mutex
 	nodes   []*sim.Node // Those that are members.
-	history []porcupine.Operation
-	events  map[int64]string // The value that each revision wrote, as anyone has seen it.
 }
 
-type access struct {
-	key, value string
-	write      bool
+// swap is the replacement of a member. It goes on a step at a time, between faults.
+type swap struct {
+	old, new     *sim.Node
+	oldID, newID uint64
 }
 
 func (s *simulation) run(t *testing.T, seed uint64) {
-	s.cluster = sim.NewCluster(t, seed, []int{1, 3, 3, 5}[seed%4], store.Config{SegmentBytes: 4 << 10})
+	cfg := store.Config{SegmentBytes: 3 << 10, HeartbeatInterval: 200 * time.Millisecond}
+	s.cluster = sim.NewCluster(t, seed, []int{1, 3, 3, 3, 3, 5}[seed%6], cfg)
 	s.nodes = slices.Clone(s.cluster.Nodes)
 	working, stop := context.WithCancel(ctx)
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	defer stop()
-	for id := range uint64(4) {
-		clients.Go(func() { s.client(working, t, rand.New(rand.NewPCG(seed, id+1))) })
+	for i, client := range []func(context.Context, *testing.T, *rand.Rand){s.accessor, s.accessor, s.accessor, s.watcher, s.lessee} {
+		clients.Go(func() { client(working, t, rand.New(rand.NewPCG(seed, uint64(i+1)))) })
 	}
-	clients.Go(func() { s.watcher(working, t, rand.New(rand.NewPCG(seed, 9))) })
-	for range 20 {
-		time.Sleep(time.Duration(s.random.IntN(2000)) * time.Millisecond)
+	for range 14 {
+		time.Sleep(time.Duration(s.random.IntN(1800)) * time.Millisecond)
 		s.fault(t)
+		if len(s.nodes) > 2 { // Of two voters, neither can go on if the other leaves before it has heard so.
+			s.advanceSwap()
+		}
 	}
-	s.heal()
+	s.heal(t)
 	stop()
 	clients.Wait()
-	time.Sleep(10 * time.Second)
-	put(t, s.cluster.Leader().Member(), "recovered", "yes")
-	s.cluster.WantEqualHashes()
+	s.checkRecovery(t)
 }
 
 func (s *simulation) pick(random *rand.Rand) *sim.Node {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.nodesMu.Lock()
+	defer s.nodesMu.Unlock()
 	return s.nodes[random.IntN(len(s.nodes))]
 }
 
+// victim is any member, and half of the time the leader.
+func (s *simulation) victim() *sim.Node {
+	n, leader := s.pick(s.random), s.random.IntN(2) == 0
+	for _, other := range s.nodes {
+		if m := other.Member(); leader && m != nil && m.Status().Leader == m.ID() {
+			return other
+		}
+	}
+	return n
+}
+
 func (s *simulation) fault(t *testing.T) {
-	c, n := s.cluster, s.pick(s.random)
-	switch s.random.IntN(12) {
-	case 0:
-		n.Crash()
-	case 1:
-		n.Disk().Before(1+s.random.IntN(30), n.CutPower)
-	case 2:
-		for _, n := range s.nodes {
-			n.CutPower()
-		}
-		s.heal()
-	case 3:
-		c.Isolate(n)
-	case 4:
-		c.Network.Cut(n.URL, s.pick(s.random).URL)
-	case 5:
-		c.Network.Degrade(0.1, 150*time.Millisecond)
-	case 6:
-		n.Disk().Hang()
-	case 7:
-		n.Disk().SlowDown(300 * time.Millisecond)
-	case 8:
-		if m := n.Member(); m != nil { // Under faults it may fail, like any request.
-			_, _ = m.Compact(ctx, &pb.CompactionRequest{Revision: max(m.Status().Revision-5, 1)})
-		}
-	case 9:
-		s.replace(t, n)
-	default:
-		s.heal()
+	c, n, other, step := s.cluster, s.victim(), s.pick(s.random), 1+s.random.IntN(30)
+	faults := []struct {
+		name  string
+		cause func()
+	}{
+		{"crash", n.Crash},
+		{"crash amid writes", func() { n.Disk().Before(step, n.CutPower) }},
+		{"restart", func() { n.Crash(); s.start(t, n) }},
+		{"blackout", func() {
+			for _, n := range s.nodes {
+				n.CutPower()
+			}
+			s.heal(t)
+		}},
+		{"isolate", func() { c.Isolate(n) }},
+		{"cut one way", func() { c.Network.Cut(n.URL, other.URL) }},
+		{"deafen", func() { s.deafen(n) }},
+		{"lossy network", func() { c.Network.Degrade(0.1, time.Duration(step)*15*time.Millisecond) }},
+		{"hang disk", n.Disk().Hang},
+		{"slow disk", func() { n.Disk().SlowDown(300 * time.Millisecond) }},
+		{"fill disk", n.Disk().Fill},
+		{"compact", func() { compactSome(n.Member()) }},
+		{"swap", func() { s.beginSwap(t, n) }},
+		{"heal", func() { s.heal(t) }},
+	}
+	f := faults[min(s.random.IntN(len(faults)+4), len(faults)-1)]
+	s.story = append(s.story, fmt.Sprintf("%s %s %s;", time.Now().Format("04:05.0"), n.Config.Name, f.name))
+	f.cause()
+}
+
+func (s *simulation) deafen(n *sim.Node) {
+	for _, other := range s.nodes {
+		s.cluster.Network.Cut(other.URL, n.URL)
 	}
 }
 
-func (s *simulation) heal() {
+// briefly bounds a request that may fail under faults.
+func briefly() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, 1500*time.Millisecond)
+}
+
+func compactSome(m *store.Member) {
+	ctx, cancel := briefly()
+	defer cancel()
+	if m != nil {
+		_, _ = m.Compact(ctx, &pb.CompactionRequest{Revision: max(m.Status().Revision-5, 1)})
+	}
+}
+
+func (s *simulation) heal(t *testing.T) {
 	s.cluster.Network.Heal()
 	for _, n := range s.nodes {
 		n.Disk().Heal()
+	}
+	for _, n := range s.nodes {
 		if n.Member() == nil {
-			n.MustStart()
+			s.start(t, n)
 		}
 	}
 }
 
-// replace swaps a member for a new one while the clients go on.
-func (s *simulation) replace(t *testing.T, old *sim.Node) {
-	s.heal()
-	time.Sleep(5 * time.Second)
+func (s *simulation) start(t *testing.T, n *sim.Node) {
+	if err := n.Start(); err != nil && (s.swap == nil || n != s.swap.old || !errors.Is(err, store.ErrRemoved)) {
+		t.Fatalf("recovery: %s can't start: %v", n.URL, err)
+	}
+}
+
+func (s *simulation) beginSwap(t *testing.T, old *sim.Node) {
+	if s.heal(t); s.swap != nil {
+		return
+	}
 	leader := s.cluster.Leader().Member()
-	n, id := join(t, s.cluster, leader, true)
-	n.MustStart()
-	waitReady(t, n)
-	time.Sleep(time.Second)
-	check(t, failure(leader.MemberPromote(ctx, &pb.MemberPromoteRequest{ID: id})))
-	check(t, failure(n.Member().MemberRemove(ctx, &pb.MemberRemoveRequest{ID: old.Member().ID()})))
-	s.mu.Lock()
-	s.nodes[slices.Index(s.nodes, old)] = n
-	s.mu.Unlock()
-	<-old.Member().Done()
-	old.Crash()
-}
-
-func (s *simulation) client(working context.Context, t *testing.T, random *rand.Rand) {
-	for working.Err() == nil {
-		time.Sleep(time.Duration(random.IntN(200)) * time.Millisecond)
-		n := s.pick(random)
-		m := n.Member()
-		if m == nil {
-			continue
-		}
-		a := access{key: fmt.Sprint("k", random.IntN(4)), write: random.IntN(2) == 0}
-		op := porcupine.Operation{Call: s.clock.Add(1)}
-		if a.write {
-			a.value = fmt.Sprint(op.Call, strings.Repeat(".", 200))
-		}
-		revision, err := a.do(m)
-		op.Input, op.Return = a, s.clock.Add(1)
-		if err != nil || n.Member() != m {
-			op.Return = math.MaxInt64
-		} else if revision > 0 {
-			s.saw(t, revision, a.value)
-		}
-		s.mu.Lock()
-		s.history = append(s.history, op)
-		s.mu.Unlock()
+	n := s.cluster.NewJoiner()
+	added, err := leader.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{n.URL}, IsLearner: true})
+	for tries := 0; err != nil && tries < 10; tries++ { // The leader may not have heard from a quorum yet.
+		time.Sleep(time.Second)
+		added, err = leader.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{n.URL}, IsLearner: true})
 	}
+	check(t, err)
+	s.swap = &swap{old, n, old.Member().ID(), added.Member.ID}
+	s.start(t, n)
+	s.nodesMu.Lock()
+	defer s.nodesMu.Unlock()
+	s.nodes = append(s.nodes, n)
 }
 
-// do returns the revision that wrote a.value, which a read fills in.
-func (a *access) do(m *store.Member) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+// advanceSwap looks at the members and tries the next step, as an operator would.
+func (s *simulation) advanceSwap() {
+	if s.swap == nil {
+		return
+	}
+	m := s.swap.new.Member()
+	if m == nil {
+		return
+	}
+	ctx, cancel := briefly()
 	defer cancel()
-	if a.write {
-		resp, err := m.Put(ctx, &pb.PutRequest{Key: []byte(a.key), Value: []byte(a.value)})
-		return resp.GetHeader().GetRevision(), err
-	}
-	resp, err := m.Range(ctx, &pb.RangeRequest{Key: []byte(a.key)})
-	if len(resp.GetKvs()) == 0 {
-		return 0, err
-	}
-	a.value = string(resp.Kvs[0].Value)
-	return resp.Kvs[0].ModRevision, nil
-}
-
-func (s *simulation) saw(t *testing.T, revision int64, value string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if earlier, seen := s.events[revision]; seen && earlier != value {
-		t.Errorf("revision %d wrote both %.10s and %.10s", revision, earlier, value)
-	}
-	s.events[revision] = value
-}
-
-// watcher follows one stream of events from member to member.
-func (s *simulation) watcher(working context.Context, t *testing.T, random *rand.Rand) {
-	for next := int64(2); working.Err() == nil; time.Sleep(100 * time.Millisecond) {
-		n := s.pick(random)
-		m := n.Member()
-		if m == nil {
-			continue
-		}
-		ctx, cancel := context.WithTimeout(working, 3*time.Second)
-		sub := m.Watch(watch.Options{Key: []byte("k"), End: []byte("l"), Start: next})
-		batch, err := sub.Next(ctx)
-		for ; err == nil && n.Member() == m; batch, err = sub.Next(ctx) {
-			for _, e := range batch.Events {
-				if e.Kv.ModRevision != next {
-					t.Errorf("watched revision %d, want %d", e.Kv.ModRevision, next)
-				}
-				s.saw(t, e.Kv.ModRevision, string(e.Kv.Value))
-				next++
-			}
-		}
-		if compacted, ok := errors.AsType[*watch.CompactedError](err); ok && n.Member() == m {
-			next = compacted.Revision
-		}
-		sub.Close()
-		cancel()
+	list, err := m.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+	switch {
+	case err != nil:
+	case m.IsLearner():
+		_, _ = m.MemberPromote(ctx, &pb.MemberPromoteRequest{ID: s.swap.newID})
+	case slices.ContainsFunc(list.Members, func(x *pb.Member) bool { return x.ID == s.swap.oldID }):
+		_, _ = m.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: s.swap.oldID})
+	default:
+		s.swap.old.Crash()
+		s.nodesMu.Lock()
+		defer s.nodesMu.Unlock()
+		s.nodes = slices.DeleteFunc(s.nodes, func(n *sim.Node) bool { return n == s.swap.old })
+		s.swap = nil
 	}
 }
 
-func (s *simulation) checkHistory(t *testing.T) {
-	read := map[string]bool{}
-	for _, op := range s.history {
-		if a := op.Input.(access); !a.write && op.Return != math.MaxInt64 {
-			read[a.value] = true
+// checkRecovery requires that all work again, soon after the last fault.
+func (s *simulation) checkRecovery(t *testing.T) {
+	eventually(t, "recovery: the swap of a member ends", func() bool { s.advanceSwap(); return s.swap == nil })
+	random := rand.New(rand.NewPCG(0, 0))
+	for _, n := range s.nodes {
+		if err := n.Member().Err(); err != nil {
+			t.Fatalf("recovery: %s has stopped: %v", n.URL, err)
+		}
+		for key := range simulatedKeys {
+			eventually(t, "recovery: "+n.URL+" reads", func() bool { return s.access(t, n, access{key: fmt.Sprint("k", key)}) })
 		}
 	}
-	byKey := map[string][]porcupine.Operation{}
-	for _, op := range s.history {
-		// An unanswered request that no read saw constrains nothing, and only slows the search.
-		if a := op.Input.(access); op.Return != math.MaxInt64 || a.write && read[a.value] {
-			byKey[a.key] = append(byKey[a.key], op)
-		}
-	}
-	if len(byKey) == 0 {
-		t.Error("no request was answered")
-	}
-	register := porcupine.Model{
-		Init: func() any { return "" },
-		Step: func(state, input, _ any) (bool, any) {
-			a := input.(access)
-			return a.write || a.value == state, a.value
-		},
-	}
-	for key, ops := range byKey {
-		if !porcupine.CheckOperations(register, ops) {
-			t.Errorf("the history of %s is not linearizable", key)
+	eventually(t, "recovery: a write succeeds", func() bool { return s.access(t, s.pick(random), access{key: "k0", write: true}) })
+	eventually(t, "recovery: leases expire", func() bool {
+		leases, err := s.nodes[0].Member().LeaseLeases(ctx, &pb.LeaseLeasesRequest{})
+		return err == nil && len(leases.Leases) == 0
+	})
+	s.cluster.WantEqualHashes()
+	s.checkHistory(t, s.nodes[0].Member())
+}
+
+// eventually is for virtual time.
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); time.Sleep(500 * time.Millisecond) {
+		if time.Since(began) > 30*time.Second {
+			t.Fatalf("%s: not within 30 s", what)
 		}
 	}
 }

@@ -144,7 +144,8 @@ func (m *Member) stage(r io.Reader) (s *staged, err error) {
 // installSnapshot runs on the append loop.
 func (m *Member) installSnapshot(hard raftlog.HardState, s *staged) error {
 	hard.Commit = s.entry.Index
-	if err := m.log.Reset(hard, raftlog.Base{Index: s.entry.Index, Term: s.entry.Term, Generation: s.generation}); err != nil {
+	base := raftlog.Base{Index: s.entry.Index, Term: s.entry.Term, Generation: s.generation}
+	if err := m.watched(func() error { return m.log.Reset(hard, base) }); err != nil {
 		return errors.Join(err, s.kv.Close())
 	}
 	m.applies.put(applyJob{snapshot: s})

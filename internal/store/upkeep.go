@@ -36,7 +36,10 @@ func (m *Member) cutLoop() error {
 		if err := m.flushState(); err != nil {
 			return err
 		}
-		if err := m.log.Cut(min(index, m.neededByFollowers(boundaries))); err != nil {
+		if !m.disk.full.Load() { // Else a follower that is behind can have a snapshot.
+			index = min(index, m.neededByFollowers(boundaries))
+		}
+		if err := m.log.Cut(index); err != nil {
 			return err
 		}
 	}
@@ -71,8 +74,15 @@ func (m *Member) neededByFollowers(boundaries []uint64) (index uint64) {
 // sweepLoop gives back the space of each compaction.
 func (m *Member) sweepLoop() error {
 	for {
-		if err := m.sweep(m.life, false); err != nil && m.life.Err() == nil {
+		full := m.disk.full.Load()
+		switch err := m.sweep(m.life, full); {
+		case errors.Is(err, mvcc.ErrPostponed):
+			m.compacted.raise() // The disk spaces the tries.
+		case err != nil && m.life.Err() == nil:
 			m.logger.Warn("could not give compacted space back", "error", err)
+		}
+		if full { // With puts refused, the segment would never fill.
+			m.appends.put(appendJob{rotate: true})
 		}
 		if m.await(m.life, m.compacted) != nil {
 			return nil

@@ -2,7 +2,8 @@
 //
 //   - On the leader, once it has merged a quorum's tables, no deadline is earlier
 //     than the last acknowledged grant or renewal plus the lease's TTL.
-//   - A deadline moves back only when a guess made at start gives way to the leader's knowledge.
+//   - A table that has been reset may have forgotten renewals. It counts toward that quorum only once it has learned the leader's.
+//   - A deadline moves back only when a guess gives way to such knowledge.
 package expiry
 
 import (
@@ -14,10 +15,17 @@ import (
 // Remaining is the time left of some leases, by ID. Members exchange durations, since their clocks differ.
 type Remaining map[int64]time.Duration
 
+// Report is one member's table, for a new leader.
+type Report struct {
+	Left Remaining `json:"left"`
+	// Informed says that it lacks no renewal that the member has acknowledged.
+	Informed bool `json:"informed"`
+}
+
 type entry struct {
 	ttl      time.Duration // 0 if only a renewal has been heard of, and not yet the grant.
 	deadline time.Time
-	guessed  bool // The deadline is a full TTL from a restart.
+	guessed  bool // The deadline is a full TTL from a moment when the table was not informed.
 	graced   bool // It has been given time for an election since its last renewal.
 	expired  bool // The leader has decided to revoke it.
 }
@@ -30,10 +38,11 @@ func (e *entry) extend(deadline time.Time) {
 
 // Table holds the deadlines. The zero value is empty and ready.
 type Table struct {
-	mu      sync.Mutex
-	leases  map[int64]*entry
-	leading bool
-	queue   queue // While leading: each lease, at or before its deadline.
+	mu       sync.Mutex
+	leases   map[int64]*entry
+	informed bool
+	leading  bool
+	queue    queue // While leading: each lease, at or before its deadline.
 }
 
 func (t *Table) entry(id int64) *entry {
@@ -51,6 +60,7 @@ func (t *Table) Reset(ttls Remaining) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
+	t.informed = false
 	for id, e := range t.leases {
 		if e.ttl = 0; e.deadline.Before(now) {
 			delete(t.leases, id)
@@ -66,7 +76,7 @@ func (t *Table) Grant(id int64, ttl time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := t.entry(id)
-	e.ttl = ttl
+	e.ttl, e.guessed = ttl, !t.informed // A member that is catching up applies grants late.
 	e.extend(time.Now().Add(ttl))
 	if t.leading {
 		heap.Push(&t.queue, appointment{e.deadline, id, e})
@@ -120,6 +130,10 @@ func (t *Table) Left(id int64) (left, ttl time.Duration, ok bool) {
 func (t *Table) All() Remaining {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	return t.remaining()
+}
+
+func (t *Table) remaining() Remaining {
 	all := make(Remaining, len(t.leases))
 	for id, e := range t.leases {
 		all[id] = time.Until(e.deadline)
@@ -127,33 +141,55 @@ func (t *Table) All() Remaining {
 	return all
 }
 
-// Guessing reports whether any deadline is a guess.
-func (t *Table) Guessing() bool {
+// Informed reports whether the table has been completed, by Learn or Lead, since its last Reset.
+func (t *Table) Informed() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, e := range t.leases {
-		if e.guessed {
-			return true
-		}
-	}
-	return false
+	return t.informed
 }
 
-// Learn replaces guesses with what the leader knows.
+// Report returns the table as it is.
+func (t *Table) Report() Report {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return Report{t.remaining(), t.informed}
+}
+
+// Learn replaces guesses with what the leader knows, and adds the rest of that.
 func (t *Table) Learn(leaders Remaining) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, left := range leaders {
-		if e := t.leases[id]; e != nil && e.guessed {
-			e.deadline, e.guessed = time.Now().Add(left), false
-		}
+		t.entry(id).learn(time.Now().Add(left))
 	}
+	t.informed = true
 }
 
-// Lead merges the tables of the rest of a quorum. No one could renew during the
-// election, so each lease gets at least grace, but only once per renewal: else
-// frequent elections would keep it alive.
-func (t *Table) Lead(others []Remaining, grace time.Duration) {
+func (e *entry) learn(deadline time.Time) {
+	if e.guessed {
+		e.deadline, e.guessed = deadline, false
+	}
+	e.extend(deadline)
+}
+
+// Suffices reports whether this table and those of other voters make a quorum of informed ones.
+func (t *Table) Suffices(others []Report, quorum int) bool {
+	if t.Informed() {
+		quorum--
+	}
+	for _, other := range others {
+		if other.Informed {
+			quorum--
+		}
+	}
+	return quorum <= 0
+}
+
+// Lead merges the tables of other voters. Unless they suffice, any lease may have been renewed just now.
+// No one could renew during the election, so each lease gets at least grace, but
+// only once per renewal: else frequent elections would keep it alive.
+func (t *Table) Lead(others []Report, quorum int, grace time.Duration) {
+	certain := t.Suffices(others, quorum)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
@@ -163,16 +199,19 @@ func (t *Table) Lead(others []Remaining, grace time.Duration) {
 			continue
 		}
 		for _, other := range others {
-			if left, ok := other[id]; ok {
-				e.extend(now.Add(left))
+			if left, ok := other.Left[id]; ok && other.Informed {
+				e.learn(now.Add(left))
 			}
+		}
+		if !certain {
+			e.extend(now.Add(e.ttl))
 		}
 		if !e.graced && !e.expired && e.deadline.Sub(now) < grace {
 			e.deadline, e.graced = now.Add(grace), true
 		}
 		e.guessed = false
 	}
-	t.leading = true
+	t.leading, t.informed = true, true
 	t.requeue()
 }
 

@@ -1,6 +1,7 @@
 package mvcc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,11 +13,12 @@ import (
 )
 
 const (
-	memTableSize   = 8 << 20
-	blockCacheSize = 32 << 20 // Pebble takes its memtables out of this.
-	// maxBacklog is how much may be written during one flush before writers are
+	minMemTableSize = 64 << 10
+	maxMemTableSize = 8 << 20
+	blockCacheSize  = 32 << 20 // Pebble takes its memtables out of this.
+	// maxBacklog is how many memtables may fill during one flush before writers are
 	// held back. It is far below the point where Pebble would stall the apply loop.
-	maxBacklog    = 3 * memTableSize
+	maxBacklog    = 3
 	stallingCount = 24
 )
 
@@ -24,6 +26,8 @@ const (
 type Options struct {
 	FS     vfs.FS
 	Logger *slog.Logger
+	// FlushedEvery is about how many bytes the owner writes between its calls of Flush, or 0. No memtable needs to be larger.
+	FlushedEvery int64
 	// Damaged is told when stored data fails its checksum or a background write fails for good.
 	Damaged func(error)
 }
@@ -31,13 +35,16 @@ type Options struct {
 // engine is one open Pebble directory.
 type engine struct {
 	*pebble.DB
-	users    sync.WaitGroup
-	flushing atomic.Bool
-	backlog  atomic.Int64
+	users        sync.WaitGroup
+	flushing     atomic.Bool
+	backlog      atomic.Int64
+	memTableSize int64
+	sweeping     chan struct{} // Held for a whole sweep.
 }
 
 func openEngine(dir string, o Options) (*engine, error) {
-	e := &engine{}
+	memTableSize := min(max(cmp.Or(o.FlushedEvery, maxMemTableSize), minMemTableSize), maxMemTableSize)
+	e := &engine{memTableSize: memTableSize, sweeping: make(chan struct{}, 1)}
 	opts := &pebble.Options{
 		FS:         o.FS,
 		Logger:     pebbleLogger{o.Logger},
@@ -45,7 +52,7 @@ func openEngine(dir string, o Options) (*engine, error) {
 		// Each later format costs a new store two syncs, and none has a feature that we use.
 		FormatMajorVersion:          pebble.FormatFlushableIngest,
 		CacheSize:                   blockCacheSize,
-		MemTableSize:                memTableSize,
+		MemTableSize:                uint64(memTableSize),
 		MemTableStopWritesThreshold: stallingCount,
 		L0StopWritesThreshold:       1000,
 		EventListener: &pebble.EventListener{
@@ -55,7 +62,7 @@ func openEngine(dir string, o Options) (*engine, error) {
 				o.Damaged(fmt.Errorf("%s: %w", info.Path, info.Details))
 			},
 			BackgroundError: func(err error) {
-				if !errors.Is(err, ErrClosed) {
+				if !errors.Is(err, ErrClosed) && !errors.Is(err, ErrPostponed) {
 					o.Logger.Error("background write of the state failed", "dir", dir, "error", err)
 				}
 			},

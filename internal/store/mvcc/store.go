@@ -24,6 +24,9 @@ var (
 	ErrClosed    = errors.New("mvcc: store is closed")
 )
 
+// ErrPostponed is for the filesystem to end a rewrite of tables with, when there is no room for it just now.
+var ErrPostponed = errors.New("mvcc: no room to rewrite tables")
+
 // Store is a versioned key space.
 type Store struct {
 	opts     Options
@@ -35,9 +38,7 @@ type Store struct {
 	engine    *engine // Nil once closed.
 	index     *node
 	compacted int64
-
-	sweepMu sync.Mutex // Held for a whole sweep.
-	garbage garbage    // Guarded by mu.
+	garbage   garbage
 }
 
 // Open opens the store in dir, or creates it.
@@ -125,7 +126,7 @@ func (s *Store) Keys() int64 {
 func (s *Store) Congested() bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.engine != nil && s.engine.flushing.Load() && s.engine.backlog.Load() > maxBacklog
+	return s.engine != nil && s.engine.flushing.Load() && s.engine.backlog.Load() > maxBacklog*s.engine.memTableSize
 }
 
 // use keeps the engine open until its users.Done.

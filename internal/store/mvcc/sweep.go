@@ -41,23 +41,25 @@ func (s *Store) trim(since, rev int64) {
 // if thorough is set, it also rewrites their tables to give the space back.
 // It blocks neither readers nor the writer.
 func (s *Store) Sweep(ctx context.Context, thorough bool) error {
-	s.sweepMu.Lock()
-	defer s.sweepMu.Unlock()
-
-	s.mu.Lock()
-	e, dead, end := s.engine, s.garbage.positions, position{revision: s.compacted}
-	if e == nil {
-		s.mu.Unlock()
-		return ErrClosed
+	e, err := s.use()
+	if err != nil {
+		return err
 	}
-	e.users.Add(1)
 	defer e.users.Done()
-	s.garbage.positions = nil
-	rewrite := s.garbage.bytes > max(s.Size()/rewriteRatio, minRewriteSize) || thorough && s.garbage.bytes > 0
-	if rewrite {
-		s.garbage.bytes = 0
+	select {
+	case e.sweeping <- struct{}{}:
+		defer func() { <-e.sweeping }()
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	s.mu.Unlock()
+
+	var dead []position
+	var wasted int64
+	var end position
+	s.ifCurrent(e, func() {
+		dead, wasted, end = s.garbage.positions, s.garbage.bytes, position{revision: s.compacted}
+		s.garbage.positions = nil
+	})
 
 	// Oldest first: a crash must not keep a put and lose the deletion that followed it.
 	// For the same reason a sweep, once begun, does not stop for ctx.
@@ -67,7 +69,7 @@ func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 			return err
 		}
 	}
-	if !rewrite {
+	if wasted == 0 || !thorough && wasted <= max(s.Size()/rewriteRatio, minRewriteSize) {
 		return nil
 	}
 	for _, space := range []byte{spaceValues, spaceChanges} {
@@ -75,7 +77,17 @@ func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 			return err
 		}
 	}
+	s.ifCurrent(e, func() { s.garbage.bytes -= wasted })
 	return nil
+}
+
+// ifCurrent calls do with s locked, unless a snapshot has replaced e and its garbage.
+func (s *Store) ifCurrent(e *engine, do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.engine == e {
+		do()
+	}
 }
 
 func (e *engine) erase(dead []position) (err error) {

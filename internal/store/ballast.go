@@ -1,0 +1,61 @@
+package store
+
+import (
+	"errors"
+	"math"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	// The ballast is set aside, to be given up when the disk fills, so that deletion and
+	// compaction can still be written. On a small disk it is a share of what is free.
+	maxBallastBytes = 32 << 20
+	ballastShare    = 4
+	// resumeMargin is how much must be free beside the ballast for puts to resume.
+	resumeMargin = 1 << 20
+)
+
+// ballastLoop lays the ballast, and ends the refusal of puts once a full disk has room for it again.
+func (m *Member) ballastLoop() error {
+	d := m.disk
+	for {
+		size := d.layBallast()
+		if m.await(m.life, d.filled) != nil {
+			return nil
+		}
+		for d.waiting.Load() > 0 || d.free() < size+resumeMargin {
+			if !sleep(m.life, roomRetry) {
+				return nil
+			}
+		}
+		d.full.Store(false)
+		m.logger.Info("the disk has room again: puts resume")
+	}
+}
+
+// free returns the bytes that can still be written. If that can't be known, only a write will tell.
+func (d *disk) free() uint64 {
+	usage, err := d.GetDiskUsage(d.PathDir(d.ballast))
+	if err != nil {
+		return math.MaxUint64
+	}
+	return usage.AvailBytes
+}
+
+func (d *disk) layBallast() (size uint64) {
+	_ = d.Remove(d.ballast) // An earlier run's may be there.
+	if d.noSync {           // The data is disposable, and often in memory.
+		return 0
+	}
+	size = min(maxBallastBytes, d.free()/ballastShare)
+	f, err := d.FS.OpenReadWrite(d.ballast, vfs.WriteCategoryUnspecified)
+	if err == nil {
+		err = errors.Join(f.Preallocate(0, int64(size)), f.Close())
+	}
+	if err != nil {
+		d.logger.Debug("no ballast", "error", err) // Not every filesystem can reserve space.
+		return 0
+	}
+	return size
+}
