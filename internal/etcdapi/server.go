@@ -64,6 +64,7 @@ type Server struct {
 
 	grpc    *grpc.Server
 	health  *health.Server
+	tokens  tokens
 	gateway *http.ServeMux
 	slowLog *trace.SlowLog
 
