@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
+
+	"github.com/keelson/keelson/internal/kube/admission"
 )
 
 func main() {
@@ -45,6 +47,6 @@ func newRootCommand() *cobra.Command {
 func newLogger(w io.Writer) *slog.Logger {
 	logger := slog.New(slog.NewTextHandler(w, nil))
 	slog.SetDefault(logger)
-	klog.SetSlogLogger(logger)
+	klog.SetSlogLogger(admission.SummarizeWebhooks(logger))
 	return logger
 }

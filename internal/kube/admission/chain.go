@@ -15,6 +15,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/mirror"
+	"github.com/keelson/keelson/internal/kube/quota"
 )
 
 // Config chooses the plugins, and gives them what they read.
@@ -23,6 +24,14 @@ type Config struct {
 	Authorizer authorizer.UnconditionalAuthorizer
 	// Enable and Disable name plugins to add to the default ones, and to take from them.
 	Enable, Disable []string
+	// File is an AdmissionConfiguration.
+	File string
+	// NotReadySeconds and UnreachableSeconds are how long a Pod stays on such a Node, unless it says. Default: 300.
+	NotReadySeconds, UnreachableSeconds *int64
+	// Quotas is shared with whatever recounts them. Default: a keeper of the chain's own.
+	Quotas *quota.Keeper
+	// WrapAuth, if set, changes how webhooks are reached.
+	WrapAuth webhook.AuthenticationInfoResolverWrapper
 	// ServiceResolver finds the address of a webhook's Service. Default: its cluster IP.
 	ServiceResolver webhook.ServiceResolver
 }
@@ -30,6 +39,7 @@ type Config struct {
 // server is what the plugins share.
 type server struct {
 	Config
+	settings
 	namespaces *mirror.Mirror[*corev1.Namespace]
 }
 
@@ -43,17 +53,28 @@ type Chain struct{ all plugin }
 
 // New returns the chain, or an error that names a plugin that can't be had.
 func New(cfg Config) (*Chain, error) {
-	if err := checkChoice(cfg.Enable, cfg.Disable); err != nil {
+	if err := CheckChoice(cfg.Enable, cfg.Disable); err != nil {
 		return nil, err
 	}
 	if cfg.ServiceResolver == nil {
 		cfg.ServiceResolver = ClusterIPResolver(cfg.API)
 	}
-	s := &server{cfg, mirror.Objects[*corev1.Namespace](cfg.API, coreResource("namespaces"))}
+	if cfg.Quotas == nil {
+		cfg.Quotas = quota.NewKeeper(cfg.API)
+	}
+	s := &server{Config: cfg, namespaces: mirror.Objects[*corev1.Namespace](cfg.API, coreResource("namespaces"))}
+	if cfg.File != "" {
+		var err error
+		if s.settings, err = loadSettings(cfg.File, cfg.enables); err != nil {
+			return nil, err
+		}
+	}
+	if cfg.enables("EventRateLimit") && len(s.eventLimits) == 0 {
+		return nil, errNoEventLimits
+	}
 	c := &Chain{}
 	for _, entry := range plugins {
-		enabled := slices.Contains(cfg.Enable, entry.name) || entry.byDefault && !slices.Contains(cfg.Disable, entry.name)
-		if enabled && entry.build != nil {
+		if cfg.enables(entry.name) {
 			p := entry.build(s)
 			c.all.mutate, c.all.validate = append(c.all.mutate, p.mutate...), append(c.all.validate, p.validate...)
 		}
@@ -61,7 +82,13 @@ func New(cfg Config) (*Chain, error) {
 	return c, nil
 }
 
-func checkChoice(enable, disable []string) error {
+func (cfg *Config) enables(name string) bool {
+	byDefault := slices.ContainsFunc(plugins, func(e entry) bool { return e.name == name && e.byDefault })
+	return slices.Contains(cfg.Enable, name) || byDefault && !slices.Contains(cfg.Disable, name)
+}
+
+// CheckChoice refuses names of plugins that are unknown, on both lists, or enabled but not built.
+func CheckChoice(enable, disable []string) error {
 	for _, name := range slices.Concat(enable, disable) {
 		i := slices.IndexFunc(plugins, func(e entry) bool { return e.name == name })
 		switch enabled := slices.Contains(enable, name); {

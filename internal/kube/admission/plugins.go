@@ -20,26 +20,26 @@ type entry struct {
 // plugins are those of kube-apiserver 1.34, in the order in which they run.
 var plugins = []entry{
 	{"AlwaysAdmit", false, inert},
-	{"NamespaceAutoProvision", false, nil},
+	{"NamespaceAutoProvision", false, namespaceAutoProvision},
 	{"NamespaceLifecycle", true, namespaceLifecycle},
-	{"NamespaceExists", false, nil},
-	{"LimitPodHardAntiAffinityTopology", false, nil},
+	{"NamespaceExists", false, namespaceExists},
+	{"LimitPodHardAntiAffinityTopology", false, limitHardAntiAffinity},
 	{"LimitRanger", true, limitRanger},
 	{"ServiceAccount", true, serviceAccount},
 	{"NodeRestriction", false, nodeRestriction},
 	{"TaintNodesByCondition", true, taintNodesByCondition},
-	{"AlwaysPullImages", false, nil},
+	{"AlwaysPullImages", false, alwaysPullImages},
 	{"ImagePolicyWebhook", false, nil},
 	{"PodSecurity", true, podSecurity},
-	{"PodNodeSelector", false, nil},
+	{"PodNodeSelector", false, podNodeSelector},
 	{"Priority", true, priority},
 	{"DefaultTolerationSeconds", true, defaultTolerationSeconds},
 	{"PodTolerationRestriction", false, nil},
-	{"EventRateLimit", false, nil},
-	{"ExtendedResourceToleration", false, nil},
+	{"EventRateLimit", false, eventRateLimit},
+	{"ExtendedResourceToleration", false, extendedResourceToleration},
 	{"DefaultStorageClass", true, defaultStorageClass},
 	{"StorageObjectInUseProtection", true, storageObjectInUseProtection},
-	{"OwnerReferencesPermissionEnforcement", false, nil},
+	{"OwnerReferencesPermissionEnforcement", false, ownerReferences},
 	{"PersistentVolumeClaimResize", true, persistentVolumeClaimResize},
 	{"RuntimeClass", true, runtimeClass},
 	{"CertificateApproval", true, certificateApproval},
@@ -47,18 +47,24 @@ var plugins = []entry{
 	{"ClusterTrustBundleAttest", true, inert},
 	{"CertificateSubjectRestriction", true, certificateSubjectRestriction},
 	{"DefaultIngressClass", true, defaultIngressClass},
-	{"DenyServiceExternalIPs", false, nil},
+	{"DenyServiceExternalIPs", false, denyServiceExternalIPs},
 	{"PodTopologyLabels", true, inert},
 	{"MutatingAdmissionPolicy", true, inert},
 	{"MutatingAdmissionWebhook", true, mutatingWebhooks},
 	{"ValidatingAdmissionPolicy", true, validatingPolicies},
 	{"ValidatingAdmissionWebhook", true, validatingWebhooks},
-	{"ResourceQuota", true, nil},
-	{"AlwaysDeny", false, nil},
+	{"ResourceQuota", true, resourceQuota},
+	{"AlwaysDeny", false, alwaysDeny},
 }
 
 // inert is a plugin that does nothing under 1.34's default feature gates.
 func inert(*server) plugin { return plugin{} }
+
+func resourceQuota(s *server) plugin {
+	return plugin{validate: []step{func(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
+		return s.Quotas.Admit(ctx, a, s.limited)
+	}}}
+}
 
 // onCreate makes a step of a rule for new objects of one built-in kind.
 func onCreate[T kind.Object](rule func(ctx context.Context, obj T) error) step {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/warning"
 	podsecurity "k8s.io/pod-security-admission/admission"
-	podsecurityconfig "k8s.io/pod-security-admission/admission/api"
+	"k8s.io/pod-security-admission/admission/api/load"
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/metrics"
 	"k8s.io/pod-security-admission/policy"
@@ -22,14 +22,14 @@ import (
 
 // podSecurity enforces the Pod Security Standards that a namespace's labels ask for.
 func podSecurity(s *server) plugin {
-	load := sync.OnceValues(func() (*podsecurity.Admission, error) { return newPodSecurity(s) })
+	build := sync.OnceValues(func() (*podsecurity.Admission, error) { return newPodSecurity(s) })
 	return plugin{validate: []step{func(ctx context.Context, a admission.Attributes, _ admission.ObjectInterfaces) error {
 		resource, operation := a.GetResource().GroupResource(), a.GetOperation()
 		if operation != admission.Create && operation != admission.Update ||
 			resource != corev1.Resource("namespaces") && !(podsecurity.DefaultPodSpecExtractor{}).HasPodSpec(resource) {
 			return nil
 		}
-		judge, err := load()
+		judge, err := build()
 		if err != nil {
 			return apierrors.NewInternalError(err)
 		}
@@ -58,12 +58,14 @@ func newPodSecurity(s *server) (*podsecurity.Admission, error) {
 	if err != nil {
 		return nil, err
 	}
-	const open = string(api.LevelPrivileged)
+	configuration := s.podSecurity
+	if configuration == nil {
+		if configuration, err = load.LoadFromData(nil); err != nil { // The defaults.
+			return nil, err
+		}
+	}
 	judge := &podsecurity.Admission{
-		Configuration: &podsecurityconfig.PodSecurityConfiguration{Defaults: podsecurityconfig.PodSecurityDefaults{
-			Enforce: open, Audit: open, Warn: open,
-			EnforceVersion: api.VersionLatest, AuditVersion: api.VersionLatest, WarnVersion: api.VersionLatest,
-		}},
+		Configuration:   configuration,
 		Evaluator:       evaluator,
 		Metrics:         unrecorded{},
 		NamespaceGetter: s,

@@ -22,7 +22,7 @@ import (
 )
 
 func mutatingWebhooks(s *server) plugin {
-	return plugin{mutate: []step{s.webhooks("mutatingwebhookconfigurations", func() (*generic.Webhook, error) {
+	return plugin{mutate: []step{s.webhooks("mutatingwebhookconfigurations", s.mutatingCredentials, func() (*generic.Webhook, error) {
 		p, err := mutating.NewMutatingWebhook(nil)
 		if err != nil {
 			return nil, err
@@ -32,7 +32,7 @@ func mutatingWebhooks(s *server) plugin {
 }
 
 func validatingWebhooks(s *server) plugin {
-	return plugin{validate: []step{s.webhooks("validatingwebhookconfigurations", func() (*generic.Webhook, error) {
+	return plugin{validate: []step{s.webhooks("validatingwebhookconfigurations", s.validatingCredentials, func() (*generic.Webhook, error) {
 		p, err := validating.NewValidatingAdmissionWebhook(nil)
 		if err != nil {
 			return nil, err
@@ -43,7 +43,7 @@ func validatingWebhooks(s *server) plugin {
 
 // webhooks gives each state of the configurations a library plugin of its own. One that is told
 // of changes can go on caching a configuration that was replaced while a request was reading it.
-func (s *server) webhooks(resource string, newPlugin func() (*generic.Webhook, error)) step {
+func (s *server) webhooks(resource string, credentials webhook.AuthenticationInfoResolver, newPlugin func() (*generic.Webhook, error)) step {
 	configurations := mirror.Objects[kind.Object](s.API, admissionregistrationv1.SchemeGroupVersion.WithResource(resource))
 	var current derived[uint64, *generic.Webhook]
 	build := func() (*generic.Webhook, error) {
@@ -65,6 +65,7 @@ func (s *server) webhooks(resource string, newPlugin func() (*generic.Webhook, e
 		p.SetExternalKubeClientSet(s.client())
 		p.SetUnconditionalAuthorizer(s.Authorizer)
 		p.SetServiceResolver(s.ServiceResolver)
+		p.SetAuthenticationInfoResolverWrapper(s.clients(credentials))
 		return p, p.ValidateInitialization()
 	}
 	return func(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
@@ -82,7 +83,11 @@ func (s *server) webhooks(resource string, newPlugin func() (*generic.Webhook, e
 		if p == nil {
 			return nil
 		}
-		return p.Dispatch(ctx, a, o)
+		if err := p.Dispatch(ctx, a, o); err != nil {
+			all, _ := configurations.List("") // Without them the error is only less helpful.
+			return locate(err, all)
+		}
+		return nil
 	}
 }
 

@@ -3,19 +3,24 @@ package flags
 import (
 	"context"
 
+	plugins "github.com/keelson/keelson/internal/kube/admission"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
 func admission(t *topic) configure {
 	enable := t.StringSlice("enable-admission-plugins", nil, "plugins to run besides the default ones")
 	disable := t.StringSlice("disable-admission-plugins", nil, "default plugins not to run")
+	file := t.String("admission-control-config-file", "", "`file` with an AdmissionConfiguration")
+	notReady := t.Int64("default-not-ready-toleration-seconds", 300, "how long a Pod stays on a Node that isn't ready, unless it says")
+	unreachable := t.Int64("default-unreachable-toleration-seconds", 300, "how long a Pod stays on a Node that can't be reached, unless it says")
+	t.check("enable-admission-plugins", func() error { return plugins.CheckChoice(*enable, *disable) })
+	t.check("disable-admission-plugins", func() error { return plugins.CheckChoice(nil, *disable) })
 	t.refuse("use --enable-admission-plugins and --disable-admission-plugins", text, "admission-control")
-	t.refuse("not built", text, "admission-control-config-file")
-	t.refuseUnless("300", "not built", number, "default-not-ready-toleration-seconds", "default-unreachable-toleration-seconds")
 
 	return func(_ context.Context, cfg *server.Config) error {
-		cfg.Admission.Enable = append(cfg.Admission.Enable, *enable...)
-		cfg.Admission.Disable = append(cfg.Admission.Disable, *disable...)
+		a := &cfg.Admission
+		a.Enable, a.Disable = append(a.Enable, *enable...), append(a.Disable, *disable...)
+		a.File, a.NotReadySeconds, a.UnreachableSeconds = *file, notReady, unreachable
 		return nil
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
+	plugins "github.com/keelson/keelson/internal/kube/admission"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
@@ -41,7 +42,7 @@ func logs(t *topic) configure {
 			cfg.Logger = slog.New(slog.NewTextHandler(os.Stderr, options))
 		}
 		slog.SetDefault(cfg.Logger)
-		klog.SetSlogLogger(cfg.Logger)
+		klog.SetSlogLogger(plugins.SummarizeWebhooks(cfg.Logger))
 		return nil
 	}
 }

@@ -24,7 +24,7 @@ func (s *server) routes() http.Handler {
 	paths.handleTree(openapi.NewHandler(s.registry.Catalog), "/openapi/v2", "/openapi/v3")
 	paths.Handle("/version", http.HandlerFunc(serveVersion))
 	paths.HandleFunc("/version/{$}", serveVersion)
-	for path, document := range s.access.ServiceAccounts().Documents(s.cfg.Listener.Addr().String()) {
+	for path, document := range s.access.ServiceAccounts().Documents(cmp.Or(s.cfg.Advertised, s.cfg.Listener.Addr().String())) {
 		paths.Handle(path, document)
 		paths.ServeMux.Handle(path+"/{$}", document)
 	}

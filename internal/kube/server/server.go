@@ -29,6 +29,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/level"
 	"github.com/keelson/keelson/internal/kube/monitor"
+	"github.com/keelson/keelson/internal/kube/quota"
 	"github.com/keelson/keelson/internal/kube/registry"
 	"github.com/keelson/keelson/internal/kube/storage"
 )
@@ -127,6 +128,8 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 		return fmt.Errorf("load the roles: %w", err)
 	}
 	cfg.Admission.API, cfg.Admission.Authorizer = reg, access.Authorizer()
+	quotas := quota.NewKeeper(reg)
+	cfg.Admission.Quotas = quotas
 	chain, err := admission.New(cfg.Admission)
 	if err != nil {
 		return fmt.Errorf("set up admission: %w", err)

@@ -195,6 +195,8 @@ func compact(t *testing.T, value any) string {
 
 // steady hides what differs from one run to the next.
 func steady(text string) string {
+	// Only Keelson says where a failing webhook is configured.
+	text = regexp.MustCompile(` \(\w+WebhookConfiguration ".*\)\n`).ReplaceAllString(text, "\n")
 	return regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(kube-api-access-|X509SHA256=|127\.0\.0\.1:)\w+`).ReplaceAllString(text, "${2}...")
 }
 
