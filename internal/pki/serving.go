@@ -11,15 +11,24 @@ import (
 // Serving returns a tls.Config.GetCertificate for a server with these host names and addresses.
 // The certificate lives only in memory, so it always has today's names, and a handshake renews it.
 func (a *Authority) Serving(names ...string) func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	return renewing[*tls.ClientHelloInfo](func() (Pair, error) { return a.IssueServer(names...) })
+}
+
+// Client is Serving for a tls.Config.GetClientCertificate.
+func (a *Authority) Client(user string) func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+	return renewing[*tls.CertificateRequestInfo](func() (Pair, error) { return a.IssueClient(user) })
+}
+
+func renewing[Handshake any](issue func() (Pair, error)) func(Handshake) (*tls.Certificate, error) {
 	var (
 		mu      sync.Mutex
 		current *tls.Certificate
 	)
-	return func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	return func(Handshake) (*tls.Certificate, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		if current == nil || !fresh(current.Leaf) {
-			pair, err := a.IssueServer(names...)
+			pair, err := issue()
 			if err != nil {
 				return nil, err
 			}

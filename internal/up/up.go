@@ -56,15 +56,16 @@ type Config struct {
 
 // A plane is what the API server stands on.
 type plane struct {
-	dir         *dataDir
-	endpoint    *endpoint
-	member      *store.Member
-	metrics     *etcdapi.Metrics
-	authority   *pki.Authority
-	tokenKey    crypto.Signer
-	policy      *flags.Table
-	controllers housekeeping.Selection
-	logger      *slog.Logger
+	dir            *dataDir
+	endpoint       *endpoint
+	member         *store.Member
+	metrics        *etcdapi.Metrics
+	authority      *pki.Authority
+	proxyAuthority *pki.Authority
+	tokenKey       crypto.Signer
+	policy         *flags.Table
+	controllers    housekeeping.Selection
+	logger         *slog.Logger
 }
 
 // Run starts a plane, tells ready where it is, and serves until ctx ends or the store fails.
@@ -92,6 +93,7 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	}
 	var opening errgroup.Group
 	opening.Go(p.openKeys)
+	opening.Go(p.openProxyAuthority)
 	opening.Go(p.openStore)
 	if err := opening.Wait(); err != nil {
 		return err
@@ -173,6 +175,7 @@ func (p *plane) serverConfig() server.Config {
 			AllowPrivileged: true,
 		},
 		Duties:       p.endpoint.duties(),
+		Aggregation:  p.aggregationConfig(),
 		Housekeeping: housekeeping.Config{Controllers: p.controllers, RootCA: p.authority.CertPEM()},
 		Insight:      server.Insight{StoreReport: p.member.Report, StoreMetrics: []prometheus.Gatherer{p.metrics.Of(p.member)}},
 		Logger:       p.logger,

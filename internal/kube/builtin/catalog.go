@@ -14,6 +14,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/level"
+	"github.com/keelson/keelson/internal/kube/proxy"
 )
 
 // Config holds the server's settings on which a kind's rules depend.
@@ -32,6 +33,8 @@ type Config struct {
 	AllowPrivileged bool
 	// Access answers the reviews, issues tokens, and knows who may grant which roles.
 	Access *auth.Access
+	// Proxy says how to reach kubelets and workloads.
+	Proxy proxy.Config
 }
 
 func (cfg Config) withDefaults() Config {
@@ -47,9 +50,10 @@ func (cfg Config) withDefaults() Config {
 // Resources returns every built-in resource.
 func Resources(cfg Config) []*kind.Resource {
 	cfg = cfg.withDefaults()
+	into := proxy.New(cfg.Proxy)
 	resources := []*kind.Resource{
 		// Workloads.
-		pods(cfg),
+		pods(cfg, into),
 		bindings(),
 		podTemplates(cfg),
 		replicationControllers(cfg),
@@ -77,7 +81,8 @@ func Resources(cfg Config) []*kind.Resource {
 
 		// The cluster and its configuration.
 		namespaces(),
-		nodes(),
+		nodes(into),
+		componentStatuses(into),
 		serviceAccounts(cfg),
 		configMaps(),
 		secrets(),
@@ -100,7 +105,7 @@ func Resources(cfg Config) []*kind.Resource {
 		csiStorageCapacities(),
 
 		// Networking.
-		services(cfg),
+		services(cfg, into),
 		rangeAllocations(),
 		serviceCIDRs(),
 		ipAddresses(),

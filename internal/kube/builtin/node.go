@@ -11,9 +11,10 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/builtin/podspec"
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/proxy"
 )
 
-func nodes() *kind.Resource {
+func nodes(into *proxy.Proxy) *kind.Resource {
 	info := func(name, docField string, cell func(corev1.NodeSystemInfo) string) kind.Column[*corev1.Node] {
 		return kind.Text(name, func(n *corev1.Node) string { return cmp.Or(cell(n.Status.NodeInfo), "<unknown>") }).
 			Wide().About(doc[corev1.NodeSystemInfo](docField))
@@ -39,6 +40,7 @@ func nodes() *kind.Resource {
 			info("Container-Runtime", "containerRuntimeVersion", func(i corev1.NodeSystemInfo) string { return i.ContainerRuntimeVersion }),
 		),
 		Subresources: []kind.Subresource{
+			into.ToNode(),
 			kind.View("status", kind.Rules[*corev1.Node]{Prepare: prepareNodeStatus, Validate: validateNode, Ignores: []string{"spec"}}),
 		},
 	})

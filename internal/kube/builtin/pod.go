@@ -11,9 +11,10 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/builtin/podspec"
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/proxy"
 )
 
-func pods(cfg Config) *kind.Resource {
+func pods(cfg Config, into *proxy.Proxy) *kind.Resource {
 	type pod = *corev1.Pod
 	rules := workloads(cfg)
 	return kind.Single(kind.Spec[pod]{
@@ -38,6 +39,7 @@ func pods(cfg Config) *kind.Resource {
 		},
 		Table: podTable(),
 		Subresources: []kind.Subresource{
+			into.Attach(), into.Exec(), into.Log(), into.PortForward(), into.ToPod(),
 			kind.Action("binding", bindingSpec()),
 			kind.View("ephemeralcontainers", kind.Rules[pod]{Prepare: prepareEphemeralContainers, Validate: rules.EphemeralUpdate, Ignores: []string{"status"}}),
 			podEviction(),

@@ -13,11 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/proxy"
 )
 
 type service = corev1.Service
 
-func services(cfg Config) *kind.Resource {
+func services(cfg Config, into *proxy.Proxy) *kind.Resource {
 	pools := newServicePools(cfg)
 	serviceType := func(s *service) string { return string(s.Spec.Type) }
 	about := doc[corev1.ServiceSpec]
@@ -42,7 +43,7 @@ func services(cfg Config) *kind.Resource {
 			kind.Age[*service](),
 			kind.Text("Selector", func(s *service) string { return labels.FormatLabels(s.Spec.Selector) }).Wide().About(about("selector")),
 		),
-		Subresources: []kind.Subresource{kind.View("status", kind.Rules[*service]{
+		Subresources: []kind.Subresource{into.ToService(), kind.View("status", kind.Rules[*service]{
 			Prepare: keepSpec[*service], Validate: validateServiceStatus, Warn: warnServiceStatus, Ignores: []string{"spec"},
 		})},
 	})

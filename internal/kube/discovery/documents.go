@@ -33,14 +33,19 @@ func documents(groups []group, serverAddress string) map[address]runtime.Object 
 		}
 		allNamed.Items = append(allNamed.Items, g.aggregated())
 		classic := g.classic()
-		named.Groups = append(named.Groups, classic)
 		classic.TypeMeta = metav1.TypeMeta{Kind: "APIGroup", APIVersion: "v1"}
 		all[address{path: "/apis/" + g.name}] = &classic
 		for _, v := range g.versions {
-			all[address{path: "/apis/" + v.String()}] = v.classic("v1")
+			if v.delegation == nil {
+				all[address{path: "/apis/" + v.String()}] = v.classic("v1")
+			}
 		}
 	}
-	slices.SortFunc(named.Groups, compareClassic)
+	for _, g := range slices.SortedFunc(slices.Values(groups), compareClassic) {
+		if g.name != "" {
+			named.Groups = append(named.Groups, g.classic())
+		}
+	}
 	return all
 }
 
@@ -109,6 +114,11 @@ func (g group) aggregated() apidiscoveryv2.APIGroupDiscovery {
 		each := apidiscoveryv2.APIVersionDiscovery{Version: v.Version, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent}
 		for _, r := range v.resources {
 			each.Resources = append(each.Resources, r.aggregated())
+		}
+		if d := v.delegation; d != nil {
+			if each.Resources = d.Resources; d.Stale {
+				each.Freshness = apidiscoveryv2.DiscoveryFreshnessStale
+			}
 		}
 		out.Versions = append(out.Versions, each)
 	}

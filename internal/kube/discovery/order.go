@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiversion "k8s.io/apimachinery/pkg/version"
 
@@ -12,7 +11,7 @@ import (
 )
 
 // priorities are those of the groups' APIServices. Order matters: kubectl gives an ambiguous name to the first group that has it.
-var priorities = map[string]int{
+var priorities = map[string]int32{
 	"":                             18000,
 	"apiregistration.k8s.io":       18000,
 	"apps":                         17800,
@@ -36,32 +35,41 @@ var priorities = map[string]int{
 	"flowcontrol.apiserver.k8s.io": 16100,
 }
 
-const customPriority = 1000
+// versionPriorities are those of the built-in versions that don't have the usual one.
+var versionPriorities = map[string]int32{"v1": 1, "autoscaling/v2": 30, "flowcontrol.apiserver.k8s.io/v1": 21, "resource.k8s.io/v1": 21}
 
-func comparePriority(a, b string) int {
-	return cmp.Or(priorities[b], customPriority) - cmp.Or(priorities[a], customPriority)
+// Priorities are those of the APIService of a version that this server serves.
+func Priorities(version schema.GroupVersion, custom bool) (ofGroup, ofVersion int32) {
+	if custom {
+		return 1000, 100
+	}
+	return priorities[version.Group], cmp.Or(versionPriorities[version.String()], 15)
 }
 
 // compareClassic orders /apis, where a tie goes to the first name of an APIService, not of the group.
-func compareClassic(a, b metav1.APIGroup) int {
-	firstService := func(g metav1.APIGroup) string {
-		return slices.MinFunc(g.Versions, func(a, b metav1.GroupVersionForDiscovery) int {
-			return cmp.Compare(a.Version+".", b.Version+".")
-		}).Version + "." + g.Name
+func compareClassic(a, b group) int {
+	firstService := func(g group) string {
+		return slices.MinFunc(g.versions, func(a, b version) int { return cmp.Compare(a.Version+".", b.Version+".") }).Version + "." + g.name
 	}
-	return cmp.Or(comparePriority(a.Name, b.Name), cmp.Compare(firstService(a), firstService(b)))
+	if a.priority != b.priority {
+		return cmp.Compare(b.priority, a.priority)
+	}
+	return cmp.Compare(firstService(a), firstService(b))
 }
 
 // A group holds its versions, the preferred one first.
 type group struct {
 	name     string
+	priority int32
 	versions []version
 }
 
-// A version holds its resources by name.
+// A version holds its resources by name, unless another server has them.
 type version struct {
 	schema.GroupVersion
-	resources []resource
+	groupPriority, priority int32
+	resources               []resource
+	delegation              *kind.Delegation
 }
 
 type resource struct {
@@ -69,29 +77,39 @@ type resource struct {
 	stored schema.GroupVersionKind
 }
 
-func groupsOf(catalog *kind.Catalog) []group {
-	var all []resource
+func versionsOf(catalog *kind.Catalog) (versions []version) {
+	served := map[schema.GroupVersion][]resource{}
 	for r, k := range catalog.Served {
-		all = append(all, resource{k, r.Stored().GVK()})
+		served[k.GroupVersion] = append(served[k.GroupVersion], resource{k, r.Stored().GVK()})
 	}
-	slices.SortFunc(all, func(a, b resource) int {
-		if a.Group != b.Group {
-			return cmp.Or(comparePriority(a.Group, b.Group), cmp.Compare(a.Group, b.Group))
+	for name, resources := range served {
+		slices.SortFunc(resources, func(a, b resource) int { return cmp.Compare(a.Plural, b.Plural) })
+		v := version{GroupVersion: name, resources: resources}
+		v.groupPriority, v.priority = Priorities(name, !slices.ContainsFunc(resources, func(r resource) bool { return r.Custom == nil }))
+		versions = append(versions, v)
+	}
+	for _, d := range catalog.Delegations {
+		versions = append(versions, version{GroupVersion: d.GroupVersion, groupPriority: d.GroupPriority, priority: d.VersionPriority, delegation: &d})
+	}
+	return versions
+}
+
+func groupsOf(catalog *kind.Catalog) (groups []group) {
+	versions := versionsOf(catalog)
+	slices.SortFunc(versions, func(a, b version) int {
+		if order := cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(b.priority, a.priority)); order != 0 {
+			return order
 		}
-		return cmp.Or(apiversion.CompareKubeAwareVersionStrings(b.Version, a.Version), cmp.Compare(a.Plural, b.Plural))
+		return apiversion.CompareKubeAwareVersionStrings(b.Version, a.Version)
 	})
-	var groups []group
-	for i, r := range all {
-		if i == 0 || r.Group != all[i-1].Group {
-			groups = append(groups, group{name: r.Group})
+	for i, v := range versions {
+		if i == 0 || v.Group != versions[i-1].Group {
+			groups = append(groups, group{name: v.Group})
 		}
 		g := &groups[len(groups)-1]
-		if i == 0 || r.GroupVersion != all[i-1].GroupVersion {
-			g.versions = append(g.versions, version{GroupVersion: r.GroupVersion})
-		}
-		v := &g.versions[len(g.versions)-1]
-		v.resources = append(v.resources, r)
+		g.priority, g.versions = max(g.priority, v.groupPriority), append(g.versions, v)
 	}
+	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Compare(b.priority, a.priority) })
 	return groups
 }
 

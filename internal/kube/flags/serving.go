@@ -44,7 +44,6 @@ func serving(t *topic) configure {
 	})
 	t.ignore("SO_REUSEADDR is always set", boolean, "permit-address-sharing")
 	t.ignore("nothing is answered until the server has started, and then it is live", duration, "livez-grace-period", "storage-initialization-timeout")
-	t.ignore("streams are not throttled", number, "max-connection-bytes-per-sec")
 
 	return func(ctx context.Context, cfg *server.Config) error {
 		var listen net.ListenConfig

@@ -43,6 +43,9 @@ func Define[T Object](s Spec[T]) *Kind {
 	if s.Answer != nil {
 		k.Answer = func(r *Request, obj Object) (runtime.Object, error) { return s.Answer(r, obj.(T)) }
 	}
+	if s.Survey != nil {
+		k.Survey, k.Verbs = eraseSurvey(s.Survey), []string{"get", "list"}
+	}
 	for name, get := range s.Fields {
 		k.Fields[name] = eraseGet(get)
 	}
@@ -87,6 +90,17 @@ func eraseDeletion[T Object](s Deletion[T]) Deletion[Object] {
 		d.Release = func(r *Request, obj Object) { s.Release(r, obj.(T)) }
 	}
 	return d
+}
+
+func eraseSurvey[T Object](survey func(*Request) ([]T, error)) func(*Request) ([]Object, error) {
+	return func(r *Request) ([]Object, error) {
+		typed, err := survey(r)
+		objects := make([]Object, len(typed))
+		for i, obj := range typed {
+			objects[i] = obj
+		}
+		return objects, err
+	}
 }
 
 func eraseVisit[T Object](visit func(T)) func(Object) {

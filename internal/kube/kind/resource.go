@@ -61,13 +61,15 @@ func (r *Resource) In(ctx context.Context, obj Object, k *Kind) (Object, error) 
 // what is derived from it holds for as long as the server returns the same one.
 type Catalog struct {
 	Resources []*Resource
+	// Delegations are set only in the catalog that is published to clients.
+	Delegations []Delegation
 }
 
 // Served yields every version that has routes.
 func (c *Catalog) Served(yield func(*Resource, *Kind) bool) {
 	for _, r := range c.Resources {
 		for _, k := range r.Versions {
-			if !k.Unserved && !yield(r, k) {
+			if !k.Unserved && !c.Delegates(k.GroupVersion) && !yield(r, k) {
 				return
 			}
 		}

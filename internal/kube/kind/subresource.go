@@ -1,10 +1,7 @@
 package kind
 
 import (
-	"net/http"
-
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // A Subresource is a route below an object. It is a View, a Scale, an Action or a Connection.
@@ -52,12 +49,4 @@ func Scale[T Object](s Scaling[T]) Subresource {
 // The body passes admission and its own Rules, then goes to its Answer.
 func Action[B Object](name string, body Spec[B]) Subresource {
 	return Subresource{Name: name, Verbs: []string{"create"}, Body: Define(body)}
-}
-
-// A Connection is a subresource that takes over the HTTP exchange, as exec does.
-type Connection struct {
-	// Options decodes the query, and the path below the subresource, into what admission sees.
-	Options func(req *http.Request, subpath string) (runtime.Object, error)
-	// Open runs after admission. An error is sent to the client as a Status.
-	Open func(r *Request, options runtime.Object) (http.Handler, error)
 }

@@ -64,10 +64,12 @@ func newEdition(catalog *kind.Catalog, last *edition) *edition {
 		return e.v2Parts[hash]
 	}
 	parts := []*document{part(builtin...)}
+	parts = append(parts, e.addDelegations(last, parts[0])...)
+	hash := chain(parts[len(parts)-1].hash, hashOf(service{kinds: custom}))
 	for _, k := range custom {
 		parts = append(parts, part(service{kinds: []*kind.Kind{k}}))
 	}
-	e.v2 = reuse(last.v2, hashOf(append(builtin, service{kinds: custom})...), func() *document { return newV2(parts) })
+	e.v2 = reuse(last.v2, hash, func() *document { return newV2(parts) })
 	return e
 }
 

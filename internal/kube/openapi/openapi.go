@@ -75,7 +75,11 @@ func serveIndex(w http.ResponseWriter, req *http.Request, e *edition) {
 	for name, doc := range e.v3 {
 		paths[name] = entry{hashedURL(name, doc)}
 	}
-	if !notModified(w, req, e.v2.hash) {
+	hash := e.v2.hash
+	for _, d := range e.catalog.Delegations {
+		hash = chain(hash, d.OpenAPIV3.Hash)
+	}
+	if !notModified(w, req, hash) {
 		w.Header().Set("Content-Type", jsonType)
 		_ = json.NewEncoder(w).Encode(map[string]map[string]entry{"paths": paths}) // Fails only if the client has gone.
 	}

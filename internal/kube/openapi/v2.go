@@ -26,7 +26,7 @@ type swagger struct {
 	Info                jsontext.Value            `json:"info"`
 	Paths               map[string]jsontext.Value `json:"paths"`
 	Definitions         map[string]jsontext.Value `json:"definitions,omitempty"`
-	Parameters          jsontext.Value            `json:"parameters,omitzero"`
+	Parameters          map[string]jsontext.Value `json:"parameters,omitempty"`
 	SecurityDefinitions jsontext.Value            `json:"securityDefinitions,omitzero"`
 	Security            jsontext.Value            `json:"security,omitzero"`
 }
@@ -39,10 +39,10 @@ func decodePart(part *document) (doc swagger, err error) {
 	return doc, err
 }
 
-// newV2 joins the built-in part, which comes first and has all that is shared, with those of the custom kinds.
-// A custom kind that can't be published is left out, so that it doesn't break every client.
+// newV2 joins the built-in part, which comes first and has all that is shared, with those of aggregated servers and custom kinds.
+// A part that can't be published is left out, so that it doesn't break every client.
 func newV2(parts []*document) *document {
-	const skipped = "a custom kind is left out of /openapi/v2"
+	const skipped = "a custom kind or an aggregated version is left out of /openapi/v2"
 	return &document{
 		json: once(func(w io.Writer) error {
 			whole, err := decodePart(parts[0])
@@ -57,6 +57,7 @@ func newV2(parts []*document) *document {
 				}
 				maps.Copy(whole.Paths, custom.Paths)
 				maps.Copy(whole.Definitions, custom.Definitions)
+				maps.Copy(whole.Parameters, custom.Parameters)
 			}
 			return jsonv2.MarshalWrite(w, whole, jsonv2.Deterministic(true))
 		}),
@@ -81,8 +82,7 @@ func newV2(parts []*document) *document {
 }
 
 func newV2Part(services []service) *document {
-	part := &document{}
-	part.json = once(func(w io.Writer) error {
+	return withV2Protobuf(once(func(w io.Writer) error {
 		built, err := buildV2(services)
 		if err != nil {
 			return err
@@ -92,7 +92,11 @@ func newV2Part(services []service) *document {
 			_, err = w.Write(encoded)
 		}
 		return err
-	})
+	}))
+}
+
+func withV2Protobuf(json func() (compressed, error)) *document {
+	part := &document{json: json}
 	part.protobuf = once(func(w io.Writer) error {
 		doc, err := decodePart(part)
 		if err != nil {
@@ -108,7 +112,7 @@ func (doc swagger) writeProtobuf(w io.Writer) error {
 	head := doc
 	head.Paths, head.Definitions = nil, nil
 	var pieces []swagger
-	if doc.Security != nil {
+	if doc.Security != nil || len(doc.Parameters) > 0 {
 		pieces = append(pieces, head)
 	}
 	for _, name := range slices.Sorted(maps.Keys(doc.Paths)) {
@@ -164,6 +168,7 @@ func buildV2(services []service) (*spec.Swagger, error) {
 		}
 	}
 	if !r.builtin {
+		doc.Parameters = nil // The built-in part has them all.
 		return doc, nil
 	}
 	doc.SecurityDefinitions = spec.SecurityDefinitions{"BearerToken": {SecuritySchemeProps: bearerToken}}

@@ -20,8 +20,7 @@ import (
 )
 
 func newV3(s service) *document {
-	doc := &document{}
-	doc.json = once(func(w io.Writer) error {
+	return withV3Protobuf(once(func(w io.Writer) error {
 		built, err := buildV3(s)
 		if err != nil {
 			return err
@@ -31,7 +30,11 @@ func newV3(s service) *document {
 			_, err = w.Write(encoded)
 		}
 		return err
-	})
+	}))
+}
+
+func withV3Protobuf(json func() (compressed, error)) *document {
+	doc := &document{json: json}
 	doc.protobuf = once(func(w io.Writer) error {
 		encoded, err := expanded(doc.json)
 		if err != nil {

@@ -39,10 +39,15 @@ func (t admissionTypes) Recognizes(gvk schema.GroupVersionKind) bool { return t.
 
 func (t admissionTypes) New(gvk schema.GroupVersionKind) (runtime.Object, error) {
 	k := t.find(gvk)
-	if k == nil || k.New == nil {
+	var obj runtime.Object
+	switch {
+	case k == nil:
 		return nil, runtime.NewNotRegisteredErrForKind(t.endpoint.Kind.Plural, gvk)
+	case k.New == nil:
+		obj = t.endpoint.Subresource.Connect.NewOptions()
+	default:
+		obj = k.New()
 	}
-	obj := k.New()
 	obj.GetObjectKind().SetGroupVersionKind(gvk)
 	return obj, nil
 }
@@ -52,7 +57,7 @@ func (t admissionTypes) ObjectKinds(obj runtime.Object) ([]schema.GroupVersionKi
 }
 
 func (t admissionTypes) Default(obj runtime.Object) {
-	if k := t.find(obj.GetObjectKind().GroupVersionKind()); k != nil {
+	if k := t.find(obj.GetObjectKind().GroupVersionKind()); k != nil && k.New != nil {
 		// What can't be pruned is malformed, which validation reports next.
 		_, _ = k.Normalize(obj.(kind.Object))
 	}

@@ -43,6 +43,9 @@ type Page struct {
 
 // Get returns the object, at the given resourceVersion or later.
 func (e *Endpoint) Get(c *Call, resourceVersion string) (codec.Item, error) {
+	if e.Kind.Survey != nil {
+		return e.surveyOne(c)
+	}
 	objects, err := e.freshCollection(c, resourceVersion)
 	if err != nil {
 		return codec.Item{}, err
@@ -86,6 +89,9 @@ func (e *Endpoint) freshCollection(ctx context.Context, resourceVersion string) 
 
 // List returns the objects that the query selects, in the order of their keys.
 func (e *Endpoint) List(c *Call, query Query) (*Page, error) {
+	if e.Kind.Survey != nil {
+		return e.survey(c, query.Selector)
+	}
 	picker, err := e.newPicker(c, query.Selector)
 	if err != nil {
 		return nil, err

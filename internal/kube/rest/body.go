@@ -2,9 +2,11 @@ package rest
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 
@@ -36,6 +38,9 @@ func (x *exchange) readBody() ([]byte, error) {
 	if _, err := body.ReadFrom(http.MaxBytesReader(x.w, x.req.Body, codec.MaxBodyBytes)); err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 			return nil, errBodyTooLarge
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) { // The request's own deadline.
+			return nil, context.DeadlineExceeded
 		}
 		return nil, badRequest(fmt.Errorf("reading the body: %w", err))
 	}

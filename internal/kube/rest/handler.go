@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -148,33 +147,4 @@ func (x *exchange) allowed() bool {
 		return named == (x.endpoint.Subresource != nil)
 	}
 	return named == (verb != "deletecollection")
-}
-
-func (x *exchange) connect() error {
-	if !slices.Contains(x.endpoint.Verbs(), x.info.Verb) && x.req.Method != http.MethodOptions {
-		return errNoMethod
-	}
-	connection := x.endpoint.Subresource.Connect
-	subpath := ""
-	if below := x.info.Parts[3:]; len(below) > 0 {
-		subpath = "/" + strings.Join(below, "/")
-	}
-	if strings.HasSuffix(x.req.URL.Path, "/") {
-		subpath += "/"
-	}
-	options, err := connection.Options(x.req, subpath)
-	if err != nil {
-		return err
-	}
-	// A connection with no options kind of its own, such as a log, is a plain read, which admission never sees.
-	if x.endpoint.Body != x.endpoint.Kind {
-		if err := x.endpoint.AdmitConnection(x.call, options); err != nil {
-			return err
-		}
-	}
-	next, err := connection.Open(&x.call.Request, options)
-	if err == nil {
-		next.ServeHTTP(x.w, x.req)
-	}
-	return err
 }

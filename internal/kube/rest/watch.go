@@ -7,11 +7,13 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/gorilla/websocket"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/keelson/keelson/internal/kube/cache"
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/registry"
+	"github.com/keelson/keelson/internal/kube/socket"
 )
 
 const (
@@ -19,12 +21,16 @@ const (
 	maxWatchTime        = 365 * 24 * time.Hour
 	// lastWriteGrace is how long a watch that is over waits for a client that doesn't read.
 	lastWriteGrace = time.Second
+	// frameLengthSize is the size of the number before each protobuf event.
+	frameLengthSize = 4
 )
 
-// A watchStream writes a watch's events to its HTTP response.
+// A watchStream writes a watch's events to its HTTP response, or to the WebSocket that it became.
 type watchStream struct {
 	*exchange
 	control *http.ResponseController
+	socket  *socket.Conn
+	cancel  context.CancelFunc
 	// variant names the encoding among those that watchers share.
 	variant string
 	buf     *[]byte // nil while there is nothing to send
@@ -49,7 +55,7 @@ func (x *exchange) watch() error {
 	defer cancel()
 
 	s := &watchStream{
-		exchange: x, control: http.NewResponseController(x.w),
+		exchange: x, cancel: cancel, control: http.NewResponseController(x.w),
 		variant: x.endpoint.Kind.GroupVersion.String() + " " + string(x.wants.format) + " " + x.wants.as.String(),
 	}
 	defer s.unblockWhenOver()()
@@ -57,10 +63,13 @@ func (x *exchange) watch() error {
 	if !s.opened {
 		return err
 	}
-	if err != nil {
+	if err != nil && (s.socket != nil || !websocket.IsWebSocketUpgrade(x.req)) { // A refused upgrade has had its answer.
 		_ = s.Send(watch.Error, func() (codec.Item, error) { return codec.Item{Object: statusOf(err)}, nil }, nil)
 	}
 	_ = s.Flush() // The client may have gone, and there is no one else to tell.
+	if s.socket != nil {
+		s.socket.End()
+	}
 	return nil
 }
 
@@ -80,6 +89,9 @@ func (s *watchStream) unblockWhenOver() (stop func()) {
 
 func (s *watchStream) Open() error {
 	s.opened = true
+	if websocket.IsWebSocketUpgrade(s.req) {
+		return s.openSocket()
+	}
 	contentType := string(s.wants.format)
 	if s.wants.format == codec.Protobuf {
 		contentType += ";stream=watch"
@@ -99,6 +111,9 @@ func (s *watchStream) Send(what watch.EventType, item func() (codec.Item, error)
 	}
 	if err != nil {
 		return err
+	}
+	if s.socket != nil {
+		return s.sendMessage(frame)
 	}
 	if s.buf == nil {
 		s.buf = borrow()
@@ -138,7 +153,7 @@ func (s *watchStream) frame(what watch.EventType, get func() (codec.Item, error)
 	}
 	document, err := item.AppendDocument(nil, codec.Protobuf)
 	size := codec.FieldSize(len(what)) + codec.FieldSize(codec.FieldSize(len(document)))
-	frame := binary.BigEndian.AppendUint32(make([]byte, 0, 4+size), uint32(size))
+	frame := binary.BigEndian.AppendUint32(make([]byte, 0, frameLengthSize+size), uint32(size))
 	frame = append(codec.AppendFieldHead(frame, 1, len(what)), what...)
 	frame = codec.AppendFieldHead(codec.AppendFieldHead(frame, 2, codec.FieldSize(len(document))), 1, len(document))
 	return append(frame, document...), err

@@ -19,9 +19,9 @@ import (
 
 // routes hands a request that has passed the gate to the part that answers it.
 func (s *server) routes() http.Handler {
-	paths := &pathMux{ServeMux: http.NewServeMux(), catalog: s.registry.Catalog}
-	paths.handleTree(discovery.NewHandler(s.registry.Catalog, cmp.Or(s.cfg.Advertised, s.cfg.Listener.Addr().String())), "/api", "/apis")
-	paths.handleTree(openapi.NewHandler(s.registry.Catalog), "/openapi/v2", "/openapi/v3")
+	paths := &pathMux{ServeMux: http.NewServeMux(), catalog: s.aggregator.Catalog}
+	paths.handleTree(discovery.NewHandler(s.aggregator.Catalog, cmp.Or(s.cfg.Advertised, s.cfg.Listener.Addr().String())), "/api", "/apis")
+	paths.handleTree(openapi.NewHandler(s.aggregator.Catalog), "/openapi/v2", "/openapi/v3")
 	paths.Handle("/version", http.HandlerFunc(serveVersion))
 	paths.HandleFunc("/version/{$}", serveVersion)
 	for path, document := range s.access.ServiceAccounts().Documents(cmp.Or(s.cfg.Advertised, s.cfg.Listener.Addr().String())) {
@@ -33,13 +33,13 @@ func (s *server) routes() http.Handler {
 	s.installInsight(paths)
 
 	resources := rest.NewHandler(s.registry, s.cfg.MinWatchTime, s.cfg.Logger)
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	return s.aggregator.Before(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if info, _ := request.RequestInfoFrom(req.Context()); info.IsResourceRequest {
 			resources.ServeHTTP(w, req)
 		} else {
 			paths.ServeHTTP(w, req)
 		}
-	})
+	}))
 }
 
 func serveVersion(w http.ResponseWriter, req *http.Request) {
@@ -79,6 +79,9 @@ func (m *pathMux) serveIndex(w http.ResponseWriter, _ *http.Request) {
 		} else {
 			paths.Insert("/apis/"+k.Group, "/apis/"+k.Group+"/"+k.Version)
 		}
+	}
+	for _, d := range m.catalog().Delegations {
+		paths.Insert("/apis/"+d.Group, "/apis/"+d.GroupVersion.String())
 	}
 	responsewriters.WriteRawJSON(http.StatusOK, metav1.RootPaths{Paths: sets.List(paths)}, w)
 }

@@ -22,6 +22,7 @@ import (
 	"k8s.io/apiserver/pkg/util/webhook"
 
 	"github.com/keelson/keelson/internal/kube/admission"
+	"github.com/keelson/keelson/internal/kube/aggregation"
 	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/builtin"
 	"github.com/keelson/keelson/internal/kube/crd"
@@ -55,8 +56,16 @@ type Config struct {
 	TLSMinVersion   uint16
 	TLSCipherSuites []uint16
 
+	// Dial makes the connections to nodes, workloads, webhooks and aggregated servers. Default: TCP.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Offline refuses all of those, for a copy of a cluster that mustn't touch the original.
+	Offline bool
+	// RouteToEndpoints reaches a webhook's or an aggregated server's Service at an endpoint, not at its cluster IP.
+	RouteToEndpoints bool
+
 	Auth         auth.Config
 	Admission    admission.Config
+	Aggregation  aggregation.Config
 	Builtin      builtin.Config
 	Housekeeping housekeeping.Config
 	Insight      Insight
@@ -79,11 +88,12 @@ type Config struct {
 
 // A server is the parts, once they are joined.
 type server struct {
-	cfg      Config
-	access   *auth.Access
-	registry *registry.Registry
-	monitor  *monitor.Monitor
-	drain    *drain
+	cfg        Config
+	access     *auth.Access
+	registry   *registry.Registry
+	monitor    *monitor.Monitor
+	aggregator *aggregation.Aggregator
+	drain      *drain
 }
 
 // Run starts a server, calls ready, and serves until stopping ends.
@@ -93,6 +103,7 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	defer abort()
 	outlastStop := context.AfterFunc(stopping, abort)
 	level.Apply()
+	cfg.shareDial()
 	cfg.RequestTimeout = cmp.Or(cfg.RequestTimeout, time.Minute)
 
 	cfg.Auth.Logger = cfg.Logger
@@ -104,7 +115,7 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	cfg.Builtin.Access = access
 	// Conversion finds webhooks as admission does: through the registry, which can't start before crds exists.
 	var resolver struct{ webhook.ServiceResolver }
-	crds := crd.New(crd.Config{ServiceResolver: &resolver, Logger: cfg.Logger})
+	crds := crd.New(crd.Config{ServiceResolver: &resolver, WrapAuth: cfg.dialWebhooks, Logger: cfg.Logger})
 	reg, err := registry.Start(registry.Config{
 		Backend:      cfg.Backend,
 		Overrides:    cfg.Overrides,
@@ -119,7 +130,9 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 		return fmt.Errorf("read the store: %w", err)
 	}
 	defer reg.Close()
-	if cfg.Admission.ServiceResolver == nil {
+	if cfg.RouteToEndpoints {
+		cfg.Admission.ServiceResolver = aggregation.EndpointResolver(reg)
+	} else if cfg.Admission.ServiceResolver == nil {
 		cfg.Admission.ServiceResolver = admission.ClusterIPResolver(reg)
 	}
 	resolver.ServiceResolver = cfg.Admission.ServiceResolver
@@ -139,8 +152,13 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 		return fmt.Errorf("load the custom resource definitions: %w", err)
 	}
 	defer crds.Close()
+	aggregator, err := aggregation.Start(reg, cfg.aggregationConfig())
+	if err != nil {
+		return fmt.Errorf("load the APIServices: %w", err)
+	}
+	defer aggregator.Close()
 
-	s := &server{cfg: cfg, access: access, registry: reg, drain: newDrain(cfg.Shutdown)}
+	s := &server{cfg: cfg, access: access, registry: reg, aggregator: aggregator, drain: newDrain(cfg.Shutdown)}
 	if err := s.bootstrap(ctx); err != nil {
 		return fmt.Errorf("create the default objects: %w", err)
 	}
@@ -161,6 +179,7 @@ func (s *server) bootstrap(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.access.Bootstrap(ctx, s.registry) })
 	group.Go(func() error { return builtin.Bootstrap(ctx, s.registry, s.cfg.Builtin) })
+	group.Go(func() error { return s.aggregator.Bootstrap(ctx) })
 	return group.Wait()
 }
 

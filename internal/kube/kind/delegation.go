@@ -1,0 +1,33 @@
+package kind
+
+import (
+	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// A Delegation is a version of a group that another server serves, and what that server last said of it.
+type Delegation struct {
+	schema.GroupVersion
+	GroupPriority, VersionPriority int32
+	Resources                      []apidiscoveryv2.APIResourceDiscovery
+	// Stale says that the server isn't answering, so Resources may be old or missing.
+	Stale bool
+	// OpenAPIV2 and OpenAPIV3 describe only this version.
+	OpenAPIV2, OpenAPIV3 Document
+}
+
+// A Document is JSON with a hash that changes when it does. The zero value is no document.
+type Document struct {
+	JSON []byte
+	Hash string
+}
+
+// Delegates reports whether another server serves a version, even if this one could.
+func (c *Catalog) Delegates(version schema.GroupVersion) bool {
+	for _, d := range c.Delegations {
+		if d.GroupVersion == version {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,38 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"k8s.io/apiserver/pkg/util/webhook"
+	"k8s.io/client-go/rest"
+)
+
+func refuseToDial(_ context.Context, _, address string) (net.Conn, error) {
+	return nil, fmt.Errorf("this server is a copy that connects to nothing, so not to %s", address)
+}
+
+// shareDial gives the one way into the cluster to every part that connects.
+func (cfg *Config) shareDial() {
+	if cfg.Offline {
+		cfg.Dial = refuseToDial
+	}
+	cfg.Builtin.Proxy.Dial, cfg.Admission.WrapAuth = cfg.Dial, cfg.dialWebhooks
+}
+
+// dialWebhooks makes the clients of webhooks use Dial.
+func (cfg *Config) dialWebhooks(credentials webhook.AuthenticationInfoResolver) webhook.AuthenticationInfoResolver {
+	withDial := func(client *rest.Config, err error) (*rest.Config, error) {
+		if err == nil {
+			client.Dial = cfg.Dial
+		}
+		return client, err
+	}
+	return &webhook.AuthenticationInfoResolverDelegator{
+		ClientConfigForFunc: func(hostPort string) (*rest.Config, error) { return withDial(credentials.ClientConfigFor(hostPort)) },
+		ClientConfigForServiceFunc: func(name, namespace string, port int) (*rest.Config, error) {
+			return withDial(credentials.ClientConfigForService(name, namespace, port))
+		},
+	}
+}
