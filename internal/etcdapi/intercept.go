@@ -28,7 +28,9 @@ func (s *Server) interceptUnary(ctx context.Context, req any, info *grpc.UnarySe
 	steps := trace.Begin(ctx)
 	admitted, err := s.admit(steps, info.FullMethod, learnersServe(req))
 	if err == nil {
-		resp, err = handle(admitted, req)
+		if resp, err = handle(admitted, req); err != nil && servedByQueue(info.Server) {
+			err = rpctypes.Error(err) // etcd serves these through a client of its own, which keeps only an error's text.
+		}
 	}
 	err = toStatus(err)
 	if took := call.end(err); took > worthTelling && !waitsByDesign(req) {
@@ -67,6 +69,14 @@ func learnersServe(req any) bool {
 		return true
 	case *pb.RangeRequest:
 		return req.Serializable
+	}
+	return false
+}
+
+func servedByQueue(service any) bool {
+	switch service.(type) {
+	case lockService, electionService:
+		return true
 	}
 	return false
 }

@@ -54,7 +54,8 @@ func (s maintenanceService) Alarm(ctx context.Context, r *pb.AlarmRequest) (*pb.
 }
 
 func (s maintenanceService) Defragment(ctx context.Context, r *pb.DefragmentRequest) (*pb.DefragmentResponse, error) {
-	return s.member.Defragment(ctx, r)
+	_, err := s.member.Defragment(ctx, r)
+	return &pb.DefragmentResponse{}, err // etcd's has no header.
 }
 
 func (s maintenanceService) Hash(ctx context.Context, r *pb.HashRequest) (*pb.HashResponse, error) {

@@ -24,6 +24,11 @@ func (c *Cluster) Alarmed(t pb.AlarmType) bool {
 	return slices.ContainsFunc(c.Alarms, func(a RaisedAlarm) bool { return a.Type == t })
 }
 
+// Suspects reports whether a CORRUPT alarm names a member, or the cluster as a whole.
+func (c *Cluster) Suspects(id uint64) bool {
+	return slices.ContainsFunc(c.Alarms, func(a RaisedAlarm) bool { return a.Type == pb.AlarmType_CORRUPT && (a.Member == id || a.Member == 0) })
+}
+
 func (b *Batch) quotaReached(r *pb.AlarmRequest) (*pb.AlarmResponse, error) {
 	return b.setAlarm(RaisedAlarm{r.MemberID, pb.AlarmType_NOSPACE, true}, true)
 }
