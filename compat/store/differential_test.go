@@ -113,7 +113,10 @@ func (c *comparison) leaseStep() {
 
 // streamRange merges the chunks, whose sizes are the server's choice.
 func (c *comparison) streamRange(side int, r *pb.RangeRequest) (proto.Message, error) {
-	r.Limit = max(r.Limit, 0)
+	// etcd sorts each chunk by itself, and then miscounts.
+	if r.Limit = max(r.Limit, 0); r.SortOrder == pb.RangeRequest_NONE {
+		r.SortTarget = pb.RangeRequest_KEY
+	}
 	stream := must(pb.NewKVClient(c.conns[side]).RangeStream(c.t.Context(), r))(c.t)
 	whole := &pb.RangeResponse{}
 	for {

@@ -44,6 +44,8 @@ type Config struct {
 	MaxLearners     int   // Default 1.
 	// SkipQuorumChecks allows changes of membership that put quorum at risk.
 	SkipQuorumChecks bool
+	// SettleTime is for how long after its start a leader doesn't trust that the others will stay, and changes no membership.
+	SettleTime time.Duration
 
 	// KeepHistoryFor and KeepRevisions turn on automatic compaction. At most one may be set.
 	KeepHistoryFor time.Duration

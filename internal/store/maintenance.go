@@ -97,9 +97,9 @@ func (m *Member) Defragment(ctx context.Context, _ *pb.DefragmentRequest) (*pb.D
 	return &pb.DefragmentResponse{Header: m.Header()}, nil
 }
 
-// HashKV digests this member's history up to a revision. Members that have compacted alike agree.
+// HashKV digests this member's keys at a revision. As in etcd, a compaction at that revision leaves it as it was.
 func (m *Member) HashKV(_ context.Context, r *pb.HashKVRequest) (*pb.HashKVResponse, error) {
-	d, err := m.machine.Hash(r.Revision)
+	d, err := m.machine.HashLive(r.Revision)
 	if err != nil {
 		return nil, err
 	}

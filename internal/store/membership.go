@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -174,6 +175,8 @@ func (m *Member) checkReconfiguration(n *node, r reconfiguration) (done bool, er
 	switch {
 	case r.Kind == machine.MemberAdd && exists:
 		return true, nil
+	case m.unsettled(n) && (r.Kind == machine.MemberAdd || r.Kind == machine.MemberRemove && exists && !target.Learner && m.active(n, target.ID)):
+		return false, rpctypes.ErrGRPCUnhealthy
 	case r.Kind == machine.MemberAdd && r.Member.Learner:
 		if learners >= m.cfg.MaxLearners {
 			return false, rpctypes.ErrGRPCTooManyLearners
@@ -203,6 +206,10 @@ func (m *Member) checkReconfiguration(n *node, r reconfiguration) (done bool, er
 		err = rpctypes.ErrGRPCUnhealthy
 	}
 	return false, err
+}
+
+func (m *Member) unsettled(n *node) bool {
+	return !m.cfg.SkipQuorumChecks && len(n.cluster.Voters()) > 1 && time.Since(n.firstLed) < m.cfg.SettleTime
 }
 
 // caughtUp reports whether a member is alive and has synced all but the entries in flight.

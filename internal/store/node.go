@@ -32,6 +32,7 @@ type node struct {
 	snapshotIndex        uint64           // Of the last snapshot that Raft accepted.
 	cluster              *machine.Cluster // The membership that Raft has been told of.
 	appending            int              // Batches of entries on their way to the disk.
+	firstLed             time.Time        // When this member first knew a leader.
 	leaderChanges        int64
 
 	offered    *staged // The snapshot that Raft is being shown.
@@ -213,7 +214,9 @@ func (m *Member) updateStanding(n *node) {
 	old.end()
 	n.reads.resend()
 	if s.leader != old.leader && s.leader != raft.None {
-		n.leaderChanges++
+		if n.leaderChanges++; n.leaderChanges == 1 {
+			n.firstLed = time.Now()
+		}
 	}
 	if s.leader != old.leader && len(n.cluster.Members) > 1 {
 		m.logger.Info("the leader changed", "leader", fmt.Sprintf("%x", s.leader), "term", s.term)

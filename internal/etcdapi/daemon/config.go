@@ -23,7 +23,11 @@ import (
 	"github.com/keelson/keelson/internal/store"
 )
 
-const maxElectionTimeout = 50 * time.Second
+// Both are etcd's.
+const (
+	maxElectionTimeout = 50 * time.Second
+	settleTime         = 5 * time.Second
+)
 
 // config is what the settings say. The table fills it in, and complete derives the rest.
 type config struct {
@@ -64,7 +68,7 @@ func (c *config) has(name string) bool {
 
 func (c *config) complete() error {
 	m := &c.member
-	m.Dir = cmp.Or(m.Dir, m.Name+".etcd")
+	m.Dir, m.SettleTime = cmp.Or(m.Dir, m.Name+".etcd"), settleTime
 	m.PeerURLs, m.ClientURLs = c.advertisePeer.StringSlice(), c.advertiseClient.StringSlice()
 	if m.UnsafeNoSync {
 		c.notices = append(c.notices, notice{"unsafe-no-fsync", "a power cut will lose acknowledged writes"})
@@ -176,10 +180,9 @@ func (c *config) resolveCluster() error {
 	if c.srvDomain != "" && c.initialCluster != "" {
 		return errors.New("--discovery-srv and --initial-cluster exclude each other")
 	}
-	if c.initialCluster == "" && c.srvDomain == "" {
-		return nil
+	if c.initialCluster != "" || c.srvDomain != "" {
+		c.member.Founders = c.founders
 	}
-	c.member.Founders = c.founders
 	return nil
 }
 

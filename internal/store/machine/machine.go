@@ -200,3 +200,9 @@ func (m *Machine) Hash(rev int64) (mvcc.Digest, error) {
 	d, err := m.kv.Hash(rev)
 	return d, translate(err)
 }
+
+// HashLive digests the keys as they were at a revision.
+func (m *Machine) HashLive(rev int64) (mvcc.Digest, error) {
+	d, err := m.kv.HashLive(rev)
+	return d, translate(err)
+}

@@ -155,12 +155,24 @@ type Digest struct {
 }
 
 // Hash digests every uncompacted version up to rev, values included; 0 means the newest.
-func (s *Store) Hash(rev int64) (Digest, error) {
+func (s *Store) Hash(rev int64) (Digest, error) { return s.hash(rev, true) }
+
+// HashLive digests the keys as they were at rev, so that no compaction changes it.
+func (s *Store) HashLive(rev int64) (Digest, error) { return s.hash(rev, false) }
+
+func (s *Store) hash(rev int64, withHistory bool) (Digest, error) {
 	s.mu.RLock()
 	d := Digest{Compacted: s.compacted, Revision: s.Revision()}
+	if rev <= 0 {
+		rev = d.Revision
+	}
 	var kept []position
 	s.index.ascend(All, func(h *history) bool {
-		for _, v := range h.versions {
+		if withHistory {
+			for _, v := range h.versions {
+				kept = append(kept, v.at)
+			}
+		} else if v, live := h.at(rev); live {
 			kept = append(kept, v.at)
 		}
 		return true
@@ -174,13 +186,13 @@ func (s *Store) Hash(rev int64) (Digest, error) {
 	switch {
 	case rev > d.Revision:
 		return d, ErrFuture
-	case rev > 0 && rev < d.Compacted:
+	case rev < d.Compacted:
 		return d, ErrCompacted
-	case rev > 0:
-		d.Revision = rev
 	}
+	d.Revision = rev
 	slices.SortFunc(kept, position.compare)
 	sum := newChecksum()
+	sum.Write(position{revision: rev}.appendKey(nil, spaceChanges))
 	for _, space := range []byte{spaceChanges, spaceValues} {
 		rest := kept
 		err := scan(c.iter, []byte{space}, position{revision: d.Revision + 1}.appendKey(nil, space), func(key, value []byte) error {

@@ -1,0 +1,41 @@
+package daemon
+
+import (
+	"testing"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/metadata"
+)
+
+func TestJoinAsLearnerThenLoseQuorum(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	a, b := newMember(t, "a", "unix").start().ready(), newMember(t, "b", "unix")
+	cluster, kv := pb.NewClusterClient(a.connect()), pb.NewKVClient(b.connect())
+	must(pb.NewKVClient(a.connect()).Put(ctx, &pb.PutRequest{Key: all}))
+	added := must(cluster.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{b.peerURL()}, IsLearner: true})).Member
+	b.start("--initial-cluster-state=existing", "--initial-cluster=a="+a.peerURL()+",b="+b.peerURL()).ready()
+
+	if got := must(kv.Range(ctx, &pb.RangeRequest{Key: all, Serializable: true})).Count; got != 1 {
+		t.Errorf("the learner has %d keys", got)
+	}
+	wantRefusal(t, failure(kv.Range(ctx, &pb.RangeRequest{Key: all})), rpctypes.ErrGRPCNotSupportedForLearner)
+	wantRefusal(t, failure(must(pb.NewWatchClient(b.connect()).Watch(ctx)).Recv()), rpctypes.ErrGRPCNotSupportedForLearner)
+	b.wantHTTP("GET", "http://localhost/readyz", "", "503 ", "[-]non_learner failed")
+	eventually(t, func() error { return failure(cluster.MemberPromote(ctx, &pb.MemberPromoteRequest{ID: added.ID})) })
+	eventually(t, func() error { return failure(kv.Put(ctx, &pb.PutRequest{Key: all})) })
+
+	led := metadata.AppendToOutgoingContext(ctx, rpctypes.MetadataRequireLeaderKey, rpctypes.MetadataHasLeader)
+	stream := watchFrom(led, b, &pb.WatchCreateRequest{Key: all})
+	check(a.stop())
+	wantRefusal(t, failure(stream.Recv()), rpctypes.ErrGRPCNoLeader)
+	wantRefusal(t, failure(kv.Put(led, &pb.PutRequest{Key: all})), rpctypes.ErrGRPCNoLeader)
+	b.wantHTTP("GET", "http://localhost/health", "", "503 ", "RAFT NO LEADER")
+	b.wantHTTP("GET", "http://localhost/livez", "", "200 ")
+
+	check(b.stop())
+	b.log.Reset()
+	b.start("--force-new-cluster").ready()
+	must(pb.NewKVClient(b.connect()).Put(led, &pb.PutRequest{Key: all}))
+}

@@ -1,0 +1,118 @@
+package daemon
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"log/slog"
+	"math/big"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	grpccredentials "google.golang.org/grpc/credentials"
+)
+
+// issue makes a certificate for localhost and 127.0.0.1, or an authority if there is no issuer.
+func issue(name string, serial int64, issuer *tls.Certificate) *tls.Certificate {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(serial), Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour),
+		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{{127, 0, 0, 1}},
+		IsCA: issuer == nil, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+	}
+	if issuer == nil {
+		issuer = &tls.Certificate{Leaf: template, PrivateKey: key}
+	}
+	der := must(x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey))
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: must(x509.ParseCertificate(der))}
+}
+
+// deploy writes an authority, a server's certificate and a list that revokes serial number 13.
+func deploy(dir string, authority *tls.Certificate) tlsFiles {
+	server := issue("server", 2, authority)
+	write := func(name, kind string, der []byte) string {
+		path := filepath.Join(dir, name)
+		check(os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+		return path
+	}
+	revoked := &x509.RevocationList{Number: big.NewInt(1), RevokedCertificateEntries: []x509.RevocationListEntry{{SerialNumber: big.NewInt(13), RevocationTime: time.Now()}}}
+	return tlsFiles{
+		cert: write("crt", "CERTIFICATE", server.Leaf.Raw), key: write("key", "PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(server.PrivateKey))),
+		authorities: write("ca", "CERTIFICATE", authority.Leaf.Raw),
+		revocations: write("crl", "X509 CRL", must(x509.CreateRevocationList(rand.Reader, revoked, authority.Leaf, authority.PrivateKey.(*ecdsa.PrivateKey)))),
+	}
+}
+
+func clientOf(authority, own *tls.Certificate) *tls.Config {
+	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "localhost"}
+	config.RootCAs.AddCert(authority.Leaf)
+	if own != nil {
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return own, nil }
+	}
+	return config
+}
+
+func TestClientTLS(t *testing.T) {
+	t.Parallel()
+	dir, old, next := t.TempDir(), issue("old", 1, nil), issue("next", 1, nil)
+	f := deploy(dir, old)
+	m := newMember(t, "only", "unixs", "--cert-file", f.cert, "--key-file", f.key, "--trusted-ca-file", f.authorities,
+		"--client-crl-file", f.revocations, "--tls-min-version=TLS1.3").start().ready()
+	want := func(what string, admitted bool, client *tls.Config) {
+		t.Helper()
+		_, overHTTP := m.fetch(client, "GET", "https://localhost/version", "")
+		_, overGRPC := pb.NewKVClient(m.connectWith(grpccredentials.NewTLS(client))).Put(t.Context(), &pb.PutRequest{Key: []byte("k")})
+		if (overHTTP == nil) != admitted || (overGRPC == nil) != admitted {
+			t.Errorf("%s: HTTP gave %v, and gRPC %v", what, overHTTP, overGRPC)
+		}
+	}
+	good := clientOf(old, issue("user", 3, old))
+	dated := good.Clone()
+	dated.MaxVersion = tls.VersionTLS12
+	want("a good certificate", true, good)
+	want("TLS 1.2", false, dated)
+	want("no certificate", false, clientOf(old, nil))
+	want("a revoked certificate", false, clientOf(old, issue("user", 13, old)))
+	want("another authority's", false, clientOf(old, issue("user", 3, next)))
+	if answer, err := m.fetch(nil, "GET", "http://localhost/version", ""); err == nil {
+		t.Errorf("without TLS: %s", answer)
+	}
+
+	check(os.WriteFile(f.key, []byte("half written"), 0o600))
+	want("while the files are replaced", true, good)
+	deploy(dir, next)
+	want("the new authority's", true, clientOf(next, issue("user", 3, next)))
+	want("the old authority's", false, clientOf(next, issue("user", 3, old)))
+}
+
+func TestPeerCertificates(t *testing.T) {
+	authority := issue("authority", 1, nil)
+	for _, c := range []struct {
+		names, hosts []string
+		from         byte
+		want         string
+	}{
+		{names: []string{"other", "member"}, from: 1},
+		{hosts: []string{"other", "localhost"}, from: 1},
+		{names: []string{"other"}, from: 1, want: "common name"},
+		{hosts: []string{"other"}, from: 1, want: "allowed hosts"},
+		{from: 2, want: "but not 127.0.0.2"},
+	} {
+		r := &reloader{tlsFiles: deploy(t.TempDir(), authority), logger: slog.New(slog.DiscardHandler)}
+		r.names, r.hosts, r.matchAddress = c.names, c.hosts, true
+		config := r.serving(t.Context(), &net.TCPAddr{IP: net.IP{127, 0, 0, c.from}}, nil)
+		err := config.VerifyConnection(tls.ConnectionState{PeerCertificates: []*x509.Certificate{issue("member", 3, authority).Leaf}})
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
