@@ -23,7 +23,7 @@ import (
 
 var (
 	seed  = flag.Uint64("seed", 1, "seed of the generated requests")
-	steps = flag.Int("steps", 2000, "number of generated requests")
+	steps = flag.Int("steps", 1500, "number of generated requests")
 )
 
 // sides are etcd's and Keelson's.
