@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"net"
 	"sync"
 )
 
@@ -48,12 +47,6 @@ func (a *Authority) IssueServer(names ...string) (Pair, error) {
 		Subject:     pkix.Name{CommonName: "keelson"},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
-	for _, name := range names {
-		if ip := net.ParseIP(name); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else {
-			template.DNSNames = append(template.DNSNames, name)
-		}
-	}
+	addNames(template, names)
 	return a.issue(template)
 }

@@ -1,0 +1,198 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/keelson/keelson/internal/operator/api"
+)
+
+// A new cluster, a recovery and a restore are one procedure. A seed gets its data while the old members are left alone;
+// then they are stopped, the seed is started, and it takes their place in the ledger once it serves.
+
+// found starts a cluster that has never run.
+func (c *cluster) found() *Step {
+	switch {
+	case c.Ledger.ClusterID != "":
+		return nil
+	case !c.Spec.Origin:
+		return c.begin(api.Founding, api.Source{})
+	}
+	found, step := c.examine(OriginBackup)
+	switch {
+	case step != nil:
+		return step
+	case found.Problem != "":
+		return say(Blocked, "RestoreFailed", "spec.restore: %s", found.Problem)
+	}
+	return c.begin(api.Restore, api.Source{Subject: OriginBackup, Path: found.Path, Revision: found.Revision})
+}
+
+// restore begins an EtcdRestore whose backup is good, and ends one whose backup is not.
+func (c *cluster) restore() *Step {
+	if c.Restore == "" {
+		return nil
+	}
+	found, step := c.examine(c.Restore)
+	switch {
+	case step != nil:
+		return step
+	case found.Problem != "":
+		return c.record(func(l *api.Ledger) { l.LastRestore = &api.RestoreOutcome{Subject: c.Restore, Failure: found.Problem} },
+			"RestoreFailed", "the cluster is untouched: %s", found.Problem)
+	}
+	return c.begin(api.Restore, api.Source{Subject: c.Restore, Path: found.Path, Revision: found.Revision})
+}
+
+func (c *cluster) begin(cause api.Cause, source api.Source) *Step {
+	if strays := c.strays(); c.Ledger.Ordinal == 0 && len(strays) > 0 {
+		return say(Blocked, "NameInUse", "the Pods or claims %s are not in the ledger, and may hold an earlier cluster's data. Delete them, or choose another name",
+			strings.Join(strays, ", "))
+	}
+	s := &api.Succession{Cause: cause, Stage: api.Fencing}
+	reason, message := "Creating", "creating the cluster from the seed "+c.nextName()
+	if cause != api.Founding {
+		s.Stage, s.Source, s.Revision = api.Seeding, source, max(c.Ledger.RevisionCeiling, source.Revision)+revisionGap
+		reason, message = string(cause)+"Started", fmt.Sprintf("seeding %s from %s", c.nextName(), describe(source))
+	}
+	return c.record(func(l *api.Ledger) {
+		s.Seed = c.newSeat(l, api.Voter, c.trusted())
+		l.Succession, l.RevisionCeiling = s, max(l.RevisionCeiling, s.Revision)
+	}, reason, "%s", message)
+}
+
+func describe(source api.Source) string {
+	if source.Path != "" {
+		return fmt.Sprintf("the backup %s at revision %d", source.Path, source.Revision)
+	}
+	return fmt.Sprintf("the survivor %s at revision %d", source.Subject, source.Revision)
+}
+
+// succeed decides every step while a succession is under way.
+func (c *cluster) succeed() *Step {
+	s := c.Ledger.Succession
+	if s == nil {
+		return nil
+	}
+	seed := c.see(s.Seed)
+	switch {
+	case s.Stage == api.Seeding:
+		return c.seed(s, seed)
+	case len(c.Findings) > 0:
+		return say(Forget, "", "")
+	case s.Stage == api.Fencing:
+		return c.fence(s, seed)
+	case !c.Members[seed.Name].removed():
+		return say(Discard, "MemberDeleted", "deleting the abandoned seed %s", seed.Name).on(seed.Name)
+	}
+	return c.record(func(l *api.Ledger) { l.Succession = nil }, "", "")
+}
+
+func (c *cluster) seed(s *api.Succession, seed *member) *Step {
+	survivor := c.members.named(string(s.Source.Subject))
+	switch {
+	case s.Cause == api.Recovery && (c.hasQuorum() || c.canComeBack()):
+		return c.abandon("the old members can come back after all")
+	case s.Cause == api.Recovery && (!c.Spec.AutomaticRecovery || c.Restore != ""),
+		s.Cause == api.Restore && s.Source.Subject != c.Restore && (s.Source.Subject != OriginBackup || !c.Spec.Origin),
+		s.Source.Subject == OwnBackups && !c.Spec.Backups:
+		return c.abandon("it is no longer asked for")
+	case c.obsolete(seed.Template):
+		return c.abandon("the spec has changed")
+	case seed.claim == ClaimLost || seed.claim == ClaimDeleted || seed.pod != nil && (seed.pod.Ended || seed.pod.Terminating) || seed.node == NodeUnreachable:
+		return c.abandon("the seed was lost")
+	case survivor != nil && survivor.lost() && (seed.pod == nil || !seed.pod.Seeded):
+		return c.abandon("the survivor was lost")
+	case seed.pod == nil:
+		return startSeed(seed, Fetch)
+	case seed.pod.Crashing:
+		step := c.abandon(seed.pod.Problem)
+		if s.Source.Subject == c.Restore {
+			step.Ledger.LastRestore = &api.RestoreOutcome{Subject: c.Restore, Failure: seed.pod.Problem}
+		}
+		return step
+	case !seed.pod.Seeded && seed.failing():
+		return say(Wait, "Seeding", "%s", seed.trouble())
+	case !seed.pod.Seeded:
+		return say(Wait, "Seeding", "%s is copying %s", seed.Name, describe(s.Source))
+	case c.unreachable() != nil:
+		return c.awaitNode()
+	}
+	return c.record(func(l *api.Ledger) { l.Succession.Stage = api.Fencing }, "Seeded", "%s holds a verified copy", seed.Name)
+}
+
+func (c *cluster) fence(s *api.Succession, seed *member) *Step {
+	founding := s.Cause == api.Founding
+	switch {
+	case founding && (c.obsolete(seed.Template) && seed.answer == nil || seed.claim == ClaimLost || seed.claim == ClaimDeleted):
+		return c.abandon("the seed has to change before it has served")
+	case !founding && seed.lost(), !seed.Claim && seed.pod != nil && seed.pod.Ended:
+		return c.abandon("the seed was lost")
+	case seed.durable() && seed.failing() && c.obsolete(seed.Template):
+		return c.record(func(l *api.Ledger) { l.Succession.Seed.Template = c.trusted() }, "MemberUpdated", "%s does not run, so it gets the new spec", seed.Name)
+	case seed.pod != nil && seed.pod.Terminating:
+		return say(Wait, "Starting", "%s", seed.trouble())
+	case seed.durable() && seed.pod != nil && (seed.pod.Fetches || seed.pod.Ended || seed.pod.Template != seed.Template):
+		// A Pod that fetched holds the source's volume or credentials, and was placed beside the old members.
+		return say(Stop, "MemberStopped", "deleting the Pod %s, to start it afresh", seed.Name).on(seed.Name)
+	}
+
+	for _, m := range c.members {
+		if m.pod != nil && !m.pod.Terminating {
+			return say(Fence, "MemberFenced", "stopping the old member %s", m.Name).on(m.Name)
+		}
+	}
+	switch {
+	case c.unreachable() != nil:
+		return c.awaitNode()
+	case !c.members.all(func(m *member) bool { return m.pod == nil }):
+		return say(Wait, "Fencing", "waiting for the old members to stop")
+	case seed.pod == nil && founding:
+		return startSeed(seed, Found)
+	case seed.pod == nil && seed.durable():
+		return startSeed(seed, Adopt)
+	case seed.pod != nil && seed.pod.Held:
+		return say(Release, "SeedReleased", "the old members have stopped, so %s may start", seed.Name).on(seed.Name)
+	case !seed.serving():
+		return say(Wait, "Starting", "%s", seed.trouble())
+	case seed.answer.Revision < s.Revision-ceilingStep: // etcdutl counts from the last key, which may be a little behind.
+		return say(Blocked, "RevisionTooLow", "%s began at revision %d, not %d: its etcdutl does not honour --bump-revision", seed.Name, seed.answer.Revision, s.Revision)
+	}
+	return c.crown(s, seed)
+}
+
+// crown makes the seed the cluster.
+func (c *cluster) crown(s *api.Succession, seed *member) *Step {
+	reason, message := "Created", seed.Name+" has founded the cluster"
+	if s.Cause != api.Founding {
+		reason = map[api.Cause]string{api.Recovery: "Recovered", api.Restore: "Restored"}[s.Cause]
+		message = fmt.Sprintf("%s from %s. Writes after that revision, if there were any, are lost. Revisions go on from %d",
+			strings.ToLower(reason), describe(s.Source), s.Revision)
+	}
+	return c.record(func(l *api.Ledger) {
+		l.ClusterID, l.Seats, l.Image = seed.answer.ClusterID, []api.Seat{s.Seed}, s.Seed.Template.Image
+		l.Seats[0].Node = seed.pod.Node
+		l.Succession, l.QuorumLostAt, l.Upgrade = nil, nil, api.Image{}
+		if s.Cause == api.Founding {
+			return
+		}
+		l.LastRecovery = message
+		l.BackupRequest++ // No backup has this cluster's data and revisions yet.
+		switch {
+		case s.Cause == api.Recovery:
+			l.Recoveries++
+		case s.Source.Subject != OriginBackup:
+			l.LastRestore = &api.RestoreOutcome{Subject: s.Source.Subject}
+		}
+	}, reason, "%s", message)
+}
+
+func (c *cluster) abandon(why string) *Step {
+	return c.record(func(l *api.Ledger) { l.Succession.Stage = api.Abandoned }, "SeedAbandoned", "giving up the seed %s: %s", c.Ledger.Succession.Seed.Name, why)
+}
+
+func startSeed(seed *member, boot Boot) *Step {
+	step := say(Start, "MemberStarted", "starting the seed %s", seed.Name).on(seed.Name)
+	step.Boot = boot
+	return step
+}
