@@ -42,7 +42,7 @@ type EtcdClusterList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.restore) || has(self.backup)",fieldPath=".restore",message="restore needs spec.backup, which names the storage"
 // +kubebuilder:validation:XValidation:rule="has(self.TLS) == has(oldSelf.TLS)",fieldPath=".TLS",message="TLS cannot be turned on or off: start a new cluster with spec.restore"
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?pod.?persistentVolumeClaimSpec.hasValue() || self.?pod.?persistentVolumeClaimSpec.hasValue()",fieldPath=".pod.persistentVolumeClaimSpec",message="persistentVolumeClaimSpec cannot be removed"
-// +kubebuilder:validation:XValidation:rule="self.?pod.?ClusterDomain.orValue(\"\") == oldSelf.?pod.?ClusterDomain.orValue(\"\")",fieldPath=".pod.ClusterDomain",message="ClusterDomain cannot be changed"
+// +kubebuilder:validation:XValidation:rule="self.?pod.?ClusterDomain.hasValue() == oldSelf.?pod.?ClusterDomain.hasValue()",fieldPath=".pod.ClusterDomain",message="ClusterDomain cannot be added or removed"
 type ClusterSpec struct {
 	// Size is the number of voting members.
 	// +kubebuilder:validation:Minimum=1
@@ -93,6 +93,7 @@ type PodPolicy struct {
 	// ClusterDomain, such as ".cluster.local", is appended to the members' host names.
 	// +kubebuilder:validation:MaxLength=100
 	// +kubebuilder:validation:Pattern=`^(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="ClusterDomain cannot be changed"
 	ClusterDomain string `json:"ClusterDomain,omitempty"`
 	// BusyboxImage is accepted and has no effect.
 	BusyboxImage string `json:"busyboxImage,omitempty"`

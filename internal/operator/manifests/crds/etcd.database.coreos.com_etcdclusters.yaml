@@ -218,6 +218,9 @@ spec:
                     maxLength: 100
                     pattern: ^(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
+                    x-kubernetes-validations:
+                    - message: ClusterDomain cannot be changed
+                      rule: self == oldSelf
                   DNSTimeoutInSecond:
                     description: DNSTimeoutInSecond is accepted and has no effect.
                     format: int64
@@ -1675,8 +1678,8 @@ spec:
               message: persistentVolumeClaimSpec cannot be removed
               rule: '!oldSelf.?pod.?persistentVolumeClaimSpec.hasValue() || self.?pod.?persistentVolumeClaimSpec.hasValue()'
             - fieldPath: .pod.ClusterDomain
-              message: ClusterDomain cannot be changed
-              rule: self.?pod.?ClusterDomain.orValue("") == oldSelf.?pod.?ClusterDomain.orValue("")
+              message: ClusterDomain cannot be added or removed
+              rule: self.?pod.?ClusterDomain.hasValue() == oldSelf.?pod.?ClusterDomain.hasValue()
           status:
             description: ClusterStatus is what the operator sees, and all that it
               remembers.
