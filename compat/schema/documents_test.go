@@ -70,18 +70,12 @@ func differences(at string, got, want any) (found []string) {
 	return []string{fmt.Sprintf("%s\n\t got %.200s\n\twant %.200s", at, fmt.Sprint(got), fmt.Sprint(want))}
 }
 
-// These are the differences that docs/compatibility.md lists.
-var (
-	// unbuilt matches a route, a definition or an entry of discovery.
-	unbuilt = regexp.MustCompile(`(^|/)(attach|exec|log|portforward|proxy|componentstatuses)(/\{\w+\})?$|^io.k8s.api.core.v1.Component`)
-	// storedAsV1 matches the resources that the reference still stores in a beta version.
-	storedAsV1 = regexp.MustCompile(`^(customresourcedefinitions|volumeattributesclasses|deviceclasses|resource(claims|claimtemplates|slices))$`)
-)
+// storedAsV1 matches the resources that the reference still stores in a beta version, as docs/compatibility.md says.
+var storedAsV1 = regexp.MustCompile(`^(customresourcedefinitions|volumeattributesclasses|deviceclasses|resource(claims|claimtemplates|slices))$`)
 
 // settle removes what differs on purpose, or between two runs of the reference itself.
 func settle(doc object) object {
 	delete(doc, "serverAddressByClientCIDRs")
-	dropUnbuilt(doc)
 	if resources, ok := doc["resources"].([]any); ok {
 		parent := func(r any) string { return strings.Split(r.(object)["name"].(string), "/")[0] }
 		slices.SortStableFunc(resources, func(a, b any) int { return cmp.Compare(parent(a), parent(b)) })
@@ -92,29 +86,6 @@ func settle(doc object) object {
 		}
 	}
 	return doc
-}
-
-func dropUnbuilt(doc object) {
-	paths, _ := doc["paths"].(object)
-	components, _ := doc["components"].(object)
-	for _, section := range []any{paths, doc["definitions"], components["schemas"]} {
-		members, _ := section.(object)
-		maps.DeleteFunc(members, func(name string, _ any) bool { return unbuilt.MatchString(name) })
-	}
-	if shared, ok := doc["parameters"].(object); ok {
-		routes := fmt.Sprint(paths)
-		maps.DeleteFunc(shared, func(name string, _ any) bool { return !strings.Contains(routes, name) })
-	}
-	for _, list := range []string{"items", "versions", "resources", "subresources"} {
-		items, _ := doc[list].([]any)
-		doc[list] = append([]any{}, slices.DeleteFunc(items, func(item any) bool {
-			fields, ok := item.(object)
-			if ok {
-				dropUnbuilt(fields)
-			}
-			return unbuilt.MatchString(fmt.Sprint(cmp.Or(fields["subresource"], fields["resource"], fields["name"])))
-		})...)
-	}
 }
 
 func TestDocumentsEqualTheReferences(t *testing.T) {

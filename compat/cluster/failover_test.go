@@ -1,0 +1,118 @@
+//go:build rig
+
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/compat/harness"
+)
+
+// A load creates ConfigMaps, and remembers those that were acknowledged.
+type load struct {
+	stop         func()
+	acknowledged sync.Map
+	count        atomic.Int64
+}
+
+func (r *rig) startLoad() *load {
+	const writers, pause = 4, 100 * time.Millisecond
+	ctx, cancel := context.WithCancel(r.Context())
+	var running sync.WaitGroup
+	l := &load{stop: func() { cancel(); running.Wait() }}
+	for writer := range writers {
+		running.Go(func() {
+			for i := 0; ctx.Err() == nil; i++ {
+				attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
+				made, err := r.client.CoreV1().ConfigMaps("default").Create(attempt,
+					&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("load-%d-%d", writer, i)}}, metav1.CreateOptions{})
+				if cancel(); err == nil {
+					l.acknowledged.Store(made.Name, made.UID)
+					l.count.Add(1)
+				}
+				time.Sleep(pause)
+			}
+		})
+	}
+	return l
+}
+
+func (r *rig) awaitProgress(l *load) {
+	goal := l.count.Load() + 20
+	harness.Eventually(r, "writes to succeed", func() error {
+		if count := l.count.Load(); count < goal {
+			return fmt.Errorf("%d of %d", count, goal)
+		}
+		return nil
+	})
+}
+
+// checkNothingLost ends the load.
+func (r *rig) checkNothingLost(l *load) {
+	l.stop()
+	harness.Eventually(r, "the ConfigMaps", func() error {
+		stored, err := r.client.CoreV1().ConfigMaps("default").List(r.Context(), metav1.ListOptions{})
+		for _, c := range stored.Items {
+			l.acknowledged.CompareAndDelete(c.Name, c.UID)
+		}
+		return err
+	})
+	for name := range l.acknowledged.Range {
+		r.Errorf("the acknowledged %s is lost", name)
+	}
+	r.Logf("%d writes were acknowledged", l.count.Load())
+}
+
+// containers identifies every container that isn't part of the control plane.
+func (r *rig) containers() map[string]string {
+	found := map[string]string{}
+	harness.Eventually(r, "the Pods", func() error {
+		pods, err := r.client.CoreV1().Pods("").List(r.Context(), metav1.ListOptions{LabelSelector: "tier!=control-plane"})
+		for _, p := range pods.Items {
+			for _, c := range p.Status.ContainerStatuses {
+				found[p.Name+"/"+c.Name] = fmt.Sprint(c.ContainerID, " restarts: ", c.RestartCount)
+			}
+		}
+		return err
+	})
+	return found
+}
+
+func TestFailover(t *testing.T) {
+	r := startKubeadm(t, "3")
+	r.kubectl("apply -f testdata/web.yaml")
+	r.kubectl("rollout status deployment/web --timeout=5m")
+	r.kubectl("-n kube-system rollout status deployment/coredns --timeout=5m")
+	before, l := r.containers(), r.startLoad()
+	for _, node := range []string{"1", "2", "3"} {
+		for _, victim := range []struct{ name, ready string }{
+			{"etcd", "busybox wget -qO- http://127.0.0.1:2381/readyz"},
+			{"kube-apiserver", "kubectl --kubeconfig=/etc/kubernetes/admin.conf --server=https://10.200.0.1" + node + ":6443 get --raw /readyz"},
+		} {
+			r.awaitProgress(l)
+			r.killContainer(node, victim.name)
+			r.awaitProgress(l)
+			harness.Eventually(r, victim.name+" to return", func() error { return r.command("node", node, "sh", "-c", victim.ready).Run() })
+		}
+	}
+	r.checkNothingLost(l)
+	if after := r.containers(); !maps.Equal(before, after) {
+		t.Errorf("Pods restarted:\nbefore %v\n after %v", before, after)
+	}
+}
+
+// killContainer is kill -9 for the one running container of that name.
+func (r *rig) killContainer(node, name string) {
+	r.shell(node, `ctr() { command ctr --namespace k8s.io "$@"; }
+		ctr containers list -q 'labels."io.kubernetes.container.name"==`+name+`' >/run/victims
+		ctr tasks kill --signal KILL "$(ctr tasks list | grep RUNNING | grep -of /run/victims)"`)
+}
