@@ -44,7 +44,8 @@ func (e *Endpoint) Create(c *Call, obj kind.Object) (codec.Item, error) {
 	if e.Body.Answer != nil {
 		return e.answer(c, obj)
 	}
-	if obj.GetResourceVersion() != "" && !c.DryRun {
+	// Only a real revision is refused: kubeadm's DNS Service, for one, comes with "0".
+	if given, _ := parseVersion(obj.GetResourceVersion()); given != 0 && !c.DryRun {
 		return codec.Item{}, &apierrors.StatusError{ErrStatus: metav1.Status{
 			Status: metav1.StatusFailure, Code: http.StatusInternalServerError,
 			Message: "resourceVersion should not be set on objects to be created",

@@ -112,7 +112,7 @@ func TestWayToTheNode(t *testing.T) {
 		pod("web", "n"), pod("pending", ""), pod("odd", "other"),
 		`PATCH ` + web + `status {"status":{"podIP":"198.51.100.1"}}`,
 		`PATCH ` + core + `pods/odd/status {"status":{"podIP":"127.0.0.1"}}`,
-		`POST ` + core + `services {"metadata":{"name":"s"},"spec":{"ports":[{"name":"http","port":80},{"name":"stray","port":81}]}}`,
+		`POST ` + core + `services {"metadata":{"name":"s","resourceVersion":"0"},"spec":{"ports":[{"name":"http","port":80},{"name":"stray","port":81}]}}`,
 		`POST ` + core + `endpoints {"metadata":{"name":"s"},"subsets":[
 			{"ports":[{"name":"http","port":8080}],"addresses":[{"ip":"198.51.100.1","targetRef":{"namespace":"default","name":"web"}}]},
 			{"ports":[{"name":"stray","port":9100}],"addresses":[{"ip":"192.0.2.1","targetRef":{"namespace":"default","name":"web"}}]}]}`,
