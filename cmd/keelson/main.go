@@ -39,7 +39,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newUpCommand(), newEnvtestCommand(), newStoreCommand(), newAPIServerCommand(), newSnapshotCommand(), newStatusCommand(), newOperatorCommand(), newVersionCommand())
+	root.AddCommand(newUpCommand(), newEnvtestCommand(), newStoreCommand(), newAPIServerCommand(), newSnapshotCommand(), newMigrateCommand(), newStatusCommand(), newOperatorCommand(), newVersionCommand())
 	return root
 }
 

@@ -14,6 +14,19 @@ import (
 func parse(args, environ []string) (*config, error) {
 	c := &config{given: map[string]string{}}
 	table := settings(c)
+	if err := c.gather(table, args, environ); err != nil || c.help || c.version {
+		return c, err
+	}
+	for _, s := range table {
+		if err := c.apply(s); err != nil {
+			return nil, err
+		}
+	}
+	return c, c.complete()
+}
+
+// gather collects the text of each setting that was given.
+func (c *config) gather(table []setting, args, environ []string) error {
 	byName := map[string]setting{}
 	for _, s := range table {
 		byName[s.name] = s
@@ -22,10 +35,10 @@ func parse(args, environ []string) (*config, error) {
 		}
 	}
 	if err := c.readFlags(byName, args); err != nil || c.help || c.version {
-		return c, err
+		return err
 	}
 	if err := c.readVariables(byName, environ); err != nil {
-		return nil, err
+		return err
 	}
 	if path := c.given["config-file"]; path != "" {
 		delete(c.given, "config-file")
@@ -34,15 +47,10 @@ func parse(args, environ []string) (*config, error) {
 		}
 		c.given = map[string]string{"config-file": path}
 		if err := c.readFile(byName, path); err != nil {
-			return nil, fmt.Errorf("--config-file %s: %w", path, err)
+			return fmt.Errorf("--config-file %s: %w", path, err)
 		}
 	}
-	for _, s := range table {
-		if err := c.apply(s); err != nil {
-			return nil, err
-		}
-	}
-	return c, c.complete()
+	return nil
 }
 
 func (c *config) apply(s setting) error {

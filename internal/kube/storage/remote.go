@@ -187,7 +187,7 @@ func call[Response any](ctx context.Context, r *Remote, method string, request a
 		if repeat {
 			return isOutage(err) || attempt.Err() != nil, err
 		}
-		return isOutage(err) && (reached.Addr == nil || is(err, rpctypes.ErrNoLeader)), err
+		return isOutage(err) && (reached.Addr == nil || isTurnedAway(err)), err
 	})
 }
 
@@ -247,5 +247,10 @@ func pause(ctx context.Context, d time.Duration) {
 
 // isOutage reports whether another member, or the same one later, might do better.
 func isOutage(err error) bool {
-	return status.Code(err) == codes.Unavailable || status.Convert(err).Message() == rpctypes.ErrorDesc(rpctypes.ErrGRPCNotSupportedForLearner)
+	return status.Code(err) == codes.Unavailable || isTurnedAway(err)
+}
+
+// isTurnedAway reports whether a member refused a call without acting on it.
+func isTurnedAway(err error) bool {
+	return errors.Is(err, rpctypes.ErrGRPCNoLeader) || errors.Is(err, rpctypes.ErrGRPCNotSupportedForLearner)
 }

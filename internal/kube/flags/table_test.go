@@ -1,0 +1,86 @@
+package flags
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+)
+
+func TestEveryFlagOfKubeAPIServerHasARow(t *testing.T) {
+	names, err := os.ReadFile("testdata/kube-apiserver")
+	if err != nil {
+		t.Fatal(err)
+	}
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	New().AddTo(set)
+	for name := range strings.FieldsSeq(string(names)) {
+		if set.Lookup(name) == nil {
+			t.Errorf("--%s is missing", name)
+		}
+	}
+}
+
+func TestNoGuardIsIgnored(t *testing.T) {
+	guard := regexp.MustCompile(`^(anonymous|auth|oidc|requestheader|client-ca|token|service-account|admission|audit-policy|audit-log-path|encryption|tls|egress|etcd-(ca|cert|key|prefix|servers))|admission-plugins`)
+	for _, topic := range New().topics {
+		for name, l := range topic.limits {
+			if !l.refused && guard.MatchString(name) {
+				t.Errorf("--%s is ignored", name)
+			}
+		}
+	}
+}
+
+func TestFindings(t *testing.T) {
+	const honoured = "^$"
+	for args, want := range map[string]string{
+		"--etcd_servers=http://a:1 -v=2 --storage-backend=etcd3": honoured,
+		"--storage-backend=etcd2":                                "^refused",
+		"--storage-media-type=application/json":                  "^refused",
+		"--watch-cache=false":                                    "^ignored",
+		"--enable-garbage-collector=true":                        honoured,
+		"--enable-garbage-collector=false":                       "^refused",
+		"--endpoint-reconciler-type=master-count":                "^refused",
+		"--secure-port=0":                                        "^refused",
+		"--cors-allowed-origins=example.com":                     "^refused.*pin",
+		"--etcd-servers-overrides=/events#http://a:1;http://b:1": honoured,
+		"--etcd-servers-overrides=events#http://a:1":             "^refused.*group/resource",
+		"--service-cluster-ip-range=10.0.0.0/16,fd00::/108":      honoured,
+		"--service-cluster-ip-range=10.0.0.0/16,10.1.0.0/16":     "^refused.*each IP family",
+		"--service-cluster-ip-range=10.0.0.0/30":                 "^refused.*8 addresses",
+		"--emulated-version=1.34":                                honoured,
+		"--emulated-version=1.33":                                "^refused",
+
+		"--feature-gates=": honoured,
+		"--feature-gates=WatchList=true,kube:KMSv1=true --feature-gates=AllAlpha=false": honoured,
+		"--feature-gates=KubeletInUserNamespace=true":                                   "^ignored.*KubeletInUserNamespace",
+		"--feature-gates=KubeletInUserNamespace=true,ImageVolume=true":                  "^refused.*ImageVolume can't be true",
+		"--feature-gates=AllBeta=false":                                                 "^refused",
+		"--feature-gates=Nonesuch=false":                                                "^refused.*no gate",
+		"--feature-gates=WatchList":                                                     "^refused.*Name=true",
+
+		"--runtime-config=": honoured,
+		"--runtime-config=api/beta=false,batch/v1=false,api/v1=true,apps/v1": honoured,
+		"--runtime-config=api/all=true,api/alpha=false,api/beta=false":       honoured,
+		"--runtime-config=api/all=true":                                      "^refused.*api/all can't be switched on",
+		"--runtime-config=resource.k8s.io/v1beta1":                           "^refused.*can't be switched on",
+		"--runtime-config=api/all=false,v1=true":                             "^refused.*can't be switched off",
+		"--runtime-config=bacth/v1=false":                                    "^refused.*spelling",
+	} {
+		table, set := New(), pflag.NewFlagSet("", pflag.ContinueOnError)
+		table.AddTo(set)
+		if err := set.Parse(strings.Fields(args)); err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		for _, finding := range table.Findings() {
+			got += map[bool]string{true: "refused", false: "ignored"}[finding.Refused] + ": " + finding.Reason
+		}
+		if !regexp.MustCompile(want).MatchString(got) || (table.Vet() != nil) != strings.HasPrefix(got, "refused") {
+			t.Errorf("%s: got %q, want %s", args, got, want)
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+)
+
+// A scriptedMember answers as a test says. The real stores and their failures are in compat/apiserver.
+type scriptedMember struct {
+	pb.UnimplementedKVServer
+	calls  atomic.Int64
+	answer func(ctx context.Context, call int64) error
+}
+
+func (m *scriptedMember) header(ctx context.Context) (*pb.ResponseHeader, error) {
+	call := m.calls.Add(1)
+	return &pb.ResponseHeader{Revision: call}, m.answer(ctx, call)
+}
+
+func (m *scriptedMember) Range(ctx context.Context, _ *pb.RangeRequest) (*pb.RangeResponse, error) {
+	header, err := m.header(ctx)
+	return &pb.RangeResponse{Header: header}, err
+}
+
+func (m *scriptedMember) Txn(ctx context.Context, _ *pb.TxnRequest) (*pb.TxnResponse, error) {
+	header, err := m.header(ctx)
+	return &pb.TxnResponse{Header: header}, err
+}
+
+func answering(err error) *scriptedMember {
+	return &scriptedMember{answer: func(context.Context, int64) error { return err }}
+}
+
+func connect(t *testing.T, members ...*scriptedMember) *Remote {
+	cfg := RemoteConfig{Logger: slog.New(slog.DiscardHandler)}
+	for _, m := range members {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		server := grpc.NewServer()
+		pb.RegisterKVServer(server, m)
+		go func() { _ = server.Serve(listener) }()
+		t.Cleanup(server.Stop)
+		cfg.Endpoints = append(cfg.Endpoints, "http://"+listener.Addr().String())
+	}
+	remote, err := NewRemote(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(remote.Close)
+	return remote
+}
+
+func TestAWriteIsSentAgainOnlyIfItCannotHaveArrived(t *testing.T) {
+	for failure, sentAgain := range map[error]bool{
+		rpctypes.ErrGRPCNoLeader:               true,
+		rpctypes.ErrGRPCNotSupportedForLearner: true,
+		rpctypes.ErrGRPCTimeout:                false,
+		rpctypes.ErrGRPCLeaderChanged:          false,
+		rpctypes.ErrGRPCNoSpace:                false,
+	} {
+		_, err := connect(t, answering(failure), answering(nil)).Txn(t.Context(), &pb.TxnRequest{})
+		if sentAgain && err != nil || !sentAgain && !errors.Is(err, rpctypes.Error(failure)) {
+			t.Errorf("after %v: got %v", failure, err)
+		}
+	}
+}
+
+func TestReadsLeaveASilentMember(t *testing.T) {
+	silent := &scriptedMember{answer: func(ctx context.Context, _ int64) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}}
+	if _, err := connect(t, silent, answering(rpctypes.ErrGRPCNoLeader), answering(nil)).Range(t.Context(), &pb.RangeRequest{}); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestCallersShareARevisionButNeverOneThatWasAskedBeforeThem(t *testing.T) {
+	arrived, release := make(chan struct{}), make(chan struct{})
+	m := &scriptedMember{answer: func(_ context.Context, call int64) error {
+		if call == 1 {
+			close(arrived)
+			<-release
+		}
+		return nil
+	}}
+	remote := connect(t, m)
+	remote.joinRead()
+	<-arrived
+	late := make([]*revisionRead, 100)
+	var joined sync.WaitGroup
+	for i := range late {
+		joined.Go(func() { late[i] = remote.joinRead() })
+	}
+	joined.Wait()
+	close(release)
+	for _, read := range late {
+		if <-read.done; read.revision != 2 || read.err != nil {
+			t.Fatalf("got revision %d and %v, want the second read's", read.revision, read.err)
+		}
+	}
+}
+
+func TestEndpointsAreChecked(t *testing.T) {
+	for _, endpoint := range []string{"", "http://no-port", "ftp://host:1"} {
+		if _, err := NewRemote(RemoteConfig{Endpoints: []string{endpoint}}); err == nil {
+			t.Errorf("%q was taken", endpoint)
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package migrate
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/internal/kube/codec"
+	"github.com/keelson/keelson/internal/snapshot"
+	"github.com/keelson/keelson/internal/store"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// outcome is the report, or else the error.
+func outcome(t *testing.T, cfg Config) (text string, obstacles int) {
+	report, err := Check(t.Context(), cfg)
+	if err != nil {
+		return "error: " + err.Error(), 0
+	}
+	var b strings.Builder
+	must(0, report.Write(&b))
+	return b.String(), report.Obstacles()
+}
+
+func TestManifests(t *testing.T) {
+	const port = "--secure-port=6443"
+	for _, c := range []struct {
+		old, new, want string
+		obstacles      int
+	}{
+		{want: `(?s)note: snapshot-count.*The store can move.\nThe API server can move.*give --snapshot.*--cacert=/etc/kubernetes/pki/etcd/ca.crt.*--name=one.*etcd:3.6.5-0`},
+		{old: "\n", new: "\r\n", want: `The store can move.\nThe API server can move`},
+		{old: "# Written", new: "\ufeff# Written", want: `The API server can move`},
+		{old: port, new: "--watch-cache=false", want: `note: --watch-cache has no effect`},
+		{old: port, new: "--feature-gates=ImageVolume=true\n    - --nonesuch=1\n    - --event-ttl=soon", obstacles: 3,
+			want: `(?s)--nonesuch is refused.*"soon".*ImageVolume.*The store can move.\nThe API server can't`},
+		{old: port, new: "--enable-admission-plugins=Nonesuch", obstacles: 1, want: `Nonesuch`},
+		{old: "--snapshot-count=10000", new: "--enable-v2=true", obstacles: 1, want: `(?s)enable-v2.*The store can't move yet.\nThe API server can move`},
+		{old: "v1.34.3", new: "v1.33.1-vendor.2@sha256:00", want: `note: the move is also an upgrade`},
+		{old: "v1.34.3", new: "v1.32.0", obstacles: 1, want: `(?s)too old.*The store can move`},
+		{old: "v1.34.3", new: "v1.35.0", obstacles: 1, want: `newer than`},
+		{old: "    - etcd\n", new: "    - /bin/sh\n", obstacles: 1, want: `started through sh`},
+		{old: "--name=one", new: "--name=a;b", want: `--name='a;b'`},
+		{old: "kind: Pod", new: "kind: [", want: `^error: .*etcd.yaml is no Pod manifest.*line`},
+	} {
+		dir := t.TempDir()
+		for _, file := range must(filepath.Glob("testdata/manifests/*")) {
+			text := strings.ReplaceAll(string(must(os.ReadFile(file))), c.old, c.new)
+			must(0, os.WriteFile(filepath.Join(dir, filepath.Base(file)), []byte(text), 0o600))
+		}
+		if got, obstacles := outcome(t, Config{Manifests: dir}); !regexp.MustCompile(c.want).MatchString(got) || obstacles != c.obstacles {
+			t.Errorf("with %q: want %d obstacles and %s, got:\n%s", c.new, c.obstacles, c.want, got)
+		}
+	}
+}
+
+func snapshotOf(t *testing.T, values map[string]string) string {
+	member := must(store.Start(store.Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}))
+	defer func() { must(0, member.Close()) }()
+	must(0, member.WaitReady(t.Context()))
+	for key, value := range values {
+		must(member.Put(t.Context(), &pb.PutRequest{Key: []byte(key), Value: []byte(value)}))
+	}
+	stream := must(snapshot.Of(t.Context(), member))
+	defer stream.Close()
+	file := must(os.Create(filepath.Join(t.TempDir(), "snapshot.db")))
+	must(0, stream.Write(file))
+	must(0, file.Close())
+	return file.Name()
+}
+
+func TestObjects(t *testing.T) {
+	pod := func(apiVersion string, spec corev1.PodSpec) string {
+		return string(must(codec.Encode(&corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: "Pod"}, Spec: spec}, codec.Protobuf)))
+	}
+	got, obstacles := outcome(t, Config{Snapshot: snapshotOf(t, map[string]string{
+		"/registry/pods/a/fine":                           pod("v1", corev1.PodSpec{}),
+		"/registry/pods/a/newer":                          pod("v1", corev1.PodSpec{SchedulingGroup: &corev1.PodSchedulingGroup{}}),
+		"/registry/pods/a/future":                         pod("v2", corev1.PodSpec{}),
+		"/registry/secrets/a/s":                           "k8s:enc:aescbc:v1:key:hidden",
+		"/registry/" + crdFolder + "/widgets.example.com": `{"apiVersion":"apiextensions.k8s.io/v1"}`,
+		"/registry/example.com/widgets/w":                 `{}`,
+		"/registry/example.com/gadgets/g":                 `{}`,
+		"/registry/clustertrustbundles/b":                 "k8s\x00",
+		"/registry/podsecuritypolicy/p":                   "k8s\x00",
+		"/elsewhere":                                      "x",
+	})})
+	for _, want := range []string{
+		`^9 objects`,
+		`obstacle: pods would lose spec.schedulingGroup.*"pods/a/newer"`,
+		`obstacle: pods can't be read: it is stored as "v2".*"pods/a/future"`,
+		`obstacle: "clustertrustbundles" is no resource`,
+		`note: "podsecuritypolicy" is no resource`,
+		`note: "example.com/gadgets" has no CRD`,
+		`note: encrypted objects were not looked into.*"secrets/a/s"`,
+		`The API server can't move yet`,
+	} {
+		if !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("want %s", want)
+		}
+	}
+	if t.Failed() || obstacles != 3 || regexp.MustCompile(`widgets|a/fine|hidden`).MatchString(got) {
+		t.Errorf("got %d obstacles:\n%s", obstacles, got)
+	}
+	if got, _ := outcome(t, Config{Snapshot: snapshotOf(t, map[string]string{"/elsewhere": "x"})}); !strings.Contains(got, "holds no Kubernetes data") {
+		t.Errorf("got %s", got)
+	}
+}

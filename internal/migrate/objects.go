@@ -1,0 +1,195 @@
+package migrate
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/storage/value"
+
+	"github.com/keelson/keelson/internal/kube/codec"
+	"github.com/keelson/keelson/internal/kube/encryption"
+	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/level"
+	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/snapshot"
+)
+
+const (
+	crdFolder = "apiextensions.k8s.io/customresourcedefinitions"
+	// maxExamples is how many keys are named for one finding.
+	maxExamples = 3
+)
+
+// leftovers are folders that kube-apiserver 1.33 and 1.34 don't serve either.
+var leftovers = []string{"podsecuritypolicy", "podpresets", "peerserverleases"}
+
+// A survey goes through a snapshot once. Objects with the same trouble make one finding.
+type survey struct {
+	prefix   string
+	builtin  map[string]*kind.Resource
+	keys     *encryption.Keys
+	index    *regexp.Regexp
+	troubles map[trouble]*tally
+	// Objects come in no useful order, so custom ones are counted by folder and matched with their CRDs at the end.
+	defined map[string]bool
+	custom  map[string]*tally
+	objects int
+}
+
+type trouble struct {
+	text     string
+	obstacle bool
+}
+
+type tally struct {
+	count    int
+	examples []string
+}
+
+func count[K comparable](tallies map[K]*tally, under K, key string) {
+	if tallies[under] == nil {
+		tallies[under] = &tally{}
+	}
+	t := tallies[under]
+	if t.count++; t.count <= maxExamples {
+		t.examples = append(t.examples, key)
+	}
+}
+
+func (t *tally) String() string {
+	if t.count > maxExamples {
+		return fmt.Sprintf("%q and %d more", t.examples, t.count-maxExamples)
+	}
+	return fmt.Sprintf("%q", t.examples)
+}
+
+func checkObjects(ctx context.Context, cfg Config, prefix string) (*findings, error) {
+	level.Apply()
+	s := &survey{
+		prefix: strings.TrimSuffix(path.Join("/", prefix), "/") + "/", builtin: map[string]*kind.Resource{}, index: regexp.MustCompile(`\[\d+\]`),
+		troubles: map[trouble]*tally{}, defined: map[string]bool{}, custom: map[string]*tally{},
+	}
+	for _, resource := range server.DefaultCatalog().Resources {
+		if resource.Stored().Answer == nil {
+			s.builtin[resource.Prefix] = resource
+		}
+	}
+	if cfg.EncryptionConfig != "" {
+		var err error
+		if s.keys, err = encryption.Load(ctx, cfg.EncryptionConfig); err != nil {
+			return nil, err
+		}
+	}
+	file, err := snapshot.Open(cfg.Snapshot, snapshot.Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+	err = file.Current(func(kv *mvccpb.KeyValue) error {
+		if name, ours := strings.CutPrefix(string(kv.Key), s.prefix); ours {
+			s.objects++
+			s.visit(ctx, name, kv.Value)
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	if s.objects == 0 {
+		return nil, fmt.Errorf("%s holds no Kubernetes data below %s", cfg.Snapshot, s.prefix)
+	}
+	return s.findings(fmt.Sprintf("%d objects in %s, at revision %d", s.objects, cfg.Snapshot, file.Revision())), nil
+}
+
+func (s *survey) visit(ctx context.Context, name string, stored []byte) {
+	first, rest, _ := strings.Cut(name, "/")
+	second, _, _ := strings.Cut(rest, "/")
+	folder := first + "/" + second
+	if folder == crdFolder {
+		plural, group, _ := strings.Cut(path.Base(name), ".")
+		s.defined[group+"/"+plural] = true
+	}
+	switch resource := cmp.Or(s.builtin[first], s.builtin[folder]); {
+	case resource != nil:
+		if plain, ok := s.decrypt(ctx, resource.Stored().GroupResource(), name, stored); ok {
+			s.visitBuiltin(resource, name, plain)
+		}
+	case strings.Contains(first, "."): // A CRD's group has a dot, and no folder of an alpha or beta kind has.
+		count(s.custom, folder, name)
+		if plain, ok := s.decrypt(ctx, schema.GroupResource{Group: first, Resource: second}, name, stored); ok && !json.Valid(plain) {
+			count(s.troubles, trouble{"custom objects that aren't stored as JSON can't be read", true}, name)
+		}
+	default:
+		obstacle := !slices.Contains(leftovers, first) && (bytes.HasPrefix(stored, []byte("k8s")) || bytes.Contains(stored, []byte(`"apiVersion"`)))
+		count(s.troubles, trouble{fmt.Sprintf("%q is no resource that Keelson serves; its keys stay in the store", first), obstacle}, name)
+	}
+}
+
+func (s *survey) decrypt(ctx context.Context, resource schema.GroupResource, name string, stored []byte) (plain []byte, ok bool) {
+	if !bytes.HasPrefix(stored, []byte("k8s:enc:")) {
+		return stored, true
+	}
+	if s.keys == nil {
+		count(s.troubles, trouble{"encrypted objects were not looked into: give --encryption-provider-config", false}, name)
+		return nil, false
+	}
+	if transformer := s.keys.For(resource); transformer != nil {
+		if plain, _, err := transformer.TransformFromStorage(ctx, stored, value.DefaultContext(s.prefix+name)); err == nil {
+			return plain, true
+		}
+	}
+	count(s.troubles, trouble{"no key of --encryption-provider-config opens these " + resource.String(), true}, name)
+	return nil, false
+}
+
+func (s *survey) visitBuiltin(resource *kind.Resource, name string, plain []byte) {
+	what := resource.Stored().GroupResource().String()
+	item, err := codec.Identify(plain, resource)
+	if err != nil {
+		count(s.troubles, trouble{fmt.Sprintf("%s can't be read: %v", what, err), true}, name)
+		return
+	}
+	obj, err := item.Decode()
+	var lost []string
+	if err == nil {
+		lost, err = item.Kind.Normalize(obj.(kind.Object))
+	}
+	if err != nil { // The decoder's words could quote the object.
+		count(s.troubles, trouble{what + " are damaged", true}, name)
+	}
+	for i, field := range lost {
+		lost[i] = s.index.ReplaceAllString(field, "[]")
+	}
+	slices.Sort(lost)
+	for _, field := range slices.Compact(lost) {
+		count(s.troubles, trouble{fmt.Sprintf("%s would lose %s, which %s lacks", what, field, level.Version), true}, name)
+	}
+}
+
+func (s *survey) findings(title string) *findings {
+	for folder, objects := range s.custom {
+		if !s.defined[folder] {
+			s.troubles[trouble{fmt.Sprintf("%q has no CRD, so no server serves it; its keys stay in the store", folder), false}] = objects
+		}
+	}
+	f := &findings{title: title}
+	for _, t := range slices.SortedFunc(maps.Keys(s.troubles), func(a, b trouble) int { return cmp.Compare(a.text, b.text) }) {
+		line := fmt.Sprintf("%s: %s", t.text, s.troubles[t])
+		if t.obstacle {
+			f.obstacles = append(f.obstacles, line)
+		} else {
+			f.notes = append(f.notes, line)
+		}
+	}
+	return f
+}

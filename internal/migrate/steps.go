@@ -1,0 +1,68 @@
+package migrate
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+const steps = `
+Each can move without the other. Keep copies of the manifests outside their folder.
+
+The API server, over: on one control-plane node at a time,
+  1. set the image in {apiserver} to Keelson's;
+  2. wait until /readyz answers there.
+Back: return to the image {apiserver-image}. Both read and write the same data.
+
+The store, over: all members at once, since etcd and Keelson members don't mix. Pods keep running, but the API is down.
+  1. On every control-plane node, move {apiserver} out of its folder, and wait until the server has stopped.
+  2. On one node, save a snapshot, and copy it to the others:
+       keelson snapshot save move.db{client-flags}
+  3. On every node, move {etcd} out of its folder, and wait until the member has stopped. Then, with that node's
+     own name and URL, and with every member in --initial-cluster:
+       mv {data-dir} {old-data-dir}
+       keelson snapshot restore move.db{restore-flags}
+  4. Set the image in {etcd} to Keelson's, and put it back. Once the members are ready, put {apiserver} back.
+Back: the same four steps with a new snapshot, etcd's own etcdutl snapshot restore, and the image {etcd-image}.
+`
+
+func (r *Report) writeSteps(b *strings.Builder) {
+	store := r.store
+	dataDir := strings.TrimSuffix(store.flag("data-dir", "/var/lib/etcd"), "/")
+	endpoint, _, _ := strings.Cut(r.apiServer.flag("etcd-servers", store.flag("advertise-client-urls", "URL")), ",")
+	storeFile, storeImage := store.origin("etcd")
+	serverFile, serverImage := r.apiServer.origin("kube-apiserver")
+	b.WriteString(strings.NewReplacer(
+		"{etcd}", storeFile, "{etcd-image}", storeImage, "{apiserver}", serverFile, "{apiserver-image}", serverImage,
+		"{data-dir}", quote(dataDir), "{old-data-dir}", quote(dataDir+".before"),
+		"{client-flags}", option("endpoints", endpoint)+option("cacert", r.apiServer.flag("etcd-cafile", ""))+
+			option("cert", r.apiServer.flag("etcd-certfile", ""))+option("key", r.apiServer.flag("etcd-keyfile", "")),
+		"{restore-flags}", option("data-dir", dataDir)+option("name", store.flag("name", "NAME"))+
+			option("initial-advertise-peer-urls", store.flag("initial-advertise-peer-urls", "PEER-URL"))+
+			option("initial-cluster", store.flag("initial-cluster", "NAME=PEER-URL")),
+	).Replace(steps))
+}
+
+// origin names a component's manifest and image, or kubeadm's if it wasn't found.
+func (c *component) origin(program string) (file, image string) {
+	if c == nil {
+		return program + ".yaml", "of " + program
+	}
+	return filepath.Base(c.file), c.image
+}
+
+func option(name, value string) string {
+	if value == "" {
+		return ""
+	}
+	return fmt.Sprintf(" \\\n         --%s=%s", name, quote(value))
+}
+
+// quote keeps a manifest's text one word in a command that is pasted into a shell.
+func quote(text string) string {
+	if regexp.MustCompile(`^[\w./:=,-]+$`).MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
