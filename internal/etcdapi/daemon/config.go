@@ -82,7 +82,7 @@ func (c *config) complete() error {
 	if c.keepalive.Time > 0 && c.keepalive.Timeout > 0 {
 		c.api.GRPC = append(c.api.GRPC, grpc.KeepaliveParams(c.keepalive))
 	}
-	return cmp.Or(c.checkTimes(), c.checkURLs(), c.checkTLS(), c.resolveRetention(), c.resolveCluster())
+	return cmp.Or(c.api.Auth.Check(), c.checkTimes(), c.checkURLs(), c.checkTLS(), c.resolveRetention(), c.resolveCluster())
 }
 
 func (c *config) checkTimes() error {
