@@ -78,11 +78,34 @@ func (s *Store) find(q Query, newest int64) (kvs []*mvccpb.KeyValue, wants []wan
 	return kvs, wants, total, nil
 }
 
-// readValues reads in the order of the disk, so that neighbours share a block.
+// nearby is how many revisions may lie between two values of one run.
+const nearby = 4
+
+// readValues reads runs of neighbours in the order of the disk, so that they share blocks. It takes the last run first:
+// asked to seek forward, Pebble tries a few steps before it uses its index, and so loads blocks that no one wants.
 func readValues(it *pebble.Iterator, wants []wanted) error {
+	if len(wants) == 0 {
+		return nil
+	}
 	slices.SortFunc(wants, func(a, b wanted) int { return a.at.compare(b.at) })
-	key := make([]byte, 0, positionKeyLen)
-	for _, w := range wants {
+	// The bounds keep Pebble from opening a table at every other level.
+	keys, last := make([]byte, 0, 2*positionKeyLen), wants[len(wants)-1].at
+	keys = position{last.revision, last.step + 1}.appendKey(wants[0].at.appendKey(keys, spaceValues), spaceValues)
+	it.SetBounds(keys[:positionKeyLen], keys[positionKeyLen:])
+	for start := len(wants) - 1; start >= 0; start-- {
+		if start > 0 && wants[start].at.revision-wants[start-1].at.revision <= nearby {
+			continue
+		}
+		if err := readRun(it, wants[start:], keys); err != nil {
+			return err
+		}
+		wants = wants[:start]
+	}
+	return nil
+}
+
+func readRun(it *pebble.Iterator, run []wanted, key []byte) error {
+	for _, w := range run {
 		key = w.at.appendKey(key[:0], spaceValues)
 		if !it.SeekGE(key) || !bytes.Equal(it.Key(), key) {
 			return cmp.Or(it.Error(), fmt.Errorf("the value of revision %d is missing", w.at.revision))
@@ -156,7 +179,6 @@ func (s *Store) Changes(span Span, from int64, budget int) (changes []*mvccpb.Ke
 	if err != nil && !errors.Is(err, errEnough) {
 		return nil, 0, err
 	}
-	c.iter.SetBounds(nil, nil)
 	return changes, through, readValues(c.iter, wants)
 }
 
