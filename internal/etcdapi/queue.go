@@ -30,7 +30,8 @@ func (s *Server) queue(name []byte) queue {
 
 // reachHead joins the queue and waits until all who came earlier have left.
 func (q queue) reachHead(ctx context.Context, lease int64, value []byte) (place *mvccpb.KeyValue, header *pb.ResponseHeader, err error) {
-	if place, err = q.join(ctx, lease, value); err != nil {
+	// Joining is seen through, so that a caller who goes meanwhile is sure to be taken out again.
+	if place, err = q.join(context.WithoutCancel(ctx), lease, value); err != nil {
 		return nil, nil, err
 	}
 	err = q.whileServing(ctx, func(ctx context.Context) (err error) {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"testing"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -27,7 +28,11 @@ func TestJoinAsLearnerThenLoseQuorum(t *testing.T) {
 	eventually(t, func() error { return failure(kv.Put(ctx, &pb.PutRequest{Key: all})) })
 
 	led := metadata.AppendToOutgoingContext(ctx, rpctypes.MetadataRequireLeaderKey, rpctypes.MetadataHasLeader)
-	stream := watchFrom(led, b, &pb.WatchCreateRequest{Key: all})
+	var stream pb.Watch_WatchClient
+	eventually(t, func() error {
+		stream = must(pb.NewWatchClient(b.connect()).Watch(led))
+		return cmp.Or(stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: &pb.WatchCreateRequest{Key: []byte("idle")}}}), failure(stream.Recv()))
+	})
 	check(a.stop())
 	wantRefusal(t, failure(stream.Recv()), rpctypes.ErrGRPCNoLeader)
 	wantRefusal(t, failure(kv.Put(led, &pb.PutRequest{Key: all})), rpctypes.ErrGRPCNoLeader)
@@ -35,7 +40,6 @@ func TestJoinAsLearnerThenLoseQuorum(t *testing.T) {
 	b.wantHTTP("GET", "http://localhost/livez", "", "200 ")
 
 	check(b.stop())
-	b.log.Reset()
 	b.start("--force-new-cluster").ready()
 	must(pb.NewKVClient(b.connect()).Put(led, &pb.PutRequest{Key: all}))
 }

@@ -90,6 +90,9 @@ func (m *testMember) Write(p []byte) (int, error) {
 }
 
 func (m *testMember) start(flags ...string) *testMember {
+	m.mu.Lock()
+	m.log.Reset()
+	m.mu.Unlock()
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() {
