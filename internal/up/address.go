@@ -11,9 +11,9 @@ import (
 	"syscall"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keelson/keelson/internal/kube/duties"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // An endpoint is where the plane listens, and what clients call it.
