@@ -1,6 +1,8 @@
 package rest
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"net/http"
 
@@ -36,8 +38,13 @@ func (x *exchange) respondList(page *registry.Page) (err error) {
 	if err != nil {
 		return err
 	}
-	if x.wants.format == codec.YAML || x.wants.format == codec.JSON && x.wants.pretty {
-		return x.respondReformatted(list)
+	switch {
+	case x.wants.format == codec.YAML:
+		return x.respondYAML(list)
+	case x.wants.format == codec.JSON && x.wants.pretty:
+		if list, err = indented(list); err != nil {
+			return err
+		}
 	}
 	return x.stream(list)
 }
@@ -64,8 +71,32 @@ func (x *exchange) stream(list listing) (err error) {
 	return nil
 }
 
-// respondReformatted gathers a JSON listing for the encodings that people read, which need all of it.
-func (x *exchange) respondReformatted(list listing) (err error) {
+// indented is a JSON listing as people read it.
+func indented(list listing) (listing, error) {
+	var empty bytes.Buffer
+	if err := json.Indent(&empty, append(list.head, list.tail...), "", "  "); err != nil || list.count == 0 {
+		return listing{head: empty.Bytes()}, err
+	}
+	var compact []byte
+	return listing{
+		head: bytes.TrimSuffix(empty.Bytes(), []byte("]\n}\n")), tail: []byte("\n  ]\n}\n"), count: list.count,
+		appendItem: func(buf []byte, i int) (_ []byte, err error) {
+			if compact, err = list.appendItem(compact[:0], i); err != nil {
+				return nil, err
+			}
+			item, follows := bytes.CutPrefix(compact, []byte(","))
+			if follows {
+				buf = append(buf, ',')
+			}
+			out := bytes.NewBuffer(append(buf, "\n    "...))
+			err = json.Indent(out, item, "    ", "  ")
+			return out.Bytes(), err
+		},
+	}, nil
+}
+
+// respondYAML gathers a JSON listing, since the YAML encoder needs all of it.
+func (x *exchange) respondYAML(list listing) (err error) {
 	text := list.head
 	for i := range list.count {
 		if text, err = list.appendItem(text, i); err != nil {
