@@ -3,11 +3,16 @@ package admission
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apiserver/pkg/util/webhook"
+
+	"github.com/keelson/keelson/internal/health"
 )
 
 // summaryEvery is the least time between two lines about one failing webhook.
@@ -16,7 +21,26 @@ const summaryEvery = 30 * time.Second
 // SummarizeWebhooks returns the logger to give to klog. The libraries log every failed call to a webhook,
 // some twice, and have no other way to tell of one that fails open. This logs the first, and then counts.
 func SummarizeWebhooks(logger *slog.Logger) *slog.Logger {
-	return slog.New(webhookLog{logger.Handler(), &failures{logger: logger, recent: map[string]*failure{}}})
+	f := &failures{logger: logger, recent: map[string]*failure{}}
+	processFailures.Store(f)
+	return slog.New(webhookLog{logger.Handler(), f})
+}
+
+// processFailures is one for the whole process, as klog's logger is.
+var processFailures atomic.Pointer[failures]
+
+// FailingWebhooks returns the webhooks whose calls have failed within the last minute or so.
+func FailingWebhooks() (failing []health.FailingWebhook) {
+	f := processFailures.Load()
+	if f == nil {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(f.recent)) {
+		failing = append(failing, health.FailingWebhook{Name: name, Error: f.recent[name].cause})
+	}
+	return failing
 }
 
 type webhookLog struct {
@@ -71,7 +95,7 @@ func (f *failures) note(name, fails, cause string) {
 		*known = failure{known.unlogged + 1, fails, cause}
 		return
 	}
-	f.recent[name] = &failure{}
+	f.recent[name] = &failure{fails: fails, cause: cause}
 	f.logger.Warn("a webhook is failing", "webhook", name, "fails", fails, "error", cause)
 	time.AfterFunc(summaryEvery, func() { f.summarize(name) })
 }

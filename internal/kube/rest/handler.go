@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -22,15 +23,17 @@ import (
 )
 
 type handler struct {
-	registry     *registry.Registry
-	logger       *slog.Logger
+	registry *registry.Registry
+	logger   *slog.Logger
+	// failures spares the log when one cause, such as a full store, fails every request.
+	failures     rate.Sometimes
 	minWatchTime time.Duration
 }
 
 // NewHandler serves every resource request. Each must carry its user and RequestInfo, and be authorized.
 // A watch that names no timeout lasts between one and two minWatchTime, so that clients don't all return at once.
 func NewHandler(reg *registry.Registry, minWatchTime time.Duration, logger *slog.Logger) http.Handler {
-	return &handler{registry: reg, logger: logger, minWatchTime: cmp.Or(minWatchTime, defaultMinWatchTime)}
+	return &handler{registry: reg, logger: logger, failures: rate.Sometimes{First: 10, Interval: 10 * time.Second}, minWatchTime: cmp.Or(minWatchTime, defaultMinWatchTime)}
 }
 
 // An exchange is one request and its answer.
@@ -61,7 +64,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		h.notFound(w, req, ref.Resource.Group)
 	} else if err != nil {
 		if _, worded := err.(apierrors.APIStatus); !worded && !errors.Is(err, storage.ErrUnavailable) && req.Context().Err() == nil {
-			h.logger.Error("a request failed", "verb", info.Verb, "path", req.URL.Path, "err", err)
+			h.failures.Do(func() { h.logger.Error("a request failed", "verb", info.Verb, "path", req.URL.Path, "err", err) })
 		}
 		WriteError(w, req, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/health"
+	"github.com/keelson/keelson/internal/kube/admission"
 	"github.com/keelson/keelson/internal/kube/monitor"
 )
 
@@ -49,6 +50,6 @@ func (s *server) report(req *http.Request) (report health.Report) {
 	if err := s.registry.Sync(ctx); err != nil {
 		report.StoreError = err.Error()
 	}
-	report.Slowest = s.monitor.Slowest()
+	report.Slowest, report.Webhooks = s.monitor.Slowest(), admission.FailingWebhooks()
 	return report
 }

@@ -50,6 +50,9 @@ func TestAnswers(t *testing.T) {
 		{who: "anonymous", request: "GET /api/v1/pods", code: 403, want: `pods is forbidden: .* cannot list resource`},
 		{who: "anonymous", request: "GET /version", header: "Impersonate-User: keelson-admin", code: 403, want: `cannot impersonate`},
 		{who: "anonymous", request: "GET /version", header: "Authorization: Bearer wrong", code: 401, want: `"reason": ?"Unauthorized"`},
+		{who: "anonymous", request: "GET /metrics", code: 403, want: `cannot get path`},
+		{who: "anonymous", request: "GET /keelson/status", code: 403, want: `cannot get path`},
+		{who: "anonymous", request: "GET /debug/pprof/heap", code: 403, want: `cannot get path`},
 		{who: "impostor", request: "GET /api/v1/pods", code: 401, want: `"reason": ?"Unauthorized"`},
 
 		{request: "GET /api/v1/pods", header: "Impersonate-User: ann", code: 403, want: `User \\"ann\\" cannot list`},
@@ -72,6 +75,13 @@ func TestAnswers(t *testing.T) {
 		{request: "POST " + configMaps, body: strings.Repeat(" ", 3<<20+1), code: 413, want: `"reason": ?"RequestEntityTooLarge"`},
 		{request: "POST " + configMaps, body: `{"a":` + strings.Repeat("[", 1<<20), code: 400, want: `"reason": ?"BadRequest"`},
 		{request: "POST " + configMaps, header: "Content-Type: application/yaml", body: aliasBomb(), code: 400, want: `"reason": ?"BadRequest"`},
+
+		{request: "GET /api/v1/namespaces?pretty=true", code: 200, want: `(?s)^{\n  "kind": .*"items": \[\n    {\n      "metadata".*\n    },\n    {\n.*\n    }\n  ]\n}\n$`},
+		{request: "GET /api/v1/pods?pretty=true", code: 200, want: `\n  "items": \[]\n}\n$`},
+		{request: "GET /keelson/status", code: 200, want: `"leader":true,.*"lastSyncNanoseconds":[1-9]`},
+		{request: "GET /debug/pprof/goroutine?debug=1", code: 200, want: `^goroutine profile`},
+		{request: "GET /metrics", code: 200, want: `apiserver_request_total{code="201",[^}]*resource="configmaps",scope="resource",subresource="",verb="POST",version="v1"} 1\n`},
+		{request: "GET /metrics", code: 200, want: `(?s)apiserver_client_certificate_expiration_seconds_count [1-9].*apiserver_request_terminations_total{code="504".*etcd_server_has_leader 1`},
 	} {
 		t.Run(cmp.Or(c.who, "admin")+" "+c.request, func(t *testing.T) {
 			method, path, _ := strings.Cut(c.request, " ")
