@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"k8s.io/apimachinery/pkg/runtime"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/kube/codec"
@@ -125,7 +125,7 @@ func jsonArray(opening any, member string, count int, appendItem func([]byte, in
 }
 
 type listOpening[M any] struct {
-	runtime.TypeMeta
+	metav1.TypeMeta
 	Metadata M `json:"metadata"`
 }
 
@@ -137,7 +137,7 @@ type customListMeta struct {
 }
 
 func openingOf[M any](listType schema.GroupVersionKind, metadata M) listOpening[M] {
-	return listOpening[M]{runtime.TypeMeta{APIVersion: listType.GroupVersion().String(), Kind: listType.Kind}, metadata}
+	return listOpening[M]{metav1.TypeMeta{APIVersion: listType.GroupVersion().String(), Kind: listType.Kind}, metadata}
 }
 
 func (x *exchange) jsonListing(listType schema.GroupVersionKind, page *registry.Page, shape func(codec.Item) (codec.Item, error)) (listing, error) {
