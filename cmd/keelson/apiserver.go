@@ -36,7 +36,7 @@ The flags below are honoured. Each of the others is logged as having no effect, 
 				defer stop()
 				cfg.Housekeeping = housekeeping.Config{Controllers: controllers, RootCA: rootCA(cmd, cfg.Certificate)}
 				err = server.Run(cmd.Context(), cfg, func() {
-					cfg.Logger.Info("the API server is ready", "address", cfg.Listener.Addr(), "version", server.Version().GitVersion)
+					cfg.Logger.Info("the API server is ready", "address", cfg.Listener.Addr().String(), "version", server.Version().GitVersion)
 				})
 			}
 			if cmd.Context().Err() != nil {

@@ -92,6 +92,7 @@ func TestObjects(t *testing.T) {
 		"/registry/pods/a/future":                         pod("v2", corev1.PodSpec{}),
 		"/registry/secrets/a/s":                           "k8s:enc:aescbc:v1:key:hidden",
 		"/registry/" + crdFolder + "/widgets.example.com": `{"apiVersion":"apiextensions.k8s.io/v1"}`,
+		"/registry/leases/a/gated":                        `{"apiVersion":"coordination.k8s.io/v1","spec":{"strategy":"OldestEmulationVersion"}}`,
 		"/registry/example.com/widgets/w":                 `{}`,
 		"/registry/example.com/gadgets/g":                 `{}`,
 		"/registry/clustertrustbundles/b":                 "k8s\x00",
@@ -99,7 +100,8 @@ func TestObjects(t *testing.T) {
 		"/elsewhere":                                      "x",
 	})})
 	for _, want := range []string{
-		`^9 objects`,
+		`^10 objects`,
+		`obstacle: leases.coordination.k8s.io would lose spec.strategy`,
 		`obstacle: pods would lose spec.schedulingGroup.*"pods/a/newer"`,
 		`obstacle: pods can't be read: it is stored as "v2".*"pods/a/future"`,
 		`obstacle: "clustertrustbundles" is no resource`,
@@ -112,7 +114,7 @@ func TestObjects(t *testing.T) {
 			t.Errorf("want %s", want)
 		}
 	}
-	if t.Failed() || obstacles != 3 || regexp.MustCompile(`widgets|a/fine|hidden`).MatchString(got) {
+	if t.Failed() || obstacles != 4 || regexp.MustCompile(`widgets|a/fine|hidden`).MatchString(got) {
 		t.Errorf("got %d obstacles:\n%s", obstacles, got)
 	}
 	if got, _ := outcome(t, Config{Snapshot: snapshotOf(t, map[string]string{"/elsewhere": "x"})}); !strings.Contains(got, "holds no Kubernetes data") {

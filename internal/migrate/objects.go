@@ -122,7 +122,7 @@ func (s *survey) visit(ctx context.Context, name string, stored []byte) {
 	switch resource := cmp.Or(s.builtin[first], s.builtin[folder]); {
 	case resource != nil:
 		if plain, ok := s.decrypt(ctx, resource.Stored().GroupResource(), name, stored); ok {
-			s.visitBuiltin(resource, name, plain)
+			s.visitBuiltin(ctx, resource, name, plain)
 		}
 	case strings.Contains(first, "."): // A CRD's group has a dot, and no folder of an alpha or beta kind has.
 		count(s.custom, folder, name)
@@ -152,7 +152,7 @@ func (s *survey) decrypt(ctx context.Context, resource schema.GroupResource, nam
 	return nil, false
 }
 
-func (s *survey) visitBuiltin(resource *kind.Resource, name string, plain []byte) {
+func (s *survey) visitBuiltin(ctx context.Context, resource *kind.Resource, name string, plain []byte) {
 	what := resource.Stored().GroupResource().String()
 	item, err := codec.Identify(plain, resource)
 	if err != nil {
@@ -160,9 +160,12 @@ func (s *survey) visitBuiltin(resource *kind.Resource, name string, plain []byte
 		return
 	}
 	obj, err := item.Decode()
-	var lost []string
+	var lost, gated []string
 	if err == nil {
 		lost, err = item.Kind.Normalize(obj.(kind.Object))
+	}
+	if err == nil {
+		gated, err = droppedAtNextWrite(ctx, item.Kind, obj.(kind.Object))
 	}
 	if err != nil { // The decoder's words could quote the object.
 		count(s.troubles, trouble{what + " are damaged", true}, name)
@@ -170,9 +173,10 @@ func (s *survey) visitBuiltin(resource *kind.Resource, name string, plain []byte
 	for i, field := range lost {
 		lost[i] = s.index.ReplaceAllString(field, "[]")
 	}
+	lost = append(lost, gated...)
 	slices.Sort(lost)
 	for _, field := range slices.Compact(lost) {
-		count(s.troubles, trouble{fmt.Sprintf("%s would lose %s, which %s lacks", what, field, level.Version), true}, name)
+		count(s.troubles, trouble{fmt.Sprintf("%s would lose %s, which %s lacks or switches off", what, field, level.Version), true}, name)
 	}
 }
 
