@@ -131,6 +131,7 @@ func Resources(cfg Config) []*kind.Resource {
 		resourceClaimTemplates(),
 	}
 	for _, r := range resources {
+		r.Formerly = formerVersions(r.Stored().GroupResource())
 		for _, k := range r.Versions {
 			k.Prune = level.Prune
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -132,7 +133,11 @@ func Identify(value []byte, resource *kind.Resource) (item Item, err error) {
 	if err != nil {
 		return item, err
 	}
-	if item.Kind = resource.Version(typeMeta.GroupVersionKind().GroupVersion()); item.Kind == nil {
+	stored := typeMeta.GroupVersionKind().GroupVersion()
+	if item.Format == Protobuf && slices.Contains(resource.Formerly, stored.Version) {
+		stored.Version = resource.Stored().Version
+	}
+	if item.Kind = resource.Version(stored); item.Kind == nil {
 		return item, fmt.Errorf("it is stored as %q, a version that %s doesn't have", typeMeta.APIVersion, resource.Stored().GroupResource())
 	}
 	return item, nil

@@ -33,12 +33,15 @@ type Config struct {
 	// ServiceResolver finds the address of a webhook's Service. Default: its DNS name.
 	ServiceResolver webhook.ServiceResolver
 	WrapAuth        webhook.AuthenticationInfoResolverWrapper
-	Logger          *slog.Logger
+	// AsSaved is for the copy of a cluster: no webhook converts, and a start finishes nothing that the cluster had begun.
+	AsSaved bool
+	Logger  *slog.Logger
 }
 
 // A Controller keeps what a server serves in step with the stored CRDs.
 type Controller struct {
 	log        *slog.Logger
+	asSaved    bool
 	converters func() (*conversion.CRConverterFactory, error)
 	// queue holds the names of CRDs that wait for a name, or for their instances to go.
 	queue workqueue.TypedRateLimitingInterface[string]
@@ -59,7 +62,7 @@ type Controller struct {
 func New(config Config) *Controller {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]())
 	return &Controller{
-		log: cmp.Or(config.Logger, slog.Default()),
+		log: cmp.Or(config.Logger, slog.Default()), asSaved: config.AsSaved,
 		converters: sync.OnceValues(func() (*conversion.CRConverterFactory, error) {
 			return conversion.NewCRConverterFactory(config.ServiceResolver, config.WrapAuth)
 		}),
@@ -81,6 +84,10 @@ func (c *Controller) Start(api kind.API) error {
 	stop, err := api.Observe(crdResource, c.see)
 	if err != nil {
 		return fmt.Errorf("read the CustomResourceDefinitions: %w", err)
+	}
+	for c.asSaved && c.queue.Len() > 0 {
+		name, _ := c.queue.Get()
+		c.queue.Done(name)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	c.stops = []func(){stop, cancel}

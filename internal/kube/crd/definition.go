@@ -60,6 +60,7 @@ func (c *Controller) define(outline *crd, source crdSource) *definition {
 		return inPlace, err
 	})
 	d.resource = &kind.Resource{Prefix: prefixOf(outline), JSON: true, Convert: d.convert}
+	d.resource.Unconverted = c.asSaved && outline.Spec.Conversion.Strategy == apiextv1.WebhookConverter
 	for i := range outline.Spec.Versions {
 		v := newCustomVersion(d, i)
 		d.versions[v.Name] = v

@@ -2,10 +2,12 @@ package kind
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/warning"
 )
 
 // A Resource is one collection of stored objects, and the versions in which it can be seen.
@@ -19,6 +21,10 @@ type Resource struct {
 	Prefix string
 	// JSON stores objects as JSON rather than protobuf.
 	JSON bool
+	// Formerly names older versions that the store may hold, and whose protobuf reads as the stored version's.
+	Formerly []string
+	// Unconverted makes In return every object in the version that it has, for want of a way to convert.
+	Unconverted bool
 	// TTL, if set, is how long an object lasts after its last write.
 	TTL time.Duration
 	// NeverEncrypted marks the servers' own records, which kube-apiserver reads in the clear even if every resource is encrypted.
@@ -47,6 +53,11 @@ func (r *Resource) Version(gv schema.GroupVersion) *Kind {
 // Like every object in the pipeline, obj must carry its apiVersion and kind.
 func (r *Resource) In(ctx context.Context, obj Object, k *Kind) (Object, error) {
 	if len(r.Versions) == 1 || obj.GetObjectKind().GroupVersionKind().GroupVersion() == k.GroupVersion {
+		return obj, nil
+	}
+	if r.Unconverted {
+		warning.AddWarning(ctx, "", fmt.Sprintf("%s are shown in the version that they are stored in, %s: this server calls no conversion webhook",
+			k.GroupResource(), obj.GetObjectKind().GroupVersionKind().Version))
 		return obj, nil
 	}
 	converted, err := r.Convert(ctx, obj, k)
