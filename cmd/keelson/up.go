@@ -13,7 +13,8 @@ import (
 )
 
 func newUpCommand() *cobra.Command {
-	cfg := up.Config{Policy: flags.Policy(), Controllers: housekeeping.All()}
+	cfg := up.Config{Policy: flags.Policy()}
+	controllers := housekeeping.All()
 	var stopWithStdin bool
 	cmd := &cobra.Command{
 		Use:   "up",
@@ -26,6 +27,9 @@ The first start makes the data directory, a certificate authority and an adminis
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg.Logger = newLogger(cmd.ErrOrStderr())
+			if cmd.Flags().Changed(controllersFlag) {
+				cfg.Controllers = &controllers
+			}
 			if stopWithStdin {
 				cmd.SetContext(untilClosed(cmd.Context(), cmd.InOrStdin()))
 			}
@@ -36,8 +40,9 @@ The first start makes the data directory, a certificate authority and an adminis
 	}
 	cmd.Flags().StringVar(&cfg.DataDir, "data-dir", ".keelson", "`directory` for the data, the keys and the kubeconfig")
 	cmd.Flags().StringVar(&cfg.Listen, "listen", "127.0.0.1:6443", "`host:port` of the API server; port 0 picks a free one")
+	cmd.Flags().StringVar(&cfg.Snapshot, "from-snapshot", "", "start as a private copy of a cluster's etcd snapshot `file`, by default with no controllers")
 	cmd.Flags().BoolVar(&stopWithStdin, "stop-with-stdin", false, "stop when standard input closes, so as not to outlive the program that started it")
-	addControllersFlag(cmd, &cfg.Controllers)
+	addControllersFlag(cmd, &controllers)
 	cmd.Flags().StringSliceVar(&cfg.Names, "tls-san", nil, "more `names` or addresses by which clients reach the server, for its certificate")
 	cfg.Policy.AddTo(cmd.Flags())
 	return cmd

@@ -32,6 +32,11 @@ func (d *dataDir) join(names ...string) string {
 	return filepath.Join(d.path, filepath.Join(names...))
 }
 
+func (d *dataDir) has(name string) bool {
+	_, err := os.Lstat(d.join(name))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 // claim locks the directory if it exists, and checks that it is ours to use. It changes nothing.
 func (d *dataDir) claim() error {
 	dir, err := os.OpenFile(d.path, os.O_RDONLY|unix.O_DIRECTORY, 0)

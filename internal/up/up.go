@@ -30,6 +30,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/kube/storage"
 	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/snapshot"
 	"github.com/keelson/keelson/internal/store"
 )
 
@@ -49,8 +50,11 @@ type Config struct {
 	// Names go into the serving certificate, beside those that follow from Listen.
 	Names []string
 	// Policy holds the flags for authentication, admission, audit and the like. It may be nil.
-	Policy      *flags.Table
-	Controllers housekeeping.Selection
+	Policy *flags.Table
+	// Snapshot, if set, is the etcd snapshot that the data directory is to be a copy of.
+	Snapshot string
+	// Controllers, if nil, are all of them, or in a copy none.
+	Controllers *housekeeping.Selection
 	Logger      *slog.Logger
 }
 
@@ -64,8 +68,12 @@ type plane struct {
 	proxyAuthority *pki.Authority
 	tokenKey       crypto.Signer
 	policy         *flags.Table
-	controllers    housekeeping.Selection
+	controllers    *housekeeping.Selection
 	logger         *slog.Logger
+
+	// origin is nil unless the plane is a copy. The snapshot is open until it has been copied.
+	origin   *origin
+	snapshot *snapshot.File
 }
 
 // Run starts a plane, tells ready where it is, and serves until ctx ends or the store fails.
@@ -85,10 +93,19 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	if err := p.dir.claim(); err != nil {
 		return err
 	}
+	if err := p.openSnapshot(cfg.Snapshot); err != nil {
+		return err
+	}
+	if err := p.matchOrigin(); err != nil {
+		return err
+	}
 	if p.endpoint, err = listen(cfg.Listen, cfg.Names); err != nil {
 		return err
 	}
 	if err := p.dir.initialize(); err != nil {
+		return err
+	}
+	if err := errors.Join(p.copySnapshot(ctx), p.closeSnapshot()); err != nil {
 		return err
 	}
 	var opening errgroup.Group
@@ -120,8 +137,18 @@ func (p *plane) openStore() (err error) {
 		return p.dir.unusable(err)
 	}
 	p.metrics = etcdapi.NewMetrics(false)
-	p.member, err = store.Start(store.Config{Dir: p.dir.join("store"), Observer: p.metrics, Logger: p.logger})
+	cfg := p.storeConfig()
+	cfg.Observer = p.metrics
+	p.member, err = store.Start(cfg)
 	return err
+}
+
+func (p *plane) storeConfig() store.Config {
+	cfg := store.Config{Dir: p.dir.join("store"), Logger: p.logger}
+	if p.origin != nil {
+		cfg.QuotaBytes = -1 // The cluster's may have been any.
+	}
+	return cfg
 }
 
 func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) error {
@@ -138,6 +165,9 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 		return err
 	}
 	defer stop()
+	if p.origin != nil {
+		p.origin.isolate(&cfg)
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		return server.Run(ctx, cfg, func() { ready(p.endpoint.url, kubeconfig) })
@@ -176,10 +206,20 @@ func (p *plane) serverConfig() server.Config {
 		},
 		Duties:       p.endpoint.duties(),
 		Aggregation:  p.aggregationConfig(),
-		Housekeeping: housekeeping.Config{Controllers: p.controllers, RootCA: p.authority.CertPEM()},
+		Housekeeping: housekeeping.Config{Controllers: p.chosenControllers(), RootCA: p.authority.CertPEM()},
 		Insight:      server.Insight{StoreReport: p.member.Report, StoreMetrics: []prometheus.Gatherer{p.metrics.Of(p.member)}},
 		Logger:       p.logger,
 	}
+}
+
+func (p *plane) chosenControllers() housekeeping.Selection {
+	switch {
+	case p.controllers != nil:
+		return *p.controllers
+	case p.origin != nil:
+		return housekeeping.Selection{}
+	}
+	return housekeeping.All()
 }
 
 // close gives up whatever has been opened, the directory last.
@@ -190,5 +230,5 @@ func (p *plane) close() (err error) {
 	if p.member != nil {
 		err = p.member.Close()
 	}
-	return errors.Join(err, p.dir.release())
+	return errors.Join(err, p.closeSnapshot(), p.dir.release())
 }

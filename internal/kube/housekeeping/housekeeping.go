@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/quota"
 )
 
 // fieldManager differs from kube-controller-manager's, so that each can tell what the other wrote.
@@ -31,6 +32,7 @@ type Config struct {
 type house struct {
 	api       kind.API
 	inventory *inventory
+	quotas    *quota.Keeper
 	rootCA    string
 	actor     *kind.Actor
 	log       *slog.Logger
@@ -44,13 +46,14 @@ type controller struct {
 	work   func(context.Context)
 }
 
-// Run runs the chosen controllers until ctx ends.
-func Run(ctx context.Context, api kind.API, cfg Config, logger *slog.Logger) {
+// Run runs the chosen controllers until ctx ends. Quotas is the keeper that admission charges.
+func Run(ctx context.Context, api kind.API, quotas *quota.Keeper, cfg Config, logger *slog.Logger) {
 	inventory := newInventory(api)
 	for _, c := range catalog() {
 		if cfg.Controllers.names.Has(c.name) {
 			inventory.controllers = append(inventory.controllers, c.build(&house{
-				api: api, inventory: inventory, rootCA: string(cfg.RootCA), actor: actorOf(c.account), log: logger.With("controller", c.name),
+				api: api, inventory: inventory, quotas: quotas, rootCA: string(cfg.RootCA),
+				actor: actorOf(c.account), log: logger.With("controller", c.name),
 			}))
 		}
 	}

@@ -23,6 +23,7 @@ func catalog() []offer {
 		{"serviceaccount", "serviceaccount", "service-account-controller", provideServiceAccounts},
 		{"root-ca-cert-publisher", "root-ca-certificate-publisher", "root-ca-cert-publisher", publishRootCA},
 		{"clusterrole-aggregation", "clusterrole-aggregation", "clusterrole-aggregation-controller", aggregateRoles},
+		{"resourcequota", "resourcequota", "resourcequota-controller", countQuotas},
 		{"pvc-protection", "persistentvolumeclaim-protection", "pvc-protection-controller", protectClaims},
 		{"pv-protection", "persistentvolume-protection", "pv-protection-controller", protectVolumes},
 		{"vac-protection", "volumeattributesclass-protection", "volumeattributesclass-protection-controller", protectAttributesClasses},

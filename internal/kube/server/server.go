@@ -68,7 +68,9 @@ type Config struct {
 	Aggregation  aggregation.Config
 	Builtin      builtin.Config
 	Housekeeping housekeeping.Config
-	Insight      Insight
+	// AsSaved is for the copy of a cluster: the server creates and repairs nothing, and says at its start what it can't read.
+	AsSaved bool
+	Insight Insight
 
 	Duties   duties.Config
 	Shutdown Shutdown
@@ -115,7 +117,7 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	cfg.Builtin.Access = access
 	// Conversion finds webhooks as admission does: through the registry, which can't start before crds exists.
 	var resolver struct{ webhook.ServiceResolver }
-	crds := crd.New(crd.Config{ServiceResolver: &resolver, WrapAuth: cfg.dialWebhooks, Logger: cfg.Logger})
+	crds := crd.New(crd.Config{ServiceResolver: &resolver, WrapAuth: cfg.dialWebhooks, AsSaved: cfg.AsSaved, Logger: cfg.Logger})
 	reg, err := registry.Start(registry.Config{
 		Backend:      cfg.Backend,
 		Overrides:    cfg.Overrides,
@@ -166,8 +168,10 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	background.Go(func() { housekeeping.Run(ctx, reg, cfg.Housekeeping, cfg.Logger) })
-	background.Go(func() { builtin.RepairAllocations(ctx, reg, cfg.Builtin, cfg.Logger) })
+	background.Go(func() { housekeeping.Run(ctx, reg, quotas, cfg.Housekeeping, cfg.Logger) })
+	if !cfg.AsSaved {
+		background.Go(func() { builtin.RepairAllocations(ctx, reg, cfg.Builtin, cfg.Logger) })
+	}
 	presence := duties.Start(ctx, reg, cfg.Duties, cfg.Logger)
 	defer presence.Close()
 	outlastStop()
@@ -176,6 +180,9 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 
 // bootstrap writes side by side, so that the store's syncs are shared.
 func (s *server) bootstrap(ctx context.Context) error {
+	if s.cfg.AsSaved {
+		return reportUnreadable(s.registry, s.cfg.Logger)
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.access.Bootstrap(ctx, s.registry) })
 	group.Go(func() error { return builtin.Bootstrap(ctx, s.registry, s.cfg.Builtin) })

@@ -9,17 +9,25 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/up"
 )
 
 // Start returns the administrator's configuration of a plane that ends with the test.
-// It has no client-side rate limit.
+// It has no client-side rate limit. Like a bare kube-apiserver, the plane has no controllers.
 func Start(t testing.TB) *rest.Config {
 	t.Helper()
+	return StartWithControllers(t, housekeeping.Selection{})
+}
+
+// StartWithControllers is Start with housekeeping.
+func StartWithControllers(t testing.TB, controllers housekeeping.Selection) *rest.Config {
+	t.Helper()
 	cfg := up.Config{
-		DataDir: t.TempDir(),
-		Listen:  "127.0.0.1:0",
-		Logger:  slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		DataDir:     t.TempDir(),
+		Controllers: &controllers,
+		Listen:      "127.0.0.1:0",
+		Logger:      slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	// Not t.Context, which would end before the cleanups that still need the plane.
 	ctx, stop := context.WithCancel(context.Background())
