@@ -51,7 +51,7 @@ func (r *rig) workloads() {
 }
 
 func (r *rig) traffic() {
-	r.awaitOutput("red", "kubectl", "exec", "db-0", "--", "wget", "-qO-", "-T5", "http://web.default.svc.cluster.local")
+	r.awaitOutput("red", "kubectl", "exec", "db-0", "--", "timeout", "10", "wget", "-qO-", "http://web.default.svc.cluster.local")
 	r.wantText(r.kubectl("get --raw /api/v1/namespaces/default/services/web:80/proxy/"), "red")
 	r.wantText(r.kubectl("get --raw /api/v1/nodes/n2/proxy/healthz"), "ok")
 }
@@ -89,7 +89,7 @@ func (r *rig) rollout() {
 	for _, step := range [][2]string{{"set env deployment/web COLOUR=blue", "blue"}, {"rollout undo deployment/web", "red"}} {
 		r.kubectl(step[0])
 		r.kubectl("rollout status deployment/web --timeout=5m")
-		r.awaitOutput(step[1], "busybox", "wget", "-qO-", "-T5", "http://web.default.svc.cluster.local")
+		r.awaitOutput(step[1], "timeout", "10", "busybox", "wget", "-qO-", "http://web.default.svc.cluster.local")
 	}
 }
 

@@ -57,6 +57,6 @@ func (r *rig) checkLogs() {
 		}
 	}
 	for _, source := range slices.Sorted(maps.Keys(bySource)) {
-		r.Errorf("an error that the references don't cause: %.700s", bySource[source])
+		r.Errorf("an unusual error: %.700s", bySource[source])
 	}
 }
