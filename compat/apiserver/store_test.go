@@ -1,0 +1,227 @@
+package apiserver
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/pki"
+)
+
+func (s server) watchFromNow(t *testing.T) watch.Interface {
+	now := must(s.configMaps().List(t.Context(), metav1.ListOptions{}))(t).ResourceVersion
+	w := must(s.configMaps().Watch(t.Context(), metav1.ListOptions{ResourceVersion: now}))(t)
+	t.Cleanup(w.Stop)
+	return w
+}
+
+func wantAdded(t *testing.T, w watch.Interface, name string) {
+	t.Helper()
+	event := <-w.ResultChan()
+	if c, _ := event.Object.(*corev1.ConfigMap); event.Type != watch.Added || c.Name != name {
+		t.Fatalf("the watch gave %v, want %s added", event, name)
+	}
+}
+
+func wantExpired(t *testing.T, w watch.Interface) {
+	t.Helper()
+	if event := <-w.ResultChan(); event.Type != watch.Error || !apierrors.IsResourceExpired(apierrors.FromObject(event.Object)) {
+		t.Fatalf("the watch gave %v, want 410", event)
+	}
+}
+
+// whileFrozen runs do while a process is stopped, so that it misses what happens.
+func whileFrozen(t *testing.T, p *harness.Process, do func()) {
+	check(t, syscall.Kill(p.PID(), syscall.SIGSTOP))
+	do()
+	check(t, syscall.Kill(p.PID(), syscall.SIGCONT))
+}
+
+func TestTheProtocolHoldsOverTheNetwork(t *testing.T) {
+	t.Parallel()
+	scripts := filepath.Join(t.TempDir(), "scripts")
+	harness.Run(t, exec.Command("go", "test", "-C", "../..", "-vet=off", "-c", "-o", scripts, "./internal/kube/rest"))
+	onEachBackend(t, func(t *testing.T, backend string) {
+		s := startKeelson(t, startStore(t, backend, "http", 1)[0].url, "--etcd-prefix=/other/cluster")
+		run := exec.Command(scripts, "-test.run=TestProtocol", "-reference", s.Kubeconfig)
+		run.Dir = "../../internal/kube/rest"
+		harness.Run(t, run)
+	})
+}
+
+func TestAnOutageGivesErrorsAndLosesNoChange(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, func(t *testing.T, backend string) {
+		store := startStore(t, backend, "http", 1)[0]
+		s := startKeelson(t, store.url)
+		w := s.watchFromNow(t)
+		must(s.add(t, "before"))(t)
+		wantAdded(t, w, "before")
+
+		store.Kill()
+		if body, err := s.get(t, "/readyz"); err == nil || !strings.Contains(body, "[-]etcd-readiness failed") {
+			t.Errorf("/readyz without a store: %v\n%s", err, body)
+		}
+		if _, err := s.configMaps().List(t.Context(), metav1.ListOptions{}); !apierrors.IsServiceUnavailable(err) {
+			t.Errorf("a consistent read without a store: %v", err)
+		}
+		if _, err := s.add(t, "during"); !apierrors.IsServiceUnavailable(err) {
+			t.Errorf("a write without a store: %v", err)
+		}
+		must(s.configMaps().Get(t.Context(), "before", metav1.GetOptions{ResourceVersion: "0"}))(t)
+
+		store.start(t)
+		s.awaitReady(t)
+		must(s.add(t, "after"))(t)
+		wantAdded(t, w, "after")
+
+		// A write outside the prefix moves the store's revision, and the cache hears of it only by asking.
+		store.etcdctl(t, "put", "/elsewhere", "x")
+		if names := s.names(t); !slices.Equal(names, []string{"after", "before"}) {
+			t.Errorf("got %v", names)
+		}
+	})
+}
+
+func TestTheCacheFollowsABrokenHistory(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, func(t *testing.T, backend string) {
+		store := startStore(t, backend, "http", 1)[0]
+		s, other := startKeelson(t, store.url), startKeelson(t, store.url)
+		must(s.add(t, "saved"))(t)
+		file := filepath.Join(t.TempDir(), "saved.db")
+		store.etcdctl(t, "snapshot", "save", file)
+		restore := func() {
+			store.Kill()
+			check(t, os.RemoveAll(store.dir))
+			tool, args := harness.Reference(t, "etcdutl"), []string{"snapshot", "restore", file}
+			if backend == "keelson" {
+				tool, args = harness.Keelson(t), append(args, "--bump-revision=0")
+			}
+			harness.Run(t, exec.Command(tool, append(args, store.identity...)...))
+			store.start(t)
+		}
+		overtake := func() {
+			other.awaitReady(t)
+			for range 40 {
+				must(other.add(t, "brief"))(t)
+				check(t, other.configMaps().Delete(t.Context(), "brief", metav1.DeleteOptions{}))
+			}
+			must(other.add(t, "new"))(t)
+		}
+		for _, c := range []struct {
+			name   string
+			happen func()
+			want   []string
+		}{
+			{"restored", restore, []string{"saved"}},
+			{"restored, and then written past the cache", func() { restore(); overtake() }, []string{"new", "saved"}},
+			{"compacted past the cache", func() {
+				store.Kill()
+				store.start(t)
+				other.awaitReady(t)
+				for _, name := range []string{"lost", "new"} {
+					check(t, other.configMaps().Delete(t.Context(), name, metav1.DeleteOptions{}))
+				}
+				store.etcdctl(t, "compact", must(other.add(t, "last"))(t).ResourceVersion)
+			}, []string{"last", "saved"}},
+		} {
+			t.Log(c.name)
+			must(s.add(t, "lost"))(t)
+			w := s.watchFromNow(t)
+			whileFrozen(t, s.Process, c.happen)
+			s.awaitReady(t)
+			if names := s.names(t); !slices.Equal(names, c.want) {
+				t.Fatalf("got %v, want %v", names, c.want)
+			}
+			wantExpired(t, w)
+		}
+	})
+}
+
+func TestFailoverLosesNoWriteAndNoEvent(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, func(t *testing.T, backend string) {
+		authority := must(pki.NewAuthority(must(pki.NewKey())(t)))(t)
+		serving, client := must(authority.IssueServer(storeHost(t)))(t), must(authority.IssueClient("apiserver"))(t)
+		ca := writeFile(t, authority.CertPEM())
+		members := startStore(t, backend, "https", 3, "--client-cert-auth", "--trusted-ca-file="+ca,
+			"--cert-file="+writeFile(t, serving.Cert), "--key-file="+writeFile(t, serving.Key))
+		s := startKeelson(t, members[0].url+","+members[1].url+","+members[2].url,
+			"--etcd-cafile="+ca, "--etcd-certfile="+writeFile(t, client.Cert), "--etcd-keyfile="+writeFile(t, client.Key))
+		w := s.watchFromNow(t)
+
+		// A write whose answer is lost may have been stored: each is repeated until it surely is.
+		written := 0
+		write := func() {
+			for range 10 {
+				name := fmt.Sprintf("c%03d", written)
+				s.Await("a write", func() error {
+					err := s.CoreV1().RESTClient().Post().Namespace("default").Resource("configmaps").Timeout(3 * time.Second).
+						Body(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}).Do(t.Context()).Error()
+					if apierrors.IsAlreadyExists(err) {
+						return nil
+					}
+					return err
+				})
+				wantAdded(t, w, name)
+				written++
+			}
+		}
+		write()
+		for _, m := range members {
+			m.Kill()
+			write()
+			m.start(t)
+		}
+		for _, m := range members {
+			whileFrozen(t, m.Process, write)
+		}
+		s.awaitReady(t)
+		if got := len(s.names(t)); got != written {
+			t.Errorf("%d objects after %d writes", got, written)
+		}
+	})
+}
+
+func TestOverridesKeepEventsApart(t *testing.T) {
+	t.Parallel()
+	main, events := startStore(t, "keelson", "http", 1)[0], startStore(t, "etcd", "http", 1)[0]
+	s := startKeelson(t, main.url, "--etcd-servers-overrides=/events#"+events.url)
+	event := &corev1.Event{ObjectMeta: metav1.ObjectMeta{Name: "e"}, InvolvedObject: corev1.ObjectReference{Namespace: "default"}}
+	must(s.CoreV1().Events("default").Create(t.Context(), event, metav1.CreateOptions{}))(t)
+	must(s.EventsV1().Events("default").Get(t.Context(), "e", metav1.GetOptions{}))(t)
+	if keys := strings.Fields(events.etcdctl(t, "get", "--prefix", "--keys-only", "/")); !slices.Equal(keys, []string{"/registry/events/default/e"}) {
+		t.Errorf("the Events' store holds %v", keys)
+	}
+	if keys := main.etcdctl(t, "get", "--prefix", "--keys-only", "/registry/events"); keys != "" {
+		t.Errorf("the main store holds %v", keys)
+	}
+
+	events.Kill()
+	if body, _ := s.get(t, "/readyz"); !strings.Contains(body, "[+]etcd ok") || !strings.Contains(body, "[-]etcd-override-0 failed") {
+		t.Errorf("/readyz without the Events' store:\n%s", body)
+	}
+	must(s.add(t, "unaffected"))(t)
+	if _, err := s.add(t, "unaffected"); !apierrors.IsAlreadyExists(err) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func writeFile(t *testing.T, content []byte) string {
+	path := filepath.Join(t.TempDir(), "file")
+	check(t, os.WriteFile(path, content, 0o600))
+	return path
+}
