@@ -1,0 +1,74 @@
+package housekeeping
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/kube/housekeeping/housetest"
+)
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func playWithControllerManager(t *testing.T, plane *harness.Plane, rootCA string) {
+	housetest.Prepare(t, plane.Config)
+	controllers := []string{
+		"garbagecollector", "namespace", "serviceaccount", "root-ca-cert-publisher", "clusterrole-aggregation",
+		"resourcequota", "pvc-protection", "pv-protection", "volumeattributesclass-protection-controller",
+	}
+	harness.Start(t, exec.Command(harness.Reference(t, "kube-controller-manager"),
+		"--kubeconfig="+plane.Kubeconfig, "--root-ca-file="+rootCA, "--controllers="+strings.Join(controllers, ","),
+		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000"))
+	configMaps := kubernetes.NewForConfigOrDie(plane.Config).CoreV1().ConfigMaps("default")
+	harness.Eventually(t, "the controller manager's root CA", func() error {
+		published, err := configMaps.Get(t.Context(), "kube-root-ca.crt", metav1.GetOptions{})
+		if err == nil && published.Data["ca.crt"] != string(must(os.ReadFile(rootCA))(t)) {
+			return errors.New("another is published")
+		}
+		return err
+	})
+	housetest.Run(t, plane.Config)
+}
+
+// The main module plays the same scripts on Keelson's controllers.
+func TestScriptsHoldForTheControllerManager(t *testing.T) {
+	t.Parallel()
+	plane := harness.StartReference(t)
+	playWithControllerManager(t, plane, filepath.Join(plane.Dir, "pki", "ca.crt"))
+}
+
+func TestBesideTheControllerManager(t *testing.T) {
+	t.Parallel()
+	plane := harness.StartKeelson(t, "--controllers=all")
+	another := harness.StartKeelson(t)
+	another.Kill()
+	playWithControllerManager(t, plane, filepath.Join(another.Dir, "pki", "ca.crt"))
+
+	namespaces := kubernetes.NewForConfigOrDie(plane.Config).CoreV1().Namespaces()
+	revision := func() string { return must(namespaces.List(t.Context(), metav1.ListOptions{}))(t).ResourceVersion }
+	harness.Eventually(t, "the two to stop writing", func() error {
+		before := revision()
+		time.Sleep(time.Second)
+		if after := revision(); after != before {
+			return fmt.Errorf("the revision went from %s to %s", before, after)
+		}
+		return nil
+	})
+}
