@@ -100,9 +100,10 @@ func showProgress(w io.Writer) (progress snapshot.Progress, finish func()) {
 	}
 	var bar *progressbar.ProgressBar
 	finish = func() {
-		if bar != nil {
-			_ = bar.Finish() // A terminal that has gone is no reason to fail.
+		if bar != nil && !bar.IsFinished() {
+			_ = bar.Exit() // A terminal that has gone is no reason to fail.
 		}
+		bar = nil
 	}
 	return func(done, total int64) {
 		if bar == nil || done < bar.State().CurrentNum { // A new pass has begun.

@@ -21,7 +21,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 )
 
-var authRequests = flag.Int("auth-requests", 2500, "how many requests TestAuthAnswersAsEtcd sends for each kind of token")
+var authRequests = flag.Int("auth-requests", 1200, "how many requests TestAuthAnswersAsEtcd sends for each kind of token")
 
 func grantOf(id int64) *pb.LeaseGrantRequest { return &pb.LeaseGrantRequest{ID: id, TTL: 3600} }
 

@@ -47,7 +47,34 @@ func BenchmarkLargeStore(b *testing.B) {
 	}
 }
 
-// load writes values that don't compress, in enough requests that etcd too sends a new member a snapshot.
+// BenchmarkDefragment reports the longest that a put or a get takes while nearly half of the data is given back.
+func BenchmarkDefragment(b *testing.B) {
+	for _, p := range []product{etcd(b), keelson(b)} {
+		b.Run(p.name, func(b *testing.B) {
+			m := newMember(b, "a").start(p, "--quota-backend-bytes=8589934592")
+			c := m.client("", "")
+			load(c)
+			deleted := must(c.Delete(ctx, "/registry/pods/namespace-1", clientv3.WithPrefix()))
+			must(c.Compact(ctx, deleted.Header.Revision))
+			defragmented := make(chan error, 1)
+			go func() {
+				_, err := c.Defragment(ctx, m.url)
+				defragmented <- err
+			}()
+			var longest time.Duration
+			for i := 0; i == 0 || len(defragmented) == 0; i++ {
+				began := time.Now()
+				must(c.Do(ctx, []clientv3.Op{clientv3.OpPut("k", "v"), clientv3.OpGet("k")}[i%2]))
+				longest = max(longest, time.Since(began))
+			}
+			must(0, <-defragmented)
+			b.ReportMetric(longest.Seconds()*1000, "longest-ms")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// load writes values that don't compress.
 func load(c *clientv3.Client) (keys int64) {
 	const writers, perRequest = 16, 8
 	requests := *liveMiB << 20 / *valueBytes / perRequest / writers

@@ -29,13 +29,14 @@ type Network struct {
 	random   *rand.Rand
 	serving  map[string]*transport
 	cut      map[link]bool
+	stalled  map[link]time.Time
 	loss     float64
 	maxDelay time.Duration
 }
 
 // NewNetwork returns a network without faults.
 func NewNetwork(seed uint64) *Network {
-	return &Network{random: rand.New(rand.NewPCG(seed, 1)), serving: map[string]*transport{}, cut: map[link]bool{}}
+	return &Network{random: rand.New(rand.NewPCG(seed, 1)), serving: map[string]*transport{}, cut: map[link]bool{}, stalled: map[link]time.Time{}}
 }
 
 // Cut drops all traffic in one direction.
@@ -43,6 +44,13 @@ func (n *Network) Cut(from, to string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.cut[link{from, to}] = true
+}
+
+// Stall holds all traffic in one direction back for a while, and then delivers it, as happens around a paused process.
+func (n *Network) Stall(from, to string, d time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.stalled[link{from, to}] = time.Now().Add(d)
 }
 
 // Degrade loses a share of all traffic, and delays the rest by up to maxDelay, which reorders it.
@@ -58,13 +66,15 @@ func (n *Network) Heal() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	clear(n.cut)
+	clear(n.stalled)
 }
 
 // fate decides whether one packet arrives, and when.
 func (n *Network) fate(l link) (delay time.Duration, arrives bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return time.Millisecond + time.Duration(n.random.Int64N(int64(n.maxDelay)+1)), !n.cut[l] && n.random.Float64() >= n.loss
+	delay = time.Millisecond + time.Duration(n.random.Int64N(int64(n.maxDelay)+1))
+	return delay + max(time.Until(n.stalled[l]), 0), !n.cut[l] && n.random.Float64() >= n.loss
 }
 
 func (n *Network) at(url string) *transport {

@@ -52,6 +52,21 @@ func (m *Member) Authorize(ctx context.Context, request proto.Message) error {
 	return m.machine.Permit(caller, request)
 }
 
+// authorizeKeys refuses a caller who may not learn of these keys.
+func (m *Member) authorizeKeys(ctx context.Context, keys [][]byte) error {
+	state := m.Auth()
+	caller, err := callerIn(ctx)
+	if err != nil || state.PermitRoot(caller) == nil {
+		return err
+	}
+	for _, key := range keys {
+		if err := state.Permit(caller, auth.Read, key, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // ChangeAuth replicates a change of users or roles. A password in it must already be hashed.
 func (m *Member) ChangeAuth(ctx context.Context, kind machine.Kind, request proto.Message) (*pb.ResponseHeader, error) {
 	header, err := m.propose(ctx, kind, request)

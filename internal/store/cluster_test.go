@@ -158,10 +158,12 @@ func TestLeaderWithHungDiskYields(t *testing.T) {
 		lease := grant(t, follower, "leased", 3)
 		stuck.Disk().Hang()
 		put(t, follower, "k", "v")
-		for range 3 {
-			time.Sleep(time.Second)
-			renew(t, follower, lease)
+		began := time.Now()
+		put(t, follower, "k", "held back by the leader")
+		if waited := time.Since(began); waited > 2*time.Second {
+			t.Fatalf("a write waited for %v", waited)
 		}
+		renew(t, follower, lease)
 		if leader, _ := follower.Leader(); leader == stuck.Member().ID() || stuck.Member().DiskTrouble() == nil {
 			t.Fatal("the stuck member still leads, or reports no trouble")
 		}

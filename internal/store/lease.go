@@ -55,10 +55,8 @@ func (m *Member) LeaseTimeToLive(ctx context.Context, r *pb.LeaseTimeToLiveReque
 	if err != nil {
 		return nil, err
 	}
-	for _, key := range state.Keys { // The leader may know of keys that this member has yet to apply.
-		if err := m.Authorize(ctx, &pb.RangeRequest{Key: key}); err != nil {
-			return nil, err
-		}
+	if err := m.authorizeKeys(ctx, state.Keys); err != nil { // The leader may know of keys that this member has yet to apply.
+		return nil, err
 	}
 	return &pb.LeaseTimeToLiveResponse{Header: m.Header(), ID: r.ID, TTL: state.Left, GrantedTTL: state.TTL, Keys: state.Keys}, nil
 }

@@ -101,7 +101,7 @@ func (s *simulation) watcher(working context.Context, t *testing.T, random *rand
 	for next := int64(2); working.Err() == nil; time.Sleep(100 * time.Millisecond) {
 		n := s.pick(random)
 		if m := n.Member(); m != nil {
-			ctx, cancel := context.WithTimeout(working, 3*time.Second)
+			ctx, cancel := context.WithTimeout(working, time.Duration(1+random.IntN(12))*time.Second)
 			next = s.follow(ctx, t, m, next, func(int64) bool { return n.Member() == m })
 			cancel()
 		}

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 12, "how many seeds TestSimulation runs")
+	seeds     = flag.Uint64("seeds", 18, "how many seeds TestSimulation runs")
 	firstSeed = flag.Uint64("seed", 1, "the first seed that TestSimulation runs")
 )
 
@@ -60,14 +60,15 @@ type swap struct {
 }
 
 func (s *simulation) run(t *testing.T, seed uint64) {
-	cfg := store.Config{SegmentBytes: 3 << 10, HeartbeatInterval: 200 * time.Millisecond}
+	segmentBytes := []int64{600, 3 << 10, 1 << 20}[s.random.IntN(3)] // With small ones, a short absence takes a snapshot.
+	cfg := store.Config{SegmentBytes: segmentBytes, HeartbeatInterval: 200 * time.Millisecond}
 	s.cluster = sim.NewCluster(t, seed, []int{1, 3, 3, 3, 3, 5}[seed%6], cfg)
 	s.nodes = slices.Clone(s.cluster.Nodes)
 	working, stop := context.WithCancel(ctx)
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	defer stop()
-	for i, client := range []func(context.Context, *testing.T, *rand.Rand){s.accessor, s.accessor, s.accessor, s.watcher, s.lessee} {
+	for i, client := range []func(context.Context, *testing.T, *rand.Rand){s.accessor, s.accessor, s.accessor, s.watcher, s.watcher, s.watcher, s.lessee} {
 		clients.Go(func() { client(working, t, rand.New(rand.NewPCG(seed, uint64(i+1)))) })
 	}
 	for range 14 {
@@ -118,6 +119,7 @@ func (s *simulation) fault(t *testing.T) {
 		{"isolate", func() { c.Isolate(n) }},
 		{"cut one way", func() { c.Network.Cut(n.URL, other.URL) }},
 		{"deafen", func() { s.deafen(n) }},
+		{"pause", func() { s.pause(n, time.Duration(step)*150*time.Millisecond) }},
 		{"lossy network", func() { c.Network.Degrade(0.1, time.Duration(step)*15*time.Millisecond) }},
 		{"hang disk", n.Disk().Hang},
 		{"slow disk", func() { n.Disk().SlowDown(300 * time.Millisecond) }},
@@ -134,6 +136,13 @@ func (s *simulation) fault(t *testing.T) {
 func (s *simulation) deafen(n *sim.Node) {
 	for _, other := range s.nodes {
 		s.cluster.Network.Cut(other.URL, n.URL)
+	}
+}
+
+func (s *simulation) pause(n *sim.Node, d time.Duration) {
+	for _, other := range s.nodes {
+		s.cluster.Network.Stall(other.URL, n.URL, d)
+		s.cluster.Network.Stall(n.URL, other.URL, d)
 	}
 }
 

@@ -224,7 +224,9 @@ func (e *Edit) GrantPermission(r *pb.AuthRoleGrantPermissionRequest) error {
 		return rpctypes.ErrGRPCInvalidAuthMgmt
 	}
 	return e.changeRole(r.Name, func(role *authpb.Role) error {
-		if i := slices.IndexFunc(role.KeyPermission, isFor(p.Key, p.RangeEnd)); i >= 0 {
+		// Like etcd, look only at the first grant that begins at the key. A later one stays, beside the new one.
+		i := slices.IndexFunc(role.KeyPermission, func(old *authpb.Permission) bool { return bytes.Equal(old.Key, p.Key) })
+		if i >= 0 && bytes.Equal(role.KeyPermission[i].RangeEnd, p.RangeEnd) {
 			role.KeyPermission[i].PermType = p.PermType
 			return nil
 		}
@@ -236,15 +238,14 @@ func (e *Edit) GrantPermission(r *pb.AuthRoleGrantPermissionRequest) error {
 
 // RevokePermission takes back the grant of exactly one range.
 func (e *Edit) RevokePermission(r *pb.AuthRoleRevokePermissionRequest) error {
+	revoked := func(p *authpb.Permission) bool {
+		return bytes.Equal(p.Key, r.Key) && bytes.Equal(p.RangeEnd, r.RangeEnd)
+	}
 	return e.changeRole(r.Role, func(role *authpb.Role) error {
-		if !slices.ContainsFunc(role.KeyPermission, isFor(r.Key, r.RangeEnd)) {
+		if !slices.ContainsFunc(role.KeyPermission, revoked) {
 			return rpctypes.ErrGRPCPermissionNotGranted
 		}
-		role.KeyPermission = slices.DeleteFunc(role.KeyPermission, isFor(r.Key, r.RangeEnd))
+		role.KeyPermission = slices.DeleteFunc(role.KeyPermission, revoked)
 		return nil
 	})
-}
-
-func isFor(key, end []byte) func(*authpb.Permission) bool {
-	return func(p *authpb.Permission) bool { return bytes.Equal(p.Key, key) && bytes.Equal(p.RangeEnd, end) }
 }
