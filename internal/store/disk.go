@@ -18,6 +18,8 @@ const (
 	roomRetry = 250 * time.Millisecond
 	// compactionRetry spaces Pebble's tries at a compaction that found no room. It would repeat one at once.
 	compactionRetry = 3 * time.Second
+	// stoppingRetry keeps Pebble from spinning on refused writes while a stopping member waits for its log.
+	stoppingRetry = 20 * time.Millisecond
 	// compactionWrites is Pebble's name for the files that its compactions write.
 	compactionWrites vfs.DiskWriteCategory = "pebble-compaction"
 )
@@ -52,7 +54,11 @@ func (d *disk) patiently(name string, operation func() error) error {
 	for ; ; time.Sleep(roomRetry) {
 		d.noteFull(name)
 		err = operation()
-		if !noRoom(err) || d.life.Err() != nil && !strings.Contains(strings.ToLower(d.PathBase(name)), "manifest") {
+		if !noRoom(err) {
+			return err
+		}
+		if d.life.Err() != nil && !strings.Contains(strings.ToLower(d.PathBase(name)), "manifest") {
+			time.Sleep(stoppingRetry)
 			return err
 		}
 	}
@@ -123,6 +129,7 @@ func (f *diskFile) Write(p []byte) (written int, err error) {
 // writeCompacted never waits for room: its half-written tables would hold the room that the log needs for deletions.
 func (f *diskFile) writeCompacted(p []byte) (int, error) {
 	if f.disk.life.Err() != nil { // Close need not wait for a long compaction.
+		time.Sleep(stoppingRetry)
 		return 0, mvcc.ErrClosed
 	}
 	n, err := f.File.Write(p)
