@@ -72,7 +72,6 @@ func machineNames() []string {
 func (e *endpoint) duties() duties.Config {
 	bound := e.Addr().(*net.TCPAddr)
 	cfg := duties.Config{Alone: true, Port: bound.Port}
-	cfg.Hostname, _ = os.Hostname() // Without a name there is no identity Lease, which nothing here needs.
 	ip := bound.IP
 	if ip.IsUnspecified() {
 		ip, _ = utilnet.ResolveBindAddress(net.IPv4zero) // Without a route, no Pod can come.

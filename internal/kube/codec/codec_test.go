@@ -71,6 +71,7 @@ func TestDecode(t *testing.T) {
 		"deep JSON":                   {JSON, strings.Repeat("[", 1<<20), "levels deep"},
 		"deep YAML":                   {YAML, "a: " + strings.Repeat("[", 2*MaxDepth) + strings.Repeat("]", 2*MaxDepth), "levels deep"},
 		"deep protobuf":               {Protobuf, string(AppendEnvelopeHead(nil, corev1.SchemeGroupVersion.WithKind("ConfigMap"), len(nested))) + string(nested), "levels deep"},
+		"deep protobuf after a group": {Protobuf, string(AppendEnvelopeHead(nil, corev1.SchemeGroupVersion.WithKind("ConfigMap"), 2+len(nested))) + "\x7b\x74" + string(nested), "levels deep"},
 		"not protobuf":                {Protobuf, "{}", "expected prefix"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -47,25 +47,39 @@ func CheckDepth(text []byte) error {
 }
 
 // messageTooDeep follows every field that could be a message: the generated decoders recurse without a limit.
+// It must get past whatever they get past, which is more than protowire does.
 func messageTooDeep(raw []byte, depth int) bool {
 	if depth > MaxDepth {
 		return true
 	}
 	// A level takes two bytes at least, so what is shorter can't reach the limit.
-	for len(raw) >= 2*(MaxDepth-depth) && len(raw) > 0 {
-		_, wireType, size := protowire.ConsumeField(raw)
-		if size < 0 {
-			return false
-		}
-		if wireType == protowire.BytesType {
-			_, _, tagSize := protowire.ConsumeTag(raw)
-			if inner, _ := protowire.ConsumeBytes(raw[tagSize:]); messageTooDeep(inner, depth+1) {
+	for len(raw) > 2*(MaxDepth-depth) {
+		var tag, size uint64
+		switch tag, raw = looseVarint(raw); protowire.Type(tag & 7) {
+		case protowire.VarintType:
+			_, raw = looseVarint(raw)
+		case protowire.Fixed32Type:
+			size = 4
+		case protowire.Fixed64Type:
+			size = 8
+		case protowire.BytesType:
+			if size, raw = looseVarint(raw); size <= uint64(len(raw)) && messageTooDeep(raw[:size], depth+1) {
 				return true
 			}
 		}
-		raw = raw[size:]
+		raw = raw[min(size, uint64(len(raw))):]
 	}
 	return false
+}
+
+// looseVarint drops the bits that overflow, as the generated decoders do.
+func looseVarint(raw []byte) (value uint64, rest []byte) {
+	for i, b := range raw {
+		if value |= uint64(b&0x7f) << (7 * i); b < 0x80 {
+			return value, raw[i+1:]
+		}
+	}
+	return value, nil
 }
 
 // checkAliases refuses YAML that its aliases blow up. The library's own guard

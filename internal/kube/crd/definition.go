@@ -98,14 +98,14 @@ func (d *definition) whole() (*crd, error) {
 }
 
 // convert returns a copy of obj in another version, pruned by that version's schema.
-func (d *definition) convert(_ context.Context, obj kind.Object, to *kind.Kind) (kind.Object, error) {
+func (d *definition) convert(ctx context.Context, obj kind.Object, to *kind.Kind) (kind.Object, error) {
 	converted := obj.(*object).DeepCopy()
 	if d.outline.Spec.Conversion.Strategy == apiextv1.WebhookConverter {
 		webhook, err := d.webhook()
 		if err != nil {
 			return nil, fmt.Errorf("conversion webhook for %s: %w", d.outline.Name, err)
 		}
-		answer, err := webhook.ConvertToVersion(converted, to.GroupVersion)
+		answer, err := untilDone(ctx, webhook, converted, to.GroupVersion)
 		if err != nil {
 			return nil, err
 		}
@@ -117,6 +117,33 @@ func (d *definition) convert(_ context.Context, obj kind.Object, to *kind.Kind) 
 	converted.SetGroupVersionKind(to.GVK())
 	_, err := to.Prune(converted)
 	return converted, err
+}
+
+// untilDone stops waiting when ctx ends. The library's call takes no context, and runs on to its own timeout.
+func untilDone(ctx context.Context, webhook runtime.ObjectConvertor, obj *object, to schema.GroupVersion) (runtime.Object, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	type outcome struct {
+		converted runtime.Object
+		err       error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil { // This goroutine has no handler above it.
+				done <- outcome{err: fmt.Errorf("the conversion panicked: %v", cause)}
+			}
+		}()
+		converted, err := webhook.ConvertToVersion(obj, to)
+		done <- outcome{converted, err}
+	}()
+	select {
+	case o := <-done:
+		return o.converted, o.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // describe gives the pipeline one version of a custom kind.

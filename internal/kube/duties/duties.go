@@ -48,11 +48,7 @@ func Start(ctx context.Context, api kind.API, cfg Config, logger *slog.Logger) *
 	ctx, d.stop = context.WithCancel(ctx)
 	var tried sync.WaitGroup
 	if cfg.Hostname != "" {
-		every := period
-		if cfg.Alone {
-			every = identityLifetime / 3
-		}
-		d.repeat(ctx, &tried, duty{"renew the identity Lease", newIdentity(api, cfg.Hostname).renew, every, nil})
+		d.repeat(ctx, &tried, duty{"renew the identity Lease", newIdentity(api, cfg.Hostname).renew, period, nil})
 		d.repeat(ctx, &tried, duty{"collect stale identity Leases", d.collectIdentities, identityLifetime, nil})
 	}
 	if cfg.Address.IsValid() {
@@ -72,7 +68,7 @@ func (d *Duties) Close() {
 	d.closing.Do(func() {
 		d.stop()
 		d.stopped.Wait()
-		if d.endpoints == nil {
+		if d.endpoints == nil || d.endpoints.Alone { // Clients would have no other server to turn to.
 			return
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), withdrawTimeout)

@@ -23,6 +23,8 @@ type Call struct {
 	Manager string
 	// Options are the call's create, update or patch options, for admission.
 	Options runtime.Object
+
+	applies bool
 }
 
 func (c *Call) key() string { return cache.Key(c.Namespace, c.Name) }
@@ -127,6 +129,11 @@ func (e *Endpoint) store(c *Call, obj kind.Object, current *cache.Entry) (codec.
 		}
 	}
 	written, err := objects.Put(c, c.key(), stored, current)
+	if storage.IsTooLarge(err) && !c.applies && len(stored.GetManagedFields()) > 0 {
+		// Tracking must not cost a client an object that fits without it. Only an apply depends on it.
+		stored.SetManagedFields(nil)
+		written, err = objects.Put(c, c.key(), stored, current)
+	}
 	if err != nil {
 		return codec.Item{}, fromStore(err)
 	}

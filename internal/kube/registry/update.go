@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
@@ -28,8 +29,12 @@ func (e *Endpoint) Replace(c *Call, obj kind.Object) (item codec.Item, created b
 		return item, false, err
 	}
 	return e.update(c, e.Kind.CreateOnUpdate, func(old kind.Object) (kind.Object, error) {
-		if uid := obj.GetUID(); uid != "" && old != nil && uid != old.GetUID() {
-			return nil, e.conflict(c, "Precondition failed: UID in precondition: %s, UID in object meta: %s", uid, old.GetUID())
+		var current types.UID // None, so that a stale copy can't bring a deleted object back.
+		if old != nil {
+			current = old.GetUID()
+		}
+		if uid := obj.GetUID(); uid != "" && uid != current {
+			return nil, e.conflict(c, "Precondition failed: UID in precondition: %s, UID in object meta: %s", uid, current)
 		}
 		return e.track(c, old, kind.Copy(obj))
 	})
@@ -52,6 +57,7 @@ func (e *Endpoint) Apply(c *Call, intent *unstructured.Unstructured, force bool)
 	if err != nil {
 		return item, false, err
 	}
+	c.applies = true
 	return e.update(c, true, func(old kind.Object) (kind.Object, error) {
 		defer trace.Mark(c, trace.Tracking)
 		obj, err := tracker.Apply(old, intent, c.Manager, force)

@@ -79,7 +79,7 @@ func refOf(info *request.RequestInfo) kind.Ref {
 	if len(info.Parts) > 1 {
 		ref.Name = info.Parts[1]
 	}
-	if info.Resource == "namespaces" && ref.Name == ref.Namespace {
+	if info.APIGroup == "" && info.Resource == "namespaces" && ref.Name == ref.Namespace {
 		ref.Namespace = ""
 	}
 	return ref

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"net/http"
 	"regexp"
@@ -71,6 +72,7 @@ func TestAnswers(t *testing.T) {
 		{request: "POST " + configMaps + "?timeout=1ns", body: `{"metadata":{"name":"late"}}`, code: 504, want: `"reason": ?"Timeout"`},
 
 		{request: "POST " + configMaps, body: `{"metadata":{"name":"a"},"colour":1}`, code: 201, want: `^299 - "unknown field \\"colour\\""`},
+		{request: "POST " + configMaps, body: manyKeys(), code: 201, want: `"creationTimestamp":"[^"]*"},"data"`},
 		{request: "POST " + configMaps, body: `{"metadata":`, code: 400, want: `"reason": ?"BadRequest"`},
 		{request: "POST " + configMaps, body: strings.Repeat(" ", 3<<20+1), code: 413, want: `"reason": ?"RequestEntityTooLarge"`},
 		{request: "POST " + configMaps, body: `{"a":` + strings.Repeat("[", 1<<20), code: 400, want: `"reason": ?"BadRequest"`},
@@ -80,7 +82,7 @@ func TestAnswers(t *testing.T) {
 		{request: "GET /api/v1/pods?pretty=true", code: 200, want: `\n  "items": \[]\n}\n$`},
 		{request: "GET /keelson/status", code: 200, want: `"leader":true,.*"lastSyncNanoseconds":[1-9]`},
 		{request: "GET /debug/pprof/goroutine?debug=1", code: 200, want: `^goroutine profile`},
-		{request: "GET /metrics", code: 200, want: `apiserver_request_total{code="201",[^}]*resource="configmaps",scope="resource",subresource="",verb="POST",version="v1"} 1\n`},
+		{request: "GET /metrics", code: 200, want: `apiserver_request_total{code="201",[^}]*resource="configmaps",scope="resource",subresource="",verb="POST",version="v1"} 2\n`},
 		{request: "GET /metrics", code: 200, want: `(?s)apiserver_client_certificate_expiration_seconds_count [1-9].*apiserver_request_terminations_total{code="504".*etcd_server_has_leader 1`},
 	} {
 		t.Run(cmp.Or(c.who, "admin")+" "+c.request, func(t *testing.T) {
@@ -101,6 +103,15 @@ func TestAnswers(t *testing.T) {
 			}
 		})
 	}
+}
+
+// manyKeys is a ConfigMap that fits the store only without its managedFields.
+func manyKeys() string {
+	var data strings.Builder
+	for i := range 40_000 {
+		fmt.Fprintf(&data, `"%016d":"",`, i)
+	}
+	return `{"metadata":{"name":"many"},"data":{` + data.String() + `"last":""}}`
 }
 
 // aliasBomb is a few lines of YAML that stand for a billion values.
