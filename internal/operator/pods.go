@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/operator/api"
@@ -79,9 +80,16 @@ type taskBuilder struct {
 	container corev1.Container
 }
 
-// newTask uses the members' resources, as a namespace with a quota refuses containers that have none.
+// newTask asks for little, so that it fits beside the members. It has their limits, which a namespace's quota may demand.
 func (o *operator) newTask(pod *corev1.Pod, name string, policy api.PodPolicy) *taskBuilder {
-	return &taskBuilder{pod, newContainer(pod, name, o.Image, policy.Resources, "keelson", "operator", "task")}
+	resources := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
+	for kind, little := range map[corev1.ResourceName]string{corev1.ResourceCPU: "10m", corev1.ResourceMemory: "32Mi"} {
+		resources.Requests[kind] = resource.MustParse(little)
+		if limit, ok := policy.Resources.Limits[kind]; ok && limit.Cmp(resources.Requests[kind]) >= 0 {
+			resources.Limits[kind] = limit
+		}
+	}
+	return &taskBuilder{pod, newContainer(pod, name, o.Image, resources, "keelson", "operator", "task")}
 }
 
 func (b *taskBuilder) store(endpoints []string, secret api.SecretName) task.Store {

@@ -22,6 +22,8 @@ const (
 	taskTimeout = time.Hour
 	// retryAfter is how long a failed task's Pod stays, to be looked at and to keep it from being tried again at once.
 	retryAfter = 20 * time.Second
+	// reinspectAfter is how long a finding about a member's volume is believed.
+	reinspectAfter = 5 * time.Minute
 )
 
 // source tells a task where to find a subject's copy.
@@ -103,7 +105,7 @@ func worthRetrying(pod *corev1.Pod, owner client.Object, now time.Time) bool {
 		return true
 	}
 	specChanged := pod.Annotations[generationAnnotation] != fmt.Sprint(owner.GetGeneration())
-	return result.Problem != "" && !result.Ruined && (specChanged || !at.IsZero() && now.Sub(at) >= retryAfter)
+	return result.Problem != "" && (specChanged || !at.IsZero() && now.Sub(at) >= retryAfter)
 }
 
 func (r *round) observeFindings(ctx context.Context) error {
@@ -116,6 +118,7 @@ func (r *round) observeFindings(ctx context.Context) error {
 		} else if gone != "" {
 			found = plan.Finding{Done: true, Problem: "the claim " + gone + " does not exist, or has lost its volume"}
 		}
+		found.Began = pod.CreationTimestamp.Time
 		r.observed.Findings[api.Subject(pod.Annotations[subjectAnnotation])] = found
 	}
 	return nil
@@ -141,7 +144,13 @@ func (r *round) missingClaim(ctx context.Context, pod *corev1.Pod) (string, erro
 
 // expireInspections lets a failed inspection be tried again, since a Secret or a bucket may have been put right.
 func (r *round) expireInspections(ctx context.Context) error {
-	return r.forget(ctx, func(pod *corev1.Pod) bool { return worthRetrying(pod, r.cluster, time.Now()) })
+	return r.forget(ctx, func(pod *corev1.Pod) bool {
+		if r.seat(pod.Annotations[subjectAnnotation]) == nil {
+			return worthRetrying(pod, r.cluster, time.Now())
+		}
+		result, at := taskResult(pod, time.Now())
+		return !at.IsZero() && !result.Ruined && time.Since(at) >= reinspectAfter
+	})
 }
 
 func (r *round) forget(ctx context.Context, which func(*corev1.Pod) bool) (err error) {

@@ -124,8 +124,10 @@ func (c *cluster) enlist() *Step {
 
 // tidy removes what earlier clusters left. Their data stays until this one is whole.
 func (c *cluster) tidy() *Step {
-	if len(c.Findings) > 0 {
-		return say(Forget, "", "")
+	for subject := range c.Findings {
+		if m := c.members.named(string(subject)); m == nil || !m.failing() {
+			return say(Forget, "", "")
+		}
 	}
 	for _, name := range c.strays() {
 		if !c.Members[name].removed() && c.calm() && len(c.members) >= c.Spec.Size {

@@ -40,7 +40,8 @@ const (
 
 // A Finding is what an inspection made of a subject.
 type Finding struct {
-	Done bool
+	Began time.Time
+	Done  bool
 	// Revision is that of a verified copy, and Path is where it is, if it is a backup.
 	Revision int64
 	Path     string

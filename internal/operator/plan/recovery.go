@@ -12,12 +12,6 @@ func (c *cluster) recover() *Step {
 	if c.hasQuorum() {
 		return nil
 	}
-	// A crash says nothing about the data. A look at the volume does.
-	for _, m := range c.members {
-		if _, started := c.Findings[api.Subject(m.Name)]; !started && m.durable() && m.failing() && m.pod.Crashing {
-			return inspect(api.Subject(m.Name))
-		}
-	}
 	troubles := c.members.where(func(m *member) bool { return m.answer == nil }).troubles()
 	switch {
 	case c.unreachable() != nil:
@@ -31,11 +25,27 @@ func (c *cluster) recover() *Step {
 	case c.Now.Sub(c.Ledger.QuorumLostAt.Time) < c.Spec.RecoverAfter:
 		return say(Wait, "RecoveryPending", "quorum is lost for good (%s). Recovery begins %s after the loss", troubles, c.Spec.RecoverAfter)
 	}
+	for subject, found := range c.Findings { // The copy may have moved on since it was inspected.
+		m := c.members.named(string(subject))
+		if found.Began.Before(c.Ledger.QuorumLostAt.Time) || m != nil && m.pod != nil && !m.failing() && c.Now.Sub(found.Began) > m.pod.Up {
+			return say(Forget, "", "")
+		}
+	}
 	source, step := c.bestSource()
 	if step != nil {
 		return step
 	}
 	return c.begin(api.Recovery, source)
+}
+
+// diagnose looks at a crashing member's volume when it cannot simply be replaced. A crash says nothing about the data.
+func (c *cluster) diagnose() *Step {
+	for _, m := range c.members {
+		if _, started := c.Findings[api.Subject(m.Name)]; !started && m.durable() && m.failing() && m.pod.Crashing && (m.onTrial() || !c.hasQuorum()) {
+			return inspect(api.Subject(m.Name))
+		}
+	}
+	return nil
 }
 
 // unreachable is a member that can be neither asked nor stopped.

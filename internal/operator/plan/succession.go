@@ -130,9 +130,7 @@ func (c *cluster) fence(s *api.Succession, seed *member) *Step {
 		return c.abandon("the seed was lost")
 	case seed.durable() && seed.failing() && c.obsolete(seed.Template):
 		return c.record(func(l *api.Ledger) { l.Succession.Seed.Template = c.trusted() }, "MemberUpdated", "%s does not run, so it gets the new spec", seed.Name)
-	case seed.pod != nil && seed.pod.Terminating:
-		return say(Wait, "Starting", "%s", seed.trouble())
-	case seed.durable() && seed.pod != nil && (seed.pod.Fetches || seed.pod.Ended || seed.pod.Template != seed.Template):
+	case seed.durable() && seed.pod != nil && !seed.pod.Terminating && (seed.pod.Fetches || seed.pod.Ended || seed.pod.Template != seed.Template):
 		// A Pod that fetched holds the source's volume or credentials, and was placed beside the old members.
 		return say(Stop, "MemberStopped", "deleting the Pod %s, to start it afresh", seed.Name).on(seed.Name)
 	}
@@ -147,6 +145,8 @@ func (c *cluster) fence(s *api.Succession, seed *member) *Step {
 		return c.awaitNode()
 	case !c.members.all(func(m *member) bool { return m.pod == nil }):
 		return say(Wait, "Fencing", "waiting for the old members to stop")
+	case seed.pod != nil && seed.pod.Terminating:
+		return say(Wait, "Starting", "%s", seed.trouble())
 	case seed.pod == nil && founding:
 		return startSeed(seed, Found)
 	case seed.pod == nil && seed.durable():

@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/internal/operator/api"
+)
+
+func template(version string) api.Template {
+	return api.Template{Image: api.Image{Repository: "etcd", Version: version}, Config: "c"}
+}
+
+var longAgo = &metav1.Time{Time: time.Unix(0, 0)}
+
+// traits change a healthy member with a claim, which runs 3.7.4.
+var traits = map[string]func(*api.Seat, *Member){
+	"leader":    func(_ *api.Seat, m *Member) { m.Answer.Leader = true },
+	"learner":   func(s *api.Seat, m *Member) { s.Role, m.Answer.Serving = api.Joining, false },
+	"promoting": func(s *api.Seat, m *Member) { s.Role, m.Answer.Serving = api.Promoting, false },
+	"leaving":   func(s *api.Seat, _ *Member) { s.Role = api.Leaving },
+	"behind":    func(_ *api.Seat, m *Member) { m.Answer.Applied, m.Answer.Revision = 1, 50 },
+	"alone":     func(_ *api.Seat, m *Member) { m.Answer.Serving, m.Pod.Ready = false, false },
+	"unheard":   func(_ *api.Seat, m *Member) { m.Answer = nil },
+	"silent":    func(_ *api.Seat, m *Member) { m.Answer, m.Pod.Ready = nil, false },
+	"crashing": func(_ *api.Seat, m *Member) {
+		m.Answer, m.Pod.Ready, m.Pod.Problem, m.Pod.Crashing = nil, false, "exits", true
+	},
+	"podless":     func(_ *api.Seat, m *Member) { m.Answer, m.Pod = nil, nil },
+	"destroyed":   func(_ *api.Seat, m *Member) { *m = Member{} },
+	"emptyDir":    func(s *api.Seat, m *Member) { s.Claim, m.Claim = false, NoClaim },
+	"unreachable": func(_ *api.Seat, m *Member) { m.Answer, m.Node = nil, NodeUnreachable },
+	"nodeGone":    func(_ *api.Seat, m *Member) { m.Answer, m.Node = nil, NodeGone },
+	"long":        func(s *api.Seat, _ *Member) { s.DownSince = longAgo },
+	"assigned":    func(s *api.Seat, _ *Member) { s.Template = template("3.7.5") },
+	"new":         func(s *api.Seat, m *Member) { s.Template, m.Pod.Template = template("3.7.5"), template("3.7.5") },
+	"young":       func(_ *api.Seat, m *Member) { m.Pod.Up = time.Second },
+	"fragmented":  func(_ *api.Seat, m *Member) { m.Answer.Size = 1 << 30 },
+	"full":        func(_ *api.Seat, m *Member) { m.Answer.Alarms = []Alarm{{Member: 1}} },
+}
+
+// observation builds members a, b, c... from their traits: "leader | | podless emptyDir".
+func observation(members string) Observed {
+	old := template("3.7.4")
+	o := Observed{
+		Now: time.Unix(1e9, 0), Members: map[string]Member{}, Findings: map[api.Subject]Finding{},
+		Spec:   Spec{Name: "m", Size: 3, Template: old, Claims: true, AutomaticRecovery: true, RecoverAfter: time.Minute},
+		Ledger: api.Ledger{ClusterID: "1", Image: old.Image, Ordinal: 9, QuorumLostAt: longAgo},
+	}
+	var peers []Peer
+	for i, words := range strings.Split(members, "|") {
+		seat := api.Seat{Name: string(rune('a' + i)), Role: api.Voter, Claim: true, Template: old, Proven: old}
+		m := Member{
+			Claim: ClaimHeld, Pod: &Pod{Template: old, Node: "n", Ready: true, Enlisted: true, Up: time.Hour},
+			Answer: &Answer{ClusterID: "1", Serving: true, Applied: 1e6, Revision: 100, Size: 1 << 20, InUse: 1 << 20, Quota: 2 << 30},
+		}
+		for word := range strings.FieldsSeq(words) {
+			traits[word](&seat, &m)
+		}
+		o.Ledger.Seats, o.Members[seat.Name] = append(o.Ledger.Seats, seat), m
+		peers = append(peers, Peer{ID: MemberID(i + 1), Name: seat.Name, Started: true, Learner: seat.Role == api.Joining || seat.Role == api.Promoting})
+	}
+	for _, m := range o.Members {
+		if m.Answer != nil {
+			m.Answer.Peers = peers
+		}
+	}
+	return o
+}
+
+func TestNext(t *testing.T) {
+	type edit = func(*Observed)
+	size := func(n int) edit { return func(o *Observed) { o.Spec.Size = n } }
+	version := func(v string) edit { return func(o *Observed) { o.Spec.Template = template(v) } }
+	upgrading := func(o *Observed) { o.Spec.Template, o.Ledger.Upgrade = template("3.7.5"), template("3.7.5").Image }
+	found := func(subject api.Subject, f Finding) edit {
+		return func(o *Observed) { f.Began, f.Done, o.Spec.Backups = o.Now, true, true; o.Findings[subject] = f }
+	}
+	for _, c := range []struct {
+		name, members string
+		edit          edit
+		// want is the action, its member and its reason. The message has to contain says.
+		want, says string
+	}{
+		{"whole", "leader | | ", nil, "rest", ""},
+		{"paused", "leader | podless | ", func(o *Observed) { o.Spec.Paused = true }, "rest Paused", ""},
+		{"grow", "leader", nil, "record m-0009 ScalingUp", ""},
+		{"one learner at a time", "leader | learner behind", nil, "wait MembersUnready", ""},
+		{"promote", "leader | learner", nil, "promote b MemberPromoted", ""},
+		{"give up a learner", "leader | learner silent long", nil, "record b MemberFailed", ""},
+		{"shrink by a follower", " | | leader", size(2), "record b ScalingDown", ""},
+		{"shrink by the sick member", "silent | | leader", size(2), "record a ScalingDown", ""},
+		{"move leadership before removing", "leader leaving | | ", size(2), "move-leader b LeaderMoved", ""},
+		{"keep a leaver while another is down", "leader | silent | leaving", size(2), "wait MembersUnready", ""},
+
+		{"restart before replacing", "leader | podless long | ", nil, "start b MemberStarted", ""},
+		{"restart without quorum", "podless | podless | podless", nil, "start a MemberStarted", ""},
+		{"replace lost data", "leader | destroyed | ", nil, "record b MemberFailed", "data is gone"},
+		{"replace damaged data", "leader | crashing long | ", nil, "record b MemberFailed", "crashing"},
+		{"keep a ready member that the operator cannot reach", "leader | unheard long | ", nil, "wait MembersUnready", ""},
+		{"evict from a deleted node", "leader | nodeGone | ", nil, "evict b MemberEvicted", ""},
+		{"never recreate a lone member without a claim", "podless emptyDir", size(1), "blocked NothingToRecoverFrom", ""},
+
+		{"recover from the survivor", "alone | destroyed | destroyed", nil, "record RecoveryStarted", "survivor a at revision 100"},
+		{"the most advanced survivor", "behind alone | alone | destroyed | destroyed", nil, "record RecoveryStarted", "survivor b"},
+		{"wait out the period", "alone | destroyed | destroyed", func(o *Observed) { o.Ledger.QuorumLostAt = nil }, "wait RecoveryPending", ""},
+		{"manual", "alone | destroyed | destroyed", func(o *Observed) { o.Spec.AutomaticRecovery = false }, "blocked ManualRecoveryNeeded", "policy"},
+		{"a blind operator", "unheard | unheard | unheard", nil, "wait NoQuorum", ""},
+		{"one can come back", "alone | silent | destroyed", nil, "wait NoQuorum", ""},
+		{"a promotion may have happened", "silent | destroyed | promoting silent", nil, "wait NoQuorum", ""},
+		{"unreachable node", "alone | destroyed unreachable | destroyed", nil, "blocked NodeUnreachable", "out-of-service"},
+		{"look at a crashing member's volume", "alone | crashing | destroyed", nil, "inspect b Inspecting", ""},
+		{"a crash on good data", "alone | crashing | destroyed", found("b", Finding{Revision: 100}), "wait NoQuorum", ""},
+		{"a crash on ruined data", "alone | crashing | destroyed", found("b", Finding{Ruined: true}), "record RecoveryStarted", "survivor a"},
+		{"a silent survivor", "silent | destroyed | destroyed", found("a", Finding{Revision: 90}), "record RecoveryStarted", "survivor a at revision 90"},
+		{"a finding from before the survivor last ran", "silent | destroyed | destroyed", func(o *Observed) {
+			o.Findings["a"] = Finding{Began: o.Now.Add(-2 * time.Hour), Done: true, Revision: 90}
+		}, "forget", ""},
+		{"an unreadable survivor", "silent | destroyed | destroyed", found("a", Finding{Problem: "no"}), "blocked SurvivorSilent", ""},
+		{"recover from a backup", "destroyed", found(OwnBackups, Finding{Revision: 80, Path: "p"}), "record RecoveryStarted", "backup p"},
+		{"a backup newer than the survivor", "behind alone | destroyed", func(o *Observed) {
+			o.LastBackup.Revision = 80
+			found(OwnBackups, Finding{Revision: 80, Path: "p"})(o)
+		}, "record RecoveryStarted", "backup p"},
+		{"a bad restore", "leader | | ", func(o *Observed) { o.Restore = "r"; found("r", Finding{Problem: "damaged"})(o) }, "record RestoreFailed", "untouched"},
+
+		{"back up first", "leader | | ", func(o *Observed) { upgrading(o); o.Spec.Backups, o.Ledger.BackupRequest = true, 1 }, "wait AwaitingBackup", ""},
+		{"upgrade a follower", "leader | | ", upgrading, "stop b MemberRestarted", ""},
+		{"wait for the last one", "leader | new young | ", upgrading, "wait Settling", ""},
+		{"the leader goes last", "leader | new | new", upgrading, "move-leader b LeaderMoved", ""},
+		{"no restart while another is down", "leader | assigned | silent", upgrading, "wait MembersUnready", ""},
+		{"replace where a restart would cost quorum", "leader", func(o *Observed) { upgrading(o); o.Spec.Size = 1 }, "record m-0009 Replacing", ""},
+		{"halt", "leader | new crashing long | ", func(o *Observed) { upgrading(o); found("b", Finding{Revision: 9})(o) }, "blocked RolloutHalted", ""},
+		{"damage during an upgrade", "leader | new crashing | ", func(o *Observed) { upgrading(o); found("b", Finding{Ruined: true})(o) }, "record b MemberFailed", ""},
+		{"roll back", "leader | new crashing | ", nil, "record b RolledBack", ""},
+		{"roll back for quorum", "alone | new crashing | destroyed", upgrading, "record b RolledBack", "quorum"},
+		{"skip no minor version", "leader | | ", version("3.9.0"), "blocked UpgradeRefused", "skips"},
+		{"no downgrade", "leader | | ", version("3.6.9"), "blocked UpgradeRefused", "earlier"},
+		{"no change of engine", "leader | | ", func(o *Observed) { o.Spec.Template.Image.Repository = "a/keelson" }, "blocked UpgradeRefused", "Keelson"},
+
+		{"defragment a follower first", "leader fragmented | fragmented | ", nil, "defragment b Defragmented", ""},
+		{"no defragmenting while one is down", "leader | fragmented | silent", nil, "wait MembersUnready", ""},
+		{"clear NOSPACE", "leader full | | ", nil, "disarm AlarmCleared", ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			o := observation(c.members)
+			if c.edit != nil {
+				c.edit(&o)
+			}
+			step := Next(o)
+			for ; step.Action == Record && step.Reason == ""; step = Next(o) {
+				o.Ledger = *step.Ledger
+			}
+			got := strings.Join(strings.Fields(fmt.Sprint(step.Action, " ", step.Member, " ", step.Reason)), " ")
+			if got != c.want || !strings.Contains(step.Message, c.says) {
+				t.Errorf("got %s: %s\nwant %s: %s", got, step.Message, c.want, cmp.Or(c.says, "..."))
+			}
+		})
+	}
+}
