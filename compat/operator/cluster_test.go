@@ -170,6 +170,17 @@ func (c *cluster) pod(name string) *corev1.Pod {
 	return pod
 }
 
+func (c *cluster) runningMembers() (names []string) {
+	var pods corev1.PodList
+	check(kube().List(c.Context(), &pods, client.InNamespace(c.Namespace), client.MatchingLabels{"etcd_cluster": c.name()}))
+	for _, pod := range pods.Items {
+		if pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning {
+			names = append(names, pod.Name)
+		}
+	}
+	return names
+}
+
 func (c *cluster) kill(members ...string) {
 	for _, name := range members {
 		check(client.IgnoreNotFound(kube().Delete(c.Context(), &corev1.Pod{ObjectMeta: c.meta(name)}, client.GracePeriodSeconds(1))))

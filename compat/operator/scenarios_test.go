@@ -46,8 +46,8 @@ func TestStory(t *testing.T) {
 		members, backup := c.Status.Members.Ready, c.Status.LastBackup.Request
 		c.patch(`{"version": "3.7.5"}`)
 		c.await("the upgrade", func() bool {
-			if c.Status.ReadyMembers < 2 {
-				c.Errorf("only %v serve: %s", c.Status.Members.Ready, c.Status.Reason)
+			if up := c.runningMembers(); len(up) < 2 {
+				c.Fatalf("only %v run: %s", up, c.Status.Reason)
 			}
 			return c.ready() && c.Status.CurrentVersion == "3.7.5"
 		})

@@ -142,20 +142,25 @@ func (r *round) observeMembers(ctx context.Context) error {
 
 // probeAll asks the members at the same time, so that silent ones cost one timeout together.
 func (r *round) probeAll(ctx context.Context) map[string]*plan.Answer {
-	all := seats(&r.observed.Ledger)
-	results, failures := make([]*plan.Answer, len(all)), make([]error, len(all))
-	var probes sync.WaitGroup
-	for i, seat := range all {
+	var running []*corev1.Pod
+	for _, seat := range seats(&r.observed.Ledger) {
 		if pod := r.pods[seat.Name]; pod != nil && pod.Status.PodIP != "" && storeStatus(pod).State.Running != nil {
+			running = append(running, pod)
+		}
+	}
+	results, failures := make([]*plan.Answer, len(running)), make([]error, len(running))
+	var probes sync.WaitGroup
+	for i, pod := range running {
+		if failures[i] = r.silent[pod.UID]; failures[i] == nil {
 			probes.Go(func() { results[i], failures[i] = r.probe(ctx, pod) })
 		}
 	}
 	probes.Wait()
 	answers := map[string]*plan.Answer{}
-	for i, seat := range all {
-		answers[seat.Name] = results[i]
-		if failures[i] != nil && storeStatus(r.pods[seat.Name]).Ready {
-			r.unheard = fmt.Sprintf("the operator cannot reach %s: %s", seat.Name, quote(status.Convert(failures[i]).Message()))
+	for i, pod := range running {
+		answers[pod.Name], r.silent[pod.UID] = results[i], failures[i]
+		if failures[i] != nil && storeStatus(pod).Ready && pod.DeletionTimestamp == nil {
+			r.unheard = fmt.Sprintf("the operator cannot reach %s: %s", pod.Name, quote(status.Convert(failures[i]).Message()))
 		}
 	}
 	return answers

@@ -34,7 +34,7 @@ import (
 )
 
 // workers is how many clusters may be waiting for their stores before another has to wait for them.
-const workers = 128
+const workers = 64
 
 // Options configure Run.
 type Options struct {

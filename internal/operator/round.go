@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -40,6 +41,8 @@ type round struct {
 	inspections []*corev1.Pod
 	restores    []*api.EtcdRestore
 	observed    plan.Observed
+	// silent has the Pods that have just failed to answer, so that a second look does not wait for them again.
+	silent map[types.UID]error
 	// unheard says why a member that its kubelet finds ready did not answer.
 	unheard string
 }
@@ -47,10 +50,11 @@ type round struct {
 func (o *operator) reconcileCluster(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
-	r, step, err := o.decide(ctx, o.client, request.NamespacedName)
+	silent := map[types.UID]error{}
+	r, step, err := o.decide(ctx, o.client, request.NamespacedName, silent)
 	if err == nil && step.Acts() {
 		// The cache may lack the last step's effect, and a missing claim reads as lost data.
-		r, step, err = o.decide(ctx, o.live, request.NamespacedName)
+		r, step, err = o.decide(ctx, o.live, request.NamespacedName, silent)
 	}
 	switch {
 	case r == nil:
@@ -62,8 +66,8 @@ func (o *operator) reconcileCluster(ctx context.Context, request reconcile.Reque
 }
 
 // decide returns no round if there is no cluster to serve.
-func (o *operator) decide(ctx context.Context, reader client.Reader, key client.ObjectKey) (*round, plan.Step, error) {
-	r := &round{operator: o, reader: reader, cluster: &api.EtcdCluster{}}
+func (o *operator) decide(ctx context.Context, reader client.Reader, key client.ObjectKey, silent map[types.UID]error) (*round, plan.Step, error) {
+	r := &round{operator: o, reader: reader, cluster: &api.EtcdCluster{}, silent: silent}
 	err := reader.Get(ctx, key, r.cluster)
 	switch {
 	case apierrors.IsNotFound(err):

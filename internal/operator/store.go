@@ -22,8 +22,10 @@ import (
 )
 
 const (
-	probeTimeout  = 3 * time.Second
-	changeTimeout = 10 * time.Second
+	// A member that its kubelet finds ready is given longer to answer, as the others are often silent for good reason.
+	readyTimeout   = 6 * time.Second
+	unreadyTimeout = 2 * time.Second
+	changeTimeout  = 10 * time.Second
 	// defaultQuota is etcd's, which does not report its quota before 3.6.
 	defaultQuota = 2 << 30
 )
@@ -45,7 +47,11 @@ func (r *round) probe(ctx context.Context, pod *corev1.Pod) (*plan.Answer, error
 		return nil, err
 	}
 	defer func() { _ = conn.Close() }()
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	timeout := unreadyTimeout
+	if storeStatus(pod).Ready {
+		timeout = readyTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	maintenance, cluster := pb.NewMaintenanceClient(conn), pb.NewClusterClient(conn)
 	state, err := maintenance.Status(ctx, &pb.StatusRequest{})

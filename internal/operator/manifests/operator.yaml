@@ -102,6 +102,9 @@ spec:
         image: {{printf "%q" .Image}}
         command: [keelson, operator]
         args: [--image, {{printf "%q" .Image}}, "--metrics-listen=:8080", "--health-listen=:8081"]
+        # The heap is small and mostly still, so collecting it sooner costs little.
+        env:
+        - {name: GOGC, value: "40"}
         ports:
         - {name: metrics, containerPort: 8080}
         - {name: health, containerPort: 8081}

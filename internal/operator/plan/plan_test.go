@@ -113,6 +113,8 @@ func TestNext(t *testing.T) {
 		{"a blind operator", "unheard | unheard | unheard", nil, "wait NoQuorum", ""},
 		{"one can come back", "alone | silent | destroyed", nil, "wait NoQuorum", ""},
 		{"a promotion may have happened", "silent | destroyed | promoting silent", nil, "wait NoQuorum", ""},
+		{"a removal may have happened", "silent young | destroyed leaving", nil, "wait NoQuorum", ""},
+		{"a removal has not happened", "silent | destroyed leaving", nil, "inspect a Inspecting", ""},
 		{"unreachable node", "alone | destroyed unreachable | destroyed", nil, "blocked NodeUnreachable", "out-of-service"},
 		{"look at a crashing member's volume", "alone | crashing | destroyed", nil, "inspect b Inspecting", ""},
 		{"a crash on good data", "alone | crashing | destroyed", found("b", Finding{Revision: 100}), "wait NoQuorum", ""},
