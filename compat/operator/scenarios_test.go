@@ -124,7 +124,7 @@ func TestRecovery(t *testing.T) {
 		c.create()
 		w, old := c.startWriter(), c.Status.Members.Ready
 
-		// The survivor is restarted, after which etcd does not answer without quorum.
+		// The survivor is restarted, after which it does not answer without quorum.
 		_, held := c.read(old[2])
 		c.wipe(old[1])
 		c.destroy(old[0])

@@ -145,11 +145,9 @@ func (r *round) missingClaim(ctx context.Context, pod *corev1.Pod) (string, erro
 // expireInspections lets a failed inspection be tried again, since a Secret or a bucket may have been put right.
 func (r *round) expireInspections(ctx context.Context) error {
 	return r.forget(ctx, func(pod *corev1.Pod) bool {
-		if r.seat(pod.Annotations[subjectAnnotation]) == nil {
-			return worthRetrying(pod, r.cluster, time.Now())
-		}
 		result, at := taskResult(pod, time.Now())
-		return !at.IsZero() && !result.Ruined && time.Since(at) >= reinspectAfter
+		aged := r.seat(pod.Annotations[subjectAnnotation]) != nil && !at.IsZero() && time.Since(at) >= reinspectAfter
+		return !result.Ruined && (aged || worthRetrying(pod, r.cluster, time.Now()))
 	})
 }
 

@@ -97,7 +97,7 @@ func (c *cluster) bestSource() (api.Source, *Step) {
 			return best, say(Blocked, "SurvivorSilent", "%s, and its data can be read only through it. To recover without it, delete its Pod", m.trouble())
 		case !m.failing() && (m.pod == nil || m.pod.Up < settleTime): // It is still applying its log.
 			return best, say(Wait, "RecoveryPending", "waiting for the survivor %s to start", m.Name)
-		default: // etcd does not answer when it is restarted without quorum.
+		default: // A member does not answer when it is restarted without quorum.
 			found, step := c.examine(candidate.Subject)
 			if step != nil {
 				return best, step

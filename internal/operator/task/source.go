@@ -4,17 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/keelson/keelson/internal/snapshot"
 )
 
-var (
-	errRuined  = errors.New("the member's data is gone or damaged")
-	errDamaged = errors.New("it is damaged")
-)
+var errDamaged = errors.New("it is damaged")
 
 // A Source is a running member, a member's data directory, or backups.
 type Source struct {
@@ -35,7 +29,7 @@ func (s Source) copyTo(ctx context.Context, file string) (result Result, err err
 			result.Revision, err = verify(file, false)
 		}
 	case s.DataDir != "":
-		result.Revision, err = copyDataDir(s.DataDir, file)
+		result.Revision, err = copyDataDir(ctx, s.DataDir, file)
 	default:
 		return s.copyBackup(ctx, file)
 	}
@@ -77,49 +71,6 @@ func download(ctx context.Context, from shelf, path, file string) (revision int6
 		return 0, err
 	}
 	return verify(file, false)
-}
-
-// copyDataDir copies etcd's database. An etcd without quorum has applied its log, and writes to it no more.
-func copyDataDir(dir, file string) (revision int64, err error) {
-	if _, err := os.Stat(filepath.Join(dir, "member")); errors.Is(err, fs.ErrNotExist) {
-		if err := requireData(dir); err != nil {
-			return 0, err
-		}
-		return 0, errors.New("it holds data, which only the member itself can read")
-	}
-	if err := requireData(filepath.Join(dir, "member", "wal")); err != nil {
-		return 0, err
-	}
-	db, err := os.Open(filepath.Join(dir, "member", "snap", "db"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, fmt.Errorf("%w: %w", errRuined, err)
-	} else if err != nil {
-		return 0, err
-	}
-	defer func() { _ = db.Close() }()
-	if err := writeFile(file, db); err != nil {
-		return 0, err
-	}
-	if revision, err = verify(file, true); err != nil {
-		return 0, fmt.Errorf("%w: %w", errRuined, err)
-	}
-	return revision, nil
-}
-
-// requireData fails with errRuined if there is not one byte below dir.
-func requireData(dir string) error {
-	verdict := fmt.Errorf("%w: %s is empty", errRuined, dir)
-	err := filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && !info.IsDir() && info.Size() > 0 {
-			verdict = nil
-			return fs.SkipAll
-		}
-		return err
-	})
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return verdict
 }
 
 // verify reads all of a snapshot. A database taken from a data directory is bare: it has no checksum.

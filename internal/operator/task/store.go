@@ -19,8 +19,8 @@ import (
 
 const (
 	answerTimeout = 5 * time.Second
-	// dialAttempts outlasts the moment that a new Pod's network and a member's name may need.
-	dialAttempts = 3
+	// dialAttempts outlasts the moment that a new Pod's network, a member's name or a starting store may need.
+	dialAttempts = 6
 )
 
 // A Store is a running cluster, or one member of it.

@@ -130,18 +130,19 @@ func TestBackupsAreKeptAndFound(t *testing.T) {
 }
 
 func TestInspectDataDir(t *testing.T) {
+	t.Setenv("PATH", "") // Keelson's directories need the binary, and are read on the rig.
 	log := []byte("entries")
 	for name, c := range map[string]struct {
 		files    map[string][]byte
 		revision int64
 		ruined   bool
 	}{
-		"etcd's":           {map[string][]byte{"member/wal/0.wal": log, "member/snap/db": database(t, 5)}, 5, false},
-		"absent":           {nil, 0, true},
-		"only a lock":      {map[string][]byte{"LOCK": nil}, 0, true},
-		"without a log":    {map[string][]byte{"member/snap/db": database(t, 5)}, 0, true},
-		"overwritten":      {map[string][]byte{"member/wal/0.wal": log, "member/snap/db": log}, 0, true},
-		"another engine's": {map[string][]byte{"log": log}, 0, false},
+		"etcd's":        {map[string][]byte{"member/wal/0.wal": log, "member/snap/db": database(t, 5)}, 5, false},
+		"absent":        {nil, 0, true},
+		"only a lock":   {map[string][]byte{"LOCK": nil}, 0, true},
+		"without a log": {map[string][]byte{"member/snap/db": database(t, 5)}, 0, true},
+		"overwritten":   {map[string][]byte{"member/wal/0.wal": log, "member/snap/db": log}, 0, true},
+		"unreadable":    {map[string][]byte{"log": log}, 0, false},
 	} {
 		dir := filepath.Join(t.TempDir(), "data")
 		for path, data := range c.files {
