@@ -222,13 +222,12 @@ func TestFullEtcd(t *testing.T) {
 			}
 		}
 	})
-	c.awaitReason("NoSpace")
 	_, revision := c.read("")
 	c.do("", func(ctx context.Context, store *clientv3.Client) error {
 		_, err := store.Compact(ctx, revision, clientv3.WithCompactPhysical())
 		return err
 	})
-	c.awaitReady("defragmenting")
+	c.await("the alarm to be cleared", func() bool { return len(c.events("Defragmented")) > 0 && len(c.events("AlarmCleared")) > 0 && c.ready() })
 	w.check()
 }
 
