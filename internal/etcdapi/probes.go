@@ -73,6 +73,9 @@ func (s *Server) checkRunning(context.Context) error {
 }
 
 func (s *Server) checkQuorum(ctx context.Context) error {
+	if err := s.member.DiskTrouble(); err != nil { // Reads go on without the disk, so they wouldn't show it.
+		return err
+	}
 	if err := s.member.Linearize(ctx); err != nil {
 		return err
 	}

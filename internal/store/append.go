@@ -116,9 +116,19 @@ func (m *Member) syncClock() time.Duration {
 
 func (m *Member) diskHangs() bool { return m.syncPending() > m.cfg.ElectionTimeout }
 
-// syncCommit makes the commit index durable, up to the entries that have been handed out for applying.
-func (m *Member) syncCommit() error {
+// syncCommit makes the commit index durable, up to an entry that has been handed out for applying.
+func (m *Member) syncCommit(index uint64) error {
 	synced := make(chan struct{})
 	m.appends.put(appendJob{synced: synced})
-	return m.await(m.life, synced)
+	// A snapshot ahead in the queue waits for the apply loop, which calls this. Its record covers the entry too.
+	for risen := m.recorded.below(index); risen != nil; risen = m.recorded.below(index) {
+		select {
+		case <-synced:
+			return nil
+		case <-m.life.Done():
+			return m.await(m.life, synced)
+		case <-risen:
+		}
+	}
+	return nil
 }

@@ -61,7 +61,7 @@ func (m *Member) applyLoop() error {
 func (m *Member) apply(msg *raftpb.Message) error {
 	// A member that has acted on a new membership must not wake from a crash believing in the old one.
 	if slices.ContainsFunc(msg.Entries, func(e *raftpb.Entry) bool { return e.GetType() != raftpb.EntryNormal }) {
-		if err := m.syncCommit(); err != nil {
+		if err := m.syncCommit(msg.Entries[len(msg.Entries)-1].GetIndex()); err != nil {
 			return err
 		}
 	}
@@ -100,19 +100,32 @@ func (m *Member) apply(msg *raftpb.Message) error {
 	return nil
 }
 
-// execute applies entries as one batch, and shows it to readers and watchers.
+// maxBatchBytes ends a batch early. An entry can write far more than its own size, as a put that keeps its value does.
+const maxBatchBytes = 16 << 20
+
+// execute applies entries in as few batches as it can, and shows each to readers and watchers.
 func (m *Member) execute(entries []*raftpb.Entry) (fx effects, err error) {
 	b := m.machine.Begin()
 	for _, e := range entries {
+		if b.Writer().Staged() > maxBatchBytes {
+			if err := m.commitBatch(b); err != nil {
+				return fx, err
+			}
+			b = m.machine.Begin()
+		}
 		if err := m.executeOne(b, e, &fx); err != nil {
 			return fx, fmt.Errorf("apply entry %d: %w", e.GetIndex(), err)
 		}
 	}
+	return fx, m.commitBatch(b)
+}
+
+func (m *Member) commitBatch(b *machine.Batch) error {
 	changes, reveal, err := b.Commit()
 	if err == nil {
 		m.hub.Publish(changes, reveal)
 	}
-	return fx, err
+	return err
 }
 
 func (m *Member) executeOne(b *machine.Batch, e *raftpb.Entry, fx *effects) error {

@@ -73,6 +73,7 @@ func (m *Member) open() error {
 	if err := m.replay(state); err != nil {
 		return err
 	}
+	m.sessions.EndAll()          // The replay began them anew, however long ago they expired.
 	for _, name := range names { // A snapshot that was half received, or the state that one replaced.
 		if path := m.disk.PathJoin(m.cfg.Dir, name); isState(name) && path != state {
 			if err := m.disk.RemoveAll(path); err != nil {
@@ -95,12 +96,29 @@ func (m *Member) openState(dir string) (err error) {
 	return err
 }
 
+// flushState starts over if a snapshot replaces the state, since a closed state never ends its flush.
 func (m *Member) flushState() error {
-	flushed, err := m.kv.Flush()
-	if err != nil {
-		return err
+	for {
+		snapshot := m.recorded.get()
+		replaced := m.recorded.below(snapshot + 1)
+		if replaced == nil {
+			continue
+		}
+		if err := m.awaitMark(m.life, &m.applied, snapshot); err != nil {
+			return err
+		}
+		flushed, err := m.kv.Flush()
+		if err != nil {
+			return err
+		}
+		select {
+		case <-replaced:
+		case <-flushed:
+			return nil
+		case <-m.life.Done():
+			return m.await(m.life, flushed)
+		}
 	}
-	return m.await(m.life, flushed)
 }
 
 func isState(name string) bool { return strings.HasPrefix(name, statePrefix) }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/mvcc"
@@ -117,4 +118,9 @@ func (m *Member) Hash(_ context.Context, _ *pb.HashRequest) (*pb.HashResponse, e
 }
 
 // View freezes this member's state, for a backup. Close waits for it to be closed.
-func (m *Member) View() (*mvcc.View, error) { return m.kv.View() }
+func (m *Member) View() (*mvcc.View, error) {
+	if m.machine.Cluster().Suspects(m.ID()) { // A backup of diverged data would pass every check.
+		return nil, rpctypes.ErrGRPCCorrupt
+	}
+	return m.kv.View()
+}

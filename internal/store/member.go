@@ -51,6 +51,7 @@ type Member struct {
 	appends  mailbox[appendJob]
 	applies  mailbox[applyJob]
 	applied  watermark // The index up to which readers see the log.
+	recorded watermark // The index of the last snapshot that the log has recorded.
 	// leaseTerm is the last term in which this member, as leader, took over the leases.
 	leaseTerm watermark
 	syncBegan atomic.Pointer[time.Time] // Nil unless the log is being written.

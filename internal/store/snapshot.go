@@ -148,6 +148,7 @@ func (m *Member) installSnapshot(hard raftlog.HardState, s *staged) error {
 	if err := m.watched(func() error { return m.log.Reset(hard, base) }); err != nil {
 		return errors.Join(err, s.kv.Close())
 	}
+	m.recorded.raise(s.entry.Index)
 	m.applies.put(applyJob{snapshot: s})
 	return m.await(m.life, s.adopted)
 }

@@ -125,6 +125,9 @@ func (w *Writer) DeleteRecord(t Table, name []byte) {
 	w.err = errors.Join(w.err, w.batch.Delete(recordKey(t, name), nil))
 }
 
+// Staged returns how many bytes wait for Commit.
+func (w *Writer) Staged() int { return w.batch.Len() }
+
 func (w *Writer) set(key, value []byte) { w.err = errors.Join(w.err, w.batch.Set(key, value, nil)) }
 
 // Commit hands the batch to Pebble, and returns its changes in order; a deletion has Version 0.
