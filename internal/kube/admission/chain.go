@@ -103,6 +103,9 @@ func CheckChoice(enable, disable []string) error {
 	return nil
 }
 
+// Audited returns the chain, with the plugins' annotations added to each request's audit event.
+func (c *Chain) Audited() admission.Interface { return admission.WithAudit(c) }
+
 // Handles is true for every operation: each plugin picks its own.
 func (c *Chain) Handles(admission.Operation) bool { return true }
 

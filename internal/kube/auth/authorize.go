@@ -47,8 +47,8 @@ func (a *Access) Authorize(ctx context.Context, attributes authorizer.Attributes
 func (a *Access) Permit(ctx context.Context, who user.Info, info *request.RequestInfo) error {
 	attributes := Attributes(who, info)
 	decision, reason, err := a.Authorize(ctx, attributes)
-	switch {
-	case !audit.AuditContextFrom(ctx).Enabled():
+	switch event := audit.AuditContextFrom(ctx); {
+	case !event.Enabled() || event.GetEventLevel() == "": // It counts as enabled where no policy has judged it.
 	case decision == authorizer.DecisionAllow:
 		audit.AddAuditAnnotations(ctx, decisionNote, "allow", reasonNote, reason)
 	case err != nil:

@@ -66,7 +66,9 @@ func (x *exchange) readObject(fieldValidation string) (kind.Object, error) {
 	if err == nil {
 		err = x.accept(obj, doubts, fieldValidation)
 	}
-	if _, worded := err.(apierrors.APIStatus); err != nil && !worded {
+	if err == nil {
+		x.auditBody(obj)
+	} else if _, worded := err.(apierrors.APIStatus); !worded {
 		return nil, badRequest(fmt.Errorf("%s in version %q cannot be handled as a %s: %w", k.Kind, k.Version, k.Kind, err))
 	}
 	return obj, err

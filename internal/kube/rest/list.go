@@ -26,6 +26,9 @@ func (x *exchange) respondList(page *registry.Page) (err error) {
 	if x.wants.as.Kind == asMetadataList {
 		listType, shape = x.wants.as, x.metadataOf
 	}
+	if err := x.auditList(listType, page, shape); err != nil {
+		return err
+	}
 	var list listing
 	switch {
 	case x.wants.as.Kind == asTable:

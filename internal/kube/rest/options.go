@@ -70,8 +70,8 @@ func (x *exchange) deleteOptions() (*metav1.DeleteOptions, error) {
 	}
 	if len(body) == 0 {
 		err = x.decodeQuery(options)
-	} else {
-		err = x.decodeDeleteOptions(body, options)
+	} else if err = x.decodeDeleteOptions(body, options); err == nil {
+		x.auditDeleteOptions(*options)
 	}
 	if err != nil {
 		return nil, err

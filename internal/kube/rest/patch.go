@@ -57,8 +57,10 @@ func (x *exchange) patch() error {
 		return err
 	}
 	if patchType == types.ApplyYAMLPatchType {
+		x.auditPatch(body, codec.YAML)
 		return x.apply(body, options)
 	}
+	x.auditPatch(body, codec.JSON)
 	if body, _, err = codec.ToJSON(body, codec.JSON); err != nil {
 		return badRequest(err)
 	}

@@ -72,6 +72,9 @@ func (x *exchange) metadataOf(item codec.Item) (codec.Item, error) {
 }
 
 func writeDocument(w http.ResponseWriter, req *http.Request, code int, item codec.Item, wants presentation) (err error) {
+	if err := auditAnswer(req.Context(), item); err != nil {
+		return err
+	}
 	buf := borrow()
 	defer giveBack(buf)
 	if *buf, err = item.AppendDocument(*buf, wants.format); err != nil {

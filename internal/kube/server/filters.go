@@ -11,13 +11,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/audit"
-	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/rest"
-	"github.com/keelson/keelson/internal/trace"
 )
 
 // lastWords is how long a request that has timed out may take to say so.
@@ -25,7 +22,7 @@ const lastWords = 5 * time.Second
 
 // withFilters puts in front of h what every request must pass. A request meets them from the last to the first.
 func (s *server) withFilters(h http.Handler) http.Handler {
-	h = withAccess(h, s.access)
+	h = s.withAccess(h)
 	h = filters.WithWarningRecorder(h)
 	h = withEnding(h, s.drain, s.cfg.RequestTimeout)
 	h = filters.WithCacheControl(h)
@@ -36,34 +33,6 @@ func (s *server) withFilters(h http.Handler) http.Handler {
 	})
 	h = withRecovery(h, s.cfg.Logger)
 	return filters.WithAuditInit(h)
-}
-
-// withAccess finds out who is asking, and refuses what they may not do.
-func withAccess(next http.Handler, access *auth.Access) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		ctx := req.Context()
-		who, err := access.Authenticate(req)
-		if req.ProtoMajor == 2 && (err != nil || who.GetName() == user.Anonymous) {
-			// A stranger gets one exchange for a handshake, or could flood the server with reset streams.
-			w.Header().Set("Connection", "close")
-		}
-		trace.Mark(ctx, trace.Authentication)
-		if err == nil {
-			trace.SetUser(ctx, who.GetName())
-			who, err = access.Impersonate(req, who)
-		}
-		if err == nil {
-			info, _ := request.RequestInfoFrom(ctx)
-			err = access.Permit(ctx, who, info)
-			trace.Mark(ctx, trace.Authorization)
-		}
-		if err != nil {
-			w.Header().Set("X-Content-Type-Options", "nosniff")
-			rest.WriteError(w, req, err)
-			return
-		}
-		next.ServeHTTP(w, req.WithContext(request.WithUser(ctx, who)))
-	})
 }
 
 // longRunning reports whether a request is a stream, which has no deadline.

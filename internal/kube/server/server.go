@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/apiserver/pkg/storage/value"
 	"k8s.io/apiserver/pkg/util/webhook"
@@ -27,6 +28,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/builtin"
 	"github.com/keelson/keelson/internal/kube/crd"
 	"github.com/keelson/keelson/internal/kube/duties"
+	"github.com/keelson/keelson/internal/kube/fairness"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/level"
 	"github.com/keelson/keelson/internal/kube/monitor"
@@ -64,6 +66,7 @@ type Config struct {
 	RouteToEndpoints bool
 
 	Auth         auth.Config
+	Fairness     fairness.Config
 	Admission    admission.Config
 	Aggregation  aggregation.Config
 	Builtin      builtin.Config
@@ -76,6 +79,10 @@ type Config struct {
 	Shutdown Shutdown
 	// SwitchedOff are built-in resources that get no routes.
 	SwitchedOff []schema.GroupVersionResource
+
+	// AuditPolicy says which events go to AuditSink. Without both, nothing is audited.
+	AuditPolicy audit.PolicyRuleEvaluator
+	AuditSink   audit.Sink
 
 	// ReadyChecks are added to /readyz and /healthz.
 	ReadyChecks []healthz.HealthChecker
@@ -150,6 +157,9 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 		return fmt.Errorf("set up admission: %w", err)
 	}
 	reg.SetAdmission(chain)
+	if cfg.AuditSink != nil {
+		reg.SetAdmission(chain.Audited())
+	}
 	if err := crds.Start(reg); err != nil {
 		return fmt.Errorf("load the custom resource definitions: %w", err)
 	}
@@ -172,6 +182,7 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	if !cfg.AsSaved {
 		background.Go(func() { builtin.RepairAllocations(ctx, reg, cfg.Builtin, cfg.Logger) })
 	}
+	background.Go(func() { fairness.Maintain(ctx, reg, cfg.Logger) })
 	presence := duties.Start(ctx, reg, cfg.Duties, cfg.Logger)
 	defer presence.Close()
 	outlastStop()
@@ -185,6 +196,7 @@ func (s *server) bootstrap(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.access.Bootstrap(ctx, s.registry) })
+	group.Go(func() error { return fairness.Bootstrap(ctx, s.registry) })
 	group.Go(func() error { return builtin.Bootstrap(ctx, s.registry, s.cfg.Builtin) })
 	group.Go(func() error { return s.aggregator.Bootstrap(ctx) })
 	return group.Wait()

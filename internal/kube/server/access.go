@@ -1,0 +1,77 @@
+package server
+
+import (
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apiserver/pkg/audit"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/endpoints/filters"
+	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/keelson/keelson/internal/kube/fairness"
+	"github.com/keelson/keelson/internal/kube/rest"
+	"github.com/keelson/keelson/internal/trace"
+)
+
+// withAccess finds out who is asking, records it, makes them wait their turn, and refuses what they may not do.
+func (s *server) withAccess(h http.Handler) http.Handler {
+	h = s.withPermission(h, fairness.NewGate(s.registry, s.cfg.Fairness, s.cfg.RequestTimeout/4))
+	h = filters.WithAudit(h, s.cfg.AuditSink, s.cfg.AuditPolicy, func(_ *http.Request, info *request.RequestInfo) bool { return longRunning(info) })
+	unknown := filters.WithFailedAuthenticationAudit(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		refuse(w, req, apierrors.NewUnauthorized("Unauthorized"))
+	}), s.cfg.AuditSink, s.cfg.AuditPolicy)
+
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		ctx := req.Context()
+		who, err := s.access.Authenticate(req)
+		if req.ProtoMajor == 2 && (err != nil || who.GetName() == user.Anonymous) {
+			// A stranger gets one exchange for a handshake, or could flood the server with reset streams.
+			w.Header().Set("Connection", "close")
+		}
+		trace.Mark(ctx, trace.Authentication)
+		if err != nil {
+			unknown.ServeHTTP(w, req)
+			return
+		}
+		trace.SetUser(ctx, who.GetName())
+		h.ServeHTTP(w, req.WithContext(request.WithUser(ctx, who)))
+	})
+}
+
+func (s *server) withPermission(next http.Handler, gate *fairness.Gate) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		ctx := req.Context()
+		info, _ := request.RequestInfoFrom(ctx)
+		sender, _ := request.UserFrom(ctx)
+		who, err := s.access.Impersonate(req, sender)
+		if err != nil {
+			refuse(w, req, err)
+			return
+		}
+		if who != sender {
+			audit.LogImpersonatedUser(ctx, who, "")
+			req = req.WithContext(request.WithUser(ctx, who))
+		}
+		// The seat comes first, since authorizing may cost a call to a webhook.
+		seat, err := gate.Enter(ctx, who, info, w.Header())
+		defer seat.Leave()
+		if err == nil {
+			err = s.access.Permit(ctx, who, info)
+		}
+		trace.Mark(ctx, trace.Authorization)
+		if err != nil {
+			refuse(w, req, err)
+			return
+		}
+		if longRunning(info) { // A stream waits its turn, but would hold a seat for hours.
+			seat.Leave()
+		}
+		next.ServeHTTP(w, req)
+	})
+}
+
+func refuse(w http.ResponseWriter, req *http.Request, err error) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	rest.WriteError(w, req, err)
+}
