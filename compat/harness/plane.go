@@ -56,12 +56,15 @@ func StartAPIServer(t testing.TB, command []string, storeURL string, flags ...st
 	address := FreeAddresses(t, 1)[0]
 	host, port, _ := net.SplitHostPort(address)
 	p.writeCredentials(host, address)
+	if !slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "--authorization-") }) {
+		flags = append([]string{"--authorization-mode=Node,RBAC"}, flags...)
+	}
 	p.argv = slices.Concat(command, []string{
 		"--etcd-servers=" + storeURL,
 		"--bind-address=" + host, "--advertise-address=" + host, "--secure-port=" + port,
 		"--endpoint-reconciler-type=none", // The others refuse a loopback address.
 		"--service-cluster-ip-range=10.96.0.0/12",
-		"--authorization-mode=Node,RBAC", "--allow-privileged",
+		"--allow-privileged",
 		"--client-ca-file=" + p.pki("ca.crt"),
 		"--tls-cert-file=" + p.pki("server.crt"), "--tls-private-key-file=" + p.pki("server.key"),
 		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",

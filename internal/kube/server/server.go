@@ -180,9 +180,9 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	defer stop()
 	background.Go(func() { housekeeping.Run(ctx, reg, quotas, cfg.Housekeeping, cfg.Logger) })
 	if !cfg.AsSaved {
+		background.Go(func() { fairness.Maintain(ctx, reg, cfg.Logger) })
 		background.Go(func() { builtin.RepairAllocations(ctx, reg, cfg.Builtin, cfg.Logger) })
 	}
-	background.Go(func() { fairness.Maintain(ctx, reg, cfg.Logger) })
 	presence := duties.Start(ctx, reg, cfg.Duties, cfg.Logger)
 	defer presence.Close()
 	outlastStop()

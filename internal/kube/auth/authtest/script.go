@@ -6,8 +6,11 @@
 //	post, patch PATH  a YAML body, for patch a merge patch
 //	claims token=VAR  prints a token's payload, its dates counted from its issue
 //	lag DURATION      how long kube-apiserver may take to act on the last write; Keelson gets no time
+//	sign VAR          has the site's issuer sign YAML claims
+//	audit             prints the audit events of the last request
 //
-// A request takes as=USER, groups=(A,B), token=VAR or anonymous; show=(PATH,PATH) to print
+// A request takes as=USER, groups=(A,B), token=VAR, bearer=TOKEN, proxy=NAME or anonymous; header=(NAME,VALUE,...);
+// show=(PATH,PATH) to print
 // parts of the answer; and save=(VAR,PATH). ${VAR} is replaced in a body.
 package authtest
 
@@ -22,6 +25,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +42,11 @@ import (
 
 // Run runs the scripts of a directory as an administrator. A server that lags is given time after each write.
 func Run(t *testing.T, dir string, admin *rest.Config, lags bool) {
+	(*Site)(nil).Run(t, dir, admin, lags)
+}
+
+// Run runs scripts against a server that has the site's flags.
+func (site *Site) Run(t *testing.T, dir string, admin *rest.Config, lags bool) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(admin.CAData)
 	stranger := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
@@ -45,7 +54,7 @@ func Run(t *testing.T, dir string, admin *rest.Config, lags bool) {
 	client, err := rest.HTTPClientFor(admin)
 	check(t, err)
 	datadriven.Walk(t, dir, func(t *testing.T, file string) {
-		s := &script{host: admin.Host, admin: client, stranger: stranger, lags: lags, variables: startWebhook(t)}
+		s := &script{site: site, host: admin.Host, admin: client, stranger: stranger, lags: lags, variables: startWebhook(t)}
 		datadriven.RunTest(t, file, func(t *testing.T, d *datadriven.TestData) string { return steady(s.run(t, d)) })
 	})
 }
@@ -54,6 +63,8 @@ type script struct {
 	host            string
 	admin, stranger *http.Client
 	lags            bool
+	site            *Site
+	auditID         string
 	variables       map[string]string
 }
 
@@ -70,6 +81,11 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 		return out.String()
 	case "claims":
 		return s.claims(t, d)
+	case "sign":
+		s.sign(t, d.CmdArgs[0].Key, body)
+		return ""
+	case "audit":
+		return s.audit(t, d)
 	case "lag":
 		wait, err := time.ParseDuration(d.CmdArgs[0].Key)
 		check(t, err)
@@ -112,9 +128,10 @@ func (s *script) request(t *testing.T, d *datadriven.TestData, method, target, b
 	if method == http.MethodPatch {
 		req.Header.Set("Content-Type", "application/merge-patch+json")
 	}
-	response, err := s.identify(d, req).Do(req)
+	response, err := s.identify(t, d, req).Do(req)
 	check(t, err)
 	defer func() { _ = response.Body.Close() }()
+	s.auditID = response.Header.Get("Audit-Id")
 	text, err := io.ReadAll(response.Body)
 	check(t, err)
 	if method != http.MethodGet && response.StatusCode < 300 && !strings.HasSuffix(target, "reviews") {
@@ -129,7 +146,7 @@ func values(d *datadriven.TestData, key string) []string {
 }
 
 // identify says who sends a request, and returns the client to send it with.
-func (s *script) identify(d *datadriven.TestData, req *http.Request) *http.Client {
+func (s *script) identify(t *testing.T, d *datadriven.TestData, req *http.Request) *http.Client {
 	for key, header := range map[string]string{"as": "Impersonate-User", "groups": "Impersonate-Group", "uid": "Impersonate-Uid", "extra": "Impersonate-Extra-Example.com%2fScope"} {
 		for _, value := range values(d, key) {
 			req.Header.Add(header, value)
@@ -138,7 +155,16 @@ func (s *script) identify(d *datadriven.TestData, req *http.Request) *http.Clien
 	if token := values(d, "token"); token != nil {
 		req.Header.Set("Authorization", "Bearer "+s.variables[token[0]])
 	}
-	if d.HasArg("token") || d.HasArg("anonymous") {
+	if token := values(d, "bearer"); token != nil {
+		req.Header.Set("Authorization", "Bearer "+token[0])
+	}
+	for pair := range slices.Chunk(values(d, "header"), 2) {
+		req.Header.Add(pair[0], pair[1])
+	}
+	if name := values(d, "proxy"); name != nil {
+		return s.asProxy(t, name[0])
+	}
+	if req.Header.Get("Authorization") != "" || d.HasArg("anonymous") {
 		return s.stranger
 	}
 	return s.admin
@@ -146,12 +172,8 @@ func (s *script) identify(d *datadriven.TestData, req *http.Request) *http.Clien
 
 func (s *script) report(t *testing.T, d *datadriven.TestData, response *http.Response, text []byte) string {
 	var answer map[string]any
-	if response.Header.Get("Content-Type") == "application/json" {
+	if response.Header.Get("Content-Type") == "application/json" && len(text) > 0 {
 		check(t, json.Unmarshal(text, &answer))
-	}
-	at := func(dotted string) any {
-		value, _, _ := unstructured.NestedFieldNoCopy(answer, strings.Split(dotted, ".")...)
-		return value
 	}
 	out := fmt.Sprintln(response.StatusCode)
 	if response.StatusCode >= 400 {
@@ -160,13 +182,22 @@ func (s *script) report(t *testing.T, d *datadriven.TestData, response *http.Res
 	for _, warning := range response.Header.Values("Warning") {
 		out += fmt.Sprintln("warning:", warning)
 	}
+	if save := values(d, "save"); save != nil {
+		s.variables[save[0]] = fmt.Sprint(at(answer, save[1]))
+	}
+	return out + show(t, d, answer)
+}
+
+func at(object map[string]any, dotted string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(object, strings.Split(dotted, ".")...)
+	return value
+}
+
+func show(t *testing.T, d *datadriven.TestData, object map[string]any) (out string) {
 	for _, dotted := range values(d, "show") {
-		if value := at(dotted); value != nil && value != metav1.StatusFailure {
+		if value := at(object, dotted); value != nil && value != metav1.StatusFailure {
 			out += fmt.Sprintf("%s: %s\n", dotted, compact(t, value))
 		}
-	}
-	if save := values(d, "save"); save != nil {
-		s.variables[save[0]] = fmt.Sprint(at(save[1]))
 	}
 	return out
 }
@@ -197,7 +228,7 @@ func compact(t *testing.T, value any) string {
 func steady(text string) string {
 	// Only Keelson says where a failing webhook is configured.
 	text = regexp.MustCompile(` \(\w+WebhookConfiguration ".*\)\n`).ReplaceAllString(text, "\n")
-	return regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(kube-api-access-|X509SHA256=|127\.0\.0\.1:)\w+`).ReplaceAllString(text, "${2}...")
+	return regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d(?:T[\d:]+Z)?|(kube-api-access-|X509SHA256=|127\.0\.0\.1:)\w+`).ReplaceAllString(text, "${2}...")
 }
 
 func check(t *testing.T, err error) {

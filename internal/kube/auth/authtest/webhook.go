@@ -16,6 +16,7 @@ import (
 // startWebhook serves admission reviews, and returns the variables ${webhook} and ${ca} that lead to it.
 //
 //	/echo     allows, and warns of what it was sent
+//	/caller   allows, and warns of the credential that it was shown
 //	/deny     refuses
 //	/sidecar  adds a container to a Pod
 //	others    fail
@@ -33,6 +34,8 @@ func startWebhook(t *testing.T) map[string]string {
 			response.Warnings = []string{fmt.Sprintf("%s %s/%s %s as %s from %s: name=%s dryRun=%t object=%s old=%s options=%s",
 				asked.Operation, asked.Resource.Resource, asked.SubResource, asked.Kind.Kind, asked.RequestKind.Version, asked.UserInfo.Username,
 				asked.Name, *asked.DryRun, kindOf(asked.Object.Raw), kindOf(asked.OldObject.Raw), kindOf(asked.Options.Raw))}
+		case "/caller":
+			response.Warnings = []string{"called with " + req.Header.Get("Authorization")}
 		case "/deny":
 			response.Allowed, response.Result = false, &metav1.Status{Code: http.StatusConflict, Message: "not today"}
 		case "/sidecar":

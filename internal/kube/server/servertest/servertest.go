@@ -6,27 +6,36 @@ import (
 	"log/slog"
 	"testing"
 
+	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/keelson/keelson/internal/kube/flags"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/up"
 )
 
 // Start returns the administrator's configuration of a plane that ends with the test.
 // It has no client-side rate limit. Like a bare kube-apiserver, the plane has no controllers.
-func Start(t testing.TB) *rest.Config {
+// The arguments are the policy flags of `keelson up`.
+func Start(t testing.TB, arguments ...string) *rest.Config {
 	t.Helper()
-	return StartWithControllers(t, housekeeping.Selection{})
+	return StartWithControllers(t, housekeeping.Selection{}, arguments...)
 }
 
 // StartWithControllers is Start with housekeeping.
-func StartWithControllers(t testing.TB, controllers housekeeping.Selection) *rest.Config {
+func StartWithControllers(t testing.TB, controllers housekeeping.Selection, arguments ...string) *rest.Config {
 	t.Helper()
+	policy, set := flags.Policy(), pflag.NewFlagSet("up", pflag.ContinueOnError)
+	policy.AddTo(set)
+	if err := set.Parse(arguments); err != nil {
+		t.Fatal(err)
+	}
 	cfg := up.Config{
 		DataDir:     t.TempDir(),
 		Controllers: &controllers,
 		Listen:      "127.0.0.1:0",
+		Policy:      policy,
 		Logger:      slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
 	// Not t.Context, which would end before the cleanups that still need the plane.

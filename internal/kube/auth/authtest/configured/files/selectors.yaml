@@ -1,0 +1,2 @@
+podNodeSelectorPluginConfig:
+  fenced: zone=a,disk=ssd

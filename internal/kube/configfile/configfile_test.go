@@ -1,0 +1,83 @@
+package configfile
+
+import (
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/keelson/keelson/internal/pki"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func write(path string, content []byte) { must(0, os.WriteFile(path, content, 0o600)) }
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	for content, want := range map[string]string{
+		"\uFEFFa: b\r\n":                 `{"a":"b"}`,
+		"\uFEFF{\"a\": \"b\"}":           `{"a":"b"}`,
+		"\xff\xfea\x00:\x00 \x00b\x00":   `{"a":"b"}`,
+		"---\n# none\n---\na: b\n---\n":  `{"a":"b"}`,
+		"a: '0123'\nb: 1\nc: 2001-01-01": `{"a":"0123","b":1,"c":"2001-01-01"}`,
+		"a: b\n---\nc: d\n":              "several documents",
+		"a: b\na: c\n":                   `key "a" already set`,
+		"# nothing\n":                    "is empty",
+	} {
+		write(path, []byte(content))
+		document, err := Load(path, JSON)
+		if got := fmt.Sprintf("%s %v", document, err); !strings.Contains(got, want) {
+			t.Errorf("%q: got %s, want %s", content, got, want)
+		}
+	}
+}
+
+func TestCertificatesAreChosenByNameAndReloaded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, authority := t.TempDir(), must(pki.NewAuthority(must(pki.NewKey())))
+		var log strings.Builder
+		follow := func(file, host string) func() *tls.Certificate {
+			pair, path := must(authority.IssueServer(host)), filepath.Join(dir, file)
+			write(path+".crt", pair.Cert)
+			write(path+".key", pair.Key)
+			return must(KeyPair(path+".crt", path+".key", slog.New(slog.NewTextHandler(&log, nil))))
+		}
+		pick := ByName([]Named{
+			{Certificate: follow("wide", "*.example.com")},
+			{Certificate: follow("given", "own.example.org"), Names: []string{"given.example.com"}},
+		}, follow("usual", "first"))
+		expect := func(asked, want string) {
+			t.Helper()
+			if got := must(pick(&tls.ClientHelloInfo{ServerName: asked})).Leaf.DNSNames[0]; got != want {
+				t.Errorf("%s is served the certificate of %s, want %s", asked, got, want)
+			}
+		}
+		expect("Any.example.com", "*.example.com")
+		expect("given.example.com", "own.example.org")
+		expect("own.example.org", "first")
+
+		next := must(authority.IssueServer("second"))
+		write(filepath.Join(dir, "usual.crt"), next.Cert)
+		for range 3 {
+			time.Sleep(checkEvery)
+			expect("other", "first")
+		}
+		if strings.Count(log.String(), "usual.crt") != 1 {
+			t.Errorf("want one complaint, got %s", &log)
+		}
+		write(filepath.Join(dir, "usual.key"), next.Key)
+		time.Sleep(checkEvery)
+		expect("other", "second")
+	})
+}
