@@ -27,8 +27,8 @@ func (w nodeWrite) token(ctx context.Context, request *authenticationv1.TokenReq
 	case err != nil:
 		return err
 	case ref.UID != pod.UID:
-		return fmt.Errorf("the UID in the bound object reference (%s) does not match the UID in record (%s). "+
-			"The object might have been deleted and then recreated", ref.UID, pod.UID)
+		return fmt.Errorf("the UID in the bound object reference (%s) does not match the UID in record. "+
+			"The object might have been deleted and then recreated", ref.UID)
 	case pod.Spec.NodeName != w.node:
 		return errors.New("node requested token bound to a pod scheduled on a different node")
 	case len(request.Spec.Audiences) > 1:

@@ -148,3 +148,17 @@ func TestFailingWebhookIsBoundedAndNamed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestEventStormIsLimitedInItsNamespace(t *testing.T) {
+	core := clientAs(servertest.Start(t, newSite(t).Flags(t, "flags")...), "").CoreV1()
+	emit := func(namespace string) error {
+		event := &corev1.Event{ObjectMeta: metav1.ObjectMeta{GenerateName: "e"}, InvolvedObject: corev1.ObjectReference{Namespace: namespace}}
+		_, err := core.Events(namespace).Create(t.Context(), event, metav1.CreateOptions{})
+		return err
+	}
+	eventually(t, func() bool {
+		err := emit("default")
+		return apierrors.IsTooManyRequests(err) && strings.HasSuffix(err.Error(), "limit reached on type Namespace for key default")
+	})
+	check(t, emit("kube-public"))
+}

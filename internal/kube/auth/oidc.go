@@ -20,7 +20,7 @@ import (
 )
 
 // discoveryGrace is how long after its issuer was configured a token waits for the issuer's keys to be found.
-const discoveryGrace = 5 * time.Second
+const discoveryGrace = 10 * time.Second
 
 // OIDC is an issuer that flags describe.
 type OIDC struct {
