@@ -15,7 +15,6 @@ import (
 	"github.com/keelson/keelson/internal/kube/admission"
 )
 
-// That the libraries word their lines like this is checked in compat/access.
 func TestFailingWebhookIsSummarized(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lines := make(lineWriter, 16)
