@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -70,20 +69,12 @@ func differences(at string, got, want any) (found []string) {
 	return []string{fmt.Sprintf("%s\n\t got %.200s\n\twant %.200s", at, fmt.Sprint(got), fmt.Sprint(want))}
 }
 
-// storedAsV1 matches the resources that the reference still stores in a beta version, as docs/compatibility.md says.
-var storedAsV1 = regexp.MustCompile(`^(customresourcedefinitions|volumeattributesclasses|deviceclasses|resource(claims|claimtemplates|slices))$`)
-
 // settle removes what differs on purpose, or between two runs of the reference itself.
 func settle(doc object) object {
 	delete(doc, "serverAddressByClientCIDRs")
 	if resources, ok := doc["resources"].([]any); ok {
 		parent := func(r any) string { return strings.Split(r.(object)["name"].(string), "/")[0] }
 		slices.SortStableFunc(resources, func(a, b any) int { return cmp.Compare(parent(a), parent(b)) })
-		for _, r := range resources {
-			if storedAsV1.MatchString(parent(r)) {
-				delete(r.(object), "storageVersionHash")
-			}
-		}
 	}
 	return doc
 }

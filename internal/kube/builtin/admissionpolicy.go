@@ -34,13 +34,13 @@ func validatingAdmissionPolicies() *kind.Resource {
 		Rules:      rulesWithStatus(validateAdmissionPolicy, nil),
 		Table: kind.Columns(
 			kind.Name[*admissionPolicy](),
-			kind.Int("Validations", func(p *admissionPolicy) int { return len(p.Spec.Validations) }).About("The number of the policy's validation rules"),
+			kind.Int("Validations", func(p *admissionPolicy) int { return len(p.Spec.Validations) }).About("Validations indicates the number of validation rules defined in this configuration"),
 			kind.Text("ParamKind", func(p *admissionPolicy) string {
 				if k := p.Spec.ParamKind; k != nil {
 					return k.APIVersion + "/" + k.Kind
 				}
 				return "<unset>"
-			}).About("The kind of the objects that hold the policy's parameters"),
+			}).About("ParamKind specifies the kind of resources used to parameterize this policy"),
 			kind.Age[*admissionPolicy](),
 		),
 		Subresources: []kind.Subresource{strictStatusView(validateAdmissionPolicyStatus)},
@@ -151,7 +151,11 @@ func checkAuditAnnotations(e *kind.Errors, p *admissionPolicy, expressions expre
 		e.Invalid(list, p.Spec.AuditAnnotations, fmt.Sprintf("must not have more than %d auditAnnotations", maxAnnotations))
 	}
 	for i, a := range p.Spec.AuditAnnotations {
-		checkFormat(e, list.Index(i).Child("key"), p.Name+"/"+a.Key, content.IsLabelKey)
+		if p.Name == "" {
+			e.Invalid(list.Index(i).Child("key"), a.Key, "requires metadata.name be non-empty")
+		} else {
+			checkFormat(e, list.Index(i).Child("key"), p.Name+"/"+a.Key, content.IsLabelKey)
+		}
 		checkUnique(e, list.Index(i).Child("key"), a.Key, keys)
 		switch at, text := list.Index(i).Child("valueExpression"), strings.TrimSpace(a.ValueExpression); {
 		case text == "":

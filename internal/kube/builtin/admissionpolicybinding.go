@@ -26,8 +26,8 @@ func validatingAdmissionPolicyBindings() *kind.Resource {
 		Rules:        kind.Rules[*policyBinding]{Validate: validatePolicyBinding},
 		Table: kind.Columns(
 			kind.Name[*policyBinding](),
-			kind.Text("PolicyName", func(b *policyBinding) string { return b.Spec.PolicyName }).About("The policy that is bound"),
-			kind.Text("ParamRef", paramRefText).About("The objects that hold the policy's parameters"),
+			kind.Text("PolicyName", func(b *policyBinding) string { return b.Spec.PolicyName }).About("PolicyName indicates the policy definition which the policy binding binded to"),
+			kind.Text("ParamRef", paramRefText).About("ParamRef indicates the param resource which sets the configration param"),
 			kind.Age[*policyBinding](),
 		),
 	})

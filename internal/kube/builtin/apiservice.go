@@ -51,7 +51,7 @@ func prepareAPIService(r *kind.Request, s, old *apiService) {
 
 func validateAPIService(e *kind.Errors, s, _ *apiService) {
 	internal := internalAPIService(e, s)
-	internal.ObjectMeta = metav1.ObjectMeta{Name: s.Name} // The pipeline has checked the rest.
+	internal.ObjectMeta = metav1.ObjectMeta{Name: s.Name, GenerateName: s.GenerateName} // The pipeline has checked the rest.
 	e.Add(registrationvalidation.ValidateAPIService(context.Background(), internal)...)
 }
 

@@ -41,7 +41,7 @@ func horizontalPodAutoscalers() *kind.Resource {
 	v1 := kind.Define(kind.Spec[*autoscalerV1]{
 		GroupVersion: autoscalingv1.SchemeGroupVersion,
 		Names:        names,
-		Default:      func(a *autoscalerV1) { kind.Fill(&a.Spec.MinReplicas, 1) },
+		Default:      defaultAutoscalerV1,
 		Rules:        autoscalerV1Rules(rules),
 		Table:        tableThrough(table, autoscalerFromV1),
 		Subresources: []kind.Subresource{kind.View("status", autoscalerV1Rules(statusRules))},
@@ -82,6 +82,10 @@ func defaultScalingRules(rules **autoscalingv2.HPAScalingRules, policies ...auto
 
 func prepareAutoscaler(r *kind.Request, a, old *autoscaler) {
 	keepStatus(r, a, old)
+	dropGated(a, old, dropTolerances)
+}
+
+func dropTolerances(a *autoscaler) {
 	if b := a.Spec.Behavior; b != nil {
 		for _, rules := range []*autoscalingv2.HPAScalingRules{b.ScaleUp, b.ScaleDown} {
 			if rules != nil {

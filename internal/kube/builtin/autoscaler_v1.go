@@ -30,14 +30,24 @@ func dropV1Annotations(annotations map[string]string) {
 	}
 }
 
+// defaultAutoscalerV1 goes through v2 and back, which settles the annotations before anyone comes to own them.
+func defaultAutoscalerV1(a *autoscalerV1) {
+	kind.Fill(&a.Spec.MinReplicas, 1)
+	setAutoscalerV1(a, autoscalerFromV1(a))
+}
+
+func setAutoscalerV1(a *autoscalerV1, v2 *autoscaler) {
+	v1 := autoscalerToV1(v2)
+	a.ObjectMeta, a.Spec, a.Status = v1.ObjectMeta, v1.Spec, v1.Status
+}
+
 // autoscalerV1Rules applies v2's rules to v1 objects.
 func autoscalerV1Rules(rules kind.Rules[*autoscaler]) kind.Rules[*autoscalerV1] {
 	return kind.Rules[*autoscalerV1]{
 		Prepare: func(r *kind.Request, a, old *autoscalerV1) {
 			v2 := autoscalerFromV1(a)
 			rules.Prepare(r, v2, autoscalerFromV1(old))
-			v1 := autoscalerToV1(v2)
-			a.ObjectMeta, a.Spec, a.Status = v1.ObjectMeta, v1.Spec, v1.Status
+			setAutoscalerV1(a, v2)
 		},
 		Validate: func(e *kind.Errors, a, old *autoscalerV1) {
 			rules.Validate(e, autoscalerFromV1(a), autoscalerFromV1(old))

@@ -126,12 +126,12 @@ func Resources(cfg Config) []*kind.Resource {
 
 		// Devices.
 		deviceClasses(),
-		resourceSlices(),
-		resourceClaims(),
-		resourceClaimTemplates(),
+		withV1beta1(resourceSlices(), upgradeSlice),
+		withV1beta1(resourceClaims(), upgradeClaim),
+		withV1beta1(resourceClaimTemplates(), upgradeClaimTemplate),
 	}
 	for _, r := range resources {
-		r.Formerly = formerVersions(r.Stored().GroupResource())
+		noteStoredVersions(r)
 		for _, k := range r.Versions {
 			k.Prune = level.Prune
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
+	"k8s.io/api/certificates/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -17,7 +18,7 @@ type (
 )
 
 func certificateSigningRequests() *kind.Resource {
-	about := doc[certificatesv1.CertificateSigningRequestSpec]
+	about := betaDoc[v1beta1.CertificateSigningRequestSpec]
 	signer := func(c *signingRequest) string { return c.Spec.SignerName }
 	return kind.Single(kind.Spec[*signingRequest]{
 		GroupVersion: certificatesv1.SchemeGroupVersion,
@@ -29,9 +30,9 @@ func certificateSigningRequests() *kind.Resource {
 			kind.Name[*signingRequest](),
 			kind.Age[*signingRequest](),
 			kind.Text("SignerName", signer).About(about("signerName")),
-			kind.Text("Requestor", func(c *signingRequest) string { return c.Spec.Username }).About(about("username")),
+			kind.Text("Requestor", func(c *signingRequest) string { return c.Spec.Username }).About(about("request")),
 			kind.Text("RequestedDuration", requestedDuration).About(about("expirationSeconds")),
-			kind.Text("Condition", signingState).About(doc[certificatesv1.CertificateSigningRequestStatus]("conditions")),
+			kind.Text("Condition", signingState).About(betaDoc[v1beta1.CertificateSigningRequestStatus]("conditions")),
 		),
 		Subresources: []kind.Subresource{
 			kind.View("approval", kind.Rules[*signingRequest]{Prepare: prepareApproval, Validate: validateSigningConditions, Ignores: []string{"spec", "status.certificate"}}),

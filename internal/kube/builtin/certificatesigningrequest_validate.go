@@ -29,7 +29,7 @@ func validateSigningRequest(e *kind.Errors, c, old *signingRequest) {
 	usages := sets.New[certificatesv1.KeyUsage]()
 	for i, usage := range spec.Usages {
 		at := specPath.Child("usages").Index(i)
-		kind.OneOf(e, at, usage, "any", "cert sign", "client auth", "code signing", "content commitment", "crl sign", "decipher only",
+		kind.OneOf(e, at, usage, "any", "cert sign", "client auth", "code signing", "content commitment", "crl sign", "data encipherment", "decipher only",
 			"digital signature", "email protection", "encipher only", "ipsec end system", "ipsec tunnel", "ipsec user", "key agreement",
 			"key encipherment", "microsoft sgc", "netscape sgc", "ocsp signing", "s/mime", "server auth", "signing", "timestamping")
 		checkUnique(e, at, usage, usages)

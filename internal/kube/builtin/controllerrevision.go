@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/api/apps/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -22,7 +23,7 @@ func controllerRevisions() *kind.Resource {
 			kind.Name[revision](),
 			kind.Text("Controller", revisionController).About("Controller of the object"),
 			kind.Column[revision]{
-				TableColumnDefinition: metav1.TableColumnDefinition{Name: "Revision", Type: "string", Description: doc[appsv1.ControllerRevision]("revision")},
+				TableColumnDefinition: metav1.TableColumnDefinition{Name: "Revision", Type: "string", Description: betaDoc[v1beta1.ControllerRevision]("revision")},
 				Cell:                  func(r revision) any { return r.Revision },
 			},
 			kind.Age[revision](),

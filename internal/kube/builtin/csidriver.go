@@ -54,7 +54,7 @@ func defaultCSIDriver(d *csiDriver) {
 
 // prepareCSIDriver keeps the generation itself, because this kind's starts at 0.
 func prepareCSIDriver(_ *kind.Request, d, old *csiDriver) {
-	d.Spec.NodeAllocatableUpdatePeriodSeconds = nil // MutableCSINodeAllocatableCount is off.
+	dropGated(d, old, func(d *csiDriver) { d.Spec.NodeAllocatableUpdatePeriodSeconds = nil }) // MutableCSINodeAllocatableCount is off.
 	if old != nil && specChanged(d, old) {
 		d.Generation = old.Generation + 1
 	}

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	extensions "k8s.io/api/extensions/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -55,7 +56,7 @@ func deployments(cfg Config) *kind.Resource {
 			kind.Age[deployment](),
 			containersColumn(deploymentTemplate).Wide(),
 			imagesColumn(deploymentTemplate).Wide(),
-			kind.Text("Selector", func(d deployment) string { return metav1.FormatLabelSelector(d.Spec.Selector) }).About(doc[appsv1.DeploymentSpec]("selector")).Wide(),
+			kind.Text("Selector", func(d deployment) string { return metav1.FormatLabelSelector(d.Spec.Selector) }).About(betaDoc[extensions.DeploymentSpec]("selector")).Wide(),
 		),
 		Subresources: []kind.Subresource{
 			scaleReplicas(func(d deployment) (**int32, int32, *metav1.LabelSelector) {

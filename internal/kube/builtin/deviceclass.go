@@ -22,7 +22,9 @@ func deviceClasses() *kind.Resource {
 		Traits:       kind.Traits{ReturnDeleted: true},
 		Generation:   specChanged[*deviceClass],
 		Rules: kind.Rules[*deviceClass]{
-			Prepare:  func(_ *kind.Request, c, _ *deviceClass) { c.Spec.ExtendedResourceName = nil }, // DRAExtendedResource is off.
+			Prepare: func(_ *kind.Request, c, old *deviceClass) {
+				dropGated(c, old, func(c *deviceClass) { c.Spec.ExtendedResourceName = nil }) // DRAExtendedResource is off.
+			},
 			Validate: validateDeviceClass,
 		},
 		Table: kind.Columns(kind.Name[*deviceClass](), kind.Age[*deviceClass]()),

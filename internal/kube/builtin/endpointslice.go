@@ -3,10 +3,12 @@ package builtin
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/api/discovery/v1beta1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -26,7 +28,7 @@ const (
 )
 
 func endpointSlices() *kind.Resource {
-	about := doc[endpointSlice]
+	about := betaDoc[v1beta1.EndpointSlice]
 	return kind.Single(kind.Spec[*endpointSlice]{
 		GroupVersion: discoveryv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "endpointslices", Namespaced: true},
@@ -66,7 +68,7 @@ func validateEndpointSlice(e *kind.Errors, s, old *endpointSlice) {
 	if old != nil {
 		e.Immutable(at, s.AddressType, old.AddressType)
 	}
-	if at := field.NewPath("endpoints"); checkCount(e, at, len(s.Endpoints), maxSliceEndpoints) {
+	if at := field.NewPath("endpoints"); (old == nil || !same(s.Endpoints, old.Endpoints)) && checkCount(e, at, len(s.Endpoints), maxSliceEndpoints) {
 		for i, endpoint := range s.Endpoints {
 			checkEndpoint(e, at.Index(i), endpoint, s.AddressType)
 		}
@@ -91,7 +93,7 @@ func checkEndpoint(e *kind.Errors, at *field.Path, endpoint discoveryv1.Endpoint
 	for i, address := range endpoint.Addresses {
 		switch item := at.Child("addresses").Index(i); addressType {
 		case discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6:
-			if addr, ok := checkIP(e, item, address); ok && string(familyOf(addr)) != string(addressType) {
+			if addr, ok := checkEndpointIP(e, item, address, addressType); ok && string(familyOf(addr)) != string(addressType) {
 				e.Invalid(at.Child("addresses"), address, "must be an "+string(addressType)+" address")
 			}
 			checkRoutable(e, item, address)
@@ -103,8 +105,20 @@ func checkEndpoint(e *kind.Errors, at *field.Path, endpoint discoveryv1.Endpoint
 	checkOptional(e, at.Child("hostname"), endpoint.Hostname, validation.IsDNS1123Label)
 	if hints := endpoint.Hints; hints != nil {
 		checkHints(e, at.Child("hints", "forZones"), mapped(hints.ForZones, func(z discoveryv1.ForZone) string { return z.Name }), content.IsLabelValue)
+		if len(hints.ForZones) > maxEndpointHints {
+			return
+		}
 		checkHints(e, at.Child("hints", "forNodes"), mapped(hints.ForNodes, func(n discoveryv1.ForNode) string { return n.Name }), validation.IsDNS1123Subdomain)
 	}
+}
+
+// checkEndpointIP wants the canonical form in a slice of IPv6 addresses.
+func checkEndpointIP(e *kind.Errors, at *field.Path, text string, addressType discoveryv1.AddressType) (netip.Addr, bool) {
+	if errs := validation.IsValidIP(at, text); len(errs) > 0 && addressType == discoveryv1.AddressTypeIPv6 {
+		e.Add(errs...)
+		return netip.Addr{}, false
+	}
+	return checkIP(e, at, text)
 }
 
 func checkHints(e *kind.Errors, at *field.Path, names []string, format func(string) []string) {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -54,6 +55,7 @@ func validateStructuredEvent(e *kind.Errors, structured, old *eventsv1.Event) {
 		return
 	}
 	checkIfSet(e, metadataPath.Child("name"), ev.Name, validation.IsDNS1123Subdomain)
+	checkIfSet(e, metadataPath.Child("generateName"), ev.GenerateName, func(name string) []string { return apivalidation.NameIsDNSSubdomain(name, true) })
 	validateEventSeries(e, ev.Series)
 	if ev.EventTime.IsZero() {
 		e.Required(field.NewPath("eventTime"), "")

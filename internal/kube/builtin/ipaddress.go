@@ -15,15 +15,18 @@ import (
 type ipAddress = networkingv1.IPAddress
 
 func ipAddresses() *kind.Resource {
+	table := kind.Columns(
+		kind.Name[*ipAddress](),
+		kind.Text("ParentRef", ipAddressParent).About(doc[networkingv1.IPAddressSpec]("parentRef")),
+		kind.Age[*ipAddress](),
+	)
+	table.Columns = table.Columns[:2] // kube-apiserver sends the age with no heading.
 	return kind.Single(kind.Spec[*ipAddress]{
 		GroupVersion: networkingv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "ipaddresses", Short: []string{"ip"}},
 		Traits:       kind.Traits{ValidName: nameIsIP},
 		Rules:        kind.Rules[*ipAddress]{Validate: validateIPAddress},
-		Table: kind.Columns(
-			kind.Name[*ipAddress](),
-			kind.Text("ParentRef", ipAddressParent).About(doc[networkingv1.IPAddressSpec]("parentRef")),
-		),
+		Table:        table,
 	})
 }
 

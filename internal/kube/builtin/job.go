@@ -132,7 +132,6 @@ func generateJobSelector(j *batchv1.Job) {
 			metav1.SetMetaDataLabel(&j.Spec.Template.ObjectMeta, key, value)
 		}
 	}
-	inheritJobLabels(j)
 	kind.Fill(&j.Spec.Selector, metav1.LabelSelector{})
 	if _, set := j.Spec.Selector.MatchLabels[batchv1.ControllerUidLabel]; !set {
 		metav1.AddLabelToSelector(j.Spec.Selector, batchv1.ControllerUidLabel, string(j.UID))

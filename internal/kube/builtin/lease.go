@@ -24,8 +24,10 @@ func leases() *kind.Resource {
 	})
 }
 
-func dropCoordinatedElection(_ *kind.Request, l, _ *lease) {
-	l.Spec.Strategy, l.Spec.PreferredHolder = nil, nil
+func dropCoordinatedElection(_ *kind.Request, l, old *lease) {
+	if old == nil || old.Spec.Strategy == nil && old.Spec.PreferredHolder == nil {
+		l.Spec.Strategy, l.Spec.PreferredHolder = nil, nil
+	}
 }
 
 func validateLease(e *kind.Errors, l, _ *lease) {

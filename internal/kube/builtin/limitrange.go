@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/builtin/podspec"
@@ -29,6 +30,9 @@ func limitRanges() *kind.Resource {
 }
 
 func defaultLimitRange(r *limitRange) {
+	if r.Name == "" && r.GenerateName == "" { // No other kind may go without a name.
+		r.Name = string(uuid.NewUUID())
+	}
 	for i := range r.Spec.Limits {
 		limit := &r.Spec.Limits[i]
 		if limit.Type == corev1.LimitTypeContainer {

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	extensions "k8s.io/api/extensions/v1beta1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -23,7 +24,7 @@ func networkPolicies() *kind.Resource {
 		Table: kind.Columns(
 			kind.Name[*networkPolicy](),
 			kind.Text("Pod-Selector", func(p *networkPolicy) string { return metav1.FormatLabelSelector(&p.Spec.PodSelector) }).
-				About(doc[networkingv1.NetworkPolicySpec]("podSelector")),
+				About(betaDoc[extensions.NetworkPolicySpec]("podSelector")),
 			kind.Age[*networkPolicy](),
 		),
 	})

@@ -65,12 +65,12 @@ func defaultNode(n *corev1.Node) {
 // prepareNode lets a create carry a status, since that is how a kubelet registers.
 func prepareNode(_ *kind.Request, n, old *corev1.Node) {
 	if old == nil {
-		n.Spec.ConfigSource, n.Status.Config = nil, nil
+		n.Spec.ConfigSource, n.Status.Config = nil, nil //nolint:staticcheck // Deprecated, and still served.
 		return
 	}
 	n.Status = old.Status
-	if old.Spec.ConfigSource == nil {
-		n.Spec.ConfigSource = nil
+	if old.Spec.ConfigSource == nil { //nolint:staticcheck // Deprecated, and still served.
+		n.Spec.ConfigSource = nil //nolint:staticcheck // Deprecated, and still served.
 	}
 }
 

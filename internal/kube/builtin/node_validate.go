@@ -27,7 +27,7 @@ func validateNode(e *kind.Errors, n, old *corev1.Node) {
 		podspec.Quantity(e, statusPath.Child("allocatable", string(name)), name, quantity)
 	}
 	if swap := n.Status.NodeInfo.Swap; old == nil && swap != nil && swap.Capacity != nil && *swap.Capacity <= 0 {
-		e.Invalid(field.NewPath("nodeSwapStatus", "capacity"), *swap.Capacity, "must be greater than zero")
+		e.Invalid(metadataPath.Child("nodeSwapStatus", "capacity"), *swap.Capacity, "must be greater than zero")
 	}
 	validatePodCIDRs(e, n.Spec.PodCIDRs)
 	if old != nil {
@@ -116,7 +116,7 @@ func validateNodeAnnotations(e *kind.Errors, annotations map[string]string) {
 }
 
 func warnNode(n, _ *corev1.Node) (warnings []string) {
-	if n.Spec.ConfigSource != nil {
+	if n.Spec.ConfigSource != nil { //nolint:staticcheck // Deprecated, and still served.
 		warnings = append(warnings, "spec.configSource: the feature is removed")
 	}
 	if n.Spec.DoNotUseExternalID != "" {

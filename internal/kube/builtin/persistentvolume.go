@@ -98,15 +98,16 @@ func validatePersistentVolume(e *kind.Errors, v, old *persistentVolume) {
 		e.Forbidden(at, "may not be 'recycle' for a hostPath mount of '/'")
 	}
 	switch at, affinity := specPath.Child("nodeAffinity"), spec.NodeAffinity; {
-	case affinity == nil && spec.Local != nil:
-		e.Required(at, "Local volume requires node affinity")
 	case affinity == nil:
 	case affinity.Required == nil:
 		e.Required(at.Child("required"), "must specify required node constraints")
 	default:
 		podspec.NodeSelector(e, at.Child("required"), affinity.Required)
 	}
-	checkPersistentSource(e, specPath, v.Name, &spec.PersistentVolumeSource)
+	checkPersistentSource(e, specPath, v.Name, spec)
+	if metav1.HasAnnotation(v.ObjectMeta, corev1.MountOptionAnnotation) && !takesMountAnnotation(spec) {
+		e.Forbidden(metadataPath.Child("annotations", corev1.MountOptionAnnotation), "may not specify mount options for this volume type")
+	}
 	checkIfSet(e, specPath.Child("storageClassName"), spec.StorageClassName, validation.IsDNS1123Subdomain)
 	kind.OneOf(e, specPath.Child("volumeMode"), *spec.VolumeMode, corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
 	if at, class := specPath.Child("volumeAttributesClassName"), spec.VolumeAttributesClassName; class != nil {
@@ -171,7 +172,7 @@ func withStableLabels(old, next *corev1.VolumeNodeAffinity) *corev1.VolumeNodeAf
 	for i := range min(len(terms), len(nextTerms)) {
 		was, now := terms[i].MatchExpressions, nextTerms[i].MatchExpressions
 		for j := range min(len(was), len(now)) {
-			if successor, beta := successors[was[j].Key]; beta && successor == now[j].Key {
+			if successor := successors[was[j].Key]; successor == now[j].Key {
 				was[j].Key = successor
 			}
 		}

@@ -51,30 +51,42 @@ func checkSource[S any](u *sourceUnion, name string, source *S, check func(*kind
 	}
 }
 
-func checkPersistentSource(e *kind.Errors, at *field.Path, volumeName string, s *corev1.PersistentVolumeSource) {
+func checkPersistentSource(e *kind.Errors, at *field.Path, volumeName string, s *corev1.PersistentVolumeSpec) {
 	u := &sourceUnion{e: e, at: at}
 	checkSource(u, "hostPath", s.HostPath, podspec.HostPath)
-	checkSource(u, "gcePersistentDisk", s.GCEPersistentDisk, podspec.GCEDisk)
+	checkSource(u, "gcePersistentDisk", s.GCEPersistentDisk, func(e *kind.Errors, _ *field.Path, s *corev1.GCEPersistentDiskVolumeSource) {
+		podspec.GCEDisk(e, at.Child("persistentDisk"), s)
+	})
 	checkSource(u, "awsElasticBlockStore", s.AWSElasticBlockStore, podspec.AWSDisk)
 	checkSource(u, "glusterfs", s.Glusterfs, checkGlusterfs)
 	checkSource(u, "flocker", s.Flocker, podspec.Flocker)
 	checkSource(u, "nfs", s.NFS, podspec.NFS)
 	checkSource(u, "rbd", s.RBD, checkRBD)
 	checkSource(u, "quobyte", s.Quobyte, podspec.Quobyte)
-	checkSource(u, "cephfs", s.CephFS, checkCephFS)
+	checkSource(u, "cephFS", s.CephFS, func(e *kind.Errors, _ *field.Path, s *corev1.CephFSPersistentVolumeSource) {
+		requireItems(e, at.Child("cephfs", "monitors"), s.Monitors)
+	})
 	checkSource(u, "iscsi", s.ISCSI, func(e *kind.Errors, at *field.Path, s *corev1.ISCSIPersistentVolumeSource) {
 		checkISCSI(e, at, s, volumeName)
 	})
 	checkSource(u, "cinder", s.Cinder, checkCinder)
 	checkSource(u, "fc", s.FC, podspec.FC)
-	checkSource(u, "flexVolume", s.FlexVolume, checkFlexVolume)
+	if s.FlexVolume != nil { // kube-apiserver lets it pass beside any of the sources above.
+		u.found = true
+		checkFlexVolume(e, at.Child("flexVolume"), s.FlexVolume)
+	}
 	checkSource(u, "azureFile", s.AzureFile, checkAzureFile)
 	checkSource(u, "vsphereVolume", s.VsphereVolume, podspec.Vsphere)
 	checkSource(u, "photonPersistentDisk", s.PhotonPersistentDisk, podspec.Photon)
 	checkSource(u, "portworxVolume", s.PortworxVolume, podspec.Portworx)
 	checkSource(u, "azureDisk", s.AzureDisk, podspec.AzureDisk)
 	checkSource(u, "scaleIO", s.ScaleIO, checkScaleIO)
-	checkSource(u, "local", s.Local, checkLocalVolume)
+	checkSource(u, "local", s.Local, func(e *kind.Errors, localAt *field.Path, local *corev1.LocalVolumeSource) {
+		checkLocalVolume(e, localAt, local)
+		if s.NodeAffinity == nil {
+			e.Required(at.Child("nodeAffinity"), "Local volume requires node affinity")
+		}
+	})
 	checkSource(u, "storageos", s.StorageOS, checkStorageOS)
 	checkSource(u, "csi", s.CSI, checkCSIVolume)
 	if !u.found {
@@ -97,24 +109,25 @@ func checkRBD(e *kind.Errors, at *field.Path, s *corev1.RBDPersistentVolumeSourc
 	requireText(e, at.Child("image"), s.RBDImage)
 }
 
-func checkCephFS(e *kind.Errors, at *field.Path, s *corev1.CephFSPersistentVolumeSource) {
-	requireItems(e, at.Child("monitors"), s.Monitors)
-}
-
 func checkISCSI(e *kind.Errors, at *field.Path, s *corev1.ISCSIPersistentVolumeSource, volumeName string) {
 	requireText(e, at.Child("targetPortal"), s.TargetPortal)
 	if s.InitiatorName != nil && len(volumeName+":"+s.TargetPortal) > 64 {
 		e.Invalid(at.Child("targetportal"), s.TargetPortal,
 			"Total length of <volume name>:<iscsi.targetPortal> must be under 64 characters if iscsi.initiatorName is specified.")
 	}
-	requireFormat(e, at.Child("iqn"), s.IQN, podspec.ISCSIName)
+	requireFormat(e, at.Child("iqn"), s.IQN, isISCSIName)
 	e.Invalid(at.Child("lun"), s.Lun, validation.IsInRange(int(s.Lun), 0, 255)...)
 	if s.SecretRef != nil {
 		requireText(e, at.Child("secretRef", "name"), s.SecretRef.Name)
 	} else if s.DiscoveryCHAPAuth || s.SessionCHAPAuth {
 		e.Required(at.Child("secretRef"), "")
 	}
-	checkOptional(e, at.Child("initiatorname"), s.InitiatorName, podspec.ISCSIName)
+	checkOptional(e, at.Child("initiatorname"), s.InitiatorName, isISCSIName)
+}
+
+// isISCSIName is terser than the same check of a Pod's volume.
+func isISCSIName(name string) []string {
+	return mapped(podspec.ISCSIName(name), func(string) string { return "must be valid format" })
 }
 
 func checkCinder(e *kind.Errors, at *field.Path, s *corev1.CinderPersistentVolumeSource) {
@@ -176,4 +189,11 @@ func checkCSIVolume(e *kind.Errors, at *field.Path, s *corev1.CSIPersistentVolum
 	checkSecret("controllerExpandSecretRef", s.ControllerExpandSecretRef)
 	checkSecret("nodePublishSecretRef", s.NodePublishSecretRef)
 	checkSecret("nodeExpandSecretRef", s.NodeExpandSecretRef)
+}
+
+// takesMountAnnotation reports whether the volume's driver read mount options from an annotation, before they were a field.
+func takesMountAnnotation(s *corev1.PersistentVolumeSpec) bool {
+	return s.GCEPersistentDisk != nil || s.AWSElasticBlockStore != nil || s.Glusterfs != nil || s.NFS != nil || s.RBD != nil ||
+		s.Quobyte != nil || s.CephFS != nil || s.ISCSI != nil || s.Cinder != nil || s.AzureFile != nil || s.VsphereVolume != nil ||
+		s.AzureDisk != nil || s.PhotonPersistentDisk != nil
 }

@@ -60,7 +60,7 @@ func prepareVolumeClaim(r *kind.Request, c, old *volumeClaim) {
 	keepStatus(r, c, old)
 	kind.FillZero(&c.Status.Phase, corev1.ClaimPending)
 	spec := &c.Spec
-	if ref := spec.DataSourceRef; ref != nil && ptr.Deref(ref.Namespace, "") != "" {
+	if isRemote(spec.DataSourceRef) && (old == nil || !isRemote(old.Spec.DataSourceRef)) {
 		spec.DataSourceRef = nil // CrossNamespaceVolumeDataSource is off.
 	}
 	// dataSource alone has always ignored what it doesn't know.
@@ -69,6 +69,10 @@ func prepareVolumeClaim(r *kind.Request, c, old *volumeClaim) {
 		spec.DataSource = nil
 	}
 	mirrorDataSource(spec)
+}
+
+func isRemote(ref *corev1.TypedObjectReference) bool {
+	return ref != nil && ptr.Deref(ref.Namespace, "") != ""
 }
 
 func isClaimOrSnapshot(source *corev1.TypedLocalObjectReference) bool {
@@ -83,16 +87,19 @@ func isClaimOrSnapshot(source *corev1.TypedLocalObjectReference) bool {
 func mirrorDataSource(spec *corev1.PersistentVolumeClaimSpec) {
 	if source := spec.DataSource; source != nil {
 		kind.Fill(&spec.DataSourceRef, corev1.TypedObjectReference{APIGroup: source.APIGroup, Kind: source.Kind, Name: source.Name})
-	} else if ref := spec.DataSourceRef; ref != nil {
+	} else if ref := spec.DataSourceRef; ref != nil && !isRemote(ref) {
 		spec.DataSource = &corev1.TypedLocalObjectReference{APIGroup: ref.APIGroup, Kind: ref.Kind, Name: ref.Name}
 	}
 }
 
 func validateVolumeClaim(e *kind.Errors, c, old *volumeClaim) {
-	podspec.ClaimSpec(e, specPath, &c.Spec)
+	if old == nil || !same(&c.Spec, &old.Spec) { // A stored claim may be older than some of the rules.
+		podspec.ClaimSpec(e, specPath, &c.Spec)
+	}
 	if old == nil {
 		return
 	}
+	e.List = slices.DeleteFunc(e.List, func(err *field.Error) bool { return strings.HasSuffix(err.Field, ".apiGroup") })
 	// allowed is the old spec with every change that an update may make.
 	allowed := old.Spec.DeepCopy()
 	mirrorDataSource(allowed)
@@ -135,8 +142,8 @@ func validateVolumeClaimStatus(e *kind.Errors, c, _ *volumeClaim) {
 		checkVolumeSize(e, statusPath.Child("capacity").Key(string(name)), quantity)
 	}
 	for name, quantity := range c.Status.AllocatedResources {
-		if at := statusPath.Child("allocatedResources").Key(string(name)); checkVolumeResource(e, at, name) && checkVolumeSize(e, at, quantity) {
-			podspec.Quantity(e, at, name, quantity)
+		if at := statusPath.Child("allocatedResources"); checkVolumeResource(e, at, name) {
+			checkVolumeSize(e, at.Key(string(name)), quantity)
 		}
 	}
 	for name, state := range c.Status.AllocatedResourceStatuses {
@@ -148,11 +155,10 @@ func validateVolumeClaimStatus(e *kind.Errors, c, _ *volumeClaim) {
 	}
 }
 
-func checkVolumeSize(e *kind.Errors, at *field.Path, size resource.Quantity) (valid bool) {
+func checkVolumeSize(e *kind.Errors, at *field.Path, size resource.Quantity) {
 	if size.Sign() < 0 {
 		e.Invalid(at, size.Value(), "must be a valid resource quantity")
 	}
-	return size.Sign() >= 0
 }
 
 func checkVolumeResource(e *kind.Errors, at *field.Path, name corev1.ResourceName) (valid bool) {

@@ -43,7 +43,7 @@ func pods(cfg Config, into *proxy.Proxy) *kind.Resource {
 			kind.Action("binding", bindingSpec()),
 			kind.View("ephemeralcontainers", kind.Rules[pod]{Prepare: prepareEphemeralContainers, Validate: rules.EphemeralUpdate, Ignores: []string{"status"}}),
 			podEviction(),
-			kind.View("resize", kind.Rules[pod]{Prepare: prepareResize, Validate: rules.Resize, Ignores: []string{"metadata", "status"}}),
+			kind.View("resize", kind.Rules[pod]{Prepare: prepareResize, Validate: rules.Resize}),
 			kind.View("status", kind.Rules[pod]{
 				Prepare:  preparePodStatus,
 				Validate: podspec.StatusUpdate,

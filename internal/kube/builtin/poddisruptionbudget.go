@@ -12,7 +12,7 @@ func podDisruptionBudgets() *kind.Resource {
 	return kind.Single(kind.Spec[pdb]{
 		GroupVersion: policyv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "poddisruptionbudgets", Short: []string{"pdb"}, Namespaced: true},
-		Traits:       kind.Traits{RequireResourceVersion: true, ValidName: nameIsPathSegment},
+		Traits:       kind.Traits{RequireResourceVersion: true, AnyFinalizer: true, ValidName: nameIsPathSegment},
 		Generation:   specChanged[pdb],
 		Rules:        rulesWithStatus(validateBudget, nil),
 		Table: kind.Columns(

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/apis/flowcontrol/bootstrap"
 	"k8s.io/apiserver/pkg/util/shufflesharding"
@@ -73,7 +74,12 @@ func defaultPriorityLevel(l *priorityLevel) {
 	}
 }
 
-func validatePriorityLevel(e *kind.Errors, l, _ *priorityLevel) {
+func validatePriorityLevel(e *kind.Errors, l, old *priorityLevel) {
+	// Only a level that was stored as v1beta3 can have this.
+	const keepZero = "flowcontrol.k8s.io/v1beta3-preserve-zero-concurrency-shares"
+	if metav1.HasAnnotation(l.ObjectMeta, keepZero) && (old == nil || !metav1.HasAnnotation(old.ObjectMeta, keepZero)) {
+		e.Forbidden(metadataPath.Child("annotations"), "annotation '"+keepZero+"' is forbidden")
+	}
 	const exempt, limited = flowcontrolv1.PriorityLevelEnablementExempt, flowcontrolv1.PriorityLevelEnablementLimited
 	spec := &l.Spec
 	if (l.Name == flowcontrolv1.PriorityLevelConfigurationNameExempt) != (spec.Type == exempt) {

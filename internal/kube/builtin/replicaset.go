@@ -1,10 +1,9 @@
 package builtin
 
 import (
-	"strconv"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	extensions "k8s.io/api/extensions/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/builtin/podspec"
@@ -37,7 +36,6 @@ func replicaSets(cfg Config) *kind.Resource {
 			},
 			Ignores: []string{"status"},
 		},
-		Fields: map[string]func(rs) string{"status.replicas": func(r rs) string { return strconv.Itoa(int(r.Status.Replicas)) }},
 		Table: kind.Columns(
 			kind.Name[rs](),
 			kind.Int("Desired", func(r rs) int32 { return *r.Spec.Replicas }).About(doc[appsv1.ReplicaSetSpec]("replicas")),
@@ -46,7 +44,7 @@ func replicaSets(cfg Config) *kind.Resource {
 			kind.Age[rs](),
 			containersColumn(replicaSetTemplate).Wide(),
 			imagesColumn(replicaSetTemplate).Wide(),
-			kind.Text("Selector", func(r rs) string { return metav1.FormatLabelSelector(r.Spec.Selector) }).About(doc[appsv1.ReplicaSetSpec]("selector")).Wide(),
+			kind.Text("Selector", func(r rs) string { return metav1.FormatLabelSelector(r.Spec.Selector) }).About(betaDoc[extensions.ReplicaSetSpec]("selector")).Wide(),
 		),
 		Subresources: []kind.Subresource{
 			scaleReplicas(func(r rs) (**int32, int32, *metav1.LabelSelector) {

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,7 +32,8 @@ func replicationControllers(cfg Config) *kind.Resource {
 				if old != nil && podspec.Same(&r.Spec, &old.Spec) {
 					return nil
 				}
-				return workloadWarnings(r, old == nil, templatePath, r.Spec.Template)
+				// On an update, kube-apiserver looks at the template that is being replaced.
+				return workloadWarnings(r, old == nil, templatePath, cmp.Or(old, r).Spec.Template)
 			},
 			Ignores: []string{"status"},
 		},

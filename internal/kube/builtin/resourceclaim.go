@@ -35,7 +35,7 @@ func resourceClaims() *kind.Resource {
 			},
 			Prepare: func(r *kind.Request, c, old *resourceClaim) {
 				keepStatus(r, c, old)
-				dropGatedClaimFields(&c.Spec.Devices)
+				dropGated(c, old, func(c *resourceClaim) { dropGatedClaimFields(&c.Spec.Devices) })
 			},
 			Validate: func(e *kind.Errors, c, old *resourceClaim) {
 				if old != nil {
@@ -51,7 +51,7 @@ func resourceClaims() *kind.Resource {
 			kind.Age[*resourceClaim](),
 		),
 		Subresources: []kind.Subresource{kind.View("status", kind.Rules[*resourceClaim]{
-			Guard: guardAllocation, Prepare: prepareResourceClaimStatus, Validate: validateResourceClaimStatus, Ignores: []string{"metadata", "spec"},
+			Guard: guardAllocation, Prepare: prepareResourceClaimStatus, Validate: validateResourceClaimStatus, Ignores: []string{"spec"},
 		})},
 	})
 }
@@ -66,7 +66,9 @@ func resourceClaimTemplates() *kind.Resource {
 			Guard: func(r *kind.Request, t, old *resourceClaimTemplate) error {
 				return guardAdminAccess(r, t, adminRequest(t.Spec.Spec.Devices, old == nil))
 			},
-			Prepare: func(_ *kind.Request, t, _ *resourceClaimTemplate) { dropGatedClaimFields(&t.Spec.Spec.Devices) },
+			Prepare: func(_ *kind.Request, t, old *resourceClaimTemplate) {
+				dropGated(t, old, func(t *resourceClaimTemplate) { dropGatedClaimFields(&t.Spec.Spec.Devices) })
+			},
 			Validate: func(e *kind.Errors, t, old *resourceClaimTemplate) {
 				if old != nil {
 					e.Immutable(specPath, t.Spec, old.Spec)
@@ -114,18 +116,15 @@ func defaultDeviceClaim(claim *resourcev1.DeviceClaim) {
 	}
 }
 
-// dropGatedClaimFields drops tolerations and consumable capacity.
+// dropGatedClaimFields drops requests for capacity. kube-apiserver keeps the other gated fields.
 func dropGatedClaimFields(claim *resourcev1.DeviceClaim) {
 	for _, request := range claim.Requests {
 		if r := request.Exactly; r != nil {
-			r.Tolerations, r.Capacity = nil, nil
+			r.Capacity = nil
 		}
 		for i := range request.FirstAvailable {
-			request.FirstAvailable[i].Tolerations, request.FirstAvailable[i].Capacity = nil, nil
+			request.FirstAvailable[i].Capacity = nil
 		}
-	}
-	for i := range claim.Constraints {
-		claim.Constraints[i].DistinctAttribute = nil
 	}
 }
 
@@ -162,20 +161,25 @@ func checkDeviceClaim(e *kind.Errors, at *field.Path, claim resourcev1.DeviceCla
 	known := requestNames(claim)
 	checkEach(e, at.Child("constraints"), claim.Constraints, resourcev1.DeviceConstraintsMaxSize, func(at *field.Path, c resourcev1.DeviceConstraint) {
 		checkRequestRefs(e, at.Child("requests"), c.Requests, known)
-		if c.MatchAttribute == nil {
+		if c.MatchAttribute == nil && c.DistinctAttribute != nil {
+			checkFullAttributeName(e, at.Child("distinctAttribute"), string(*c.DistinctAttribute))
+		} else if c.MatchAttribute == nil {
 			e.Required(at.Child("matchAttribute"), "")
-			return
-		}
-		name := string(*c.MatchAttribute)
-		checkAttributeName(e, at.Child("matchAttribute"), name)
-		if name != "" && !strings.Contains(name, "/") {
-			e.Invalid(at.Child("matchAttribute"), name, "must include a domain")
+		} else {
+			checkFullAttributeName(e, at.Child("matchAttribute"), string(*c.MatchAttribute))
 		}
 	})
 	checkEach(e, at.Child("config"), claim.Config, resourcev1.DeviceConfigMaxSize, func(at *field.Path, c resourcev1.DeviceClaimConfiguration) {
 		checkRequestRefs(e, at.Child("requests"), c.Requests, known)
 		checkDeviceConfig(e, at, c.DeviceConfiguration)
 	})
+}
+
+func checkFullAttributeName(e *kind.Errors, at *field.Path, name string) {
+	checkAttributeName(e, at, name)
+	if name != "" && !strings.Contains(name, "/") {
+		e.Invalid(at, name, "must include a domain")
+	}
 }
 
 func checkDeviceRequest(e *kind.Errors, at *field.Path, r resourcev1.DeviceRequest) {
@@ -187,11 +191,13 @@ func checkDeviceRequest(e *kind.Errors, at *field.Path, r resourcev1.DeviceReque
 		e.Invalid(at, nil, "exactly one of `exactly` or `firstAvailable` is required, but multiple fields are set")
 	case exact != nil:
 		checkDeviceChoice(e, at.Child("exactly"), exact.DeviceClassName, exact.Selectors, exact.AllocationMode, exact.Count)
+		checkDeviceTolerations(e, at.Child("exactly"), exact.Tolerations)
 	default:
 		names := sets.New[string]()
 		checkEach(e, at.Child("firstAvailable"), r.FirstAvailable, resourcev1.FirstAvailableDeviceRequestMaxSize, func(at *field.Path, sub resourcev1.DeviceSubRequest) {
 			checkFormat(e, at.Child("name"), sub.Name, validation.IsDNS1123Label)
 			checkDeviceChoice(e, at, sub.DeviceClassName, sub.Selectors, sub.AllocationMode, sub.Count)
+			checkDeviceTolerations(e, at, sub.Tolerations)
 			checkUnique(e, at.Child("name"), sub.Name, names)
 		})
 	}

@@ -40,16 +40,20 @@ func guardAllocation(r *kind.Request, c, old *resourceClaim) error {
 
 func prepareResourceClaimStatus(r *kind.Request, c, old *resourceClaim) {
 	keepSpecAndMetadata(r, c, old)
+	dropGated(c, old, dropGatedClaimStatus)
+	// A scheduler that frees a device doesn't know of the status that its driver wrote.
+	freed := allocatedDevices(old).Difference(allocatedDevices(c))
+	c.Status.Devices = slices.DeleteFunc(c.Status.Devices, func(d resourcev1.AllocatedDeviceStatus) bool { return freed.Has(deviceID{d.Driver, d.Pool, d.Device}) })
+}
+
+func dropGatedClaimStatus(c *resourceClaim) {
 	if allocation := c.Status.Allocation; allocation != nil {
 		allocation.AllocationTimestamp = nil
 	}
 	results := allocationResults(c)
 	for i, r := range results { // What isn't copied is gated off.
-		results[i] = resourcev1.DeviceRequestAllocationResult{Request: r.Request, Driver: r.Driver, Pool: r.Pool, Device: r.Device, AdminAccess: r.AdminAccess}
+		results[i] = resourcev1.DeviceRequestAllocationResult{Request: r.Request, Driver: r.Driver, Pool: r.Pool, Device: r.Device, Tolerations: r.Tolerations, AdminAccess: r.AdminAccess}
 	}
-	// A scheduler that frees a device doesn't know of the status that its driver wrote.
-	freed := allocatedDevices(old).Difference(allocatedDevices(c))
-	c.Status.Devices = slices.DeleteFunc(c.Status.Devices, func(d resourcev1.AllocatedDeviceStatus) bool { return freed.Has(deviceID{d.Driver, d.Pool, d.Device}) })
 	for i := range c.Status.Devices {
 		c.Status.Devices[i].ShareID = nil
 	}

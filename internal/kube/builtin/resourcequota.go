@@ -65,11 +65,11 @@ func checkQuotaList(e *kind.Errors, at *field.Path, list corev1.ResourceList) {
 
 func validateResourceQuota(e *kind.Errors, q, old *resourceQuota) {
 	checkQuotaList(e, specPath.Child("hard"), q.Spec.Hard)
-	checkQuotaScopes(e, specPath.Child("scopes"), q.Spec.Scopes, q.Spec.Hard)
+	checkQuotaScopes(e, specPath.Child("scopes"), specPath.Child("scopes"), q.Spec.Scopes, q.Spec.Hard)
 	if selector := q.Spec.ScopeSelector; selector != nil {
 		at := specPath.Child("scopeSelector", "matchExpressions")
 		scopes := mapped(selector.MatchExpressions, func(r corev1.ScopedResourceSelectorRequirement) corev1.ResourceQuotaScope { return r.ScopeName })
-		checkQuotaScopes(e, at.Child("scopeName"), scopes, q.Spec.Hard)
+		checkQuotaScopes(e, at, at.Child("scopeName"), scopes, q.Spec.Hard)
 		checkScopesAgree(e, at, scopes)
 		for _, requirement := range selector.MatchExpressions {
 			checkScopeRequirement(e, at, requirement)
@@ -95,7 +95,7 @@ func scopeResources(scope corev1.ResourceQuotaScope) []corev1.ResourceName {
 	return nil
 }
 
-func checkQuotaScopes(e *kind.Errors, at *field.Path, scopes []corev1.ResourceQuotaScope, hard corev1.ResourceList) {
+func checkQuotaScopes(e *kind.Errors, at, nameAt *field.Path, scopes []corev1.ResourceQuotaScope, hard corev1.ResourceList) {
 	var standard []corev1.ResourceName
 	for name := range hard {
 		var faults kind.Errors
@@ -106,7 +106,7 @@ func checkQuotaScopes(e *kind.Errors, at *field.Path, scopes []corev1.ResourceQu
 	for _, scope := range sets.List(sets.New(scopes...)) {
 		allowed := scopeResources(scope)
 		if allowed == nil {
-			e.Invalid(at, scopes, "unsupported scope")
+			e.Invalid(nameAt, scopes, "unsupported scope")
 		} else if !sets.New(allowed...).HasAll(standard...) {
 			e.Invalid(at, scopes, "unsupported scope applied to resource")
 		}

@@ -26,7 +26,7 @@ func resourceSlices() *kind.Resource {
 		Names:        kind.Names{Plural: "resourceslices"},
 		Traits:       kind.Traits{ReturnDeleted: true},
 		Generation:   specChanged[*resourceSlice],
-		Rules:        kind.Rules[*resourceSlice]{Prepare: dropGatedSliceFields, Validate: validateResourceSlice},
+		Rules:        kind.Rules[*resourceSlice]{Prepare: prepareResourceSlice, Validate: validateResourceSlice},
 		Fields:       map[string]func(*resourceSlice) string{"spec.nodeName": nodeName, "spec.driver": driver},
 		Table: kind.Columns(
 			kind.Name[*resourceSlice](),
@@ -38,8 +38,15 @@ func resourceSlices() *kind.Resource {
 	})
 }
 
+func prepareResourceSlice(_ *kind.Request, s, old *resourceSlice) {
+	if old != nil && specChanged(s, old) { // Even a change that is then dropped counts.
+		s.Generation = old.Generation + 1
+	}
+	dropGated(s, old, dropGatedSliceFields)
+}
+
 // dropGatedSliceFields drops partitions, taints, binding conditions and consumable capacity.
-func dropGatedSliceFields(_ *kind.Request, s, _ *resourceSlice) {
+func dropGatedSliceFields(s *resourceSlice) {
 	s.Spec.PerDeviceNodeSelection, s.Spec.SharedCounters = nil, nil
 	for i, device := range s.Spec.Devices {
 		for name, capacity := range device.Capacity {
@@ -103,6 +110,9 @@ func checkSliceNodes(e *kind.Errors, spec *resourcev1.ResourceSliceSpec) {
 	} else if all != nil {
 		set = append(set, "`allNodes`")
 	}
+	if ptr.Deref(spec.PerDeviceNodeSelection, false) {
+		set = append(set, "`perDeviceNodeSelection`")
+	}
 	const exactlyOne = "exactly one of `nodeName`, `nodeSelector`, `allNodes`, `perDeviceNodeSelection` is required"
 	if len(set) == 0 {
 		e.Required(specPath, exactlyOne)
@@ -157,9 +167,7 @@ func checkAttributeName(e *kind.Errors, at *field.Path, name string) {
 		return
 	}
 	checkLength(e, at, id, resourcev1.DeviceMaxIDLength)
-	for _, fault := range content.IsCIdentifier(id) {
-		e.Add(field.TypeInvalid(at, id, fault))
-	}
+	checkFormat(e, at, id, content.IsCIdentifier)
 }
 
 func checkAttribute(e *kind.Errors, at *field.Path, a resourcev1.DeviceAttribute) {

@@ -13,12 +13,12 @@ import (
 )
 
 func roleBindings(access *auth.Access) *kind.Resource {
-	return roleBindingResource(access, kind.Names{Plural: "rolebindings", Namespaced: true}, "roleBinding", rbacv1.RoleBinding{}.SwaggerDoc(),
+	return roleBindingResource(access, kind.Names{Plural: "rolebindings", Namespaced: true}, "roleBinding", doc[rbacv1.RoleBinding]("roleRef"),
 		func(b *rbacv1.RoleBinding) (*rbacv1.RoleRef, []rbacv1.Subject) { return &b.RoleRef, b.Subjects })
 }
 
 func clusterRoleBindings(access *auth.Access) *kind.Resource {
-	return roleBindingResource(access, kind.Names{Plural: "clusterrolebindings"}, "clusterRoleBinding", rbacv1.ClusterRoleBinding{}.SwaggerDoc(),
+	return roleBindingResource(access, kind.Names{Plural: "clusterrolebindings"}, "clusterRoleBinding", doc[rbacv1.ClusterRoleBinding]("roleRef"),
 		func(b *rbacv1.ClusterRoleBinding) (*rbacv1.RoleRef, []rbacv1.Subject) { return &b.RoleRef, b.Subjects })
 }
 
@@ -26,7 +26,7 @@ func clusterRoleBindings(access *auth.Access) *kind.Resource {
 func roleBindingResource[T interface {
 	kind.Object
 	comparable
-}](access *auth.Access, names kind.Names, noun string, docs map[string]string, parts func(T) (*rbacv1.RoleRef, []rbacv1.Subject)) *kind.Resource {
+}](access *auth.Access, names kind.Names, noun, aboutRole string, parts func(T) (*rbacv1.RoleRef, []rbacv1.Subject)) *kind.Resource {
 	roleOf := func(b T) rbacv1.RoleRef {
 		role, _ := parts(b)
 		return *role
@@ -58,7 +58,7 @@ func roleBindingResource[T interface {
 		},
 		Table: kind.Columns(
 			kind.Name[T](),
-			kind.Text("Role", func(b T) string { return roleOf(b).Kind + "/" + roleOf(b).Name }).About(docs["roleRef"]),
+			kind.Text("Role", func(b T) string { return roleOf(b).Kind + "/" + roleOf(b).Name }).About(strings.TrimSuffix(aboutRole, " This field is immutable.")),
 			kind.Age[T](),
 			subjectColumn(rbacv1.UserKind), subjectColumn(rbacv1.GroupKind), subjectColumn(rbacv1.ServiceAccountKind),
 		),

@@ -66,3 +66,14 @@ func storedUnder[T kind.Object](prefix string, s kind.Spec[T]) *kind.Resource {
 	r.Prefix = prefix
 	return r
 }
+
+// dropGated removes what 1.34 switches off, unless old has some of it: then a server with the feature on stored it.
+func dropGated[T kind.Object](obj, old T, drop func(T)) {
+	if !isNil(old) {
+		without := kind.Copy(old)
+		if drop(without); !same(without, old) {
+			return
+		}
+	}
+	drop(obj)
+}

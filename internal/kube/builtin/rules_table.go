@@ -3,11 +3,13 @@ package builtin
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/level"
 )
 
 // orNone is the cell of a text that may be empty.
@@ -35,7 +37,10 @@ func mapped[A, B any](items []A, f func(A) B) []B {
 }
 
 // doc returns the API reference's text for a field of T, to describe a column.
-func doc[T interface{ SwaggerDoc() map[string]string }](field string) string {
+func doc[T any](field string) string { return level.Describe(reflect.TypeFor[T](), field) }
+
+// betaDoc is doc for a column that kube-apiserver still describes in the words of a beta version.
+func betaDoc[T interface{ SwaggerDoc() map[string]string }](field string) string {
 	var t T
 	return t.SwaggerDoc()[field]
 }

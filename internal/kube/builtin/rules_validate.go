@@ -2,7 +2,6 @@ package builtin
 
 import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -75,11 +74,6 @@ func checkLabels(e *kind.Errors, at *field.Path, labels map[string]string) {
 	e.Add(metavalidation.ValidateLabels(labels, at)...)
 }
 
-// checkAnnotations reports bad keys in annotations, and too great a size.
-func checkAnnotations(e *kind.Errors, at *field.Path, annotations map[string]string) {
-	e.Add(apivalidation.ValidateAnnotations(annotations, at)...)
-}
-
 // checkSelector reports what is wrong with a label selector, which may be nil.
 func checkSelector(e *kind.Errors, at *field.Path, selector *metav1.LabelSelector) {
 	e.Add(metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, at)...)
@@ -87,7 +81,23 @@ func checkSelector(e *kind.Errors, at *field.Path, selector *metav1.LabelSelecto
 
 // checkConditions reports what is wrong with a list of standard conditions.
 func checkConditions(e *kind.Errors, at *field.Path, conditions []metav1.Condition) {
-	e.Add(metavalidation.ValidateConditions(conditions, at)...)
+	const maxReason, maxMessage = 1 << 10, 32 << 10
+	types := sets.New[string]()
+	for i, c := range conditions {
+		at := at.Index(i)
+		checkUnique(e, at.Child("type"), c.Type, types)
+		checkFormat(e, at.Child("type"), c.Type, content.IsLabelKey)
+		kind.OneOf(e, at.Child("status"), c.Status, metav1.ConditionFalse, metav1.ConditionTrue, metav1.ConditionUnknown)
+		if c.ObservedGeneration < 0 {
+			e.Invalid(at.Child("observedGeneration"), c.ObservedGeneration, "must be greater than or equal to zero")
+		}
+		if c.LastTransitionTime.IsZero() {
+			e.Required(at.Child("lastTransitionTime"), "")
+		}
+		requireFormat(e, at.Child("reason"), c.Reason, metavalidation.IsValidConditionReason)
+		checkLength(e, at.Child("reason"), c.Reason, maxReason)
+		checkLength(e, at.Child("message"), c.Message, maxMessage)
+	}
 }
 
 // checkOptional is checkFormat for a field that may be left out.

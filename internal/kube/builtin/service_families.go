@@ -205,6 +205,9 @@ func checkStackChange[S ~string](e *kind.Errors, s *service, at *field.Path, now
 	}
 	for i := range min(len(now), len(was)) {
 		if now[i] != was[i] {
+			if at == ipFamiliesPath {
+				i = 0 // A swap is one fault.
+			}
 			e.Invalid(at.Index(i), now, "may not change once set")
 		}
 	}

@@ -38,6 +38,8 @@ func nodePortsRef() kind.Ref {
 type portMap struct {
 	span utilnet.PortRange
 	bits big.Int
+	// lax lets a dry run name a port outside the span, as kube-apiserver does.
+	lax bool
 }
 
 func (m *portMap) has(port int32) bool {
@@ -72,7 +74,7 @@ func (m *portMap) take(at *field.Path, s *service, port *int32) error {
 			}
 		}
 		return apierrors.NewInternalError(fmt.Errorf("failed to allocate a nodePort: %w", errRangeFull))
-	case !m.span.Contains(int(*port)):
+	case !m.span.Contains(int(*port)) && !m.lax:
 		return invalidService(s, field.Invalid(at, *port, "provided port is not in the valid range. The range of valid ports is "+m.span.String()))
 	case m.has(*port):
 		return invalidService(s, field.Invalid(at, *port, errPortTaken.Error()))
@@ -87,7 +89,7 @@ func (p servicePools) changePorts(ctx context.Context, api kind.API, dryRun bool
 	ref.DryRun = dryRun
 	_, err := api.Rewrite(ctx, ref, func(obj kind.Object) error {
 		stored := obj.(*corev1.RangeAllocation)
-		m := portMap{span: p.ports}
+		m := portMap{span: p.ports, lax: dryRun}
 		if stored.Range == p.ports.String() {
 			m.bits.SetBytes(stored.Data)
 		} else if err := markPortsInUse(ctx, api, &m); err != nil { // The range has been changed.
@@ -148,7 +150,7 @@ func assignNodePorts(m *portMap, s, old *service) error {
 		own = nodePortsOf(old)
 	}
 	// In a new Service, the protocols of one port share a node port unless they name their own.
-	shared := map[int32]int32{}
+	shared, serves := map[int32]int32{}, map[int32]int32{}
 	for _, port := range slices.Backward(s.Spec.Ports) {
 		if port.NodePort != 0 {
 			shared[port.Port] = port.NodePort
@@ -162,12 +164,13 @@ func assignNodePorts(m *portMap, s, old *service) error {
 		if old == nil {
 			kind.FillZero(&port.NodePort, shared[port.Port])
 		}
-		if !own.Has(port.NodePort) {
+		if !own.Has(port.NodePort) || old == nil && serves[port.NodePort] != port.Port {
 			if err := m.take(specPath.Child("ports").Index(i).Child("nodePort"), s, &port.NodePort); err != nil {
 				return err
 			}
 		}
 		own.Insert(port.NodePort)
+		serves[port.NodePort] = port.Port
 		shared[port.Port] = cmp.Or(shared[port.Port], port.NodePort)
 	}
 	if gainsHealthCheckPort(s, old) {

@@ -22,7 +22,7 @@ func serviceCIDRs() *kind.Resource {
 			kind.Text("CIDRs", func(c *serviceCIDR) string { return strings.Join(c.Spec.CIDRs, ",") }).About(doc[networkingv1.ServiceCIDRSpec]("cidrs")),
 			kind.Age[*serviceCIDR](),
 		),
-		Subresources: []kind.Subresource{strictStatusView[*serviceCIDR](nil)},
+		Subresources: []kind.Subresource{kind.View("status", kind.Rules[*serviceCIDR]{Prepare: keepSpecAndMetadata[*serviceCIDR]})},
 	})
 }
 
@@ -56,7 +56,7 @@ func validateServiceCIDR(e *kind.Errors, c, old *serviceCIDR) {
 		for i, cidr := range cidrs {
 			e.Add(validation.IsValidCIDR(at.Index(i), cidr)...)
 		}
-		if dual, _ := netutils.IsDualStackCIDRStrings(cidrs); len(cidrs) == 2 && !dual {
+		if dual, err := netutils.IsDualStackCIDRStrings(cidrs); len(cidrs) == 2 && !dual && (err == nil || old == nil) {
 			e.Invalid(at, cidrs, "may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64")
 		}
 	}

@@ -82,11 +82,15 @@ func checkInlineVolume(e *kind.Errors, at *field.Path, spec *corev1.PersistentVo
 		e.Required(at.Child("csi"), "has to be specified"+context)
 	}
 	checkVolumeAccessModes(e, at, spec.AccessModes)
-	checkPersistentSource(e, at, "", &spec.PersistentVolumeSource)
+	checkPersistentSource(e, at, "", spec)
 }
 
 func prepareAttachmentStatus(r *kind.Request, a, old *volumeAttachment) {
 	keepSpecAndMetadata(r, a, old)
+	dropGated(a, old, dropErrorCodes)
+}
+
+func dropErrorCodes(a *volumeAttachment) {
 	for _, failure := range []*storagev1.VolumeError{a.Status.AttachError, a.Status.DetachError} {
 		if failure != nil {
 			failure.ErrorCode = nil // MutableCSINodeAllocatableCount is off.

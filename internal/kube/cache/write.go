@@ -114,6 +114,10 @@ func (c *Collection) encode(obj kind.Object) ([]byte, error) {
 	defer obj.SetResourceVersion(obj.GetResourceVersion())
 	obj.SetResourceVersion("")
 	obj.SetSelfLink("")
+	if c.resource.StoredAs != "" {
+		defer obj.GetObjectKind().SetGroupVersionKind(obj.GetObjectKind().GroupVersionKind())
+		obj.GetObjectKind().SetGroupVersionKind(c.resource.Label())
+	}
 	plain, err := codec.Encode(obj, c.format())
 	if err == nil && c.resource.JSON {
 		err = codec.CheckDepth(plain) // Patches can deepen an object a little at a time.

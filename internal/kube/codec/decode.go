@@ -133,11 +133,9 @@ func Identify(value []byte, resource *kind.Resource) (item Item, err error) {
 	if err != nil {
 		return item, err
 	}
-	stored := typeMeta.GroupVersionKind().GroupVersion()
-	if item.Format == Protobuf && slices.Contains(resource.Formerly, stored.Version) {
-		stored.Version = resource.Stored().Version
-	}
-	if item.Kind = resource.Version(stored); item.Kind == nil {
+	if gv := typeMeta.GroupVersionKind().GroupVersion(); slices.Contains(resource.Earlier, gv.Version) {
+		item.Kind = resource.Stored()
+	} else if item.Kind = resource.Version(gv); item.Kind == nil {
 		return item, fmt.Errorf("it is stored as %q, a version that %s doesn't have", typeMeta.APIVersion, resource.Stored().GroupResource())
 	}
 	return item, nil

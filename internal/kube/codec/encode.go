@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/kube/level"
 )
 
 // A Format is an encoding, named by its media type.
@@ -41,6 +43,9 @@ func Marshal(obj runtime.Object, format Format) ([]byte, error) {
 	}
 	if u, ok := obj.(*unstructured.Unstructured); ok {
 		return MarshalJSON(u.Object)
+	}
+	if reshaped := level.Reshape(obj); reshaped != nil {
+		return MarshalJSON(reshaped)
 	}
 	return MarshalJSON(obj)
 }

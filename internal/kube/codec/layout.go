@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/level"
 )
 
 // A layout says how the protobuf of one Go struct maps to its JSON. It is read off the struct's tags.
@@ -46,7 +47,7 @@ func layoutOf(k *kind.Kind) *layout {
 	}
 	p := planner{layouts: map[reflect.Type]*layout{}, root: reflect.TypeOf(k.New()).Elem()}
 	l := p.layout(p.root)
-	if p.failed {
+	if p.failed || level.Reshape(k.New()) != nil {
 		l = nil
 	}
 	rootLayouts.Store(k, l)

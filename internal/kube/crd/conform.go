@@ -53,7 +53,7 @@ func conformsInGeneral(s *structuralschema.Structural, limits *structuralschema.
 	if len(limits.AllOf) > 0 || len(limits.OneOf) > 0 || limits.Not != nil || limits.UniqueItems || limits.MultipleOf != nil {
 		return false
 	}
-	if len(limits.AnyOf) > 0 && !(s.XIntOrString && slices.EqualFunc(limits.AnyOf, []string{"integer", "string"}, isBareType)) {
+	if len(limits.AnyOf) > 0 && (!s.XIntOrString || !slices.EqualFunc(limits.AnyOf, []string{"integer", "string"}, isBareType)) {
 		return false
 	}
 	return len(limits.Enum) == 0 ||

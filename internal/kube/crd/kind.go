@@ -47,6 +47,7 @@ func (c *Controller) Resource() *kind.Resource {
 	return &kind.Resource{
 		Versions: []*kind.Kind{current, legacy},
 		Convert:  convertCRD,
+		StoredAs: legacy.Version,
 		Prefix:   crdResource.Group + "/" + crdResource.Resource,
 	}
 }
@@ -111,6 +112,9 @@ func (c *Controller) reserveNames(r *kind.Request, obj, old *crd) (finish func(s
 }
 
 func prepareCRD(_ *kind.Request, obj, _ *crd) {
+	if hook := obj.Spec.Conversion.Webhook; hook != nil && hook.ClientConfig != nil && len(hook.ClientConfig.CABundle) == 0 {
+		hook.ClientConfig.CABundle = nil // Protobuf tells an empty one from none, and JSON doesn't.
+	}
 	if stored, err := apihelpers.GetCRDStorageVersion(obj); err == nil && !apihelpers.IsStoredVersion(obj, stored) {
 		obj.Status.StoredVersions = append(obj.Status.StoredVersions, stored)
 	}

@@ -80,7 +80,9 @@ type resource struct {
 func versionsOf(catalog *kind.Catalog) (versions []version) {
 	served := map[schema.GroupVersion][]resource{}
 	for r, k := range catalog.Served {
-		served[k.GroupVersion] = append(served[k.GroupVersion], resource{k, r.Stored().GVK()})
+		stored := r.Stored().GVK()
+		stored.Version = cmp.Or(r.StoredAs, stored.Version)
+		served[k.GroupVersion] = append(served[k.GroupVersion], resource{k, stored})
 	}
 	for name, resources := range served {
 		slices.SortFunc(resources, func(a, b resource) int { return cmp.Compare(a.Plural, b.Plural) })

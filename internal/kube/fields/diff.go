@@ -149,7 +149,7 @@ func (d *diff) enter(depth int, ref schema.TypeRef, before, after reflect.Value)
 	bothPresent, untyped := before.IsValid() && after.IsValid(), atom.Scalar != nil
 	before, after = content(before), content(after)
 	fits := func(is func(reflect.Value) bool) bool {
-		return (is(before) || !before.IsValid()) && (is(after) || !after.IsValid()) && !(untyped && bothPresent && is(before) != is(after))
+		return (is(before) || !before.IsValid()) && (is(after) || !after.IsValid()) && (!untyped || !bothPresent || is(before) == is(after))
 	}
 	switch {
 	case granularMap && (isMap(before) || isMap(after)):
@@ -262,7 +262,7 @@ func (d *diff) keyOf(t *schema.List, v reflect.Value) (key fieldpath.PathElement
 	for _, name := range t.Keys {
 		part := member(v, name)
 		if !part.IsValid() {
-			declared, _ := atom.Map.FindField(name)
+			declared, _ := atom.FindField(name)
 			part = reflect.ValueOf(declared.Default)
 		}
 		if part = content(part); !isScalar(part) {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/level"
 )
 
 // A Manager tracks the writes to one version of a kind, or to one of its subresources. It is safe for concurrent use.
@@ -56,11 +57,11 @@ func (m *Manager) Update(live, obj kind.Object, manager string) kind.Object {
 	if live == nil {
 		live = m.objects.empty()
 	}
-	if q := m.quick(); q != nil && q.update(live, obj, manager) {
+	if q := m.quick(); q != nil && level.Reshape(obj) == nil && q.update(live, obj, manager) {
 		return obj
 	}
 	if _, err := m.library.Update(live, obj, manager); err != nil {
-		obj.SetManagedFields(live.GetManagedFields())
+		obj.SetManagedFields(nil) // As kube-apiserver does, since they would no longer be true.
 	}
 	return obj
 }

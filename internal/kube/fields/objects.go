@@ -10,7 +10,6 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -79,7 +78,7 @@ func (o objects) version(gv schema.GroupVersion) (*kind.Kind, error) {
 		return o.kind, nil
 	}
 	// Like kube-apiserver, forget those who wrote an Event through its other group.
-	if k := o.resource.Version(gv); k != nil && gv.Group == o.kind.Group {
+	if k := o.resource.Version(gv); k != nil && gv.Group == o.kind.Group && (k.Custom != nil || !k.Unserved) {
 		return k, nil
 	}
 	return nil, notServed(gv.WithKind(o.kind.Kind))
@@ -94,14 +93,16 @@ func (o objects) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOp
 	if err != nil {
 		return nil, err
 	}
-	if _, ok := obj.(*storagev1.CSINode); ok {
-		// Its status is newer than the level, and is the one such field that can't be left out by zeroing it.
-		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if reshaped := level.Reshape(obj); reshaped != nil {
+		text, err := jsonv1.Marshal(reshaped)
 		if err != nil {
 			return nil, err
 		}
-		delete(content, "status")
-		obj = &unstructured.Unstructured{Object: content}
+		content := &unstructured.Unstructured{}
+		if err := content.UnmarshalJSON(text); err != nil {
+			return nil, err
+		}
+		obj = content
 	}
 	return types.ObjectToTyped(obj, options...)
 }

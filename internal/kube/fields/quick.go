@@ -151,7 +151,7 @@ func (q *quick) apply(live kind.Object, patch *unstructured.Unstructured, manage
 	}
 
 	before := value.NewValueInterface(valueOf(reflect.ValueOf(bodyOf(withoutEntries(live)))).Unstructured())
-	merged, err := typed.AsTypedUnvalidated(before, q.empty.Schema(), q.empty.TypeRef()).Merge(intent)
+	merged, err := typed.AsTypedUnvalidated(before, q.empty.Schema(), q.empty.TypeRef()).Merge(intent) //nolint:staticcheck // A stored object needs no second check.
 	if err != nil {
 		return nil, false
 	}

@@ -106,7 +106,7 @@ func (d dice) key(i int) string { return []string{"a", "b<\"", "é", "a"}[i+d.In
 func (d dice) addKeys(list *smd.List, item map[string]any, i int) {
 	atom, _ := d.schema.Resolve(list.ElementType)
 	for _, name := range list.Keys {
-		field, _ := atom.Map.FindField(name)
+		field, _ := atom.FindField(name)
 		if scalar, _ := d.schema.Resolve(field.Type); *scalar.Scalar == smd.Numeric {
 			item[name] = int64(9 + i)
 		} else if field.Default == nil || field.Default == "" {

@@ -19,10 +19,13 @@ type Resource struct {
 	Convert func(ctx context.Context, obj Object, to *Kind) (Object, error)
 	// Prefix is kube-apiserver's folder for the keys, such as "minions" or "example.com/widgets".
 	Prefix string
+	// Earlier names the versions that are encoded as the first is, and so are read as that.
+	Earlier []string
+	// StoredAs is the version in which kube-apiserver stores the resource, if that isn't the first.
+	// Discovery goes by it, and so do writes if it is among Earlier.
+	StoredAs string
 	// JSON stores objects as JSON rather than protobuf.
 	JSON bool
-	// Formerly names older versions that the store may hold, and whose protobuf reads as the stored version's.
-	Formerly []string
 	// Unconverted makes In return every object in the version that it has, for want of a way to convert.
 	Unconverted bool
 	// TTL, if set, is how long an object lasts after its last write.
@@ -38,6 +41,15 @@ func Single[T Object](s Spec[T]) *Resource {
 
 // Stored returns the version in which writes are stored.
 func (r *Resource) Stored() *Kind { return r.Versions[0] }
+
+// Label returns the type that stored objects are marked with.
+func (r *Resource) Label() schema.GroupVersionKind {
+	gvk := r.Stored().GVK()
+	if slices.Contains(r.Earlier, r.StoredAs) {
+		gvk.Version = r.StoredAs
+	}
+	return gvk
+}
 
 // Version returns the resource's kind in that version, or nil.
 func (r *Resource) Version(gv schema.GroupVersion) *Kind {

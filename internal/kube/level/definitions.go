@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"sort"
+	"strconv"
 	"strings"
 
 	"k8s.io/kube-openapi/pkg/util"
@@ -63,4 +64,14 @@ func lookUp(table, key string) (value string, ok bool) {
 	}
 	value, _, _ = strings.Cut(rest, "\n")
 	return value, true
+}
+
+// Describe returns the level's text for a field of a type, or "". It parses no more than that text.
+func Describe(t reflect.Type, field string) string {
+	definition, _ := lookUp(definitions, Name(t))
+	_, rest, _ := strings.Cut(definition, `"`+field+`":{"description":`)
+	quoted, _ := strconv.QuotedPrefix(rest)
+	text, _ := strconv.Unquote(quoted)
+	text, _, _ = strings.Cut(text, "\n\nPossible enum values:")
+	return text
 }

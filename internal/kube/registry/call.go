@@ -112,8 +112,7 @@ func (e *Endpoint) store(c *Call, obj kind.Object, current *cache.Entry) (codec.
 		return codec.Item{}, err
 	}
 	if c.DryRun {
-		// As if written and read again.
-		if _, err := e.served.Stored().Normalize(stored); err != nil {
+		if stored, err = e.readBack(stored); err != nil {
 			return codec.Item{}, err
 		}
 		obj, err = e.served.In(c, stored, e.Kind)
@@ -142,6 +141,20 @@ func (e *Endpoint) store(c *Call, obj kind.Object, current *cache.Entry) (codec.
 		return item, &storeError{err}
 	}
 	return item, nil
+}
+
+// readBack returns obj as if it had been written and read again, which for one thing turns an empty list into none.
+func (e *Endpoint) readBack(obj kind.Object) (kind.Object, error) {
+	if e.served.JSON {
+		_, err := e.served.Stored().Normalize(obj)
+		return obj, err
+	}
+	value, err := codec.Encode(obj, codec.Protobuf)
+	if err != nil {
+		return nil, err
+	}
+	obj, _, err = codec.DecodeStored(value, e.served.Resource)
+	return obj, err
 }
 
 // item returns an entry in the endpoint's version: as it is cached, if it was stored in that one.

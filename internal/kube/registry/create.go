@@ -80,7 +80,9 @@ func (e *Endpoint) insertNew(c *Call, obj kind.Object) (codec.Item, error) {
 func (e *Endpoint) insert(c *Call, obj kind.Object) (codec.Item, error) {
 	c.Name = obj.GetName()
 	wipeSystemFields(obj) // Again, since admission may have set them.
-	obj.SetResourceVersion("")
+	if !c.DryRun {
+		obj.SetResourceVersion("")
+	}
 	obj.SetUID(uuid.NewUUID())
 	obj.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
 	return e.underRules(c, obj, nil, func() (codec.Item, error) {

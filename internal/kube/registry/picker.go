@@ -44,11 +44,12 @@ func (e *Endpoint) newPicker(c *Call, selector kind.Selector) (*picker, error) {
 		p.Fields = fields.Everything()
 	}
 	for _, r := range p.Fields.Requirements() {
-		if r.Field == nameField || r.Field == namespaceField {
+		generic := len(e.Kind.Fields) == 0 && e.Kind.Custom == nil
+		if r.Field == nameField || r.Field == namespaceField && (generic || e.Kind.Namespaced) {
 			continue
 		}
 		if p.ownFields = true; e.Kind.Fields[r.Field] == nil {
-			if len(e.Kind.Fields) == 0 && e.Kind.Custom == nil {
+			if generic {
 				return nil, apierrors.NewBadRequest(fmt.Sprintf("%q is not a known field selector: only %q, %q", Clip(r.Field), nameField, namespaceField))
 			}
 			return nil, apierrors.NewBadRequest("field label not supported: " + Clip(r.Field))

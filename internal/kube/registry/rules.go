@@ -108,9 +108,17 @@ var metadataPath = field.NewPath("metadata")
 func (e *Endpoint) checkMetadata(obj, old kind.Object) field.ErrorList {
 	validName := e.Kind.ValidName
 	if old != nil { // Names don't change, and older rules may have let this one in.
-		validName = func(string, bool) []string { return nil }
+		validName = func(name string, prefix bool) []string {
+			if prefix && name != old.GetGenerateName() {
+				return e.Kind.ValidName(name, prefix)
+			}
+			return nil
+		}
 	}
 	errs := apivalidation.ValidateObjectMetaAccessor(obj, e.Kind.Namespaced, validName, metadataPath)
+	for _, err := range errs {
+		rewordOwnerError(err)
+	}
 	if old != nil {
 		errs = append(errs, apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, metadataPath)...)
 	} else if len(errs) == 0 {
@@ -127,6 +135,20 @@ func (e *Endpoint) checkMetadata(obj, old kind.Object) field.ErrorList {
 		}
 	}
 	return errs
+}
+
+// rewordOwnerError gives a fault of an owner reference the form that it has at the level served: no index, and always "invalid".
+func rewordOwnerError(err *field.Error) {
+	const owners = "metadata.ownerReferences"
+	indexed, ok := strings.CutPrefix(err.Field, owners+"[")
+	if !ok {
+		return
+	}
+	_, member, _ := strings.Cut(indexed, "]")
+	err.Field, err.Type = owners+member, field.ErrorTypeInvalid
+	if member == ".apiVersion" {
+		err.Detail = "version must not be empty"
+	}
 }
 
 var standardFinalizers = []string{"kubernetes", metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}

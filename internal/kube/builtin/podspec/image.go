@@ -25,7 +25,7 @@ func pullPolicy(image string) corev1.PullPolicy {
 	name, tagged := strings.CutSuffix(rest, ":latest")
 	otherTag := strings.LastIndexByte(name, ':') > strings.LastIndexByte(name, '/')
 	switch {
-	case otherTag, pinned && !(tagged && isDigest(digest)), isHex(image, 64):
+	case otherTag, pinned && (!tagged || !isDigest(digest)), isHex(image, 64):
 	case len(name) <= maxName && imageName().MatchString(name):
 		return corev1.PullAlways
 	}

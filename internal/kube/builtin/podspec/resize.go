@@ -20,12 +20,12 @@ func Resized(spec, old *corev1.PodSpec) corev1.PodSpec {
 }
 
 func withResources(containers, from []corev1.Container) []corev1.Container {
-	if len(containers) != len(from) {
+	if !slices.EqualFunc(containers, from, func(a, b corev1.Container) bool { return a.Name == b.Name }) {
 		return from
 	}
 	containers = slices.Clone(containers)
 	for i := range containers {
-		containers[i].Name, containers[i].Resources, containers[i].ResizePolicy = from[i].Name, from[i].Resources, from[i].ResizePolicy
+		containers[i].Resources, containers[i].ResizePolicy = from[i].Resources, from[i].ResizePolicy
 	}
 	return containers
 }

@@ -35,8 +35,13 @@ func (c *checker) podSecurity(spec *field.Path) {
 	windowsOptions(e, at, s.WindowsOptions)
 	appArmorProfile(e, at, s.AppArmorProfile)
 	choiceIfSet(e, at, "supplementalGroupsPolicy", s.SupplementalGroupsPolicy, corev1.SupplementalGroupsPolicyMerge, corev1.SupplementalGroupsPolicyStrict)
-	// MountOption needs a feature that is switched off.
-	choiceIfSet(c.waivable(seLinuxMount), at, "seLinuxChangePolicy", s.SELinuxChangePolicy, corev1.SELinuxChangePolicyRecursive)
+	// MountOption needs a feature that is switched off, unless the stored object has any policy at all.
+	if policy := s.SELinuxChangePolicy; policy != nil && c.stored {
+		c.waivable(seLinuxMount).Forbidden(at, "")
+	} else if policy != nil && *policy == corev1.SELinuxChangePolicyMountOption {
+		e = c.waivable(seLinuxMount)
+	}
+	choiceIfSet(e, at, "seLinuxChangePolicy", s.SELinuxChangePolicy, corev1.SELinuxChangePolicyRecursive)
 }
 
 func (c *checker) hostUsers() bool { return c.spec.HostUsers == nil || *c.spec.HostUsers }

@@ -39,6 +39,8 @@ type checker struct {
 	// podName is empty for a template.
 	podName string
 	isPod   bool
+	// stored marks the check of the object that is being replaced.
+	stored bool
 	// volumes holds the valid volumes, and claims the names of the resource claims.
 	volumes map[string]*corev1.VolumeSource
 	claims  map[string]bool
@@ -56,7 +58,7 @@ func (c *checker) settle(checkOld func(*checker)) {
 			continue
 		}
 		if before == nil {
-			before = &checker{Errors: &kind.Errors{}, Options: c.Options}
+			before = &checker{Errors: &kind.Errors{}, Options: c.Options, stored: true}
 			checkOld(before)
 		}
 		if len(before.young[rule].List) == 0 {

@@ -1,0 +1,24 @@
+package differ
+
+import (
+	"regexp"
+	"slices"
+)
+
+// deliberate matches the differences that docs/compatibility.md lists. They still count against the figures.
+var deliberate = map[aspect][]*regexp.Regexp{
+	verdict: {
+		regexp.MustCompile(`^Job/indexed .*"/spec/completions":null.*\n-0\n\+422`),
+		regexp.MustCompile(`^Service/.*\n-500\n-.*([nN]odePort|allocate)`),
+		regexp.MustCompile(`^HorizontalPodAutoscaler/old .*\n-422\n-spec.metrics\[0\].object.target.value`),
+	},
+	tables: {regexp.MustCompile(`HorizontalPodAutoscaler/.*\n-/columnDefinitions/2/description .*\n.*$`)},
+}
+
+func listed(a aspect, report string) bool {
+	return slices.ContainsFunc(deliberate[a], func(difference *regexp.Regexp) bool { return difference.MatchString(report) })
+}
+
+// needsNoSample matches the fields that no valid object can have, or that only a server writes. Mutations still add them.
+var needsNoSample = regexp.MustCompile(`\.(EphemeralContainer (lifecycle|\w+Probe|ports|res\w+)|NodeConfigStatus \w+|PriorityLevelConfigurationSpec exempt|` +
+	`JSONSchemaProps (\$ref|\$schema|id|additionalItems|definitions|dependencies|patternProperties)|(FlowSchema|APIService|CustomResourceDefinition) status)$`)

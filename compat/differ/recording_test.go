@@ -1,0 +1,58 @@
+package differ
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// A recording holds the reference's answers about one sample, by the probes' names.
+type recording map[string]answer
+
+func cacheFile(pl *plan, extension string) string {
+	return filepath.Join(must(os.UserCacheDir()), "keelson", "differ-1.34.3", pl.id+extension+".gob.gz")
+}
+
+func load[V any](file string) map[string]V {
+	values := map[string]V{}
+	if data, err := os.ReadFile(file); !errors.Is(err, fs.ErrNotExist) {
+		must(0, gob.NewDecoder(must(gzip.NewReader(bytes.NewReader(must(data, err))))).Decode(&values))
+	}
+	return values
+}
+
+func save[V any](file string, values map[string]V) {
+	var data bytes.Buffer
+	zipped := must(gzip.NewWriterLevel(&data, gzip.BestSpeed))
+	must(0, gob.NewEncoder(zipped).Encode(values))
+	must(0, zipped.Close())
+	must(0, os.MkdirAll(filepath.Dir(file), 0o700))
+	draft := fmt.Sprint(file, ".", os.Getpid())
+	must(0, os.WriteFile(draft, data.Bytes(), 0o600))
+	must(0, os.Rename(draft, file))
+}
+
+// recorded returns the reference's answers, and asks it for those that no earlier run has kept.
+func recorded(pl *plan, reference func() *server) recording {
+	answers := load[answer](cacheFile(pl, ""))
+	missing := func(p probe) bool { return answers[p.name].Body == nil }
+	if !slices.ContainsFunc(pl.probes, missing) {
+		return answers
+	}
+	s := reference().open(pl)
+	for _, p := range pl.probes {
+		if missing(p) {
+			answers[p.name] = s.ask(p)
+		} else if p.writes() {
+			s.ask(p)
+		}
+	}
+	save(cacheFile(pl, ""), answers)
+	return answers
+}
