@@ -56,7 +56,7 @@ func validateServiceCIDR(e *kind.Errors, c, old *serviceCIDR) {
 		for i, cidr := range cidrs {
 			e.Add(validation.IsValidCIDR(at.Index(i), cidr)...)
 		}
-		if dual, err := netutils.IsDualStackCIDRStrings(cidrs); len(cidrs) == 2 && !dual && (err == nil || old == nil) {
+		if dual, err := netutils.IsDualStackCIDRStrings(cidrs); len(cidrs) == 2 && !dual && err == nil {
 			e.Invalid(at, cidrs, "may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64")
 		}
 	}

@@ -116,15 +116,15 @@ func (e *Endpoint) checkMetadata(obj, old kind.Object) field.ErrorList {
 		}
 	}
 	errs := apivalidation.ValidateObjectMetaAccessor(obj, e.Kind.Namespaced, validName, metadataPath)
-	for _, err := range errs {
-		rewordOwnerError(err)
-	}
 	if old != nil {
 		errs = append(errs, apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, metadataPath)...)
 	} else if len(errs) == 0 {
 		for _, flaw := range content.IsPathSegmentName(obj.GetName()) {
 			errs = append(errs, field.Invalid(metadataPath.Child("name"), obj.GetName(), flaw))
 		}
+	}
+	for _, err := range errs {
+		rewordOwnerError(err)
 	}
 	if e.Kind.Custom == nil && !e.Kind.AnyFinalizer {
 		for i, name := range obj.GetFinalizers() {
