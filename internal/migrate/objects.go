@@ -161,6 +161,9 @@ func (s *survey) visitBuiltin(ctx context.Context, resource *kind.Resource, name
 	}
 	obj, err := item.Decode()
 	var lost, gated []string
+	if err == nil && resource.AfterRead != nil {
+		resource.AfterRead(obj.(kind.Object))
+	}
 	if err == nil {
 		lost, err = item.Kind.Normalize(obj.(kind.Object))
 	}

@@ -22,7 +22,7 @@ func services(cfg Config, into *proxy.Proxy) *kind.Resource {
 	pools := newServicePools(cfg)
 	serviceType := func(s *service) string { return string(s.Spec.Type) }
 	about := doc[corev1.ServiceSpec]
-	return storedUnder("services/specs", kind.Spec[*service]{
+	resource := storedUnder("services/specs", kind.Spec[*service]{
 		GroupVersion: corev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "services", Short: []string{"svc"}, Categories: []string{"all"}, Namespaced: true},
 		Traits:       kind.Traits{ValidName: apivalidation.NameIsDNS1035Label, CreateOnUpdate: true, ReturnDeleted: true},
@@ -47,6 +47,12 @@ func services(cfg Config, into *proxy.Proxy) *kind.Resource {
 			Prepare: keepSpec[*service], Validate: validateServiceStatus, Warn: warnServiceStatus, Ignores: []string{"spec"},
 		})},
 	})
+	resource.AfterRead = func(obj kind.Object) {
+		if s := obj.(*service); isExternalName(s) {
+			s.Spec.InternalTrafficPolicy = nil
+		}
+	}
+	return resource
 }
 
 func isExternalName(s *service) bool { return s.Spec.Type == corev1.ServiceTypeExternalName }

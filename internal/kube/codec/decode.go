@@ -113,6 +113,9 @@ func DecodeStored(value []byte, resource *kind.Resource) (kind.Object, *kind.Kin
 	if custom := item.Kind.Custom; custom != nil && custom.Repair != nil {
 		custom.Repair(obj)
 	}
+	if resource.AfterRead != nil {
+		resource.AfterRead(obj)
+	}
 	_, err = item.Kind.Normalize(obj)
 	return obj, item.Kind, err
 }

@@ -30,6 +30,8 @@ type Resource struct {
 	Unconverted bool
 	// TTL, if set, is how long an object lasts after its last write.
 	TTL time.Duration
+	// AfterRead, if set, runs on what comes from the store. It hides what kube-apiserver stores and never shows.
+	AfterRead func(Object)
 	// NeverEncrypted marks the servers' own records, which kube-apiserver reads in the clear even if every resource is encrypted.
 	NeverEncrypted bool
 }
