@@ -33,7 +33,7 @@ func NewManager(res *kind.Resource, k *kind.Kind, subresource string, ignores []
 	o, ignored := objects{res, k}, parsePaths(ignores...)
 	filters := map[fieldpath.APIVersion]fieldpath.Filter{}
 	for _, version := range res.Versions {
-		filters[fieldpath.APIVersion(version.GroupVersion.String())] = fieldpath.NewExcludeSetFilter(ignored)
+		filters[fieldpath.APIVersion(version.APIVersion())] = fieldpath.NewExcludeSetFilter(ignored)
 	}
 	library, err := managedfields.NewDefaultCRDFieldManager(o, o, o, o, k.GVK(), k.GroupVersion, subresource, filters)
 	return &Manager{o, library, sync.OnceValue(func() *quick { return newQuick(o, subresource, ignored) })}, err

@@ -41,7 +41,7 @@ func newQuick(o objects, subresource string, ignored *fieldpath.Set) *quick {
 	}
 	unowned := parsePaths("apiVersion", "kind", "metadata", "metadata.name", "metadata.namespace", "metadata.creationTimestamp", "metadata.selfLink",
 		"metadata.uid", "metadata.clusterName", "metadata.generation", "metadata.managedFields", "metadata.resourceVersion")
-	return &quick{lastID.Add(1), o, o.kind.GroupVersion.String(), subresource, empty, ignored, unowned}
+	return &quick{lastID.Add(1), o, o.kind.APIVersion(), subresource, empty, ignored, unowned}
 }
 
 func (q *quick) writer(manager string, operation metav1.ManagedFieldsOperationType) owner {

@@ -20,7 +20,7 @@ func switchedOff(settings []string) (off []schema.GroupVersionResource, err erro
 	}
 	known := map[string]bool{"api/all": true, "api/ga": true}
 	for _, k := range server.DefaultCatalog().Served {
-		version := k.GroupVersion.String()
+		version := k.APIVersion()
 		resource := version + "/" + k.Plural
 		known[version], known[resource] = true, true
 		on := true

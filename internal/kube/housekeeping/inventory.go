@@ -154,7 +154,7 @@ func (inv *inventory) resourceFor(source *kind.Resource) *resource {
 	r.version.Store(source.Versions[max(0, slices.IndexFunc(source.Versions, func(k *kind.Kind) bool { return !k.Unserved }))])
 	for _, k := range source.Versions {
 		if !k.Unserved {
-			apiVersion := k.GroupVersion.String()
+			apiVersion := k.APIVersion()
 			inv.kinds[kindName{apiVersion, k.Kind}], inv.kinds[kindName{apiVersion, strings.ToLower(k.Kind)}] = r, r
 		}
 	}

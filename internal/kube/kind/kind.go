@@ -142,6 +142,9 @@ type Custom struct {
 // GVK names the kind's type.
 func (s *Spec[T]) GVK() schema.GroupVersionKind { return s.WithKind(s.Kind) }
 
+// APIVersion is the kind's group and version as an object gives them.
+func (s *Spec[T]) APIVersion() string { return s.String() }
+
 // GVR names the kind's route.
 func (s *Spec[T]) GVR() schema.GroupVersionResource { return s.WithResource(s.Plural) }
 

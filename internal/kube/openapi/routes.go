@@ -24,7 +24,7 @@ func (m model) OpenAPIModelName() string { return string(m) }
 
 func modelsOf(k *kind.Kind) (object, list model) {
 	if k.Custom != nil {
-		prefix := k.GroupVersion.String() + "."
+		prefix := k.APIVersion() + "."
 		return model(util.ToRESTFriendlyName(prefix + k.Kind)), model(util.ToRESTFriendlyName(prefix + k.ListKind))
 	}
 	object = model(level.Name(reflect.TypeOf(k.New()).Elem()))

@@ -96,7 +96,7 @@ func (e *Endpoint) replicasPaths() managedfields.ResourcePathMappings {
 				path = append(path, fieldpath.PathElement{FieldName: &name})
 			}
 		}
-		paths[k.GroupVersion.String()] = path
+		paths[k.APIVersion()] = path
 	}
 	return paths
 }

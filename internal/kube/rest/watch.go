@@ -56,7 +56,7 @@ func (x *exchange) watch() error {
 
 	s := &watchStream{
 		exchange: x, cancel: cancel, control: http.NewResponseController(x.w),
-		variant: x.endpoint.Kind.GroupVersion.String() + " " + string(x.wants.format) + " " + x.wants.as.String(),
+		variant: x.endpoint.Kind.APIVersion() + " " + string(x.wants.format) + " " + x.wants.as.String(),
 	}
 	defer s.unblockWhenOver()()
 	err = x.endpoint.Watch(x.call, registry.WatchQuery{Query: query, Bookmarks: options.AllowWatchBookmarks, InitialEvents: options.SendInitialEvents}, s)
