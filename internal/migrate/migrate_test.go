@@ -101,7 +101,6 @@ func TestObjects(t *testing.T) {
 	})})
 	for _, want := range []string{
 		`^10 objects`,
-		`obstacle: leases.coordination.k8s.io would lose spec.strategy`,
 		`obstacle: pods would lose spec.schedulingGroup.*"pods/a/newer"`,
 		`obstacle: pods can't be read: it is stored as "v2".*"pods/a/future"`,
 		`obstacle: "clustertrustbundles" is no resource`,
@@ -114,7 +113,8 @@ func TestObjects(t *testing.T) {
 			t.Errorf("want %s", want)
 		}
 	}
-	if t.Failed() || obstacles != 4 || regexp.MustCompile(`widgets|a/fine|hidden`).MatchString(got) {
+	// The Lease keeps its gated field through later writes, as on kube-apiserver, so it is no obstacle.
+	if t.Failed() || obstacles != 3 || regexp.MustCompile(`widgets|a/fine|a/gated|hidden`).MatchString(got) {
 		t.Errorf("got %d obstacles:\n%s", obstacles, got)
 	}
 	if got, _ := outcome(t, Config{Snapshot: snapshotOf(t, map[string]string{"/elsewhere": "x"})}); !strings.Contains(got, "holds no Kubernetes data") {

@@ -88,7 +88,8 @@ func (p pruner) prune(v reflect.Value) (paths []string) {
 			}
 		}
 	case reflect.Map:
-		for key, value := range v.Seq2() {
+		for entries := v.MapRange(); entries.Next(); { // Ranging over a function would move paths to the heap.
+			key, value := entries.Key(), entries.Value()
 			settable := reflect.New(value.Type()).Elem()
 			settable.Set(value)
 			if below := p.prune(settable); below != nil {

@@ -122,7 +122,7 @@ func (doc swagger) writeProtobuf(w io.Writer) error {
 		pieces = append(pieces, swagger{Swagger: doc.Swagger, Info: doc.Info, Definitions: map[string]jsontext.Value{name: doc.Definitions[name]}})
 	}
 	for _, piece := range pieces {
-		encoded, err := jsonv2.Marshal(piece)
+		encoded, err := jsonv2.Marshal(piece, jsonv2.Deterministic(true))
 		if err != nil {
 			return err
 		}
