@@ -93,7 +93,7 @@ func (w nodeWrite) ownNode() error {
 	}
 	old, ok := w.GetOldObject().(*corev1.Node)
 	if !ok {
-		if obj.Spec.ConfigSource != nil {
+		if obj.Spec.ConfigSource != nil { //nolint:staticcheck // Deprecated, but a node can still send it.
 			return fmt.Errorf("node %q is not allowed to create pods with a non-nil configSource", w.node)
 		}
 		if reserved := reservedChanges(obj.Labels, nil); reserved != "" {
@@ -102,7 +102,7 @@ func (w nodeWrite) ownNode() error {
 		return nil
 	}
 	switch reserved := reservedChanges(obj.Labels, old.Labels); {
-	case obj.Spec.ConfigSource != nil && !equality.Semantic.DeepEqual(obj.Spec.ConfigSource, old.Spec.ConfigSource):
+	case obj.Spec.ConfigSource != nil && !equality.Semantic.DeepEqual(obj.Spec.ConfigSource, old.Spec.ConfigSource): //nolint:staticcheck // Deprecated, but a node can still send it.
 		return fmt.Errorf("node %q is not allowed to update configSource to a new non-nil configSource", w.node)
 	case !equality.Semantic.DeepEqual(obj.Spec.Taints, old.Spec.Taints):
 		return fmt.Errorf("node %q is not allowed to modify taints", w.node)

@@ -39,7 +39,7 @@ func switchedOff(settings []string) (off []schema.GroupVersionResource, err erro
 	}
 	for _, key := range slices.Sorted(maps.Keys(switches)) {
 		// All is more than there is, unless alpha and beta are taken out again.
-		if switches[key] && (!known[key] || key == "api/all" && !(isOff(switches, "api/alpha") && isOff(switches, "api/beta"))) {
+		if switches[key] && (!known[key] || key == "api/all" && (!isOff(switches, "api/alpha") || !isOff(switches, "api/beta"))) {
 			return nil, fmt.Errorf("%s can't be switched on: Keelson has only the APIs that 1.34 serves by default", key)
 		}
 		if !known[key] && !strings.Contains(key, "alpha") && !strings.Contains(key, "beta") {

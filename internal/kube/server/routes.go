@@ -81,7 +81,7 @@ func (m *pathMux) serveIndex(w http.ResponseWriter, _ *http.Request) {
 		}
 	}
 	for _, d := range m.catalog().Delegations {
-		paths.Insert("/apis/"+d.Group, "/apis/"+d.GroupVersion.String())
+		paths.Insert("/apis/"+d.Group, "/apis/"+d.Group+"/"+d.Version)
 	}
 	responsewriters.WriteRawJSON(http.StatusOK, metav1.RootPaths{Paths: sets.List(paths)}, w)
 }
