@@ -227,7 +227,9 @@ func TestFullEtcd(t *testing.T) {
 		_, err := store.Compact(ctx, revision, clientv3.WithCompactPhysical())
 		return err
 	})
-	c.await("the alarm to be cleared", func() bool { return len(c.events("Defragmented")) > 0 && len(c.events("AlarmCleared")) > 0 && c.ready() })
+	c.await("the alarm to be cleared", func() bool {
+		return len(c.events("Defragmented")) > 0 && len(c.events("AlarmCleared")) > 0 && c.ready()
+	})
 	w.check()
 }
 
