@@ -75,10 +75,13 @@ func (p *Process) Await(what string, try func() error) {
 	Eventually(p.t, what, func() error {
 		select {
 		case <-p.exited:
-			p.t.Fatalf("waiting for %s: %s ended with %v", what, p.cmd.Path, p.cmd.ProcessState)
+			if try() != nil { // It may have done it just before it ended.
+				p.t.Fatalf("waiting for %s: %s ended with %v", what, p.cmd.Path, p.cmd.ProcessState)
+			}
+			return nil
 		default:
+			return try()
 		}
-		return try()
 	})
 }
 
