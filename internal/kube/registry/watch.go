@@ -20,9 +20,9 @@ const (
 	lastBookmarkLead = 2 * time.Second
 	// A write to a connection costs more than the event in it. So after a change that many watchers got, each
 	// lets the next ones gather. A change that comes alone, or has few watchers, is not held up.
-	gatherPerWatcher = 150 * time.Microsecond
-	minGather        = time.Millisecond
-	maxGather        = 15 * time.Millisecond
+	gatherPerWatcher = 500 * time.Microsecond
+	minGather        = 5 * time.Millisecond
+	maxGather        = 50 * time.Millisecond
 )
 
 // A WatchQuery says what to watch, and from when.
