@@ -90,7 +90,6 @@ func (m *Member) Compact(ctx context.Context, r *pb.CompactionRequest) (*pb.Comp
 	if err != nil {
 		return nil, err
 	}
-	m.relieveQuota(ctx)
 	if r.Physical {
 		err = m.sweep(ctx, false)
 	}

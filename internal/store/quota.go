@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -24,6 +25,7 @@ func (m *Member) makeRoom(ctx context.Context, request proto.Message) error {
 		if err := m.Linearize(ctx); err != nil {
 			return err
 		}
+		m.relieveQuota(ctx)
 	}
 	if m.machine.Cluster().Alarmed(pb.AlarmType_NOSPACE) {
 		return rpctypes.ErrGRPCNoSpace
@@ -48,6 +50,19 @@ func (m *Member) makeRoom(ctx context.Context, request proto.Message) error {
 
 func (m *Member) outOfQuota(growth int64) bool {
 	return m.cfg.QuotaBytes > 0 && m.kv.Size()+growth > m.cfg.QuotaBytes || m.machine.Cluster().Alarmed(pb.AlarmType_NOSPACE)
+}
+
+// reliefDelay lets etcd's own recipe (compact, defragment, disarm) still find the alarm. A write doesn't wait for it.
+const reliefDelay = 3 * time.Second
+
+func (m *Member) relieveQuotaSoon() {
+	if m.machine.Cluster().Alarmed(pb.AlarmType_NOSPACE) {
+		m.workers.Go(func() {
+			if sleep(m.life, reliefDelay) {
+				m.relieveQuota(m.life)
+			}
+		})
+	}
 }
 
 // relieveQuota clears the alarms that the quota raised, once a tenth of it is free.

@@ -87,8 +87,8 @@ func (m *Member) sweepLoop() error {
 		if m.await(m.life, m.compacted) != nil {
 			return nil
 		}
-		if m.standing.Load().leader == m.ID() { // Whoever asked for the compaction may not have lived to do this.
-			m.relieveQuota(m.life)
+		if m.standing.Load().leader == m.ID() {
+			m.relieveQuotaSoon()
 		}
 	}
 }
