@@ -35,6 +35,8 @@ func playWithControllerManager(t *testing.T, plane *harness.Plane, rootCA string
 	}
 	harness.Start(t, exec.Command(harness.Reference(t, "kube-controller-manager"),
 		"--kubeconfig="+plane.Kubeconfig, "--root-ca-file="+rootCA, "--controllers="+strings.Join(controllers, ","),
+		// It counts from its caches, and a count that missed a new object stands until the next period.
+		"--resource-quota-sync-period=1s",
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000"))
 	configMaps := kubernetes.NewForConfigOrDie(plane.Config).CoreV1().ConfigMaps("default")
 	harness.Eventually(t, "the controller manager's root CA", func() error {
@@ -44,7 +46,17 @@ func playWithControllerManager(t *testing.T, plane *harness.Plane, rootCA string
 		}
 		return err
 	})
+	awaitWatches(t, plane)
 	housetest.Run(t, plane.Config)
+}
+
+// awaitWatches returns once the collector follows the kinds that own and are owned in the scripts. Until then it would
+// let an owner go whose dependents it hasn't heard of. It may find the first stray in a list, but the second only by a watch.
+func awaitWatches(t *testing.T, plane *harness.Plane) {
+	for _, resource := range []string{"widgets", "configmaps", "secrets"} {
+		stray := fmt.Sprintf("create %[1]s/stray {metadata: {ownerReferences: [{apiVersion: v1, kind: Secret, name: nobody, uid: u}]}}\ngone %[1]s/stray\n", resource)
+		housetest.Play(t, plane.Config, "default", stray+stray)
+	}
 }
 
 // The main module plays the same scripts on Keelson's controllers.

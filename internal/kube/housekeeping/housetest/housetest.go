@@ -56,7 +56,8 @@ var kinds = map[string]struct {
 
 // Prepare creates the scripts' CRD. It comes before a real controller manager starts, which looks for new kinds only twice a minute.
 func Prepare(t *testing.T, config *rest.Config) {
-	Play(t, config, "default", "create customresourcedefinitions/widgets.example.com "+Definition("Widget"))
+	Play(t, config, "default", "create customresourcedefinitions/widgets.example.com "+Definition("Widget")+`
+		want customresourcedefinitions/widgets.example.com {status: {conditions: [{}, {type: Established, status: "True"}]}}`)
 }
 
 // Definition is the body of the CRD for Widget or Gadget.
