@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -28,25 +29,28 @@ func aggregateRoles(h *house) controller {
 			queue.AddAfter(clusterRoles.Resource, aggregationPause)
 		}
 	}
-	return controller{changed: changed, work: queue.workers(1, func(ctx context.Context, _ string) error {
+	round := func(ctx context.Context) error {
 		roles, err := kind.List[*rbacv1.ClusterRole](ctx, h.api, kind.Ref{Resource: clusterRoles}, kind.Selector{})
 		if err != nil {
 			return err
 		}
-		for _, role := range roles {
+		for _, role := range slices.Backward(roles) { // So that one round fills view, then edit, then admin.
 			if role.AggregationRule != nil {
 				err = errors.Join(err, aggregate(ctx, h, role, roles))
 			}
 		}
 		return err
-	})}
+	}
+	return controller{changed: changed, first: round, work: queue.workers(1, func(ctx context.Context, _ string) error { return round(ctx) })}
 }
 
+// aggregate updates role too, for the rest of the round.
 func aggregate(ctx context.Context, h *house, role *rbacv1.ClusterRole, roles []*rbacv1.ClusterRole) error {
 	rules, err := selectedRules(role, roles)
 	if err != nil || equality.Semantic.DeepEqual(rules, role.Rules) {
 		return err
 	}
+	role.Rules = rules
 	_, err = kind.Update(ctx, h.api, h.writing(kind.Ref{Resource: clusterRoles, Name: role.Name}), func(current *rbacv1.ClusterRole) error {
 		if current.ResourceVersion == role.ResourceVersion { // Otherwise another round is due.
 			current.Rules = rules

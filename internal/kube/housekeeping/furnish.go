@@ -67,6 +67,20 @@ func publishedByRival(c *corev1.ConfigMap, started time.Time) bool {
 // furnish gives every live namespace a copy of an object. Repair, if set, sees each copy when it changes.
 func furnish(h *house, resource schema.GroupVersionResource, model kind.Object, repair func(context.Context, *object) error) controller {
 	queue, name := newQueue[string](h.log), model.GetName()
+	create := func(ctx context.Context, namespace string) error {
+		_, err := h.api.Create(ctx, h.writing(kind.Ref{Resource: resource, Namespace: namespace}), model)
+		if apierrors.IsAlreadyExists(err) {
+			return nil
+		}
+		return err
+	}
+	first := func(ctx context.Context) error {
+		_, err := h.api.Get(ctx, kind.Ref{Resource: resource, Namespace: metav1.NamespaceDefault, Name: name})
+		if apierrors.IsNotFound(err) {
+			return create(ctx, metav1.NamespaceDefault)
+		}
+		return err
+	}
 	changed := func(c change) {
 		switch {
 		case c.resource.is(namespaces) && c.before == nil && h.inventory.in(resource, c.name)[name] == nil:
@@ -86,11 +100,7 @@ func furnish(h *house, resource schema.GroupVersionResource, model kind.Object, 
 		case present != nil:
 			return repair(ctx, present)
 		}
-		_, err = h.api.Create(ctx, h.writing(kind.Ref{Resource: resource, Namespace: namespace}), model)
-		if apierrors.IsAlreadyExists(err) {
-			return nil
-		}
-		return err
+		return create(ctx, namespace)
 	}
-	return controller{changed: changed, work: queue.workers(concurrentWrites, provide)}
+	return controller{changed: changed, first: first, work: queue.workers(concurrentWrites, provide)}
 }

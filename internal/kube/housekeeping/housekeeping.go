@@ -10,6 +10,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -18,8 +19,12 @@ import (
 	"github.com/keelson/keelson/internal/kube/quota"
 )
 
-// fieldManager differs from kube-controller-manager's, so that each can tell what the other wrote.
-const fieldManager = "keelson"
+const (
+	// fieldManager differs from kube-controller-manager's, so that each can tell what the other wrote.
+	fieldManager = "keelson"
+	// firstChoresTimeout is the longest that a webhook which hangs can hold up a start.
+	firstChoresTimeout = 5 * time.Second
+)
 
 // Config says which controllers run. The zero value runs none.
 type Config struct {
@@ -43,11 +48,14 @@ type controller struct {
 	changed func(change)
 	// served, if set, learns of a resource that is new or has new versions.
 	served func(*resource)
-	work   func(context.Context)
+	// first, if set, does what a new plane's first client expects to find done. It can't use the inventory yet.
+	first func(context.Context) error
+	work  func(context.Context)
 }
 
-// Run runs the chosen controllers until ctx ends. Quotas is the keeper that admission charges.
-func Run(ctx context.Context, api kind.API, quotas *quota.Keeper, cfg Config, logger *slog.Logger) {
+// Start does the chosen controllers' first chores, and leaves them running until ctx ends. Wait returns when they have stopped.
+// Quotas is the keeper that admission charges.
+func Start(ctx context.Context, api kind.API, quotas *quota.Keeper, cfg Config, logger *slog.Logger) (wait func()) {
 	inventory := newInventory(api)
 	for _, c := range catalog() {
 		if cfg.Controllers.names.Has(c.name) {
@@ -58,14 +66,27 @@ func Run(ctx context.Context, api kind.API, quotas *quota.Keeper, cfg Config, lo
 		}
 	}
 	if len(inventory.controllers) == 0 {
-		return
+		return func() {}
 	}
+	doFirstChores(ctx, inventory.controllers)
 	var running sync.WaitGroup
 	for _, c := range inventory.controllers {
 		running.Go(func() { c.work(ctx) })
 	}
-	inventory.run(ctx)
-	running.Wait()
+	running.Go(func() { inventory.run(ctx) })
+	return running.Wait
+}
+
+func doFirstChores(ctx context.Context, controllers []controller) {
+	ctx, cancel := context.WithTimeout(ctx, firstChoresTimeout)
+	defer cancel()
+	var doing sync.WaitGroup
+	defer doing.Wait()
+	for _, c := range controllers {
+		if c.first != nil {
+			doing.Go(func() { _ = contain(func() error { return c.first(ctx) }) }) // Its work tries again, and reports.
+		}
+	}
 }
 
 // actorOf has the name of the real controller's ServiceAccount, since webhooks and policies make exceptions for that.

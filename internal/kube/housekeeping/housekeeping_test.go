@@ -2,17 +2,21 @@ package housekeeping_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/keelson/keelson/internal/kube/builtin"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
@@ -42,6 +46,30 @@ func TestScripts(t *testing.T) {
 			delete customresourcedefinitions/gadgets.example.com
 			gone configmaps/owned`)
 	})
+
+	t.Run("objects that no version serves don't hold up a namespace", func(t *testing.T) {
+		housetest.Play(t, config, "unserved", `
+			create namespaces/$ns
+			gone customresourcedefinitions/gadgets.example.com
+			create customresourcedefinitions/gadgets.example.com `+housetest.Definition("Gadget")+`
+			create gadgets/g
+			patch customresourcedefinitions/gadgets.example.com `+strings.Replace(housetest.Definition("Gadget"), "served: true", "served: false", 1)+`
+			delete namespaces/$ns
+			gone namespaces/$ns`)
+	})
+}
+
+func TestNewPlaneIsFurnishedWhenItAnswers(t *testing.T) {
+	client := kubernetes.NewForConfigOrDie(servertest.StartWithControllers(t, housekeeping.All()))
+	admin, roleErr := client.RbacV1().ClusterRoles().Get(t.Context(), "admin", metav1.GetOptions{})
+	_, accountErr := client.CoreV1().ServiceAccounts("default").Get(t.Context(), "default", metav1.GetOptions{})
+	_, bundleErr := client.CoreV1().ConfigMaps("default").Get(t.Context(), "kube-root-ca.crt", metav1.GetOptions{})
+	if err := errors.Join(roleErr, accountErr, bundleErr); err != nil {
+		t.Fatal(err)
+	}
+	if !slices.ContainsFunc(admin.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "pods/log") }) {
+		t.Errorf("admin lacks the rules of view: %v", admin.Rules)
+	}
 }
 
 func TestSelection(t *testing.T) {
@@ -74,11 +102,10 @@ func (f fixture) keepHouse(controllers string) {
 	var cfg housekeeping.Config
 	f.check(cfg.Controllers.Set(controllers))
 	ctx, stop := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { housekeeping.Run(ctx, f.second, nil, cfg, slog.New(slog.NewTextHandler(f.Output(), nil))) })
+	wait := housekeeping.Start(ctx, f.second, nil, cfg, slog.New(slog.NewTextHandler(f.Output(), nil)))
 	f.Cleanup(func() {
 		stop()
-		running.Wait()
+		wait()
 	})
 }
 

@@ -178,7 +178,7 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	background.Go(func() { housekeeping.Run(ctx, reg, quotas, cfg.Housekeeping, cfg.Logger) })
+	background.Go(housekeeping.Start(ctx, reg, quotas, cfg.Housekeeping, cfg.Logger))
 	if !cfg.AsSaved {
 		background.Go(func() { fairness.Maintain(ctx, reg, cfg.Logger) })
 		background.Go(func() { builtin.RepairAllocations(ctx, reg, cfg.Builtin, cfg.Logger) })

@@ -55,7 +55,7 @@ var kinds = map[string]struct {
 }
 
 // Prepare creates the scripts' CRD. It comes before a real controller manager starts, which looks for new kinds only twice a minute.
-func Prepare(t *testing.T, config *rest.Config) {
+func Prepare(t testing.TB, config *rest.Config) {
 	Play(t, config, "default", "create customresourcedefinitions/widgets.example.com "+Definition("Widget")+`
 		want customresourcedefinitions/widgets.example.com {status: {conditions: [{}, {type: Established, status: "True"}]}}`)
 }
@@ -88,7 +88,7 @@ func Run(t *testing.T, config *rest.Config) {
 }
 
 // Play plays one script in a namespace.
-func Play(t *testing.T, config *rest.Config, namespace, script string) {
+func Play(t testing.TB, config *rest.Config, namespace, script string) {
 	t.Helper()
 	p := &player{t: t, client: dynamic.NewForConfigOrDie(config), namespace: namespace, created: map[string]*unstructured.Unstructured{}}
 	for line := range strings.Lines(strings.ReplaceAll(script, "$ns", namespace)) {
@@ -101,7 +101,7 @@ func Play(t *testing.T, config *rest.Config, namespace, script string) {
 }
 
 type player struct {
-	t         *testing.T
+	t         testing.TB
 	client    dynamic.Interface
 	namespace string
 	created   map[string]*unstructured.Unstructured
