@@ -2,6 +2,7 @@ package housekeeping
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -23,15 +24,26 @@ import (
 	"github.com/keelson/keelson/compat/harness"
 )
 
-var withPlatform = flag.Bool("platform", false, "install the platform data set before the snapshot is taken")
+var (
+	withPlatform = flag.Bool("platform", false, "install the platform data set before the snapshot is taken")
+	writtenBy    = flag.String("written-by", "", "the `path` of an older kube-apiserver that writes what the snapshot holds")
+)
 
 func TestCopyOfASnapshot(t *testing.T) {
 	t.Parallel()
 	const encryption = "--encryption-provider-config=testdata/encryption.yaml"
 	etcd := harness.StartEtcd(t, "--unsafe-no-fsync")
-	cluster := harness.StartAPIServer(t, []string{harness.Reference(t, "kube-apiserver")}, etcd.URL, encryption, "--etcd-prefix=/kubernetes.io")
+	start := func(program string) *harness.Plane {
+		return harness.StartAPIServer(t, []string{program}, etcd.URL, encryption, "--etcd-prefix=/kubernetes.io")
+	}
+	reference := harness.Reference(t, "kube-apiserver")
+	cluster := start(cmp.Or(*writtenBy, reference))
+	files := []string{"testdata/kinds.yaml", "testdata/objects.yaml"}
+	if *writtenBy == "" {
+		files = append(files, "testdata/newest.yaml")
+	}
 	webhook, calls := countConnections(t)
-	for _, file := range []string{"testdata/kinds.yaml", "testdata/objects.yaml"} {
+	for _, file := range files {
 		cluster.Install(harness.Manifest{Name: file, YAML: strings.ReplaceAll(string(must(os.ReadFile(file))(t)), "WEBHOOK", webhook)})
 		cluster.Kubectl("wait", "--for=condition=Established", "--timeout=3m", "crd/widgets.example.com")
 	}
@@ -41,6 +53,10 @@ func TestCopyOfASnapshot(t *testing.T) {
 	}
 	file, revision := save(t, etcd)
 	saved := must(os.ReadFile(file))(t)
+	if *writtenBy != "" { // A copy shows what an upgrade would.
+		cluster.Kill()
+		cluster = start(reference)
+	}
 	resources := listable(t, cluster)
 	want := everything(t, cluster, resources, revision)
 	cluster.Kill()

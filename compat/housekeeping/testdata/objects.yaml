@@ -8,7 +8,3 @@ items:
 # Housekeeping would delete these two.
 - {apiVersion: v1, kind: Namespace, metadata: {name: ending}}
 - {apiVersion: v1, kind: ConfigMap, metadata: {name: guarded, ownerReferences: [{apiVersion: v1, kind: Pod, name: gone, uid: u}]}}
-# kube-apiserver stores these in beta versions.
-- {apiVersion: storage.k8s.io/v1, kind: VolumeAttributesClass, metadata: {name: fast}, driverName: example.com, parameters: {speed: high}}
-- {apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}, spec: {}}
-- {apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: gpu}, spec: {devices: {requests: [{name: one, exactly: {deviceClassName: gpu}}]}}}
