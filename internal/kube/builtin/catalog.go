@@ -110,7 +110,7 @@ func Resources(cfg Config) []*kind.Resource {
 		serviceCIDRs(),
 		ipAddresses(),
 		endpointSets(),
-		endpointSlices(),
+		withV1beta1(endpointSlices(), upgradeEndpointSlice),
 		ingresses(),
 		ingressClasses(),
 		networkPolicies(),

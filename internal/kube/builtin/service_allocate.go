@@ -154,7 +154,7 @@ func claimClusterIPs(r *kind.Request, s, old *service, dryRun bool, taken sets.S
 		pool := ipPool{api: r.API, family: spec.IPFamilies[i], owner: s, dryRun: dryRun}
 		if i >= len(spec.ClusterIPs) {
 			addr, err := pool.claimAny(r)
-			if errors.Is(err, errRangeFull) {
+			if _, refused := errors.AsType[refusal](err); refused {
 				return apierrors.NewInternalError(fmt.Errorf("failed to allocate a serviceIP: %w", err))
 			} else if err != nil {
 				return err

@@ -22,8 +22,10 @@ const (
 	// ipAllocatorName marks the IPAddresses that stand for cluster IPs.
 	ipAllocatorName = "ipallocator.k8s.io"
 
-	errIPTaken      refusal = "provided IP is already allocated"
-	errIPOutOfRange refusal = "the provided network does not match the current range"
+	// errNoServiceCIDR is met in the copy of a cluster from before 1.33.
+	errNoServiceCIDR refusal = "there is no ServiceCIDR to take it from: create one"
+	errIPTaken       refusal = "provided IP is already allocated"
+	errIPOutOfRange  refusal = "the provided network does not match the current range"
 )
 
 // An ipPool claims addresses of one family for one Service. The claim is the
@@ -80,6 +82,9 @@ func (p ipPool) claimAny(ctx context.Context) (netip.Addr, error) {
 // ranges returns the family's prefixes from the ServiceCIDRs that are open for new addresses.
 func (p ipPool) ranges(ctx context.Context) ([]netip.Prefix, error) {
 	cidrs, err := kind.List[*serviceCIDR](ctx, p.api, serviceCIDRRef(""), kind.Selector{})
+	if err == nil && len(cidrs) == 0 {
+		return nil, errNoServiceCIDR
+	}
 	var ranges []netip.Prefix
 	for _, c := range cidrs {
 		if c.DeletionTimestamp != nil || meta.IsStatusConditionFalse(c.Status.Conditions, networkingv1.ServiceCIDRConditionReady) {

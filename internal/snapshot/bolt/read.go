@@ -28,7 +28,7 @@ func NewReader(file io.ReaderAt, size int64) (*Reader, error) {
 	m, found := newestMeta(file)
 	switch {
 	case !found:
-		return nil, errors.New("it does not begin like a bbolt database")
+		return nil, errors.New("it does not begin like a bbolt database; if it is compressed or an archive, unpack it first")
 	case m.Pages > uint64(size)/uint64(m.PageSize):
 		return nil, fmt.Errorf("it is truncated: %d bytes don't hold its %d pages of %d bytes", size, m.Pages, m.PageSize)
 	}

@@ -4,24 +4,31 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
 
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1beta1 "k8s.io/api/discovery/v1beta1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/api/resource/v1beta1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/kube/kind"
 )
 
-// Kubernetes 1.32 and 1.33 stored claims and slices as v1beta1, which nests the same fields differently.
+// Kubernetes 1.32 and 1.33 stored resource claims and slices as v1beta1, which nests the same fields differently.
+// EndpointSlices too were stored so, for years after they were served as v1.
 
 // withV1beta1 lets a resource read that version. upgrade moves what is nested differently; the rest goes by name.
 func withV1beta1[Old, New kind.Object](r *kind.Resource, upgrade func(old Old, obj New) error) *kind.Resource {
 	current := r.Stored()
+	earlier := schema.GroupVersion{Group: current.Group, Version: "v1beta1"}
 	r.Versions = append(r.Versions, kind.Define(kind.Spec[Old]{
-		GroupVersion: v1beta1.SchemeGroupVersion, Names: current.Names, Traits: kind.Traits{Unserved: true},
+		GroupVersion: earlier, Names: current.Names, Traits: kind.Traits{Unserved: true},
 	}))
 	r.Convert = func(_ context.Context, old kind.Object, to *kind.Kind) (kind.Object, error) {
 		if to != current {
-			return nil, errors.New("resource.k8s.io/v1beta1 is only read")
+			return nil, fmt.Errorf("%s is only read", earlier)
 		}
 		obj := current.New()
 		if err := copyByName(old, obj); err != nil {
@@ -62,4 +69,22 @@ func upgradeSlice(old *v1beta1.ResourceSlice, s *resourceSlice) (err error) {
 		err = errors.Join(err, copyByName(device.Basic, &s.Spec.Devices[i]))
 	}
 	return err
+}
+
+// upgradeEndpointSlice keeps of an endpoint's topology only what has no field of its own.
+func upgradeEndpointSlice(old *discoveryv1beta1.EndpointSlice, s *endpointSlice) error {
+	for i, was := range old.Endpoints {
+		topology := maps.Clone(was.Topology)
+		if zone, ok := topology[corev1.LabelTopologyZone]; ok {
+			s.Endpoints[i].Zone = &zone
+			delete(topology, corev1.LabelTopologyZone)
+		}
+		if was.NodeName != nil && topology[corev1.LabelHostname] == *was.NodeName {
+			delete(topology, corev1.LabelHostname)
+		}
+		if len(topology) > 0 {
+			s.Endpoints[i].DeprecatedTopology = topology
+		}
+	}
+	return nil
 }
