@@ -3,6 +3,7 @@ package harness
 import (
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -34,7 +35,20 @@ func (p *Plane) Install(manifests ...Manifest) {
 	for _, m := range manifests {
 		p.KubectlWith(m.YAML, "apply", "--server-side", "-f", "-")
 		if strings.HasSuffix(m.Name, "-crds") {
-			p.KubectlWith(m.YAML, "wait", "--for=condition=Established", "--timeout=60s", "-f", "-")
+			p.awaitEstablished(m)
 		}
 	}
+}
+
+// awaitEstablished tries again, since kubectl gives up on a CRD that kube-apiserver has given no conditions yet.
+func (p *Plane) awaitEstablished(m Manifest) {
+	p.t.Helper()
+	Eventually(p.t, "the CRDs of "+m.Name, func() error {
+		wait := p.Command("kubectl", "wait", "--for=condition=Established", "-f", "-")
+		wait.Stdin = strings.NewReader(m.YAML)
+		if out, err := wait.CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
+		return nil
+	})
 }

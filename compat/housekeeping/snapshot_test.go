@@ -38,14 +38,13 @@ func TestCopyOfASnapshot(t *testing.T) {
 	}
 	reference := harness.Reference(t, "kube-apiserver")
 	cluster := start(cmp.Or(*writtenBy, reference))
-	files := []string{"testdata/kinds.yaml", "testdata/objects.yaml"}
+	files := []string{"testdata/widget-crds.yaml", "testdata/webhook.yaml", "testdata/objects.yaml"}
 	if *writtenBy == "" {
 		files = append(files, "testdata/newest.yaml")
 	}
 	webhook, calls := countConnections(t)
 	for _, file := range files {
-		cluster.Install(harness.Manifest{Name: file, YAML: strings.ReplaceAll(string(must(os.ReadFile(file))(t)), "WEBHOOK", webhook)})
-		cluster.Kubectl("wait", "--for=condition=Established", "--timeout=3m", "crd/widgets.example.com")
+		cluster.Install(harness.Manifest{Name: strings.TrimSuffix(file, ".yaml"), YAML: strings.ReplaceAll(string(must(os.ReadFile(file))(t)), "WEBHOOK", webhook)})
 	}
 	cluster.Kubectl("delete", "--wait=false", "namespace/ending")
 	if *withPlatform {
@@ -94,7 +93,7 @@ func TestBadSnapshotsAreRefusedByName(t *testing.T) {
 	etcd := harness.StartEtcd(t, "--unsafe-no-fsync")
 	harness.Run(t, exec.Command(harness.Reference(t, "etcdctl"), "--endpoints="+etcd.URL, "put", "/registry/greeting", "hello"))
 	foreign, _ := save(t, etcd)
-	for file, want := range map[string]string{foreign: "holds no Kubernetes data", "testdata/kinds.yaml": "is not a usable snapshot"} {
+	for file, want := range map[string]string{foreign: "holds no Kubernetes data", "testdata/objects.yaml": "is not a usable snapshot"} {
 		dir := filepath.Join(t.TempDir(), "copy")
 		out, err := exec.CommandContext(t.Context(), harness.Keelson(t), "up", "--listen=127.0.0.1:0", "--data-dir="+dir, "--from-snapshot="+file).CombinedOutput()
 		if _, absent := os.Stat(dir); err == nil || absent == nil || !strings.Contains(string(out), file+" "+want) {
