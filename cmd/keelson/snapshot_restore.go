@@ -129,6 +129,6 @@ If etcd was stopped in good order, run these and start Keelson again:
   mv %s %[2]s
 
 If etcd crashed, that file may lack its last writes: start and stop etcd once more first.
-In a cluster, stop all members, and restore a copy of the same file on each.
+In a cluster, stop all members, and restore a copy of the same file on each, with all of them in --initial-cluster.
 `, restore, shellQuote(dir), shellQuote(dir+".etcd-backup"), shellQuote(dir+".keelson"))
 }

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -35,4 +36,27 @@ func TestAPIServerOutlivesLeaders(t *testing.T) {
 		t.Errorf("found %d objects, want 666", found)
 	}
 	wantEqualHashes(t, members)
+}
+
+// TestAPIServerGetsPastTheQuota fills the store through the real kube-apiserver. Deleting is all that its user has to do.
+func TestAPIServerGetsPastTheQuota(t *testing.T) {
+	store := startCluster(t, 1, "--quota-backend-bytes=4000000")[0]
+	p := harness.StartAPIServer(t, []string{harness.Reference(t, "kube-apiserver")}, store.url, "--etcd-compaction-interval=3s")
+	create := func() error {
+		kubectl := p.Command("kubectl", "create", "-f", "-")
+		kubectl.Stdin = strings.NewReader("---\n{apiVersion: v1, kind: ConfigMap, metadata: {generateName: filler-}, data: {text: " + strings.Repeat("x", 900_000) + "}}")
+		if output, err := kubectl.CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, output)
+		}
+		return nil
+	}
+	var refusal error
+	for created := 0; refusal == nil && created < 10; created++ {
+		refusal = create()
+	}
+	if refusal == nil || !strings.Contains(refusal.Error(), "database space exceeded") {
+		t.Fatalf("past the quota: %v", refusal)
+	}
+	p.Kubectl("delete", "configmaps", "--all")
+	harness.Eventually(t, "writes resume", create)
 }

@@ -116,6 +116,8 @@ func (ws *watchStream) create(r *pb.WatchCreateRequest) (*watcher, error) {
 	}
 	w := &watcher{request: r, id: r.WatchId}
 	switch {
+	case ws.member.Suspected(): // Its history may be wrong. Open watches get nothing new, since writes have stopped.
+		return nil, rpctypes.ErrCorrupt
 	case len(r.RangeEnd) > 0 && string(r.RangeEnd) != "\x00" && bytes.Compare(r.Key, r.RangeEnd) >= 0:
 		return nil, errEmptyWatchRange
 	case len(ws.watchers) >= maxWatchesPerStream:

@@ -20,6 +20,7 @@ type Disk struct {
 	random    *rand.Rand
 	syncDelay time.Duration
 	hung      chan struct{}
+	failing   string
 	capacity  int64 // 0 means no limit.
 	syncs     int
 	fuse      int // Changes left before blown is called.
@@ -64,6 +65,13 @@ func (d *Disk) Hang() {
 	if d.hung == nil {
 		d.hung = make(chan struct{})
 	}
+}
+
+// FailTables makes each write of a table under dir fail, after a second, until Heal.
+func (d *Disk) FailTables(dir string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.failing = dir
 }
 
 // Fill makes writes find no room until Heal.
@@ -127,7 +135,7 @@ func (d *Disk) Heal() {
 	if d.hung != nil {
 		close(d.hung)
 	}
-	d.syncDelay, d.hung, d.capacity, d.fuse = 0, nil, 0, 0
+	d.syncDelay, d.hung, d.failing, d.capacity, d.fuse = 0, nil, "", 0, 0
 }
 
 // Syncs counts the syncs so far.
@@ -150,11 +158,16 @@ func (d *Disk) intercept(op errorfs.Op) error {
 		d.syncs++
 	}
 	blows, blown, delay, hung, capacity := d.fuse == 0, d.blown, d.syncDelay, d.hung, d.capacity
+	failing := d.failing != "" && strings.HasPrefix(op.Path, d.failing)
 	d.mu.Unlock()
 	if blows {
 		blown()
 	}
 	write, table := op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt, strings.HasSuffix(op.Path, ".sst")
+	if table && write && failing {
+		time.Sleep(time.Second)
+		return syscall.EIO
+	}
 	if (log || table) && write && capacity > 0 && d.Used() >= capacity {
 		return syscall.ENOSPC
 	}

@@ -24,6 +24,7 @@ func (m *Member) ballastLoop() error {
 		if m.await(m.life, d.filled) != nil {
 			return nil
 		}
+		m.HandOver() // Only once: if every disk is full, a leader is still needed for deletions.
 		for d.waiting.Load() > 0 || d.free() < size+resumeMargin {
 			if !sleep(m.life, roomRetry) {
 				return nil

@@ -103,6 +103,22 @@ func TestWriteOutlivesItsLeaderAndAppliesOnce(t *testing.T) {
 	})
 }
 
+func TestProposalFromAnEarlierTermDoesNotApply(t *testing.T) {
+	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		leader, proposer := c.Leader(), c.Follower()
+		third := c.Nodes[slices.IndexFunc(c.Nodes, func(n *sim.Node) bool { return n != leader && n != proposer })]
+		c.Network.Stall(proposer.URL, leader.URL, 500*time.Millisecond)
+		written := make(chan error)
+		go func() { written <- failure(proposer.Member().Put(ctx, &pb.PutRequest{Key: []byte("k")})) }()
+		time.Sleep(10 * time.Millisecond)
+		check(t, failure(leader.Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: third.Member().ID()})))
+		check(t, <-written)
+		check(t, failure(third.Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: leader.Member().ID()})))
+		time.Sleep(time.Second) // The first copy reaches a member that leads again.
+		want(t, "next revision", put(t, leader.Member(), "k", "v"), 3)
+	})
+}
+
 func TestDeposedLeaderServesNoStaleRead(t *testing.T) {
 	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
 		old, follower := c.Leader(), c.Follower()
@@ -205,6 +221,30 @@ func TestLaggingMemberGetsSnapshotThroughPowerCuts(t *testing.T) {
 		check(t, err)
 		if slices.Contains(names, "state-1") {
 			t.Fatalf("no snapshot was installed: %v", names)
+		}
+	})
+}
+
+// The flush of a state that a snapshot replaces never ends, and the cutting of the log must not wait for it.
+func TestLogIsCutAfterSnapshotOvertakesFlush(t *testing.T) {
+	inCluster(t, 3, store.Config{SegmentBytes: 1 << 10}, func(t *testing.T, c *sim.Cluster) {
+		leader, lagging := c.Leader().Member(), c.Follower()
+		write := func(count int) {
+			for range count {
+				put(t, leader, "k", strings.Repeat("v", 1<<10))
+				time.Sleep(100 * time.Millisecond)
+			}
+		}
+		lagging.Disk().FailTables("/data/state-1/")
+		write(2)
+		c.Isolate(lagging)
+		write(30)
+		c.Network.Heal()
+		write(30)
+		names, err := lagging.Disk().List("/data")
+		check(t, err)
+		if len(names) > 7 || slices.Contains(names, "state-1") {
+			t.Fatalf("the data directory holds %v", names)
 		}
 	})
 }
@@ -323,25 +363,18 @@ func TestForceNewCluster(t *testing.T) {
 	})
 }
 
-func TestDivergedMemberRaisesCorrupt(t *testing.T) {
-	inCluster(t, 3, store.Config{HashCheckInterval: time.Minute}, func(t *testing.T, c *sim.Cluster) {
-		for _, n := range c.Nodes {
-			n.Crash()
-		}
-		for i, value := range []string{"same", "same", "other"} {
-			n := c.Nodes[i]
-			n.Wipe()
-			cfg := n.Config
-			cfg.FS = n.Disk()
-			check(t, store.Restore(ctx, cfg, importing(value, 0)))
-			n.MustStart()
-		}
-		time.Sleep(90 * time.Second)
-		m := c.Nodes[0].Member()
-		alarms := m.Status().Alarms
-		if len(alarms) != 1 || alarms[0].Alarm != pb.AlarmType_CORRUPT || alarms[0].MemberID != c.Nodes[2].Member().ID() {
-			t.Fatalf("alarms: %v", alarms)
-		}
-		wantError(t, failure(m.Put(ctx, &pb.PutRequest{Key: []byte("k")})), rpctypes.ErrGRPCCorrupt)
+func TestRestartRevivesNoToken(t *testing.T) {
+	inCluster(t, 1, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		n := c.Nodes[0]
+		token, err := n.Member().LogIn(ctx, "ann", n.Member().Auth().Revision)
+		check(t, err)
+		put(t, n.Member(), "k", "makes the commit index durable")
+		user, _ := n.Member().UserOf(ctx, token)
+		want(t, "user", user, "ann")
+		time.Sleep(time.Hour)
+		n.Stop()
+		n.MustStart()
+		user, _ = n.Member().UserOf(ctx, token)
+		want(t, "user of the expired token", user, "")
 	})
 }

@@ -8,9 +8,11 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
@@ -107,4 +109,55 @@ func replaceFile(t *testing.T, fs vfs.FS, file string, content []byte) {
 	check(t, err)
 	check(t, failure(f.Write(content)))
 	check(t, f.Close())
+}
+
+func TestMissingSegmentIsNamedAndCostsNoOther(t *testing.T) {
+	const missing = "/data/raft-0000000000000002.log"
+	inCluster(t, 1, store.Config{SegmentBytes: 1 << 10}, func(t *testing.T, c *sim.Cluster) {
+		n := c.Nodes[0]
+		n.Disk().FailTables("/data/") // Nothing is flushed, so every segment is needed.
+		for range 3 {
+			put(t, n.Member(), "k", strings.Repeat("v", 1<<10))
+		}
+		n.Crash()
+		check(t, n.Disk().Remove(missing))
+		wantMessage(t, n.Start(), missing, "restore a snapshot")
+		check(t, failure(n.Disk().Stat("/data/raft-0000000000000001.log")))
+	})
+}
+
+func TestDivergedMemberRaisesCorrupt(t *testing.T) {
+	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		for _, n := range c.Nodes {
+			n.Crash()
+		}
+		for i, value := range []string{"same", "same", "other"} {
+			n := c.Nodes[i]
+			n.Wipe()
+			cfg := n.Config
+			cfg.FS = n.Disk()
+			check(t, store.Restore(ctx, cfg, importing(value, 0)))
+			n.MustStart()
+		}
+		time.Sleep(90 * time.Second)
+		sound, diverged := c.Nodes[0].Member(), c.Nodes[2].Member()
+		alarms := sound.Status().Alarms
+		if len(alarms) != 1 || alarms[0].Alarm != pb.AlarmType_CORRUPT || alarms[0].MemberID != diverged.ID() {
+			t.Fatalf("alarms: %v", alarms)
+		}
+		wantError(t, failure(sound.Put(ctx, &pb.PutRequest{Key: []byte("k")})), rpctypes.ErrGRPCCorrupt)
+		want(t, "k", get(t, sound, "k"), "same")
+		wantError(t, failure(diverged.Range(ctx, &pb.RangeRequest{Key: []byte("k")})), rpctypes.ErrGRPCCorrupt)
+		wantError(t, failure(diverged.View()), rpctypes.ErrGRPCCorrupt)
+
+		check(t, failure(c.Leader().Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: diverged.ID()})))
+		time.Sleep(time.Second)
+		joiner, _ := join(t, c, sound, true)
+		joiner.MustStart()
+		waitReady(t, joiner)
+		want(t, "k on a member that joined under the diverged leader", get(t, joiner.Member(), "k"), "same")
+
+		check(t, failure(sound.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: diverged.ID()})))
+		put(t, sound, "k", "the alarm has gone with its member")
+	})
 }

@@ -18,20 +18,8 @@ import (
 	"github.com/keelson/keelson/internal/store/watch"
 )
 
-// Reasons for which Start refuses a data directory.
-var (
-	ErrEtcdDataDir = errors.New("it is a data directory of etcd")
-	ErrInUse       = errors.New("another process is using it")
-)
-
-// EtcdDirError is ErrEtcdDataDir, with the configuration for which the data should be restored.
-type EtcdDirError struct{ Config Config }
-
-func (e *EtcdDirError) Error() string {
-	return fmt.Sprintf("can't use %s: %v, and was left as it is; move its data over with a snapshot", e.Config.Dir, ErrEtcdDataDir)
-}
-
-func (e *EtcdDirError) Unwrap() error { return ErrEtcdDataDir }
+// ErrInUse is why Start refuses a data directory that is locked.
+var ErrInUse = errors.New("another process is using it")
 
 const (
 	lockName    = "LOCK"
@@ -71,6 +59,9 @@ func (m *Member) open() error {
 	}
 	m.hub = watch.NewHub(m.kv)
 	if err := m.replay(state); err != nil {
+		return err
+	}
+	if err := m.log.DropLeftovers(); err != nil {
 		return err
 	}
 	m.sessions.EndAll()          // The replay began them anew, however long ago they expired.
@@ -129,10 +120,8 @@ func (m *Member) claimDir() ([]string, error) {
 	if err := m.makeDir(dir); err != nil {
 		return nil, fmt.Errorf("create the data directory: %w", err)
 	}
-	for _, etcds := range []string{"wal", "snap"} {
-		if _, err := m.disk.Stat(m.disk.PathJoin(dir, "member", etcds)); err == nil {
-			return nil, &EtcdDirError{m.cfg}
-		}
+	if err := RefuseEtcdDir(m.cfg); err != nil {
+		return nil, err
 	}
 	lock, err := m.disk.Lock(m.disk.PathJoin(dir, lockName))
 	if _, unopened := errors.AsType[*fs.PathError](err); unopened {
@@ -198,6 +187,9 @@ func (m *Member) replay(state string) error {
 		}
 	}
 	applied := m.machine.Applied().Index
+	if missing, found := m.log.Gap(); found && applied < m.log.Base().Index {
+		return &raftlog.DamageError{Path: missing, Reason: "it is missing"}
+	}
 	if last, _ := m.log.Last(); applied < m.log.Base().Index || applied > last {
 		reason := fmt.Sprintf("it is at entry %d, but the log runs from %d to %d", applied, m.log.Base().Index, last)
 		return &raftlog.DamageError{Path: state, Reason: reason}

@@ -12,13 +12,19 @@ import (
 	"github.com/keelson/keelson/internal/store/machine"
 )
 
-// expiryBatch is how many leases are revoked at a time.
-const expiryBatch = 500
+const (
+	// expiryBatch is how many leases are revoked at a time.
+	expiryBatch = 500
+	// maxAskedLeases keeps a follower's question within maxCallBytes.
+	maxAskedLeases = 40_000
+)
 
 // renewal is the leader's word to a follower that leases were renewed.
 type renewal struct {
 	Term   uint64           `json:"term"`
 	Leases expiry.Remaining `json:"leases"`
+	// Granted is the entry that made them. A follower that had yet to apply it would forget the renewal when it does.
+	Granted uint64 `json:"granted"`
 }
 
 // guessLeases gives every lease its full TTL, which is never too little.
@@ -28,7 +34,7 @@ func (m *Member) guessLeases() {
 		ttls[l.ID] = time.Duration(l.TTL) * time.Second
 	}
 	m.leases.Reset(ttls)
-	m.guessed.raise()
+	m.granted.raise()
 }
 
 // leaseLoop revokes leases while this member leads, and corrects its guesses while it follows.
@@ -38,33 +44,63 @@ func (m *Member) leaseLoop() error {
 		var err error
 		if s.established && s.leader == m.ID() {
 			err = m.leadLeases(s)
-		} else if s.established && !m.leases.Informed() {
-			err = m.learnLeases(s)
+		} else if s.established {
+			err = m.followLeases(s)
 		}
 		if err != nil {
 			sleep(s.current, m.cfg.HeartbeatInterval)
-			continue
-		}
-		select {
-		case <-s.current.Done():
-		case <-m.guessed:
+		} else {
+			<-s.current.Done()
 		}
 	}
 	return nil
 }
 
-func (m *Member) learnLeases(s *standing) error {
-	if err := m.Linearize(s.current); err != nil { // A grant that is applied after Learn gets its full TTL.
-		return err
+// followLeases asks the leader about each guess until s ends. A follower that was cut off,
+// paused or stuck applies grants late, and would prolong those leases after an election.
+func (m *Member) followLeases(s *standing) error {
+	for s.current.Err() == nil {
+		if m.leases.Informed() && len(m.leases.Guesses(1)) == 0 {
+			_ = m.await(s.current, m.granted) // The loop's condition sees an end.
+			continue
+		}
+		if err := m.learnLeases(s); err != nil {
+			return err
+		}
+		sleep(s.current, m.cfg.ElectionTimeout) // Lets grants gather.
 	}
-	left, err := askLeader(s.current, m, methodLeaderLeases, struct{}{}, m.leasesAsLeader)
-	if err == nil {
-		m.leases.Learn(left)
-	}
-	return err
+	return nil
 }
 
-func (m *Member) leasesAsLeader(ctx context.Context, _ struct{}) (expiry.Remaining, error) {
+// leaseSelection names some leases, or all if it is empty.
+type leaseSelection struct {
+	IDs []int64 `json:"ids,omitempty"`
+}
+
+func (m *Member) learnLeases(s *standing) error {
+	if err := m.Linearize(s.current); err != nil {
+		return err
+	}
+	asked, wanted := time.Now(), leaseSelection{}
+	informed := m.leases.Informed()
+	if informed {
+		if wanted.IDs = m.leases.Guesses(maxAskedLeases); len(wanted.IDs) == 0 {
+			return nil
+		}
+	}
+	left, err := askLeader(s.current, m, methodLeaderLeases, wanted, m.leasesAsLeader)
+	if err != nil {
+		return err
+	}
+	if informed {
+		m.leases.Correct(left, asked)
+	} else {
+		m.leases.Learn(left, asked)
+	}
+	return nil
+}
+
+func (m *Member) leasesAsLeader(ctx context.Context, wanted leaseSelection) (expiry.Remaining, error) {
 	s, err := m.leadingLeases(ctx)
 	if err == nil {
 		err = m.confirmLeading(ctx, s)
@@ -72,7 +108,14 @@ func (m *Member) leasesAsLeader(ctx context.Context, _ struct{}) (expiry.Remaini
 	if err != nil {
 		return nil, err
 	}
-	return m.leases.All(), nil
+	if len(wanted.IDs) == 0 {
+		return m.leases.All(), nil
+	}
+	some := expiry.Remaining{}
+	for _, id := range wanted.IDs {
+		some[id], _, _ = m.leases.Left(id) // One that has been revoked has no time left.
+	}
+	return some, nil
 }
 
 // leadLeases gathers what a quorum knows of renewals, and then revokes what runs out until s ends.
@@ -141,7 +184,10 @@ func (m *Member) leadingLeases(ctx context.Context) (*standing, error) {
 
 // hearRenewal and tellLeases keep a renewal from slipping past a new leader. The
 // first records and then finds the term unchanged; the second finds it changed and then reads.
-func (m *Member) hearRenewal(_ context.Context, r renewal) (struct{}, error) {
+func (m *Member) hearRenewal(ctx context.Context, r renewal) (struct{}, error) {
+	if err := m.awaitMark(ctx, &m.applied, r.Granted); err != nil {
+		return struct{}{}, err
+	}
 	m.leases.Hear(r.Leases)
 	if m.standing.Load().term > r.Term {
 		return struct{}{}, rpctypes.ErrGRPCNotLeader

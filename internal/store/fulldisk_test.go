@@ -55,3 +55,18 @@ func TestPutsResumeOnASmallDisk(t *testing.T) {
 		})
 	}
 }
+
+func TestLeaderWithFullDiskYields(t *testing.T) {
+	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		full, follower := c.Leader(), c.Follower().Member()
+		full.Disk().Fill()
+		put(t, follower, "k", "finds no room")
+		time.Sleep(100 * time.Millisecond)
+		if leader, _ := follower.Leader(); leader == full.Member().ID() {
+			t.Fatal("the member with the full disk still leads")
+		}
+		put(t, follower, "k", "v")
+		full.Disk().Heal()
+		want(t, "k", get(t, full.Member(), "k"), "v")
+	})
+}

@@ -3,11 +3,15 @@ package store
 import (
 	"context"
 	"fmt"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/keelson/keelson/internal/store/mvcc"
 )
+
+// firstHashCheck comes soon after a start, since members differ most often by having been restored from different files.
+const firstHashCheck = time.Minute
 
 // hashQuery asks for a hash at a revision, once the entry that made it is applied.
 type hashQuery struct {
@@ -24,7 +28,7 @@ func (m *Member) hashAt(ctx context.Context, q hashQuery) (mvcc.Digest, error) {
 }
 
 func (m *Member) hashCheckLoop() error {
-	for m.cfg.HashCheckInterval > 0 && sleep(m.life, m.cfg.HashCheckInterval) {
+	for wait := min(firstHashCheck, m.cfg.HashCheckInterval); wait > 0 && sleep(m.life, wait); wait = m.cfg.HashCheckInterval {
 		if m.standing.Load().leader != m.ID() {
 			continue
 		}
@@ -59,7 +63,7 @@ func (m *Member) CheckHashes(ctx context.Context) error {
 		}
 	}
 	for _, id := range dissenters(camps, len(others)+1) {
-		m.logger.Error("a member's data differs from the others': replace it, then clear the CORRUPT alarm", "member", fmt.Sprintf("%x", id), "revision", q.Revision)
+		m.logger.Error("a member's data differs from the others': remove it, and add it again with an empty data directory", "member", fmt.Sprintf("%x", id), "revision", q.Revision)
 		if _, err := m.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: id, Alarm: pb.AlarmType_CORRUPT}); err != nil {
 			return err
 		}

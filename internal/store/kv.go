@@ -37,7 +37,7 @@ func query[Q proto.Message, R response](ctx context.Context, m *Member, serializ
 	if err != nil {
 		return resp, err
 	}
-	if m.machine.Cluster().Suspects(m.ID()) {
+	if m.Suspected() {
 		return resp, rpctypes.ErrGRPCCorrupt
 	}
 	if err := m.Authorize(ctx, request); err != nil {

@@ -93,7 +93,7 @@ func (m *Member) renewAsLeader(ctx context.Context, id int64) (time.Duration, er
 			return 0, nil
 		}
 	}
-	_, err = callQuorum(ctx, m, s, methodRenewed, renewal{s.term, expiry.Remaining{id: ttl}}, func([]struct{}) bool { return true })
+	_, err = callQuorum(ctx, m, s, methodRenewed, renewal{s.term, expiry.Remaining{id: ttl}, m.machine.LeaseGranted(id)}, func([]struct{}) bool { return true })
 	return ttl, err
 }
 

@@ -127,3 +127,35 @@ func TestLeaseGrantedInAMembersAbsenceEndsOnTime(t *testing.T) {
 		want(t, "k", get(t, absent.Member(), "k"), "")
 	})
 }
+
+func TestLeaseThatAFollowerAppliesLateEndsOnTime(t *testing.T) {
+	for name, c := range map[string]struct {
+		holdUp func(*sim.Cluster, *sim.Node)
+		toLead time.Duration // From the follower's return to the leader's death.
+	}{
+		"cut off, and back before the election": {(*sim.Cluster).Isolate, 3 * time.Second},
+		"cut off, and back for the election":    {(*sim.Cluster).Isolate, 0},
+		"stuck":                                 {func(_ *sim.Cluster, n *sim.Node) { n.Disk().Hang() }, 3 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inCluster(t, 3, store.Config{}, func(t *testing.T, cluster *sim.Cluster) {
+				leader, late := cluster.Leader(), cluster.Follower()
+				time.Sleep(2 * time.Second)
+				c.holdUp(cluster, late)
+				grant(t, leader.Member(), "k", 60)
+				due := time.Now().Add(time.Minute)
+				time.Sleep(40 * time.Second)
+				cluster.Network.Heal()
+				late.Disk().Heal()
+				if time.Sleep(c.toLead); c.toLead > 0 {
+					check(t, failure(leader.Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: late.Member().ID()})))
+				}
+				leader.Crash()
+				time.Sleep(time.Until(due) - time.Second)
+				want(t, "k", get(t, late.Member(), "k"), "held")
+				time.Sleep(2 * time.Second)
+				want(t, "k", get(t, late.Member(), "k"), "")
+			})
+		})
+	}
+}

@@ -117,9 +117,12 @@ func (m *Member) Hash(_ context.Context, _ *pb.HashRequest) (*pb.HashResponse, e
 	return &pb.HashResponse{Header: m.Header(), Hash: d.Hash}, nil
 }
 
+// Suspected reports whether a CORRUPT alarm says that this member's data must not be served.
+func (m *Member) Suspected() bool { return m.machine.Cluster().Suspects(m.ID()) }
+
 // View freezes this member's state, for a backup. Close waits for it to be closed.
 func (m *Member) View() (*mvcc.View, error) {
-	if m.machine.Cluster().Suspects(m.ID()) { // A backup of diverged data would pass every check.
+	if m.Suspected() { // A backup of diverged data would pass every check.
 		return nil, rpctypes.ErrGRPCCorrupt
 	}
 	return m.kv.View()

@@ -58,7 +58,7 @@ type Member struct {
 	syncTotal atomic.Int64              // How long all have taken.
 	lastSync  atomic.Int64              // How long the last write and sync took.
 
-	granted, rotated, compacted, guessed signal
+	granted, rotated, compacted signal
 
 	reconfiguring signal // Held by the leader for one change of membership.
 	receiving     signal // Held from the start of a snapshot's transfer to its end.
@@ -102,7 +102,7 @@ func Start(cfg Config) (*Member, error) {
 func newMember(cfg Config) *Member {
 	m := &Member{
 		cfg: cfg, logger: cfg.Logger,
-		granted: newSignal(), rotated: newSignal(), compacted: newSignal(), guessed: newSignal(),
+		granted: newSignal(), rotated: newSignal(), compacted: newSignal(),
 		reconfiguring: newSignal(), receiving: newSignal(),
 		ready: make(chan struct{}), done: make(chan struct{}),
 	}

@@ -120,6 +120,7 @@ func (s *simulation) fault(t *testing.T) {
 		{"cut one way", func() { c.Network.Cut(n.URL, other.URL) }},
 		{"deafen", func() { s.deafen(n) }},
 		{"pause", func() { s.pause(n, time.Duration(step)*150*time.Millisecond) }},
+		{"leave and lead again", func() { s.leaveAndLeadAgain(n, other) }},
 		{"lossy network", func() { c.Network.Degrade(0.1, time.Duration(step)*15*time.Millisecond) }},
 		{"hang disk", n.Disk().Hang},
 		{"slow disk", func() { n.Disk().SlowDown(300 * time.Millisecond) }},
@@ -143,6 +144,24 @@ func (s *simulation) pause(n *sim.Node, d time.Duration) {
 	for _, other := range s.nodes {
 		s.cluster.Network.Stall(other.URL, n.URL, d)
 		s.cluster.Network.Stall(n.URL, other.URL, d)
+	}
+}
+
+// leaveAndLeadAgain has what is on its way to a leader arrive in a later term of that leader.
+func (s *simulation) leaveAndLeadAgain(n, other *sim.Node) {
+	s.cluster.Network.Stall(other.URL, n.URL, 900*time.Millisecond)
+	time.Sleep(600 * time.Millisecond)
+	m := n.Member()
+	if m == nil {
+		return
+	}
+	m.HandOver()
+	ctx, cancel := briefly()
+	defer cancel()
+	for _, next := range s.nodes {
+		if next := next.Member(); next != nil {
+			_, _ = next.MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: m.ID()}) // Only the leader accepts it.
+		}
 	}
 }
 

@@ -50,6 +50,10 @@ func (m *Member) sendSnapshot(to peer.Address, cue *raftpb.Message) {
 }
 
 func (m *Member) streamSnapshot(to peer.Address, cue *raftpb.Message) error {
+	if m.machine.Cluster().Blames(m.ID()) { // Its data must not spread. Another leader's can.
+		m.HandOver()
+		return rpctypes.ErrGRPCCorrupt
+	}
 	view, err := m.kv.View()
 	if err != nil {
 		return err

@@ -2,11 +2,16 @@ package daemon
 
 import (
 	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/metadata"
+
+	"github.com/keelson/keelson/internal/store"
 )
 
 func TestJoinAsLearnerThenLoseQuorum(t *testing.T) {
@@ -42,4 +47,29 @@ func TestJoinAsLearnerThenLoseQuorum(t *testing.T) {
 	check(b.stop())
 	b.start("--force-new-cluster").ready()
 	must(pb.NewKVClient(b.connect()).Put(led, &pb.PutRequest{Key: all}))
+}
+
+func TestEtcdsDirectoryIsLeftAsItIs(t *testing.T) {
+	t.Parallel()
+	dir, m := t.TempDir(), newMember(t, "a", "unix")
+	check(os.MkdirAll(filepath.Join(dir, "member", "wal"), 0o700))
+	flags := append(m.flags, "--data-dir", dir, "--auto-tls", "--peer-auto-tls", "--initial-cluster=b=http://127.0.0.1:1,a="+m.peerURL())
+	err := Main(t.Context(), "etcd", flags, nil, m, m)
+	if refusal, ok := errors.AsType[*store.EtcdDirError](err); !ok || len(refusal.Config.InitialCluster) != 2 {
+		t.Errorf("got %#v, want a refusal that knows both members", err)
+	}
+	if names := must(os.ReadDir(dir)); len(names) != 1 {
+		t.Errorf("the directory holds %v", names)
+	}
+}
+
+func TestCorruptMemberStartsNoWatch(t *testing.T) {
+	t.Parallel()
+	conn := startMember(t).connect()
+	must(pb.NewMaintenanceClient(conn).Alarm(t.Context(), &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_CORRUPT}))
+	stream := must(pb.NewWatchClient(conn).Watch(t.Context()))
+	check(stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: &pb.WatchCreateRequest{Key: all, StartRevision: 1}}}))
+	if resp := must(stream.Recv()); !resp.Canceled || resp.CancelReason != rpctypes.ErrCorrupt.Error() {
+		t.Errorf("got %v", resp)
+	}
 }

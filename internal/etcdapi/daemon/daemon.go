@@ -52,6 +52,9 @@ func Main(ctx context.Context, program string, args, environ []string, stdout, s
 }
 
 func run(ctx context.Context, c *config, logger *slog.Logger) (err error) {
+	if err := store.RefuseEtcdDir(c.member); err != nil { // Before self-signed certificates are put there.
+		return err
+	}
 	ports, err := listen(c, logger)
 	if err != nil {
 		return err
@@ -63,7 +66,7 @@ func run(ctx context.Context, c *config, logger *slog.Logger) (err error) {
 	versionOnly.HandleFunc("GET /version", etcdapi.ServeVersion)
 	c.member.Logger, c.member.Observer = logger, metrics
 	c.member.Transport = peer.NewHTTP(peer.Options{Listeners: []net.Listener{ports.peers}, ClientTLS: ports.peerTLS.dialing, Other: versionOnly, Logger: logger})
-	member, err := store.Start(c.member)
+	member, err := startUnlessStopped(ctx, c.member)
 	if err != nil {
 		return err
 	}
@@ -99,6 +102,28 @@ func run(ctx context.Context, c *config, logger *slog.Logger) (err error) {
 		return nil
 	}
 	return member.Err()
+}
+
+// startUnlessStopped lets the process end during a start that waits for room on the disk. That is as safe as a kill.
+func startUnlessStopped(ctx context.Context, cfg store.Config) (*store.Member, error) {
+	var member *store.Member
+	started := make(chan error, 1)
+	go func() {
+		var err error
+		member, err = store.Start(cfg)
+		started <- err
+	}()
+	select {
+	case err := <-started:
+		return member, err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-started:
+		return member, err
+	case <-time.After(drainTimeout):
+		return nil, errors.New("stopped before the start had finished")
+	}
 }
 
 func checkHashes(ctx context.Context, member *store.Member, logger *slog.Logger) {

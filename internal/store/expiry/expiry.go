@@ -23,9 +23,9 @@ type Report struct {
 }
 
 type entry struct {
-	ttl      time.Duration // 0 if only a renewal has been heard of, and not yet the grant.
+	ttl      time.Duration // 0 if the leader has told of it, and the grant is yet to be applied.
 	deadline time.Time
-	guessed  bool // The deadline is a full TTL from a moment when the table was not informed.
+	guessed  bool // The deadline is a full TTL from a reset, or from when a follower applied the grant.
 	graced   bool // It has been given time for an election since its last renewal.
 	expired  bool // The leader has decided to revoke it.
 }
@@ -41,6 +41,7 @@ type Table struct {
 	mu       sync.Mutex
 	leases   map[int64]*entry
 	informed bool
+	reset    time.Time
 	leading  bool
 	queue    queue // While leading: each lease, at or before its deadline.
 }
@@ -60,7 +61,7 @@ func (t *Table) Reset(ttls Remaining) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
-	t.informed = false
+	t.informed, t.reset = false, now
 	for id, e := range t.leases {
 		if e.ttl = 0; e.deadline.Before(now) {
 			delete(t.leases, id)
@@ -76,7 +77,7 @@ func (t *Table) Grant(id int64, ttl time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := t.entry(id)
-	e.ttl, e.guessed = ttl, !t.informed // A member that is catching up applies grants late.
+	e.ttl, e.guessed = ttl, !t.leading // A follower can't tell how late it applies a grant.
 	e.extend(time.Now().Add(ttl))
 	if t.leading {
 		heap.Push(&t.queue, appointment{e.deadline, id, e})
@@ -105,14 +106,15 @@ func (t *Table) Renew(id int64) time.Duration {
 	return e.ttl
 }
 
-// Hear records, on a follower, renewals that the leader made.
+// Hear records, on a follower, renewals that the leader made. Their grants must have been applied.
 func (t *Table) Hear(renewed Remaining) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, ttl := range renewed {
-		e := t.entry(id)
-		e.extend(time.Now().Add(ttl))
-		e.guessed, e.graced = false, false
+		if e := t.leases[id]; e != nil {
+			e.extend(time.Now().Add(ttl))
+			e.guessed, e.graced = false, false
+		}
 	}
 }
 
@@ -130,10 +132,6 @@ func (t *Table) Left(id int64) (left, ttl time.Duration, ok bool) {
 func (t *Table) All() Remaining {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.remaining()
-}
-
-func (t *Table) remaining() Remaining {
 	all := make(Remaining, len(t.leases))
 	for id, e := range t.leases {
 		all[id] = time.Until(e.deadline)
@@ -148,25 +146,55 @@ func (t *Table) Informed() bool {
 	return t.informed
 }
 
-// Report returns the table as it is.
+// Report leaves guesses out. In an informed table they hold no renewal, and the new leader has applied the grants itself.
 func (t *Table) Report() Report {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return Report{t.remaining(), t.informed}
+	report := Report{Remaining{}, t.informed}
+	for id, e := range t.leases {
+		if !e.guessed {
+			report.Left[id] = time.Until(e.deadline)
+		}
+	}
+	return report
 }
 
-// Learn replaces guesses with what the leader knows, and adds the rest of that.
-func (t *Table) Learn(leaders Remaining) {
+// Guesses returns up to limit leases whose deadlines may be too late.
+func (t *Table) Guesses(limit int) (ids []int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id, e := range t.leases {
+		if e.guessed && len(ids) < limit {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// Learn completes the table with all that the leader knew when it was asked.
+func (t *Table) Learn(leaders Remaining, asked time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, left := range leaders {
-		t.entry(id).learn(time.Now().Add(left))
+		t.entry(id).learn(time.Now().Add(left), asked)
 	}
-	t.informed = true
+	t.informed = !t.reset.After(asked)
 }
 
-func (e *entry) learn(deadline time.Time) {
-	if e.guessed {
+// Correct replaces some guesses with what the leader knew when it was asked.
+func (t *Table) Correct(leaders Remaining, asked time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id, left := range leaders {
+		if e := t.leases[id]; e != nil {
+			e.learn(time.Now().Add(left), asked)
+		}
+	}
+}
+
+// learn keeps a guess that is younger than the question: it may be for a new lease of the same ID.
+func (e *entry) learn(deadline, asked time.Time) {
+	if e.guessed && !e.deadline.Add(-e.ttl).After(asked) {
 		e.deadline, e.guessed = deadline, false
 	}
 	e.extend(deadline)
@@ -198,9 +226,10 @@ func (t *Table) Lead(others []Report, quorum int, grace time.Duration) {
 			delete(t.leases, id)
 			continue
 		}
+		e.guessed = e.guessed && !t.informed // Else the others' word is no better.
 		for _, other := range others {
 			if left, ok := other.Left[id]; ok && other.Informed {
-				e.learn(now.Add(left))
+				e.learn(now.Add(left), now)
 			}
 		}
 		if !certain {

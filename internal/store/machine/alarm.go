@@ -25,8 +25,11 @@ func (c *Cluster) Alarmed(t pb.AlarmType) bool {
 }
 
 // Suspects reports whether a CORRUPT alarm names a member, or the cluster as a whole.
-func (c *Cluster) Suspects(id uint64) bool {
-	return slices.ContainsFunc(c.Alarms, func(a RaisedAlarm) bool { return a.Type == pb.AlarmType_CORRUPT && (a.Member == id || a.Member == 0) })
+func (c *Cluster) Suspects(id uint64) bool { return c.Blames(id) || c.Blames(0) }
+
+// Blames reports whether a CORRUPT alarm names a member.
+func (c *Cluster) Blames(id uint64) bool {
+	return slices.ContainsFunc(c.Alarms, func(a RaisedAlarm) bool { return a.Type == pb.AlarmType_CORRUPT && a.Member == id })
 }
 
 func (b *Batch) quotaReached(r *pb.AlarmRequest) (*pb.AlarmResponse, error) {

@@ -65,6 +65,16 @@ func (m *Machine) Leases() []Lease {
 	return all
 }
 
+// LeaseGranted returns the index of the entry that made a lease, or 0 if it is gone.
+func (m *Machine) LeaseGranted(id int64) uint64 {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if l := m.leases[id]; l != nil {
+		return l.granted
+	}
+	return 0
+}
+
 // LeaseKeys returns the keys attached to a lease, in order.
 func (m *Machine) LeaseKeys(id int64) [][]byte {
 	m.mu.RLock()

@@ -63,8 +63,9 @@ type slot struct {
 
 // Log is a sequence of entries on disk.
 type Log struct {
-	opts   Options
-	origin []byte
+	opts      Options
+	origin    []byte
+	leftovers []*segment // From before a gap or a snapshot. They are no part of the log.
 
 	// Only the writing goroutine uses these.
 	hard   HardState
@@ -233,7 +234,7 @@ func (l *Log) remove(segments []*segment) (err error) {
 func (l *Log) Close() (err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, s := range l.segments {
+	for _, s := range slices.Concat(l.leftovers, l.segments) {
 		err = errors.Join(err, s.file.Close())
 	}
 	return err

@@ -43,6 +43,7 @@ func TestOverwritesCutsAndCrashes(t *testing.T) {
 			fs = fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: random})
 			l, err = Open(Options{FS: fs, Dir: "/"})
 			check(t, err)
+			check(t, l.DropLeftovers())
 		default:
 			terms = terms[:max(committed, last-min(last, random.Uint64N(4)))+1]
 			var entries []*raftpb.Entry

@@ -83,9 +83,22 @@ func (l *Log) recover() error {
 	if err := l.settle(content); err != nil {
 		return err
 	}
-	leftovers := l.segments[:first]
-	l.segments = l.segments[first:]
+	l.leftovers, l.segments = l.segments[:first], l.segments[first:]
+	return nil
+}
+
+// DropLeftovers deletes the segments that Open found before a gap. Call it once the state is known to
+// reach the log's base: if it doesn't, the gap is damage, and they may help to mend it.
+func (l *Log) DropLeftovers() error {
+	leftovers := l.leftovers
+	l.leftovers = nil
 	return l.remove(leftovers)
+}
+
+// Gap returns the path of the segment whose absence parts the leftovers from the log, if there is one.
+func (l *Log) Gap() (path string, found bool) {
+	missing := l.segments[0].number - 1
+	return l.segmentPath(missing), len(l.leftovers) > 0 && l.leftovers[len(l.leftovers)-1].number != missing
 }
 
 func readHeader(s *segment, content []byte) (h header, err error) {

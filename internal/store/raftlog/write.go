@@ -32,6 +32,10 @@ func Create(opts Options, origin []byte, base Base) (*Log, error) {
 	return l, err
 }
 
+func (l *Log) segmentPath(number uint64) string {
+	return l.opts.FS.PathJoin(l.opts.Dir, fmt.Sprintf(segmentPattern, number))
+}
+
 // begin makes a segment the active one. It appears whole or not at all.
 func (l *Log) begin(number uint64, after Base) (*segment, error) {
 	fs, salt := l.opts.FS, rand.Uint64()
@@ -42,7 +46,7 @@ func (l *Log) begin(number uint64, after Base) (*segment, error) {
 	b := order.AppendUint32([]byte(segmentMagic), Format)
 	b = append(append(b, make([]byte, frameHeaderLen)...), payload...)
 	sealFrame(b[preambleLen:], 0, int64(preambleLen), 0)
-	s := &segment{path: fs.PathJoin(l.opts.Dir, fmt.Sprintf(segmentPattern, number)), number: number, after: after.Index, salt: salt, size: int64(len(b))}
+	s := &segment{path: l.segmentPath(number), number: number, after: after.Index, salt: salt, size: int64(len(b))}
 
 	pending := fs.PathJoin(l.opts.Dir, pendingName)
 	f, err := fs.Create(pending, vfs.WriteCategoryUnspecified)
