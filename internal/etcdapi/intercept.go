@@ -43,7 +43,11 @@ func (s *Server) interceptStream(service any, stream grpc.ServerStream, info *gr
 	call := s.opts.Metrics.begin(info.FullMethod)
 	ctx, err := s.admit(stream.Context(), info.FullMethod, info.FullMethod == pb.Maintenance_Snapshot_FullMethodName)
 	if err == nil {
-		err = s.whileServing(ctx, func(ctx context.Context) error { return handle(service, boundStream{stream, ctx}) })
+		leader := s.member.Leader
+		if info.FullMethod == pb.Watch_Watch_FullMethodName { // Keep-alives need no disk, and go on.
+			leader = s.member.Following
+		}
+		err = s.whileServing(ctx, leader, func(ctx context.Context) error { return handle(service, boundStream{stream, ctx}) })
 	}
 	err = toStatus(err)
 	call.end(err)
@@ -100,14 +104,17 @@ func requiresLeader(ctx context.Context) bool {
 	return firstValue(ctx, rpctypes.MetadataRequireLeaderKey) == rpctypes.MetadataHasLeader
 }
 
+// leaderSource gives a leader's ID or 0, and a channel that closes when that may have changed.
+type leaderSource func() (id uint64, changed <-chan struct{})
+
 // whileServing runs a call of no fixed length. It is ended, with the reason, when
 // the server stops or when the leader that the caller requires has been away too long.
-func (s *Server) whileServing(ctx context.Context, run func(context.Context) error) error {
+func (s *Server) whileServing(ctx context.Context, leader leaderSource, run func(context.Context) error) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	defer context.AfterFunc(s.life, func() { end(rpctypes.ErrGRPCStopped) })()
 	if requiresLeader(ctx) {
-		go func() { end(s.awaitLeaderless(ctx)) }()
+		go func() { end(s.awaitLeaderless(ctx, leader)) }()
 	}
 	err := run(ctx)
 	if err != nil && ctx.Err() != nil {
@@ -116,11 +123,11 @@ func (s *Server) whileServing(ctx context.Context, run func(context.Context) err
 	return err
 }
 
-func (s *Server) awaitLeaderless(ctx context.Context) error {
+func (s *Server) awaitLeaderless(ctx context.Context, leader leaderSource) error {
 	var patience <-chan time.Time
 	for {
-		leader, changed := s.member.Leader()
-		if leader != 0 {
+		id, changed := leader()
+		if id != 0 {
 			patience = nil
 		} else if patience == nil {
 			patience = time.After(leaderlessElections * s.opts.ElectionTimeout)

@@ -34,7 +34,7 @@ func (q queue) reachHead(ctx context.Context, lease int64, value []byte) (place 
 	if place, err = q.join(context.WithoutCancel(ctx), lease, value); err != nil {
 		return nil, nil, err
 	}
-	err = q.whileServing(ctx, func(ctx context.Context) (err error) {
+	err = q.whileServing(ctx, q.member.Following, func(ctx context.Context) (err error) {
 		header, err = q.awaitTurn(ctx, place)
 		return err
 	})

@@ -53,6 +53,8 @@ type standing struct {
 	// have acknowledged a write past floor, and reads need not ask Raft.
 	alone bool
 	floor uint64
+	// stuck says that this member follows, and can't keep up because its disk hangs.
+	stuck bool
 
 	current context.Context // Ends when a new standing replaces this one.
 	end     context.CancelFunc
@@ -205,10 +207,11 @@ func (m *Member) updateStanding(n *node) {
 	old := m.standing.Load()
 	established := n.leader != raft.None && n.appliedTerm == n.term
 	alone := established && n.leader == m.ID() && len(n.cluster.Members) == 1
-	if old.current != nil && old.term == n.term && old.leader == n.leader && old.established == established && old.alone == alone {
+	stuck := n.leader != m.ID() && m.diskHangs()
+	if old.current != nil && old.term == n.term && old.leader == n.leader && old.established == established && old.alone == alone && old.stuck == stuck {
 		return
 	}
-	s := &standing{term: n.term, leader: n.leader, established: established, alone: alone, floor: n.commit}
+	s := &standing{term: n.term, leader: n.leader, established: established, alone: alone, floor: n.commit, stuck: stuck}
 	s.current, s.end = context.WithCancel(m.life)
 	m.standing.Store(s)
 	old.end()
@@ -279,5 +282,14 @@ func (m *Member) awaitChange(ctx context.Context, s *standing) error {
 // Leader returns the leader's ID, or 0 if none is known, and a channel that closes when that may have changed.
 func (m *Member) Leader() (id uint64, changed <-chan struct{}) {
 	s := m.standing.Load()
+	return s.leader, s.current.Done()
+}
+
+// Following is Leader for those who wait for changes: it is 0 also while the disk keeps this member from the leader's.
+func (m *Member) Following() (leader uint64, changed <-chan struct{}) {
+	s := m.standing.Load()
+	if s.stuck {
+		return raft.None, s.current.Done()
+	}
 	return s.leader, s.current.Done()
 }

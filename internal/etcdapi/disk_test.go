@@ -1,6 +1,8 @@
 package etcdapi
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -8,6 +10,9 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
@@ -43,4 +48,34 @@ func TestDiskTroubleFailsReadinessOnly(t *testing.T) {
 			want("/readyz", http.StatusOK, "ok")
 		})
 	}
+}
+
+func TestStuckMemberEndsWatchesButNotKeepAlives(t *testing.T) {
+	sim.Run(t, func(t *testing.T) {
+		c := sim.NewCluster(t, 1, 3, store.Config{})
+		stuck, other := c.Leader(), c.Follower()
+		s, err := New(stuck.Member(), Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer s.Shutdown(t.Context())
+		stuck.Disk().Hang()
+		if _, err := other.Member().Put(t.Context(), &pb.PutRequest{Key: []byte("k")}); err != nil {
+			t.Fatal(err)
+		}
+		for method, want := range map[string]error{
+			pb.Watch_Watch_FullMethodName:          rpctypes.ErrGRPCNoLeader,
+			pb.Lease_LeaseKeepAlive_FullMethodName: toStatus(context.DeadlineExceeded),
+		} {
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+			ctx = metadata.NewIncomingContext(ctx, metadata.Pairs(rpctypes.MetadataRequireLeaderKey, rpctypes.MetadataHasLeader))
+			got := s.interceptStream(nil, boundStream{ctx: ctx}, &grpc.StreamServerInfo{FullMethod: method}, func(_ any, stream grpc.ServerStream) error {
+				<-stream.Context().Done()
+				return stream.Context().Err()
+			})
+			if cancel(); !errors.Is(got, want) {
+				t.Errorf("%s ended with %v, want %v", method, got, want)
+			}
+		}
+	})
 }
