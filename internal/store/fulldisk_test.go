@@ -70,3 +70,26 @@ func TestLeaderWithFullDiskYields(t *testing.T) {
 		want(t, "k", get(t, full.Member(), "k"), "v")
 	})
 }
+
+// What stays is more than there is room for, so it can't be rewritten in one go.
+func TestScatteredDeletionsGiveAFullDiskRoom(t *testing.T) {
+	const capacity = 8 << 20
+	sim.Run(t, func(t *testing.T) {
+		disk := sim.NewDisk(1)
+		disk.Resize(capacity)
+		m := start(t, store.Config{Dir: "/data", FS: disk, SegmentBytes: 256 << 10})
+		value := make([]byte, 16<<10)
+		for i := 0; m.DiskTrouble() == nil; i++ {
+			_, _ = rand.Read(value)
+			_, _ = m.Put(ctx, &pb.PutRequest{Key: fmt.Append(nil, i%3, "/", i), Value: value})
+			time.Sleep(time.Second)
+		}
+		deleted, err := m.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("0"), RangeEnd: []byte("1")})
+		check(t, err)
+		check(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: deleted.Header.Revision})))
+		eventually(t, "the space comes back", func() bool {
+			s := m.Status()
+			return s.DiskSize < s.Size+s.Size/10 && m.DiskTrouble() == nil
+		})
+	})
+}

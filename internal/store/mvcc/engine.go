@@ -39,12 +39,14 @@ type engine struct {
 	flushing     atomic.Bool
 	backlog      atomic.Int64
 	memTableSize int64
-	sweeping     chan struct{} // Held for a whole sweep.
+	sweeping     chan struct{}            // Held for a whole sweep.
+	regionEnds   atomic.Pointer[[][]byte] // The last key of each region but the last.
 }
 
 func openEngine(dir string, o Options) (*engine, error) {
 	memTableSize := min(max(cmp.Or(o.FlushedEvery, maxMemTableSize), minMemTableSize), maxMemTableSize)
 	e := &engine{memTableSize: memTableSize, sweeping: make(chan struct{}, 1)}
+	e.regionEnds.Store(new([][]byte))
 	opts := &pebble.Options{
 		FS:         o.FS,
 		Logger:     pebbleLogger{o.Logger},
@@ -72,21 +74,12 @@ func openEngine(dir string, o Options) (*engine, error) {
 	opts.TargetFileSizes[0] = 2 * memTableSize
 	opts.FlushSplitBytes = 4 * memTableSize
 	opts.Experimental.ReadSamplingMultiplier = -1
-	opts.Experimental.SpanPolicyFunc = valuesApart
+	opts.Experimental.SpanPolicyFunc = e.tableLimit
 	var err error
 	if e.DB, err = pebble.Open(dir, opts); err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
 	return e, nil
-}
-
-// valuesApart ends a table where the values begin. Tables of new values then
-// overlap no others, and move down the tree without being rewritten.
-func valuesApart(start []byte) (pebble.SpanPolicy, []byte, error) {
-	if len(start) == 0 || start[0] < spaceValues {
-		return pebble.SpanPolicy{}, []byte{spaceValues}, nil
-	}
-	return pebble.SpanPolicy{}, nil, nil
 }
 
 func (e *engine) close() error {

@@ -53,6 +53,9 @@ func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 		return ctx.Err()
 	}
 
+	if err := e.drawRegions(); err != nil {
+		return err
+	}
 	var dead []position
 	var wasted int64
 	var end position
@@ -72,10 +75,8 @@ func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 	if wasted == 0 || !thorough && wasted <= max(s.Size()/rewriteRatio, minRewriteSize) {
 		return nil
 	}
-	for _, space := range []byte{spaceValues, spaceChanges} {
-		if err := e.Compact(ctx, []byte{space}, end.appendKey(nil, space), false); err != nil {
-			return err
-		}
+	if err := e.rewrite(ctx, end); err != nil {
+		return err
 	}
 	s.ifCurrent(e, func() { s.garbage.bytes -= wasted })
 	return nil
