@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/pki"
 )
 
 func must[T any](value T, err error) func(testing.TB) T {
@@ -94,6 +95,23 @@ func (m *member) start(t *testing.T) {
 func (m *member) etcdctl(t *testing.T, args ...string) string {
 	t.Helper()
 	return harness.Run(t, exec.Command(harness.Reference(t, "etcdctl"), append([]string{"--endpoints=" + m.url, "--command-timeout=1m"}, args...)...))
+}
+
+// storeTLS is the files for mutual TLS between a store and the user "apiserver".
+type storeTLS struct{ ca, cert, key, clientCert, clientKey string }
+
+func newStoreTLS(t *testing.T) storeTLS {
+	authority := must(pki.NewAuthority(must(pki.NewKey())(t)))(t)
+	serving, client := must(authority.IssueServer(storeHost(t)))(t), must(authority.IssueClient("apiserver"))(t)
+	return storeTLS{writeFile(t, authority.CertPEM()), writeFile(t, serving.Cert), writeFile(t, serving.Key), writeFile(t, client.Cert), writeFile(t, client.Key)}
+}
+
+func (s storeTLS) storeFlags() []string {
+	return []string{"--client-cert-auth", "--trusted-ca-file=" + s.ca, "--cert-file=" + s.cert, "--key-file=" + s.key}
+}
+
+func (s storeTLS) serverFlags() []string {
+	return []string{"--etcd-cafile=" + s.ca, "--etcd-certfile=" + s.clientCert, "--etcd-keyfile=" + s.clientKey}
 }
 
 // A server is an API server with a client.

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/keelson/keelson/compat/harness"
-	"github.com/keelson/keelson/internal/pki"
 )
 
 func (s server) watchFromNow(t *testing.T) watch.Interface {
@@ -59,6 +58,43 @@ func TestTheProtocolHoldsOverTheNetwork(t *testing.T) {
 		run.Dir = "../../internal/kube/rest"
 		harness.Run(t, run)
 	})
+}
+
+func TestHistoryLastsUntilCompactionAndEventsUntilTheirTime(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, func(t *testing.T, backend string) {
+		store := startStore(t, backend, "http", 1)[0]
+		s := startKeelson(t, store.url, "--etcd-compaction-interval=0")
+		for _, name := range []string{"a", "b", "c"} {
+			must(s.add(t, name))(t)
+		}
+		next := metav1.ListOptions{Limit: 1, Continue: must(s.configMaps().List(t.Context(), metav1.ListOptions{Limit: 1}))(t).Continue}
+		check(t, s.configMaps().Delete(t.Context(), "b", metav1.DeleteOptions{}))
+		s.Restart() // So that only the store has the past.
+		if page := must(s.configMaps().List(t.Context(), next))(t); page.Items[0].Name != "b" || *page.RemainingItemCount != 1 {
+			t.Errorf("the second page is %v", page)
+		}
+
+		hasty := startKeelson(t, store.url, "--etcd-compaction-interval=200ms", "--event-ttl=1s")
+		s.Await("the list to expire", func() error {
+			if _, err := s.configMaps().List(t.Context(), next); !apierrors.IsResourceExpired(err) {
+				return fmt.Errorf("got %v", err)
+			}
+			return nil
+		})
+		w := must(s.CoreV1().Events("default").Watch(t.Context(), metav1.ListOptions{}))(t)
+		defer w.Stop()
+		must(hasty.CoreV1().Events("default").Create(t.Context(), newEvent(), metav1.CreateOptions{}))(t)
+		for _, want := range []watch.EventType{watch.Added, watch.Deleted} {
+			if got := <-w.ResultChan(); got.Type != want {
+				t.Fatalf("the watch gave %v, want %s", got, want)
+			}
+		}
+	})
+}
+
+func newEvent() *corev1.Event {
+	return &corev1.Event{ObjectMeta: metav1.ObjectMeta{Name: "e"}, InvolvedObject: corev1.ObjectReference{Namespace: "default"}}
 }
 
 func TestAnOutageGivesErrorsAndLosesNoChange(t *testing.T) {
@@ -154,13 +190,9 @@ func TestTheCacheFollowsABrokenHistory(t *testing.T) {
 func TestFailoverLosesNoWriteAndNoEvent(t *testing.T) {
 	t.Parallel()
 	onEachBackend(t, func(t *testing.T, backend string) {
-		authority := must(pki.NewAuthority(must(pki.NewKey())(t)))(t)
-		serving, client := must(authority.IssueServer(storeHost(t)))(t), must(authority.IssueClient("apiserver"))(t)
-		ca := writeFile(t, authority.CertPEM())
-		members := startStore(t, backend, "https", 3, "--client-cert-auth", "--trusted-ca-file="+ca,
-			"--cert-file="+writeFile(t, serving.Cert), "--key-file="+writeFile(t, serving.Key))
-		s := startKeelson(t, members[0].url+","+members[1].url+","+members[2].url,
-			"--etcd-cafile="+ca, "--etcd-certfile="+writeFile(t, client.Cert), "--etcd-keyfile="+writeFile(t, client.Key))
+		secured := newStoreTLS(t)
+		members := startStore(t, backend, "https", 3, secured.storeFlags()...)
+		s := startKeelson(t, members[0].url+","+members[1].url+","+members[2].url, secured.serverFlags()...)
 		w := s.watchFromNow(t)
 
 		// A write whose answer is lost may have been stored: each is repeated until it surely is.
@@ -196,12 +228,31 @@ func TestFailoverLosesNoWriteAndNoEvent(t *testing.T) {
 	})
 }
 
+func TestATenantNeedsNoKeyOutsideItsPrefix(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, func(t *testing.T, backend string) {
+		secured := newStoreTLS(t)
+		store := startStore(t, backend, "https", 1, secured.storeFlags()...)[0]
+		for _, command := range []string{
+			"user add root --no-password", "user grant-role root root",
+			"role add tenant", "role grant-permission tenant --prefix readwrite /tenant/",
+			"user add apiserver --no-password", "user grant-role apiserver tenant", "auth enable",
+		} {
+			store.etcdctl(t, append(strings.Fields(command), "--dial-timeout=1m", "--cacert="+secured.ca, "--cert="+secured.clientCert, "--key="+secured.clientKey)...)
+		}
+		s := startKeelson(t, store.url, append(secured.serverFlags(), "--etcd-prefix=/tenant", "--etcd-compaction-interval=0")...)
+		must(s.add(t, "own"))(t)
+		if names := s.names(t); !slices.Equal(names, []string{"own"}) {
+			t.Errorf("got %v", names)
+		}
+	})
+}
+
 func TestOverridesKeepEventsApart(t *testing.T) {
 	t.Parallel()
 	main, events := startStore(t, "keelson", "http", 1)[0], startStore(t, "etcd", "http", 1)[0]
 	s := startKeelson(t, main.url, "--etcd-servers-overrides=/events#"+events.url)
-	event := &corev1.Event{ObjectMeta: metav1.ObjectMeta{Name: "e"}, InvolvedObject: corev1.ObjectReference{Namespace: "default"}}
-	must(s.CoreV1().Events("default").Create(t.Context(), event, metav1.CreateOptions{}))(t)
+	must(s.CoreV1().Events("default").Create(t.Context(), newEvent(), metav1.CreateOptions{}))(t)
 	must(s.EventsV1().Events("default").Get(t.Context(), "e", metav1.GetOptions{}))(t)
 	if keys := strings.Fields(events.etcdctl(t, "get", "--prefix", "--keys-only", "/")); !slices.Equal(keys, []string{"/registry/events/default/e"}) {
 		t.Errorf("the Events' store holds %v", keys)

@@ -66,20 +66,18 @@ func (e *endpoints) keep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return e.publishLive(ctx)
+	return e.publishLive(ctx, own) // A stalled store may have let the lease expire already.
 }
 
 func (e *endpoints) withdraw(ctx context.Context) error {
-	if e.Alone {
-		return e.publish(ctx, nil)
-	}
 	if err := e.api.Delete(ctx, addressLeaseRef(e.Address.String()), nil); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	return e.publishLive(ctx)
 }
 
-func (e *endpoints) live(ctx context.Context) (addresses []string, err error) {
+func (e *endpoints) live(ctx context.Context, known []string) (addresses []string, err error) {
+	addresses = slices.Clone(known)
 	leases, err := kind.List[*legacyEndpoints](ctx, e.api, addressLeaseRef(""), kind.Selector{})
 	for _, lease := range leases {
 		if len(lease.Subsets) > 0 && len(lease.Subsets[0].Addresses) > 0 {
@@ -87,14 +85,14 @@ func (e *endpoints) live(ctx context.Context) (addresses []string, err error) {
 		}
 	}
 	slices.Sort(addresses)
-	return addresses, err
+	return slices.Compact(addresses), err
 }
 
 // publishLive looks again after it has written: a server that came or went meanwhile may have been written over.
-func (e *endpoints) publishLive(ctx context.Context) error {
+func (e *endpoints) publishLive(ctx context.Context, known ...string) error {
 	var published []string
 	for first := true; ; first = false {
-		addresses, err := e.live(ctx)
+		addresses, err := e.live(ctx, known)
 		if err != nil || !first && slices.Equal(addresses, published) {
 			return err
 		}

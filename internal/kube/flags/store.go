@@ -55,7 +55,9 @@ func store(t *topic) configure {
 			return err
 		}
 		connect := func(endpoints []string) (storage.Backend, error) {
-			remote, err := storage.NewRemote(storage.RemoteConfig{Endpoints: endpoints, TLS: files.load, PreferTLS: files != storeFiles{}, Logger: cfg.Logger})
+			remote, err := storage.NewRemote(storage.RemoteConfig{
+				Endpoints: endpoints, Prefix: cfg.Prefix, TLS: files.load, PreferTLS: files != storeFiles{}, Logger: cfg.Logger,
+			})
 			if err != nil {
 				return nil, err
 			}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,6 +41,8 @@ var ErrUnavailable = errors.New("the store is unavailable")
 type RemoteConfig struct {
 	// Endpoints are URLs with the scheme http, https, unix or unixs, or a bare host:port.
 	Endpoints []string
+	// Prefix is where the server's keys are. The store's roles may let it read nothing else.
+	Prefix string
 	// TLS is asked at each handshake.
 	TLS func() (*tls.Config, error)
 	// PreferTLS decides for an endpoint that has no scheme.
@@ -53,7 +56,9 @@ type RemoteConfig struct {
 //   - It never sends a write again that may have arrived.
 type Remote struct {
 	members []*member
-	logger  *slog.Logger
+	// probe is a read whose only use is the revision in its answer.
+	probe  *pb.RangeRequest
+	logger *slog.Logger
 	// life ends with Close.
 	life  context.Context
 	close context.CancelFunc
@@ -80,7 +85,7 @@ func NewRemote(cfg RemoteConfig) (*Remote, error) {
 	if len(cfg.Endpoints) == 0 {
 		return nil, errors.New("the store has no endpoint")
 	}
-	r := &Remote{logger: cfg.Logger}
+	r := &Remote{probe: &pb.RangeRequest{Key: []byte(path.Join("/", cfg.Prefix, "health")), CountOnly: true}, logger: cfg.Logger}
 	r.life, r.close = context.WithCancel(context.Background())
 	for _, endpoint := range cfg.Endpoints {
 		m, err := newMember(endpoint, cfg)

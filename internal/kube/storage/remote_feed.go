@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -32,6 +33,9 @@ type remoteFeed struct {
 	warned   bool // of the present outage
 	stream   pb.Watch_WatchClient
 	hangUp   context.CancelFunc
+	// wide says that the stream has the changes to all keys, since its member's word on progress can't be taken.
+	// Every revision changes some key, so the changes alone show how far the store is.
+	wide bool
 }
 
 // Follow implements Backend.
@@ -85,8 +89,8 @@ func (f *remoteFeed) Next(ctx context.Context) (Batch, error) {
 			// The header's revision may be ahead of the events, while the watch catches up.
 			f.last = answer.Events[len(answer.Events)-1]
 			f.position = f.last.Kv.ModRevision
-			return Batch{Events: answer.Events, Revision: f.position}, nil
-		case !answer.Created && answer.Header.Revision > f.position:
+			return Batch{Events: slices.DeleteFunc(answer.Events, f.isForeign), Revision: f.position}, nil
+		case !f.wide && !answer.Created && answer.Header.Revision > f.position:
 			f.position = answer.Header.Revision
 			return Batch{Revision: f.position}, nil
 		}
@@ -103,20 +107,37 @@ func (f *remoteFeed) open(ctx context.Context) error {
 		// From there to the position none of our keys changed, and the store must still say so.
 		after = f.last.Kv.ModRevision
 	}
-	create := &pb.WatchCreateRequest{Key: f.key, RangeEnd: f.end, StartRevision: after + 1, ProgressNotify: true}
 	return f.remote.tryMembers(ctx, func(t *tenure) (again bool, err error) {
 		watching, cancel := context.WithCancel(ctx)
 		unlink := context.AfterFunc(t, cancel)
-		hangUp := func() { unlink(); cancel() }
-		stream, err := pb.NewWatchClient(f.remote.members[t.index].conn).Watch(needingLeader(watching))
-		if err != nil {
-			hangUp()
+		f.hangUp = func() { unlink(); cancel() }
+		if err := f.watch(watching, f.remote.members[t.index], after); err != nil {
+			f.hangUp()
 			return true, err
 		}
-		f.stream, f.hangUp, f.opened = stream, hangUp, true
-		go f.send(stream, &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: create}})
 		return false, nil
 	})
+}
+
+func (f *remoteFeed) watch(ctx context.Context, m *member, after int64) (err error) {
+	if f.wide, err = m.misreportsProgress(ctx); err != nil {
+		return err
+	}
+	create := &pb.WatchCreateRequest{Key: f.key, RangeEnd: f.end, StartRevision: after + 1, ProgressNotify: true}
+	if f.wide {
+		create.Key, create.RangeEnd = []byte{0}, []byte{0}
+	}
+	stream, err := pb.NewWatchClient(m.conn).Watch(needingLeader(ctx))
+	if err != nil {
+		return err
+	}
+	f.stream, f.opened = stream, true
+	go f.send(stream, &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: create}})
+	return nil
+}
+
+func (f *remoteFeed) isForeign(event *mvccpb.Event) bool {
+	return bytes.Compare(event.Kv.Key, f.key) < 0 || bytes.Compare(event.Kv.Key, f.end) >= 0
 }
 
 // send opens the watch and then passes on requests for progress. Recv reports whatever goes wrong.

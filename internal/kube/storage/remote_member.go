@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -16,6 +18,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 // window is fixed, since gRPC would otherwise measure the link with a ping for nearly every answer.
@@ -70,6 +73,17 @@ func newMember(endpoint string, cfg RemoteConfig) (*member, error) {
 		return nil, fmt.Errorf("endpoint %q: %w", endpoint, err)
 	}
 	return &member{endpoint: endpoint, conn: conn}, nil
+}
+
+// misreportsProgress reports whether the member is an etcd whose progress notifications can overtake its events, or never come.
+// A member that doesn't say is taken to be sound: only the later releases keep their status from a user who isn't root.
+func (m *member) misreportsProgress(ctx context.Context) (bool, error) {
+	answer, err := pb.NewMaintenanceClient(m.conn).Status(ctx, &pb.StatusRequest{})
+	if isOutage(err) || ctx.Err() != nil {
+		return false, cmp.Or(err, ctx.Err())
+	}
+	release, err := version.ParseGeneric(answer.GetVersion())
+	return err == nil && release.LessThan(version.MustParseGeneric("3.5.13")), nil
 }
 
 // freshTLS gets its certificates anew for each connection.

@@ -70,7 +70,7 @@ func (r *Remote) readRevision() (revision int64, err error) {
 		attempt, cancel := context.WithCancel(t)
 		defer cancel()
 		defer context.AfterFunc(ctx, cancel)()
-		revision, err = r.members[t.index].revision(attempt)
+		revision, err = r.revisionAt(attempt, r.members[t.index])
 		return isOutage(err) || t.Err() != nil, err
 	})
 	if errors.Is(err, context.Canceled) && r.life.Err() == nil {
@@ -88,7 +88,7 @@ func (r *Remote) findAnswering(ctx context.Context) {
 		}
 		go func() {
 			for ctx.Err() == nil {
-				if _, err := m.revision(ctx); err == nil {
+				if _, err := r.revisionAt(ctx, m); err == nil {
 					r.move(silent, index)
 					return
 				}
@@ -98,7 +98,7 @@ func (r *Remote) findAnswering(ctx context.Context) {
 	}
 }
 
-func (m *member) revision(ctx context.Context) (int64, error) {
-	answer, err := pb.NewKVClient(m.conn).Range(needingLeader(ctx), &pb.RangeRequest{Key: []byte(compactKey), CountOnly: true})
+func (r *Remote) revisionAt(ctx context.Context, m *member) (int64, error) {
+	answer, err := pb.NewKVClient(m.conn).Range(needingLeader(ctx), r.probe)
 	return answer.GetHeader().GetRevision(), err
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 )
@@ -17,8 +18,12 @@ import (
 // A scriptedMember answers as a test says. The real stores and their failures are in compat/apiserver.
 type scriptedMember struct {
 	pb.UnimplementedKVServer
-	calls  atomic.Int64
-	answer func(ctx context.Context, call int64) error
+	pb.UnimplementedMaintenanceServer
+	pb.UnimplementedWatchServer
+	release string
+	watch   func(*pb.WatchCreateRequest) []*pb.WatchResponse
+	calls   atomic.Int64
+	answer  func(ctx context.Context, call int64) error
 }
 
 func (m *scriptedMember) header(ctx context.Context) (*pb.ResponseHeader, error) {
@@ -36,6 +41,19 @@ func (m *scriptedMember) Txn(ctx context.Context, _ *pb.TxnRequest) (*pb.TxnResp
 	return &pb.TxnResponse{Header: header}, err
 }
 
+func (m *scriptedMember) Status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
+	return &pb.StatusResponse{Version: m.release}, nil
+}
+
+func (m *scriptedMember) Watch(stream pb.Watch_WatchServer) error {
+	request, err := stream.Recv()
+	for _, answer := range m.watch(request.GetCreateRequest()) {
+		err = errors.Join(err, stream.Send(answer))
+	}
+	<-stream.Context().Done()
+	return err
+}
+
 func answering(err error) *scriptedMember {
 	return &scriptedMember{answer: func(context.Context, int64) error { return err }}
 }
@@ -49,6 +67,8 @@ func connect(t *testing.T, members ...*scriptedMember) *Remote {
 		}
 		server := grpc.NewServer()
 		pb.RegisterKVServer(server, m)
+		pb.RegisterMaintenanceServer(server, m)
+		pb.RegisterWatchServer(server, m)
 		go func() { _ = server.Serve(listener) }()
 		t.Cleanup(server.Stop)
 		cfg.Endpoints = append(cfg.Endpoints, "http://"+listener.Addr().String())
@@ -109,6 +129,28 @@ func TestCallersShareARevisionButNeverOneThatWasAskedBeforeThem(t *testing.T) {
 		if <-read.done; read.revision != 2 || read.err != nil {
 			t.Fatalf("got revision %d and %v, want the second read's", read.revision, read.err)
 		}
+	}
+}
+
+func TestProgressIsNotTakenFromAnEtcdThatReportsItEarly(t *testing.T) {
+	put := func(key string, revision int64) *pb.WatchResponse {
+		return &pb.WatchResponse{Events: []*mvccpb.Event{{Kv: &mvccpb.KeyValue{Key: []byte(key), ModRevision: revision}}}}
+	}
+	progress := &pb.WatchResponse{Header: &pb.ResponseHeader{Revision: 3}}
+	for release, answersByKey := range map[string]map[string][]*pb.WatchResponse{
+		"3.5.12": {"\x00": {progress, put("/ours/a", 2), put("/theirs/b", 3)}},
+		"3.5.13": {"/ours/": {put("/ours/a", 2), progress}},
+	} {
+		m := &scriptedMember{release: release, watch: func(create *pb.WatchCreateRequest) []*pb.WatchResponse {
+			return append(answersByKey[string(create.GetKey())], &pb.WatchResponse{Canceled: true})
+		}}
+		feed := New(connect(t, m), "/ours").Follow(1)
+		for _, want := range []struct{ events, revision int }{{1, 2}, {0, 3}} {
+			if got, err := feed.Next(t.Context()); err != nil || len(got.Events) != want.events || got.Revision != int64(want.revision) {
+				t.Fatalf("on %s: got %v and %v, want %+v", release, got, err, want)
+			}
+		}
+		feed.Close()
 	}
 }
 
