@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -33,6 +34,9 @@ and then the steps over and back. It fails if anything stands in the way.`,
 		Example: "  keelson migrate check --manifests /etc/kubernetes/manifests --snapshot nightly.db",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, err := os.Stat(cfg.Manifests); errors.Is(err, os.ErrNotExist) && !cmd.Flags().Changed("manifests") {
+				cfg.Manifests = "" // This is no control-plane node. The report says what wasn't checked.
+			}
 			if cfg.Manifests == "" && cfg.Snapshot == "" {
 				return errors.New("there is nothing to check: give --manifests, --snapshot or both")
 			}

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -97,6 +98,10 @@ func readPod(file string) (*corev1.Pod, error) {
 	}
 }
 
+// programs gives the part that each command plays.
+var programs = map[string]string{"etcd": "etcd", "keelson store": "etcd", "kube-apiserver": "kube-apiserver", "keelson apiserver": "kube-apiserver"}
+
+// componentOf returns nil for a container that is neither etcd nor kube-apiserver.
 func componentOf(file string, container corev1.Container) (program string, _ *component) {
 	c := &component{file: file, image: container.Image}
 	var references []string
@@ -106,36 +111,58 @@ func componentOf(file string, container corev1.Container) (program string, _ *co
 			references = append(references, "$("+variable.Name+")", variable.Value)
 		}
 	}
-	program, args := container.Name, container.Args
-	if len(container.Command) > 0 {
-		program, args = path.Base(container.Command[0]), slices.Concat(container.Command[1:], args)
-	}
 	expand := strings.NewReplacer(references...)
-	for _, arg := range args {
-		c.args = append(c.args, expand.Replace(arg))
+	for _, word := range slices.Concat(container.Command, container.Args) {
+		c.args = append(c.args, expand.Replace(word))
 	}
-	switch {
-	case program == "etcd":
-		c.obstacles, c.notes = daemon.Judge(c.args, c.environ)
-	case program == "kube-apiserver":
-		c.judgeVersion()
-		c.judgeAPIServerFlags()
-	case container.Name == "etcd" || container.Name == "kube-apiserver":
-		c.obstacles = []string{fmt.Sprintf("it is started through %s, which Keelson's image lacks: make %s the command", program, container.Name)}
-		program = container.Name
-	default:
+	var started string
+	if len(c.args) > 0 && !strings.HasPrefix(c.args[0], "-") {
+		started, c.args = path.Base(c.args[0]), c.args[1:]
+	}
+	if started == "keelson" && len(c.args) > 0 {
+		started, c.args = started+" "+c.args[0], c.args[1:]
+	}
+	if program = cmp.Or(programs[started], programs[container.Name]); program == "" {
 		return "", nil
 	}
+	switch {
+	case started != "" && programs[started] == "": // The arguments are a wrapper's.
+	case program == "etcd":
+		c.obstacles, c.notes = daemon.Judge(c.args, c.environ)
+	default:
+		c.judgeVersion()
+		c.judgeAPIServerFlags()
+	}
+	c.judgeCommands(container, program)
 	c.title = fmt.Sprintf("%s in %s (%s)", program, file, c.image)
 	return program, c
 }
 
+// judgeCommands finds what the kubelet would run in the container, and couldn't in Keelson's image.
+func (c *component) judgeCommands(container corev1.Container, program string) {
+	if len(container.Command) == 0 {
+		c.obstacles = append(c.obstacles, fmt.Sprintf("it has no command, and Keelson's image has another entrypoint: make %s the command", program))
+	} else if !inImage(container.Command[0]) {
+		c.obstacles = append(c.obstacles, fmt.Sprintf("it is started through %s, which Keelson's image lacks: make %s the command", container.Command[0], program))
+	}
+	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
+		if probe != nil && probe.Exec != nil && len(probe.Exec.Command) > 0 && !inImage(probe.Exec.Command[0]) {
+			c.obstacles = append(c.obstacles, fmt.Sprintf("a probe runs %s, which Keelson's image lacks: make it an httpGet of /livez or /readyz", probe.Exec.Command[0]))
+		}
+	}
+}
+
+func inImage(command string) bool {
+	return slices.Contains([]string{"keelson", "etcd", "etcdutl", "kube-apiserver"}, strings.TrimPrefix(command, "/usr/local/bin/"))
+}
+
 func (c *component) judgeVersion() {
 	name, _, _ := strings.Cut(path.Base(c.image), "@")
-	_, tag, _ := strings.Cut(name, ":")
+	name, tag, _ := strings.Cut(name, ":")
 	served := version.MustParse(level.Version)
 	oldest := served.SubtractMinor(1)
 	switch running, err := version.ParseGeneric(tag); {
+	case name == "keelson": // It has moved already, and the tag is Keelson's own version.
 	case err != nil:
 		c.notes = append(c.notes, fmt.Sprintf("the image's tag names no version: only %s and %s can move", oldest, served))
 	case running.Major() != served.Major() || running.Minor() > served.Minor():

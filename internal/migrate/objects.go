@@ -73,7 +73,7 @@ func (t *tally) String() string {
 	return fmt.Sprintf("%q", t.examples)
 }
 
-func checkObjects(ctx context.Context, cfg Config, prefix string) (*findings, error) {
+func checkObjects(ctx context.Context, cfg Config, file *snapshot.File, prefix string) (*findings, error) {
 	level.Apply()
 	s := &survey{
 		prefix: strings.TrimSuffix(path.Join("/", prefix), "/") + "/", builtin: map[string]*kind.Resource{}, index: regexp.MustCompile(`\[\d+\]`),
@@ -90,12 +90,7 @@ func checkObjects(ctx context.Context, cfg Config, prefix string) (*findings, er
 			return nil, err
 		}
 	}
-	file, err := snapshot.Open(cfg.Snapshot, snapshot.Options{})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }() // It was only read.
-	err = file.Current(func(kv *mvccpb.KeyValue) error {
+	err := file.Current(func(kv *mvccpb.KeyValue) error {
 		if name, ours := strings.CutPrefix(string(kv.Key), s.prefix); ours {
 			s.objects++
 			s.visit(ctx, name, kv.Value)

@@ -1,5 +1,5 @@
 // Package migrate says whether a cluster can move from etcd and kube-apiserver to Keelson, and how.
-//   - It only reads: manifests, a snapshot, and the configuration files that they name.
+//   - It only reads: manifests, a snapshot, and the keys for its encrypted objects.
 //   - It judges by the tables and the kinds that the servers themselves use.
 //   - A report names flags, keys and fields, and no stored value.
 package migrate
@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/keelson/keelson/internal/snapshot"
 )
 
 // Config names what is checked.
@@ -25,6 +27,8 @@ type Config struct {
 type Report struct {
 	store, apiServer *component
 	objects          *findings
+	// peers are the store's members by the snapshot. kubeadm's manifest lists only those that joined before its own.
+	peers []string
 }
 
 // findings are what was found in one subject.
@@ -43,11 +47,24 @@ func Check(ctx context.Context, cfg Config) (_ *Report, err error) {
 		}
 	}
 	if cfg.Snapshot != "" {
-		if r.objects, err = checkObjects(ctx, cfg, r.apiServer.flag("etcd-prefix", "/registry")); err != nil {
+		if err := r.readSnapshot(ctx, cfg); err != nil {
 			return nil, err
 		}
 	}
 	return r, nil
+}
+
+func (r *Report) readSnapshot(ctx context.Context, cfg Config) error {
+	file, err := snapshot.Open(cfg.Snapshot, snapshot.Options{})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+	if r.peers, err = file.Peers(); err != nil {
+		return err
+	}
+	r.objects, err = checkObjects(ctx, cfg, file, r.apiServer.flag("etcd-prefix", "/registry"))
+	return err
 }
 
 func (r *Report) sections() (sections []*findings) {

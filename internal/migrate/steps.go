@@ -20,11 +20,13 @@ The store, over: all members at once, since etcd and Keelson members don't mix. 
   2. On one node, save a snapshot, and copy it to the others:
        keelson snapshot save move.db{client-flags}
   3. On every node, move {etcd} out of its folder, and wait until the member has stopped. Then, with that node's
-     own name and URL, and with every member in --initial-cluster:
-       mv {data-dir} {old-data-dir}
+     own name and URL, and with every member in --initial-cluster{caution}:
+       mv {data-dir} {etcd-data-dir}
        keelson snapshot restore move.db{restore-flags}
   4. Set the image in {etcd} to Keelson's, and put it back. Once the members are ready, put {apiserver} back.
-Back: the same four steps with a new snapshot, etcd's own etcdutl snapshot restore, and the image {etcd-image}.
+Back: the same four steps with the image {etcd-image}, and in the third with etcd's own etcdutl:
+       mv {data-dir} {keelson-data-dir}
+       etcdutl snapshot restore move.db{restore-flags}
 `
 
 func (r *Report) writeSteps(b *strings.Builder) {
@@ -33,14 +35,19 @@ func (r *Report) writeSteps(b *strings.Builder) {
 	endpoint, _, _ := strings.Cut(r.apiServer.flag("etcd-servers", store.flag("advertise-client-urls", "URL")), ",")
 	storeFile, storeImage := store.origin("etcd")
 	serverFile, serverImage := r.apiServer.origin("kube-apiserver")
+	cluster, caution := strings.Join(r.peers, ","), ""
+	if cluster == "" {
+		cluster, caution = store.flag("initial-cluster", "NAME=PEER-URL"), " (add those that the manifest lacks)"
+	}
 	b.WriteString(strings.NewReplacer(
 		"{etcd}", storeFile, "{etcd-image}", storeImage, "{apiserver}", serverFile, "{apiserver-image}", serverImage,
-		"{data-dir}", quote(dataDir), "{old-data-dir}", quote(dataDir+".before"),
+		"{data-dir}", quote(dataDir), "{etcd-data-dir}", quote(dataDir+".before"), "{keelson-data-dir}", quote(dataDir+".keelson"),
+		"{caution}", caution,
 		"{client-flags}", option("endpoints", endpoint)+option("cacert", r.apiServer.flag("etcd-cafile", ""))+
 			option("cert", r.apiServer.flag("etcd-certfile", ""))+option("key", r.apiServer.flag("etcd-keyfile", "")),
 		"{restore-flags}", option("data-dir", dataDir)+option("name", store.flag("name", "NAME"))+
 			option("initial-advertise-peer-urls", store.flag("initial-advertise-peer-urls", "PEER-URL"))+
-			option("initial-cluster", store.flag("initial-cluster", "NAME=PEER-URL")),
+			option("initial-cluster", cluster),
 	).Replace(steps))
 }
 
