@@ -87,32 +87,39 @@ func (r *rig) containers() map[string]string {
 	return found
 }
 
-func TestFailover(t *testing.T) {
-	r := startKubeadm(t, "3")
-	r.kubectl("apply -f testdata/web.yaml")
-	r.kubectl("rollout status deployment/web --timeout=5m")
-	r.kubectl("-n kube-system rollout status deployment/coredns --timeout=5m")
-	before, l := r.containers(), r.startLoad()
-	for _, node := range []string{"1", "2", "3"} {
-		for _, victim := range []struct{ name, ready string }{
-			{"etcd", "busybox wget -qO- http://127.0.0.1:2381/readyz"},
-			{"kube-apiserver", "kubectl --kubeconfig=/etc/kubernetes/admin.conf --server=https://10.200.0.1" + node + ":6443 get --raw /readyz"},
-		} {
-			r.awaitProgress(l)
-			r.killContainer(node, victim.name)
-			r.awaitProgress(l)
-			harness.Eventually(r, victim.name+" to return", func() error { return r.command("node", node, "sh", "-c", victim.ready).Run() })
-		}
-	}
-	r.checkNothingLost(l)
+func (r *rig) checkNoRestarts(before map[string]string) {
 	if after := r.containers(); !maps.Equal(before, after) {
-		t.Errorf("Pods restarted:\nbefore %v\n after %v", before, after)
+		r.Errorf("Pods restarted:\nbefore %v\n after %v", before, after)
 	}
 }
 
-// killContainer is kill -9 for the one running container of that name.
-func (r *rig) killContainer(node, name string) {
-	r.shell(node, `ctr() { command ctr --namespace k8s.io "$@"; }
-		ctr containers list -q 'labels."io.kubernetes.container.name"==`+name+`' >/run/victims
-		ctr tasks kill --signal KILL "$(ctr tasks list | grep RUNNING | grep -of /run/victims)"`)
+// startWeb returns once every Pod of the cluster runs, and none is on its way out.
+func (r *rig) startWeb() {
+	r.kubectl("apply -f testdata/web.yaml")
+	r.kubectl("rollout status deployment/web --timeout=5m")
+	harness.Eventually(r, "the Pods to settle", func() error {
+		pods, err := r.client.CoreV1().Pods("").List(r.Context(), metav1.ListOptions{})
+		for _, p := range pods.Items {
+			if p.DeletionTimestamp != nil || p.Status.Phase != corev1.PodRunning {
+				return fmt.Errorf("%s hasn't", p.Name)
+			}
+		}
+		return err
+	})
+}
+
+func TestFailover(t *testing.T) {
+	r := startKubeadm(t, "3")
+	r.startWeb()
+	before, l := r.containers(), r.startLoad()
+	for _, node := range []string{"1", "2", "3"} {
+		for _, victim := range []string{"etcd", "kube-apiserver"} {
+			r.awaitProgress(l)
+			r.killContainer(node, victim)
+			r.awaitProgress(l)
+			r.awaitReady(node, victim)
+		}
+	}
+	r.checkNothingLost(l)
+	r.checkNoRestarts(before)
 }

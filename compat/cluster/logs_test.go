@@ -36,14 +36,19 @@ func (r *rig) copyLogs(dir string) {
 
 // checkLogs fails on any error of the stock components that testdata/usual-errors.txt doesn't account for.
 func (r *rig) checkLogs() {
+	patterns := must(os.ReadFile("testdata/usual-errors.txt"))
+	if *reference {
+		patterns = append(patterns, must(os.ReadFile("testdata/reference-errors.txt"))...)
+	}
 	var usual []*regexp.Regexp
-	for line := range strings.Lines(string(must(os.ReadFile("testdata/usual-errors.txt")))) {
+	for line := range strings.Lines(string(patterns)) {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			usual = append(usual, regexp.MustCompile(line))
 		}
 	}
 	stock := regexp.MustCompile(`kubelet|kube-controller-manager|kube-scheduler|kube-proxy|coredns`)
-	errorLine := regexp.MustCompile(`(?m)\bE\d{4} [\d:.]+ +\d+ ([\w.]+:\d+)\] .*`)
+	// The group is the error's source: a line of code, or a plugin of CoreDNS.
+	errorLine := regexp.MustCompile(`(?:\b[EF]\d{4} [\d:.]+ +\d+|\[ERROR\]) (\S+) .*`)
 	bySource := map[string]string{}
 	for name, path := range r.logs() {
 		if !stock.MatchString(name) {

@@ -19,8 +19,6 @@ import (
 	"github.com/keelson/keelson/compat/harness"
 )
 
-const manifests = "/etc/kubernetes/manifests/"
-
 // restless matches the objects that running components and the move itself change.
 var restless = regexp.MustCompile(`/(leases|events|nodes|componentstatuses) |/pods kube-system/|/(endpoints|endpointslices) default/kubernetes$`)
 
@@ -61,78 +59,26 @@ func (r *rig) checkObjects(step string, want map[string]map[string]any) map[stri
 	return got
 }
 
-// stopStatic takes a static Pod's manifest away, and waits until its process is gone.
-func (r *rig) stopStatic(name string) {
-	r.shell("1", "mv "+manifests+name+".yaml /run")
-	harness.Eventually(r, name+" to stop", func() error {
-		if r.command("node", "1", "sh", "-c", `grep -qszx -- `+name+` /proc/[0-9]*/cmdline`).Run() == nil {
-			return fmt.Errorf("%s runs", name)
-		}
-		return nil
-	})
-}
-
-// startStatic puts the manifest back, with another image.
-func (r *rig) startStatic(name, image string) {
-	r.shell("1", "sed -i 's|image: .*|image: "+image+"|' /run/"+name+".yaml; mv /run/"+name+".yaml "+manifests)
-}
-
-func (r *rig) imageOf(name string) string {
-	return strings.TrimSpace(r.shell("1", "sed -n 's/ *image: //p' "+manifests+name+".yaml"))
-}
-
-func (r *rig) swapAPIServer(image string) {
-	r.stopStatic("kube-apiserver")
-	r.startStatic("kube-apiserver", image)
-	r.awaitOutput("ok", "kubectl", "get", "--raw", "/readyz")
-}
-
-// swapStore goes through a snapshot, which restore, the new store's own program, turns into a data directory.
-func (r *rig) swapStore(image, restore string) {
-	const pki = "/etc/kubernetes/pki/etcd/"
-	apiServer := r.imageOf("kube-apiserver")
-	r.stopStatic("kube-apiserver")
-	r.shell("1", harness.Keelson(r)+" snapshot save /var/lib/move.db --endpoints=https://127.0.0.1:2379"+
-		" --cacert="+pki+"ca.crt --cert="+pki+"healthcheck-client.crt --key="+pki+"healthcheck-client.key")
-	r.stopStatic("etcd")
-	r.shell("1", `mv /var/lib/etcd "$(mktemp -d /var/lib/etcd-before.XXXX)"; `+restore+" snapshot restore /var/lib/move.db --data-dir=/var/lib/etcd"+
-		" --name=n1 --initial-cluster=n1=https://10.200.0.11:2380 --initial-advertise-peer-urls=https://10.200.0.11:2380"+
-		" --bump-revision=1000000000 --mark-compacted")
-	r.startStatic("etcd", image)
-	r.startStatic("kube-apiserver", apiServer)
-	r.awaitOutput("ok", "kubectl", "get", "--raw", "/readyz")
-}
-
 func TestMoveOverAndBack(t *testing.T) {
 	r := newRig(t)
 	r.start("kubeadm")
-	r.run("load", r.buildImage())
-	r.kubectl("apply -f testdata/web.yaml")
-	r.kubectl("rollout status deployment/web --timeout=5m")
-	r.kubectl("-n kube-system rollout status deployment/coredns --timeout=5m")
+	r.startWeb()
 	// With the controllers at rest, whatever changes was changed by the move. The platform's images aren't here anyway.
-	r.stopStatic("kube-controller-manager")
-	r.stopStatic("kube-scheduler")
+	r.stopStatic("1", "kube-controller-manager")
+	r.stopStatic("1", "kube-scheduler")
 	for _, m := range harness.Platform(t) {
 		apply := r.command("x", "kubectl", "apply", "--server-side", "-f", "-")
 		apply.Stdin = strings.NewReader(m.YAML)
 		harness.Run(t, apply)
 		if strings.HasSuffix(m.Name, "-crds") {
-			r.kubectl("wait crds --all --for=condition=Established --timeout=5m")
+			wait := r.command("x", "kubectl", "wait", "--for=condition=Established", "--timeout=5m", "-f", "-")
+			wait.Stdin = strings.NewReader(m.YAML)
+			harness.Run(t, wait)
 		}
 	}
 
-	etcd, apiServer := r.imageOf("etcd"), r.imageOf("kube-apiserver")
 	running, objects := r.containers(), r.objects()
-	for i, step := range []struct {
-		name string
-		do   func()
-	}{
-		{"to Keelson's API server", func() { r.swapAPIServer(keelsonImage) }},
-		{"to Keelson's store", func() { r.swapStore(keelsonImage, harness.Keelson(t)) }},
-		{"back to kube-apiserver", func() { r.swapAPIServer(apiServer) }},
-		{"back to etcd", func() { r.swapStore(etcd, "etcdutl") }},
-	} {
+	for i, step := range r.planMove("1").steps() {
 		step.do()
 		objects = r.checkObjects(step.name, objects)
 		r.wantText(r.kubectl("logs deployment/web"), "serving red")
@@ -144,7 +90,23 @@ func TestMoveOverAndBack(t *testing.T) {
 		}
 		objects["/api/v1/configmaps default/"+name] = written.Object
 	}
-	if after := r.containers(); !maps.Equal(running, after) {
-		t.Errorf("Pods restarted:\nbefore %v\n after %v", running, after)
+	r.checkNoRestarts(running)
+}
+
+func TestThreeControlPlanesMoveUnderLoad(t *testing.T) {
+	r := newRig(t)
+	r.start("kubeadm", "3")
+	r.startWeb()
+	running, l := r.containers(), r.startLoad()
+	for i, step := range r.planMove("1", "2", "3").steps() {
+		step.do()
+		r.awaitProgress(l)
+		// The controller manager, the scheduler and a kubelet must all have followed.
+		name := fmt.Sprint("after-", i)
+		r.kubectl("create job " + name + " --image=localhost/busybox:1 -- true")
+		r.kubectl("wait job/" + name + " --for=condition=Complete --timeout=5m")
+		r.kubectl("delete job " + name + " --cascade=foreground")
 	}
+	r.checkNothingLost(l)
+	r.checkNoRestarts(running)
 }

@@ -49,7 +49,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{T: t, dir: filepath.Join(t.TempDir(), "rig")}
-	references := filepath.Dir(harness.Reference(t, "kubeadm"))
+	references := filepath.Dir(harness.Reference(t, "kubectl"))
 	r.env = append(os.Environ(), "RIG_DIR="+r.dir, "RIG_VOLUMES=1", "RIG_TIMEOUT=300", "PATH="+references+":"+os.Getenv("PATH"))
 	t.Cleanup(func() {
 		if *keepLogs != "" {

@@ -239,7 +239,7 @@ func (r *Remote) noteAnswer() {
 		return
 	}
 	if since := r.downSince.Swap(nil); since != nil && time.Since(*since) > suspicion {
-		r.logger.Info("the store answers again", "after", time.Since(*since).Round(time.Millisecond))
+		r.logger.Info("the store answers again", "after", time.Since(*since).Round(time.Millisecond).String())
 	}
 }
 
