@@ -19,8 +19,10 @@ const (
 // ballastLoop lays the ballast, and ends the refusal of puts once a full disk has room for it again.
 func (m *Member) ballastLoop() error {
 	d := m.disk
-	for {
-		size := d.layBallast()
+	_ = d.Remove(d.ballast) // An earlier run's may be there.
+	// The size stays: one that shrank with each filling would soon be too small for a flush, which frees the log.
+	for size := min(maxBallastBytes, d.free()/ballastShare); ; {
+		size = d.layBallast(size)
 		if m.await(m.life, d.filled) != nil {
 			return nil
 		}
@@ -44,12 +46,11 @@ func (d *disk) free() uint64 {
 	return usage.AvailBytes
 }
 
-func (d *disk) layBallast() (size uint64) {
-	_ = d.Remove(d.ballast) // An earlier run's may be there.
-	if d.noSync {           // The data is disposable, and often in memory.
+// layBallast returns how much it has reserved.
+func (d *disk) layBallast(size uint64) uint64 {
+	if d.noSync { // The data is disposable, and often in memory.
 		return 0
 	}
-	size = min(maxBallastBytes, d.free()/ballastShare)
 	f, err := d.FS.OpenReadWrite(d.ballast, vfs.WriteCategoryUnspecified)
 	if err == nil {
 		err = errors.Join(f.Preallocate(0, int64(size)), f.Close())

@@ -77,11 +77,13 @@ func TestScatteredDeletionsGiveAFullDiskRoom(t *testing.T) {
 	sim.Run(t, func(t *testing.T) {
 		disk := sim.NewDisk(1)
 		disk.Resize(capacity)
-		m := start(t, store.Config{Dir: "/data", FS: disk, SegmentBytes: 256 << 10})
-		value := make([]byte, 16<<10)
-		for i := 0; m.DiskTrouble() == nil; i++ {
+		m := start(t, store.Config{Dir: "/data", FS: disk, SegmentBytes: 1 << 20})
+		value := make([]byte, 32<<10)
+		for i, refusals := 0, 0; refusals < 20; i++ { // Puts resume for as long as cutting the log makes room.
 			_, _ = rand.Read(value)
-			_, _ = m.Put(ctx, &pb.PutRequest{Key: fmt.Append(nil, i%3, "/", i), Value: value})
+			if refusals++; failure(m.Put(ctx, &pb.PutRequest{Key: fmt.Append(nil, i%3, "/", i), Value: value})) == nil {
+				refusals = 0
+			}
 			time.Sleep(time.Second)
 		}
 		deleted, err := m.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("0"), RangeEnd: []byte("1")})
