@@ -49,6 +49,15 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 	if self.Replace != nil {
 		self = *self.Replace
 	}
+	// `go test ./...` runs packages side by side, and each would compile everything.
+	if err := os.MkdirAll(cache, 0o755); err != nil {
+		return "", err
+	}
+	unlock, err := lock(cache)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
 	if self.Version == "" {
 		return installCheckout(cache, filepath.Dir(self.Dir))
 	}
@@ -72,7 +81,7 @@ func installRelease(cache, version string) (string, error) {
 	if err := os.MkdirAll(bin, 0o755); err != nil {
 		return "", err
 	}
-	// The tests of other packages may be building it too, and must never find half of it.
+	// A build that is killed must not leave half of it.
 	staging, err := os.MkdirTemp(bin, "build-")
 	if err != nil {
 		return "", err

@@ -44,6 +44,9 @@ func (q queue[T]) workers(limit int, do func(context.Context, T) error) func(con
 				return
 			}
 			running.Go(func() {
+				// A quota's recount waits until the context of each charged write has ended.
+				ctx, end := context.WithCancel(ctx)
+				defer end()
 				q.finish(ctx, task, contain(func() error { return do(ctx, task) }))
 				<-slots
 			})

@@ -32,6 +32,12 @@ func BenchmarkReaction(b *testing.B) {
 			want resourcequotas/q {status: {used: {secrets: 1}}}
 			delete secrets/s
 			want resourcequotas/q {status: {used: {secrets: 0}}}`},
+		{"quota-of-furniture", `want configmaps/kube-root-ca.crt
+			create resourcequotas/q {spec: {hard: {configmaps: 2}}}
+			want resourcequotas/q {status: {used: {configmaps: 1}}}
+			delete configmaps/kube-root-ca.crt
+			want configmaps/kube-root-ca.crt
+			want resourcequotas/q {status: {used: {configmaps: 1}}}`},
 		{"protection", pod + `create persistentvolumeclaims/c {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
 			delete persistentvolumeclaims/c
 			delete pods/p now
