@@ -65,7 +65,7 @@ func withEnding(next http.Handler, shutdown *drain, limit time.Duration) http.Ha
 		deadline := time.Now().Add(timeout)
 		ctx, cancel := context.WithDeadline(req.Context(), deadline)
 		defer cancel()
-		defer cutOffAt(deadline, w)()
+		defer cutOffAt(deadline, w, req)()
 		next.ServeHTTP(w, req.WithContext(ctx))
 	})
 }
@@ -88,13 +88,20 @@ func timeoutOf(req *http.Request, limit time.Duration) (time.Duration, error) {
 
 // cutOffAt frees a handler from a client that sends or reads too slowly, which a context can't.
 // Setting the deadlines up front would cost every HTTP/2 request two trips to its connection's goroutine.
-func cutOffAt(deadline time.Time, w http.ResponseWriter) (stop func()) {
+func cutOffAt(deadline time.Time, w http.ResponseWriter, req *http.Request) (stop func()) {
+	// These calls fail only if the connection is gone already.
+	multiplexed := req.ProtoMajor > 1
+	if !multiplexed && req.Body != http.NoBody {
+		// net/http lifts this at the body's end. Set any later, it would cancel the connection's further requests.
+		_ = http.NewResponseController(w).SetReadDeadline(deadline)
+	}
 	done := make(chan struct{})
 	timer := time.AfterFunc(time.Until(deadline), func() {
 		defer close(done)
 		control := http.NewResponseController(w)
-		// These fail only if the connection is gone already.
-		_ = control.SetReadDeadline(deadline)
+		if multiplexed {
+			_ = control.SetReadDeadline(deadline)
+		}
 		_ = control.SetWriteDeadline(deadline.Add(lastWords))
 	})
 	return func() {

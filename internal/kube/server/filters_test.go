@@ -1,6 +1,7 @@
 package server
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -85,6 +86,31 @@ func TestDeadlineFreesAHandlerFromAStalledBody(t *testing.T) {
 		_, _ = io.WriteString(sender, "the start of a body")
 		if <-readErr == nil {
 			t.Error("a body that never ended was read whole")
+		}
+	})
+}
+
+func TestConnectionOutlivesARequestThatTimedOut(t *testing.T) {
+	slow := withEnding(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		_, _ = io.Copy(io.Discard, req.Body)
+		if req.URL.Query().Has("timeout") {
+			<-req.Context().Done()
+			time.Sleep(20 * time.Millisecond) // Gives the cut-off time to do harm.
+		}
+		_, _ = fmt.Fprint(w, req.Context().Err())
+	}), newDrain(Shutdown{}), time.Minute)
+
+	eachProtocol(t, filters.WithRequestInfo(slow, &request.RequestInfoFactory{}), func(t *testing.T, s *httptest.Server) {
+		for _, body := range []string{"", "a body"} {
+			resp, err := s.Client().Post(s.URL+"?timeout=20ms", "text/plain", strings.NewReader(body))
+			if err != nil {
+				t.Fatal(err)
+			}
+			_, _ = io.Copy(io.Discard, resp.Body)
+			_ = resp.Body.Close()
+			if ended, err := fetch(s, "/"); ended != "<nil>" || err != nil {
+				t.Errorf("after %q, the next request began with %q, %v", body, ended, err)
+			}
 		}
 	})
 }
