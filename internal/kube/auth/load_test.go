@@ -93,7 +93,11 @@ func TestFloodDoesNotStarveTheSystem(t *testing.T) {
 	const seats, flood = 2, 40 // 20 of 245 shares.
 	var held atomic.Int64
 	release := make(chan struct{})
-	hook(t, clientAs(config, ""), "configmaps", serve(t, func(w http.ResponseWriter, req *http.Request) {
+	admin := clientAs(config, "")
+	_, err := admin.FlowcontrolV1().PriorityLevelConfigurations().Patch(t.Context(), "global-default", "application/merge-patch+json",
+		[]byte(`{"spec": {"limited": {"borrowingLimitPercent": 0}}}`), metav1.PatchOptions{})
+	check(t, err)
+	hook(t, admin, "configmaps", serve(t, func(w http.ResponseWriter, req *http.Request) {
 		var review admissionv1.AdmissionReview
 		_ = json.NewDecoder(req.Body).Decode(&review) // The create fails if this does.
 		held.Add(1)
@@ -124,6 +128,17 @@ func TestFloodDoesNotStarveTheSystem(t *testing.T) {
 	}
 	if held.Load() != seats {
 		t.Errorf("the flood took %d seats, want %d", held.Load(), seats)
+	}
+	for _, series := range []string{
+		fmt.Sprint(`nominal_limit_seats{priority_level="global-default"} `, seats),
+		fmt.Sprint(`current_executing_requests{flow_schema="global-default",priority_level="global-default"} `, seats),
+		fmt.Sprint(`current_inqueue_requests{flow_schema="global-default",priority_level="global-default"} `, flood-seats),
+		`dispatched_requests_total{flow_schema="system-leader-election",priority_level="leader-election"} 1`,
+	} {
+		eventually(t, func() bool {
+			text, err := admin.RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
+			return err == nil && strings.Contains(string(text), "apiserver_flowcontrol_"+series+"\n")
+		})
 	}
 }
 

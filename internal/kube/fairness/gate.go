@@ -1,5 +1,6 @@
 // Package fairness shares a server's capacity among its clients, as FlowSchemas and PriorityLevelConfigurations say.
 //   - Each level has seats of its own, so a flood at one delays no request at another.
+//   - A level that stays full borrows the seats that others leave idle. The lenders can still use all of theirs.
 //   - Within a level, the flows that wait take turns.
 //   - Every queue is bounded, in length and in time. What doesn't fit is told 429.
 //   - A schema or a level is in force when its write returns. Nothing runs while the server is idle.
@@ -21,6 +22,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/mirror"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 var (
@@ -52,6 +54,9 @@ type Gate struct {
 
 	planning sync.Mutex
 	plan     atomic.Pointer[plan]
+
+	lending lending
+	metrics *metrics
 }
 
 // A plan is the schemas and levels of one moment.
@@ -65,6 +70,7 @@ type plan struct {
 type route struct {
 	*flowcontrolv1.FlowSchema
 	level *level // Nil if exempt.
+	meter func() *meter
 	// These are header values, which every answer shares.
 	schemaUID, levelUID []string
 }
@@ -76,6 +82,8 @@ func NewGate(api kind.API, cfg Config, maxWait time.Duration) *Gate {
 		schemas: mirror.Objects[*flowcontrolv1.FlowSchema](api, flowSchemas),
 		levels:  mirror.Objects[*flowcontrolv1.PriorityLevelConfiguration](api, priorityLevels),
 	}
+	g.lending.levels, g.lending.overworked = g.currentLevels, overworked
+	g.metrics = newMetrics(g.currentLevels)
 	if cfg.Reads > 0 {
 		g.reads = &level{limits: limits{seats: cfg.Reads}}
 	}
@@ -86,50 +94,75 @@ func NewGate(api kind.API, cfg Config, maxWait time.Duration) *Gate {
 }
 
 // A Seat is a request's leave to run. The zero Seat is that of a request which needs none.
-type Seat struct{ level *level }
+type Seat struct {
+	level *level
+	meter *meter
+}
 
 // Leave gives the seat back. Only the first call counts.
 func (s *Seat) Leave() {
 	if s.level != nil {
 		s.level.leave()
-		s.level = nil
 	}
+	if s.meter != nil {
+		s.meter.executing(-1)
+	}
+	*s = Seat{}
 }
 
 // Enter waits for a seat, and tells the client in the header how its request was classified.
 func (g *Gate) Enter(ctx context.Context, who user.Info, info *request.RequestInfo, header http.Header) (Seat, error) {
-	l, f, err := g.classify(who, info, header)
-	if l == nil {
+	if g.cfg.NoLevels {
+		return g.enterByVerb(who, info)
+	}
+	p, err := g.currentPlan()
+	if err != nil {
 		return Seat{}, err
 	}
-	if !l.enter(ctx, f, g.maxWait) {
-		return Seat{}, errBusy
+	for i := range p.routes {
+		if r := &p.routes[i]; matches(r.Spec.Rules, who, info) {
+			header[schemaHeader], header[levelHeader] = r.schemaUID, r.levelUID
+			return g.enterLevel(ctx, r, flowOf(r.FlowSchema, who, info))
+		}
 	}
-	return Seat{l}, nil
+	return g.enterByVerb(who, info) // The catch-all schema has been deleted, or isn't served.
 }
 
-func (g *Gate) classify(who user.Info, info *request.RequestInfo, header http.Header) (*level, flow, error) {
-	if !g.cfg.NoLevels {
-		p, err := g.currentPlan()
-		if err != nil {
-			return nil, flow{}, err
+func (g *Gate) enterLevel(ctx context.Context, r *route, f flow) (Seat, error) {
+	meter := r.meter()
+	var waited time.Duration
+	if r.level != nil && !r.level.tryEnter() {
+		g.lending.begin()
+		began := time.Now()
+		meter.waiting.Inc()
+		why := r.level.enter(ctx, f, g.maxWait)
+		meter.waiting.Dec()
+		trace.Mark(ctx, trace.Queueing)
+		if waited = time.Since(began); why != notRefused {
+			meter.refuse(why, waited)
+			return Seat{}, errBusy
 		}
-		for i := range p.routes {
-			if r := &p.routes[i]; matches(r.Spec.Rules, who, info) {
-				header[schemaHeader], header[levelHeader] = r.schemaUID, r.levelUID
-				return r.level, flowOf(r.FlowSchema, who, info), nil
-			}
-		}
-		// The catch-all schema has been deleted, or isn't served.
+	}
+	meter.dispatch(waited)
+	return Seat{r.level, meter}, nil
+}
+
+func (g *Gate) enterByVerb(who user.Info, info *request.RequestInfo) (Seat, error) {
+	l := g.writes
+	if info.Verb == "get" || info.Verb == "list" || info.Verb == "watch" {
+		l = g.reads
 	}
 	switch {
-	case slices.Contains(who.GetGroups(), user.SystemPrivilegedGroup):
-		return nil, flow{}, nil
-	case info.Verb == "get" || info.Verb == "list" || info.Verb == "watch":
-		return g.reads, flow{}, nil
+	case l == nil || slices.Contains(who.GetGroups(), user.SystemPrivilegedGroup):
+		return Seat{}, nil
+	case !l.tryEnter():
+		return Seat{}, errBusy
 	}
-	return g.writes, flow{}, nil
+	return Seat{level: l}, nil
 }
+
+// currentLevels is empty until the first request.
+func (g *Gate) currentLevels() map[string]*level { return cmp.Or(g.plan.Load(), &plan{}).levels }
 
 func (g *Gate) currentPlan() (*plan, error) {
 	schemas, err := g.schemas.Version()
@@ -181,7 +214,8 @@ func (g *Gate) fill(p, last *plan) error {
 	}
 	for _, s := range schemas {
 		if name := s.Spec.PriorityLevelConfiguration.Name; uids[name] != nil {
-			p.routes = append(p.routes, route{s, p.levels[name], []string{string(s.UID)}, uids[name]})
+			meter := sync.OnceValue(func() *meter { return g.metrics.meterOf(s.Name, name) })
+			p.routes = append(p.routes, route{s, p.levels[name], meter, []string{string(s.UID)}, uids[name]})
 		}
 	}
 	// They are in the order of their names already.
@@ -200,7 +234,14 @@ func sharesOf(spec *flowcontrolv1.PriorityLevelConfigurationSpec) int {
 }
 
 func limitsOf(spec *flowcontrolv1.PriorityLevelConfigurationSpec, allSeats, allShares int) limits {
-	l := limits{seats: max(1, (allSeats*sharesOf(spec)+allShares-1)/max(1, allShares))}
+	l := limits{seats: max(1, (allSeats*sharesOf(spec)+allShares-1)/max(1, allShares)), borrowable: allSeats}
+	part := func(percent int32) int { return (l.seats*int(percent) + 50) / 100 }
+	if percent := spec.Limited.LendablePercent; percent != nil {
+		l.lendable = part(*percent)
+	}
+	if percent := spec.Limited.BorrowingLimitPercent; percent != nil {
+		l.borrowable = part(*percent)
+	}
 	// A flow has a queue to itself, as long as all those of its hand together.
 	if q := spec.Limited.LimitResponse.Queuing; q != nil {
 		l.waitingInFlow, l.waiting = int(q.HandSize)*int(q.QueueLengthLimit), int(q.Queues)*int(q.QueueLengthLimit)

@@ -15,7 +15,7 @@ func TestFlowsTakeTurnsWithinBounds(t *testing.T) {
 		arrive := func(ctx context.Context, names string) {
 			for name := range strings.SplitSeq(names, "") {
 				go func() {
-					if !l.enter(ctx, flow{distinguisher: name}, time.Minute) {
+					if l.enter(ctx, flow{distinguisher: name}, time.Minute) != notRefused {
 						name = "-" + name
 					}
 					outcomes <- name

@@ -9,14 +9,13 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/keelson/keelson/internal/kube/fairness"
 	"github.com/keelson/keelson/internal/kube/rest"
 	"github.com/keelson/keelson/internal/trace"
 )
 
 // withAccess finds out who is asking, records it, makes them wait their turn, and refuses what they may not do.
 func (s *server) withAccess(h http.Handler) http.Handler {
-	h = s.withPermission(h, fairness.NewGate(s.registry, s.cfg.Fairness, s.cfg.RequestTimeout/4))
+	h = s.withPermission(h)
 	h = filters.WithAudit(h, s.cfg.AuditSink, s.cfg.AuditPolicy, func(_ *http.Request, info *request.RequestInfo) bool { return longRunning(info) })
 	unknown := filters.WithFailedAuthenticationAudit(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		refuse(w, req, apierrors.NewUnauthorized("Unauthorized"))
@@ -39,7 +38,7 @@ func (s *server) withAccess(h http.Handler) http.Handler {
 	})
 }
 
-func (s *server) withPermission(next http.Handler, gate *fairness.Gate) http.Handler {
+func (s *server) withPermission(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		ctx := req.Context()
 		info, _ := request.RequestInfoFrom(ctx)
@@ -54,7 +53,7 @@ func (s *server) withPermission(next http.Handler, gate *fairness.Gate) http.Han
 			req = req.WithContext(request.WithUser(ctx, who))
 		}
 		// The seat comes first, since authorizing may cost a call to a webhook.
-		seat, err := gate.Enter(ctx, who, info, w.Header())
+		seat, err := s.gate.Enter(ctx, who, info, w.Header())
 		defer seat.Leave()
 		if err == nil {
 			err = s.access.Permit(ctx, who, info)

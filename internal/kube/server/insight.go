@@ -31,7 +31,7 @@ func (s *server) newMonitor() *monitor.Monitor {
 
 // installInsight adds paths that, like all others, need authorization.
 func (s *server) installInsight(paths *pathMux) {
-	paths.Handle("/metrics", s.monitor.Metrics(Version(), s.cfg.Insight.StoreMetrics...))
+	paths.Handle("/metrics", s.monitor.Metrics(Version(), append([]prometheus.Gatherer{s.gate.Metrics()}, s.cfg.Insight.StoreMetrics...)...))
 	paths.Handle(health.Path, health.Handler(s.report))
 	if !s.cfg.Insight.NoProfiles {
 		paths.HandleFunc("/debug/pprof/", pprof.Index)

@@ -100,6 +100,7 @@ type server struct {
 	cfg        Config
 	access     *auth.Access
 	registry   *registry.Registry
+	gate       *fairness.Gate
 	monitor    *monitor.Monitor
 	aggregator *aggregation.Aggregator
 	drain      *drain
@@ -203,7 +204,7 @@ func (s *server) bootstrap(ctx context.Context) error {
 }
 
 func (s *server) serve(ctx context.Context, ready, withdraw func()) error {
-	s.monitor = s.newMonitor()
+	s.monitor, s.gate = s.newMonitor(), fairness.NewGate(s.registry, s.cfg.Fairness, s.cfg.RequestTimeout/4)
 	httpServer := newHTTPServer(s.cfg, s.cfg.HTTP.withHeaders(s.drain.admit(s.withFilters(s.routes()))))
 	failed := make(chan error, 1)
 	go func() { failed <- httpServer.ServeTLS(s.cfg.Listener, "", "") }()
