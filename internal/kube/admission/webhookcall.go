@@ -9,9 +9,7 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/util/webhook"
-	"k8s.io/client-go/rest"
 
-	"github.com/keelson/keelson/internal/kube/configfile"
 	"github.com/keelson/keelson/internal/kube/kind"
 )
 
@@ -53,16 +51,8 @@ func locate(err error, configurations []kind.Object) error {
 	return err
 }
 
-// clients returns how webhooks are called: with those credentials if there are any, and with a bound on their answers.
+// clients returns how webhooks are called: with those credentials, if there are any.
 func (s *server) clients(credentials webhook.AuthenticationInfoResolver) webhook.AuthenticationInfoResolverWrapper {
-	bounded := func(client *rest.Config, err error) (*rest.Config, error) {
-		if err != nil {
-			return nil, err
-		}
-		client = rest.CopyConfig(client)
-		client.Wrap(configfile.BoundAnswers)
-		return client, nil
-	}
 	return func(resolver webhook.AuthenticationInfoResolver) webhook.AuthenticationInfoResolver {
 		if credentials != nil {
 			resolver = credentials
@@ -70,11 +60,6 @@ func (s *server) clients(credentials webhook.AuthenticationInfoResolver) webhook
 		if s.WrapAuth != nil {
 			resolver = s.WrapAuth(resolver)
 		}
-		return &webhook.AuthenticationInfoResolverDelegator{
-			ClientConfigForFunc: func(hostPort string) (*rest.Config, error) { return bounded(resolver.ClientConfigFor(hostPort)) },
-			ClientConfigForServiceFunc: func(name, namespace string, port int) (*rest.Config, error) {
-				return bounded(resolver.ClientConfigForService(name, namespace, port))
-			},
-		}
+		return resolver
 	}
 }

@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apiserver/pkg/util/webhook"
 	"k8s.io/client-go/rest"
+
+	"github.com/keelson/keelson/internal/kube/configfile"
 )
 
 func refuseToDial(_ context.Context, _, address string) (net.Conn, error) {
@@ -21,13 +23,16 @@ func (cfg *Config) shareDial() {
 	cfg.Builtin.Proxy.Dial, cfg.Admission.WrapAuth = cfg.Dial, cfg.dialWebhooks
 }
 
-// dialWebhooks makes the clients of webhooks use Dial.
+// dialWebhooks makes the clients of admission and conversion webhooks use Dial, and bounds their answers.
 func (cfg *Config) dialWebhooks(credentials webhook.AuthenticationInfoResolver) webhook.AuthenticationInfoResolver {
 	withDial := func(client *rest.Config, err error) (*rest.Config, error) {
-		if err == nil {
-			client.Dial = cfg.Dial
+		if err != nil {
+			return nil, err
 		}
-		return client, err
+		client = rest.CopyConfig(client)
+		client.Dial = cfg.Dial
+		client.Wrap(configfile.BoundAnswers)
+		return client, nil
 	}
 	return &webhook.AuthenticationInfoResolverDelegator{
 		ClientConfigForFunc: func(hostPort string) (*rest.Config, error) { return withDial(credentials.ClientConfigFor(hostPort)) },
