@@ -43,6 +43,12 @@ func FailingWebhooks() (failing []health.FailingWebhook) {
 	return failing
 }
 
+// reviewers name the webhooks for tokens and for authorization, by the starts of the libraries' lines.
+var reviewers = map[string]string{
+	"Failed to make webhook authenticator request: ": "authentication",
+	"Failed to make webhook authorizer request: ":    "authorization",
+}
+
 type webhookLog struct {
 	slog.Handler
 	failures *failures
@@ -62,6 +68,14 @@ func (l webhookLog) Handle(ctx context.Context, record slog.Record) error {
 		name, cause, _ := strings.Cut(rest, ": ")
 		l.failures.note(name, fails, cause)
 		return nil
+	}
+	for prefix, name := range reviewers {
+		if cause, ok := strings.CutPrefix(record.Message, prefix); ok {
+			if !strings.HasSuffix(cause, context.Canceled.Error()) {
+				l.failures.note(name, "closed", cause)
+			}
+			return nil
+		}
 	}
 	// A refusal is the client's news, and so is its own hanging up.
 	drop := strings.HasPrefix(record.Message, "rejected by webhook ") || strings.HasPrefix(record.Message, "Context canceled when calling webhook ")

@@ -16,11 +16,21 @@ import (
 )
 
 func TestFailingWebhookIsSummarized(t *testing.T) {
+	for _, line := range []string{
+		"Failed calling webhook, failing open a.example.com: refused",
+		"Failed to make webhook authenticator request: refused",
+		"Failed to make webhook authorizer request: refused",
+	} {
+		summarizes(t, line)
+	}
+}
+
+func summarizes(t *testing.T, line string) {
 	synctest.Test(t, func(t *testing.T) {
 		lines := make(lineWriter, 16)
 		logger := admission.SummarizeWebhooks(slog.New(slog.NewTextHandler(lines, nil)))
 		for range 70 {
-			logger.Warn("Failed calling webhook, failing open a.example.com: refused")
+			logger.Warn(line)
 			logger.Error("Unhandled Error", "err", &webhook.ErrCallingWebhook{Reason: errors.New("refused")})
 			time.Sleep(time.Second - time.Millisecond)
 		}
@@ -31,7 +41,7 @@ func TestFailingWebhookIsSummarized(t *testing.T) {
 			got = append(got, regexp.MustCompile(`is failing|count=\d+|something else`).FindString(<-lines))
 		}
 		if want := []string{"is failing", "count=30", "count=30", "count=9", "something else"}; !slices.Equal(got, want) {
-			t.Errorf("got %q, want %q", got, want)
+			t.Errorf("%s: got %q, want %q", line, got, want)
 		}
 	})
 }
