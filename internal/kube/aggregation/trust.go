@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -14,12 +13,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/keelson/keelson/internal/kube/configfile"
 	"github.com/keelson/keelson/internal/kube/kind"
 )
 
 const (
 	// rereadPeriod is how often the authorities' files are looked at.
-	rereadPeriod = time.Minute
+	rereadPeriod = 5 * time.Second
 	// expiryGrace keeps an authority that has just expired, for machines whose clocks are behind.
 	expiryGrace = 5 * time.Minute
 )
@@ -42,7 +42,7 @@ type Authorities struct {
 func (a Authorities) read() ([]*x509.Certificate, error) {
 	bundle := a.PEM
 	if a.File != "" {
-		content, err := os.ReadFile(a.File)
+		content, err := configfile.Read(a.File)
 		if err != nil {
 			return nil, err
 		}

@@ -37,11 +37,10 @@ func (a *Access) setAuthenticators(lifetime context.Context, cfg Config) error {
 	if a.tokens, err = a.tokenChain(cfg, issuers); err != nil {
 		return err
 	}
-	chain, err := certificateChain(cfg)
+	chain, err := requestChain(cfg, a.tokens)
 	if err != nil {
 		return err
 	}
-	chain = append(chain, bearertoken.New(a.tokens), websocket.NewProtocolAuthenticator(a.tokens))
 	a.requests = group.NewAuthenticatedGroupAdder(union.New(chain...))
 	if strangers.Enabled {
 		// A credential that fails is refused: it doesn't make its bearer anonymous.
@@ -51,14 +50,7 @@ func (a *Access) setAuthenticators(lifetime context.Context, cfg Config) error {
 	return nil
 }
 
-func certificateChain(cfg Config) (chain []authenticator.Request, err error) {
-	if cfg.FrontProxy.CAFile != "" {
-		proxy, err := newFrontProxy(cfg.FrontProxy, cfg.Logger)
-		if err != nil {
-			return nil, fmt.Errorf("trust the front proxy: %w", err)
-		}
-		chain = append(chain, proxy)
-	}
+func requestChain(cfg Config, tokens authenticator.Token) (chain []authenticator.Request, err error) {
 	if cfg.ClientCAFile != "" {
 		var own *x509.CertPool
 		if cfg.ClientCAs != nil {
@@ -71,7 +63,15 @@ func certificateChain(cfg Config) (chain []authenticator.Request, err error) {
 	if cfg.ClientCAs != nil {
 		chain = append(chain, certificates{cfg.ClientCAs})
 	}
-	return chain, nil
+	chain = append(chain, bearertoken.New(tokens), websocket.NewProtocolAuthenticator(tokens))
+	if cfg.FrontProxy.CAFile == "" {
+		return chain, nil
+	}
+	front, err := newProxies(cfg.FrontProxy, cfg.Logger)
+	if err != nil {
+		return nil, fmt.Errorf("trust the front proxy: %w", err)
+	}
+	return append(slices.Insert(chain, 0, authenticator.Request(front)), authenticator.RequestFunc(front.refuseOthers)), nil
 }
 
 func (a *Access) tokenChain(cfg Config, issuers authenticator.Token) (authenticator.Token, error) {

@@ -56,7 +56,13 @@ func (a *Access) Permit(ctx context.Context, who user.Info, info *request.Reques
 	default:
 		audit.AddAuditAnnotations(ctx, decisionNote, "forbid", reasonNote, reason)
 	}
-	return refusal(attributes, decision, reason, err)
+	switch {
+	case decision == authorizer.DecisionAllow:
+		return nil
+	case err != nil:
+		return apierrors.NewInternalError(err)
+	}
+	return responsewriters.ForbiddenStatusError(attributes, reason)
 }
 
 const (
@@ -78,21 +84,6 @@ func Attributes(who user.Info, info *request.RequestInfo) authorizer.Attributes 
 		Namespace:       info.Namespace,
 		Name:            info.Name,
 	}}
-}
-
-func (a *Access) permit(ctx context.Context, attributes authorizer.Attributes) error {
-	decision, reason, err := a.Authorize(ctx, attributes)
-	return refusal(attributes, decision, reason, err)
-}
-
-func refusal(attributes authorizer.Attributes, decision authorizer.Decision, reason string, err error) error {
-	switch {
-	case decision == authorizer.DecisionAllow:
-		return nil
-	case err != nil:
-		return apierrors.NewInternalError(err)
-	}
-	return responsewriters.ForbiddenStatusError(attributes, reason)
 }
 
 // requestAttributes parses a request's selectors only for an authorizer that asks.

@@ -6,8 +6,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -115,4 +118,21 @@ func connect(t *testing.T, chain ...*credential) *http.Request {
 		req.TLS.PeerCertificates = append(req.TLS.PeerCertificates, c.Certificate)
 	}
 	return req
+}
+
+func TestCertificateThatIsNoProxysDoesNotPassForAnonymous(t *testing.T) {
+	root, file := sign(t, nil, "proxies", time.Hour, x509.ExtKeyUsageAny), filepath.Join(t.TempDir(), "ca.crt")
+	if err := os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	access, err := New(Config{FrontProxy: FrontProxy{CAFile: file, UsernameHeaders: []string{"X-Remote-User"}}, ServiceAccounts: NewTokenConfig(t)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if who, err := access.Authenticate(connect(t, sign(t, nil, "ann", time.Hour, x509.ExtKeyUsageClientAuth))); !apierrors.IsUnauthorized(err) {
+		t.Errorf("a stranger: %v, %v", who, err)
+	}
+	if who, err := access.Authenticate(connect(t, sign(t, root, "front", time.Hour, x509.ExtKeyUsageClientAuth))); err != nil || who.GetName() != "system:anonymous" {
+		t.Errorf("a proxy that names no one: %v, %v", who, err)
+	}
 }

@@ -28,28 +28,47 @@ func (p FrontProxy) identityHeaders() (names, prefixes []string) {
 		slices.Concat([]string{"X-Remote-Extra-"}, p.ExtraPrefixes)
 }
 
-func newFrontProxy(p FrontProxy, logger *slog.Logger) (authenticator.Request, error) {
+// proxies authenticates by the headers of a trusted proxy.
+type proxies struct {
+	certificates
+	names   []string
+	headers authenticator.Request
+}
+
+func newProxies(p FrontProxy, logger *slog.Logger) (*proxies, error) {
 	roots, err := configfile.Pool(p.CAFile, nil, logger)
 	if err != nil {
 		return nil, err
 	}
 	headers, err := headerrequest.New(p.UsernameHeaders, p.UIDHeaders, p.GroupHeaders, p.ExtraPrefixes)
-	if err != nil {
-		return nil, err
+	return &proxies{certificates{roots}, p.AllowedNames, headers}, err
+}
+
+// AuthenticateRequest looks at the headers first, so that no other client pays for a verification that must fail.
+func (p *proxies) AuthenticateRequest(req *http.Request) (*authenticator.Response, bool, error) {
+	claimed, ok, err := p.headers.AuthenticateRequest(req)
+	if ok {
+		ok, err = p.sent(req)
 	}
-	return authenticator.RequestFunc(func(req *http.Request) (*authenticator.Response, bool, error) {
-		// The headers come first, so that no other client pays for a verification that must fail.
-		claimed, ok, err := headers.AuthenticateRequest(req)
-		if !ok {
-			return nil, false, err
-		}
-		v, err := certificates{roots}.check(req, &connectionOf(req).proxy)
-		if v == nil {
-			return nil, false, err
-		}
-		if name := v.leaf.Subject.CommonName; len(p.AllowedNames) > 0 && !slices.Contains(p.AllowedNames, name) {
-			return nil, false, fmt.Errorf("%q is not among the allowed names of front proxies", name)
-		}
-		return claimed, true, nil
-	}), nil
+	if !ok {
+		return nil, false, err
+	}
+	return claimed, true, nil
+}
+
+// refuseOthers ends the chain: a certificate that is no proxy's, and names no user, has failed.
+func (p *proxies) refuseOthers(req *http.Request) (*authenticator.Response, bool, error) {
+	_, err := p.sent(req)
+	return nil, false, err
+}
+
+func (p *proxies) sent(req *http.Request) (bool, error) {
+	v, err := p.check(req, &connectionOf(req).proxy)
+	if v == nil {
+		return false, err
+	}
+	if name := v.leaf.Subject.CommonName; len(p.names) > 0 && !slices.Contains(p.names, name) {
+		return false, fmt.Errorf("%q is not among the allowed names of front proxies", name)
+	}
+	return true, nil
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 )
 
 // Impersonate returns the user whom a request's Impersonate-* headers name, if its
@@ -25,8 +26,8 @@ func (a *Access) Impersonate(req *http.Request, sender user.Info) (user.Info, er
 	}
 	for _, part := range partsOf(&as) {
 		part.User, part.Verb, part.ResourceRequest = sender, "impersonate", true
-		if err := a.permit(req.Context(), part); err != nil {
-			return nil, err
+		if decision, reason, err := a.Authorize(req.Context(), part); err != nil || decision != authorizer.DecisionAllow {
+			return nil, responsewriters.ForbiddenStatusError(part, reason)
 		}
 	}
 

@@ -100,7 +100,7 @@ func TestTokensAreVerified(t *testing.T) {
 		return a
 	}
 	issue := func(cfg token.Config) string {
-		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(600))}}
+		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: cfg.Issuers, ExpirationSeconds: new(int64(600))}}
 		check(t, authority(cfg).Issue(ctx, "a", "b", request))
 		return request.Status.Token
 	}
@@ -130,7 +130,8 @@ func TestTokensAreVerified(t *testing.T) {
 		{"a foreign key", issue(foreign), false},
 		{"a foreign key without ID", resign(foreign, "jti", "x"), false},
 		{"another issuer", resign(current, "iss", "https://other.example.com"), false},
-		{"no audience", resign(current, "aud", []string{}), false},
+		{"no audience, which stands for this API", resign(current, "aud", []string{}), true},
+		{"another audience", resign(current, "aud", []string{"other"}), false},
 		{"expired", resign(current, "exp", time.Now().Add(-time.Hour).Unix()), false},
 		{"not yet valid", resign(current, "nbf", time.Now().Add(time.Hour).Unix()), false},
 	} {

@@ -64,12 +64,16 @@ func (e *Endpoint) AdmitConnection(c *Call, options runtime.Object) error {
 }
 
 func (e *Endpoint) attributes(c *Call, operation admission.Operation, obj, old runtime.Object) admission.Attributes {
-	namespace := c.Namespace
-	if e.Kind.Group == "" && e.Kind.Plural == "namespaces" { // Admission sees a namespace as inside itself.
-		namespace = c.Name
-	}
-	return admission.NewAttributesRecord(obj, old, e.Body.GVK(), namespace, c.Name, e.Kind.GVR(), c.Subresource,
+	return admission.NewAttributesRecord(obj, old, e.Body.GVK(), e.guardedNamespace(c), c.Name, e.Kind.GVR(), c.Subresource,
 		operation, optionsFor(operation, c.Options), c.DryRun, c.User)
+}
+
+// guardedNamespace is the call's namespace as admission and authorizers see it: a Namespace is inside itself.
+func (e *Endpoint) guardedNamespace(c *Call) string {
+	if e.Kind.Group == "" && e.Kind.Plural == "namespaces" {
+		return c.Name
+	}
+	return c.Namespace
 }
 
 // optionsFor words a call's options as those of the operation that it turned out to be.

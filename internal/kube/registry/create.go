@@ -99,10 +99,10 @@ func (e *Endpoint) insert(c *Call, obj kind.Object) (codec.Item, error) {
 }
 
 func (e *Endpoint) answer(c *Call, question kind.Object) (codec.Item, error) {
-	if err := e.validate(c, admission.Create, question, nil); err != nil {
+	if err := checkAlone(c, e.Body, question); err != nil {
 		return codec.Item{}, err
 	}
-	if err := checkAlone(c, e.Body, question); err != nil {
+	if err := e.validate(c, admission.Create, question, nil); err != nil {
 		return codec.Item{}, err
 	}
 	answer, err := e.Body.Answer(&c.Request, question)

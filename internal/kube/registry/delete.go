@@ -42,6 +42,11 @@ func (e *Endpoint) Delete(c *Call, options *metav1.DeleteOptions) (item codec.It
 		if err := e.checkPreconditions(obj, options.Preconditions); err != nil {
 			return item, err
 		}
+		if e.Kind.GracePeriod != nil && obj.GetDeletionTimestamp() == nil { // Admission sees the period that will apply.
+			effective := options.DeepCopy()
+			e.Kind.GracePeriod(obj, effective)
+			c.Options = effective
+		}
 		if err := e.mutate(c, admission.Delete, nil, obj); err != nil {
 			return item, err
 		}

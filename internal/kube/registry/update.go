@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"errors"
 	"slices"
 	"strconv"
 
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 
 	"github.com/keelson/keelson/internal/kube/cache"
 	"github.com/keelson/keelson/internal/kube/codec"
@@ -202,17 +202,16 @@ func (e *Endpoint) authorizeCreate(c *Call) error {
 	if judge == nil {
 		return nil
 	}
-	decision, reason, err := judge.Authorize(c, authorizer.AttributesRecord{
-		User: c.User, Verb: "create", ResourceRequest: true, Namespace: c.Namespace, Name: c.Name,
+	create := authorizer.AttributesRecord{
+		User: c.User, Verb: "create", ResourceRequest: true, Namespace: e.guardedNamespace(c), Name: c.Name,
 		APIGroup: e.Kind.Group, APIVersion: e.Kind.Version, Resource: e.Kind.Plural,
-	})
+	}
+	decision, reason, err := judge.Authorize(c, create)
 	switch {
 	case decision == authorizer.DecisionAllow:
 		return nil
 	case err != nil:
 		return apierrors.NewInternalError(err)
-	case reason == "":
-		reason = "it doesn't exist, and user " + strconv.Quote(c.User.GetName()) + " cannot create it"
 	}
-	return apierrors.NewForbidden(e.Kind.GroupResource(), c.Name, errors.New(reason))
+	return responsewriters.ForbiddenStatusError(create, reason)
 }

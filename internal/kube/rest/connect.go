@@ -9,7 +9,8 @@ import (
 // connect hands the exchange to a subresource such as exec.
 func (x *exchange) connect() error {
 	connection, below := x.endpoint.Subresource.Connect, x.info.Parts[3:]
-	if len(below) > 0 && !connection.Subpaths {
+	// A path under /watch/ is authorized as a watch, whatever its method.
+	if len(below) > 0 && !connection.Subpaths || x.info.Verb == "watch" {
 		return errNoRoute
 	}
 	served := slices.Contains(x.endpoint.Verbs(), x.info.Verb)

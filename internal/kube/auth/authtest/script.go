@@ -3,7 +3,7 @@
 //
 //	create            YAML documents; prints only those that fail or have something to show
 //	get, delete PATH
-//	post, patch PATH  a YAML body, for patch a merge patch
+//	post, patch PATH  a YAML body, for patch a merge patch; other methods likewise
 //	claims token=VAR  prints a token's payload, its dates counted from its issue
 //	lag DURATION      how long kube-apiserver may take to act on the last write; Keelson gets no time
 //	sign VAR          has the site's issuer sign YAML claims
@@ -228,7 +228,7 @@ func compact(t *testing.T, value any) string {
 func steady(text string) string {
 	// Only Keelson says where a failing webhook is configured.
 	text = regexp.MustCompile(` \(\w+WebhookConfiguration ".*\)\n`).ReplaceAllString(text, "\n")
-	return regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d(?:T[\d:]+Z)?|(kube-api-access-|X509SHA256=|127\.0\.0\.1:)\w+`).ReplaceAllString(text, "${2}...")
+	return regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d(?:T[\d:]+Z)?|(kube-api-access-|X509SHA256=|threshold: |127\.0\.0\.1:)\w+`).ReplaceAllString(text, "${2}...")
 }
 
 func check(t *testing.T, err error) {

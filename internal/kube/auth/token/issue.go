@@ -28,7 +28,7 @@ const (
 	extendedLifetime = 365 * 24 * time.Hour
 )
 
-// Issue fills in the status of a valid request for a token of that ServiceAccount.
+// Issue fills in the status of a valid request for a token of that ServiceAccount. It must name its audiences.
 func (a *Authority) Issue(ctx context.Context, namespace, name string, request *authenticationv1.TokenRequest) error {
 	if err := a.api.Sync(ctx); err != nil {
 		return err
@@ -42,9 +42,6 @@ func (a *Authority) Issue(ctx context.Context, namespace, name string, request *
 			fmt.Errorf("the UID in the token request (%s) does not match the UID of the service account (%s)", request.UID, account.uid))
 	}
 	spec := &request.Spec
-	if len(spec.Audiences) == 0 {
-		spec.Audiences = slices.Clone(a.audiences)
-	}
 	bound := binding{Namespace: namespace, ServiceAccount: object{name, account.uid}}
 	if spec.BoundObjectRef != nil {
 		if err := a.bind(ctx, &bound, spec.BoundObjectRef); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -34,7 +35,7 @@ func (a *Authority) AuthenticateToken(ctx context.Context, token string) (*authe
 		wanted = a.audiences
 	}
 	given := authenticator.Audiences(c.Audience)
-	if c.Issuer == legacyIssuer && len(given) == 0 {
+	if len(given) == 0 {
 		given = a.audiences
 	}
 	audiences := given.Intersect(wanted)
@@ -50,7 +51,11 @@ func (a *Authority) AuthenticateToken(ctx context.Context, token string) (*authe
 
 func (a *Authority) bearer(ctx context.Context, token string, c *claims) (user.Info, error) {
 	if c.Issuer != legacyIssuer {
-		return c.user(), a.stillValid(ctx, c)
+		if err := a.stillValid(ctx, c); err != nil {
+			return nil, err
+		}
+		c.noteIfStale(ctx)
+		return c.user(), nil
 	}
 	who, err := c.legacyUser()
 	if err == nil && !a.cfg.NoLookup {
@@ -89,6 +94,8 @@ func (a *Authority) stillValid(ctx context.Context, c *claims) error {
 	switch err := c.ValidateWithLeeway(jwt.Expected{}, leeway); {
 	case errors.Is(err, jwt.ErrExpired):
 		return errors.New("service account token has expired")
+	case errors.Is(err, jwt.ErrIssuedInTheFuture):
+		return errors.New("service account token is issued in the future")
 	case err != nil:
 		return errors.New("service account token is not valid yet")
 	}
@@ -100,20 +107,32 @@ func (a *Authority) stillValid(ctx context.Context, c *claims) error {
 	if err := account.sustains("service account", "claim", &b.ServiceAccount); err != nil {
 		return err
 	}
-	switch {
-	case b.Pod != nil: // Its node is only information.
-		return stillThere(ctx, a.pods, "pod", b.Namespace, b.Pod)
-	case b.Secret != nil:
-		return stillThere(ctx, a.secrets, "secret", b.Namespace, b.Secret)
-	case b.Node != nil:
+	if err := stillThere(ctx, a.secrets, "secret", b.Namespace, b.Secret); err != nil {
+		return err
+	}
+	if b.Pod == nil {
 		return stillThere(ctx, a.nodes, "node", "", b.Node)
 	}
-	return nil
+	return stillThere(ctx, a.pods, "pod", b.Namespace, b.Pod) // Its node is only information.
+}
+
+// noteIfStale shows in the audit log which programs still use a token past the time that they asked for.
+func (c *claims) noteIfStale(ctx context.Context) {
+	if c.Kubernetes.WarnAfter == nil {
+		return
+	}
+	if late := time.Since(c.Kubernetes.WarnAfter.Time()); late > 0 {
+		audit.AddAuditAnnotation(ctx, "authentication.k8s.io/stale-token",
+			fmt.Sprintf("subject: %s, seconds after warning threshold: %d", c.Subject, int64(late.Seconds())))
+	}
 }
 
 var errInvalidated = errors.New("service account token has been invalidated")
 
 func stillThere(ctx context.Context, lives *mirror.Mirror[life], what, namespace string, bound *object) error {
+	if bound == nil {
+		return nil
+	}
 	l, err := lives.Get(ctx, namespace, bound.Name)
 	if apierrors.IsNotFound(err) {
 		return errInvalidated
