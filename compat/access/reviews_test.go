@@ -183,7 +183,7 @@ func questionFor(random *rand.Rand, namespace string, subject rbacv1.Subject, ru
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
