@@ -79,6 +79,8 @@ func (l webhookLog) Handle(ctx context.Context, record slog.Record) error {
 	}
 	// A refusal is the client's news, and so is its own hanging up.
 	drop := strings.HasPrefix(record.Message, "rejected by webhook ") || strings.HasPrefix(record.Message, "Context canceled when calling webhook ")
+	// An answer that breaks off is logged again as a failed call.
+	drop = drop || record.Message == "Unexpected error when reading response body"
 	for attr := range record.Attrs {
 		if err, ok := attr.Value.Any().(error); ok {
 			_, failed := err.(*webhook.ErrCallingWebhook)

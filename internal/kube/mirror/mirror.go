@@ -2,6 +2,7 @@
 //   - A write is in the mirror when it returns.
 //   - A mirror costs nothing until it is first read, and decodes an object once, when it is first wanted.
 //   - Values are shared between readers, who must not change them.
+//   - A failure to read an object isn't remembered, since a key service may come back.
 //   - A resource that the server doesn't serve has no objects.
 package mirror
 
@@ -28,12 +29,32 @@ type Mirror[V any] struct {
 
 	changes atomic.Uint64
 	mu      sync.RWMutex
-	entries map[string]map[string]func() (V, error) // By namespace, then name.
+	entries map[string]map[string]*entry[V] // By namespace, then name.
+}
+
+// An entry derives its value until that has succeeded once.
+type entry[V any] struct {
+	mu     sync.Mutex
+	derive func() (V, error) // Nil once there is a value.
+	value  V
+}
+
+func (e *entry[V]) get() (V, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.derive != nil {
+		value, err := e.derive()
+		if err != nil {
+			return value, err
+		}
+		e.value, e.derive = value, nil
+	}
+	return e.value, nil
 }
 
 // New mirrors whatever derive makes of each object.
 func New[V any](api kind.API, resource schema.GroupVersionResource, derive func(kind.Change) (V, error)) *Mirror[V] {
-	m := &Mirror[V]{api: api, resource: resource, derive: derive, entries: map[string]map[string]func() (V, error){}}
+	m := &Mirror[V]{api: api, resource: resource, derive: derive, entries: map[string]map[string]*entry[V]{}}
 	m.start = FollowLater(api, resource, m.see)
 	return m
 }
@@ -101,10 +122,10 @@ func (m *Mirror[V]) see(c kind.Change) {
 		return
 	}
 	if names == nil {
-		names = map[string]func() (V, error){}
+		names = map[string]*entry[V]{}
 		m.entries[c.Namespace] = names
 	}
-	names[c.Name] = sync.OnceValues(func() (V, error) { return m.derive(c) })
+	names[c.Name] = &entry[V]{derive: func() (V, error) { return m.derive(c) }}
 }
 
 // Version counts the changes so far. What is derived from a later read holds until it moves.
@@ -120,19 +141,19 @@ func (m *Mirror[V]) Get(ctx context.Context, namespace, name string) (V, error) 
 	if err := m.start(); err != nil {
 		return none, err
 	}
-	if value := m.find(namespace, name); value != nil {
-		return value()
+	if e := m.find(namespace, name); e != nil {
+		return e.get()
 	}
 	if err := m.api.Sync(ctx); err != nil {
 		return none, err
 	}
-	if value := m.find(namespace, name); value != nil {
-		return value()
+	if e := m.find(namespace, name); e != nil {
+		return e.get()
 	}
 	return none, apierrors.NewNotFound(m.resource.GroupResource(), name)
 }
 
-func (m *Mirror[V]) find(namespace, name string) func() (V, error) {
+func (m *Mirror[V]) find(namespace, name string) *entry[V] {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return m.entries[namespace][name]
@@ -146,23 +167,23 @@ func (m *Mirror[V]) List(namespace string) ([]V, error) {
 	// Decoding happens outside the lock, for which writers wait.
 	pending := m.sorted(namespace)
 	values := make([]V, len(pending))
-	for i, value := range pending {
+	for i, e := range pending {
 		var err error
-		if values[i], err = value(); err != nil {
+		if values[i], err = e.get(); err != nil {
 			return nil, err
 		}
 	}
 	return values, nil
 }
 
-func (m *Mirror[V]) sorted(namespace string) []func() (V, error) {
+func (m *Mirror[V]) sorted(namespace string) []*entry[V] {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	names := m.entries[namespace]
 	if len(names) == 0 {
 		return nil
 	}
-	values := make([]func() (V, error), 0, len(names))
+	values := make([]*entry[V], 0, len(names))
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		values = append(values, names[name])
 	}

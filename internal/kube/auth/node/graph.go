@@ -24,7 +24,7 @@ type edge struct{ used, user vertex }
 
 // A graph knows which objects each node needs.
 type graph struct {
-	sources []func() error // Each makes sure that one resource is followed.
+	sources []*mirror.Feed
 
 	mu     sync.RWMutex
 	users  map[vertex]map[vertex]int // By what is used: how many objects gave each edge.
@@ -39,16 +39,9 @@ func newGraph(api kind.API, logger *slog.Logger) *graph {
 		storagev1.SchemeGroupVersion.WithResource("volumeattachments"),
 		resourcev1.SchemeGroupVersion.WithResource("resourceslices"),
 	} {
-		g.sources = append(g.sources, mirror.FollowLater(api, resource, func(c kind.Change) {
-			self := vertex{resource.Resource, c.Namespace, c.Name}
-			if c.Deleted {
-				g.set(self, nil)
-			} else if obj, err := c.Object(); err != nil {
-				logger.Error("an unreadable object grants its node nothing", "resource", self.resource, "namespace", c.Namespace, "name", c.Name, "error", err)
-				g.set(self, nil)
-			} else {
-				g.set(self, edgesOf(self, obj))
-			}
+		g.sources = append(g.sources, mirror.NewFeed(api, resource, logger, func(namespace, name string, obj kind.Object) {
+			self := vertex{resource.Resource, namespace, name}
+			g.set(self, edgesOf(self, obj))
 		}))
 	}
 	return g
@@ -78,8 +71,8 @@ func (g *graph) set(giver vertex, edges []edge) {
 }
 
 func (g *graph) needs(node string, object vertex) (bool, error) {
-	for _, follow := range g.sources {
-		if err := follow(); err != nil {
+	for _, source := range g.sources {
+		if err := source.Refresh(); err != nil {
 			return false, err
 		}
 	}

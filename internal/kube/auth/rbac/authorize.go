@@ -15,6 +15,9 @@ import (
 
 // Authorize allows what a rule of the user's allows, and has no opinion on the rest.
 func (x *Index) Authorize(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+	if err := x.refresh(); err != nil {
+		return authorizer.DecisionNoOpinion, "", err
+	}
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	var missing []key

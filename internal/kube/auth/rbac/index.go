@@ -1,12 +1,11 @@
 // Package rbac authorizes by roles and bindings, and owns the default ones.
 //   - A decision looks only at the bindings that name the user or one of its groups.
 //   - A write to a role or binding is in force when it returns.
-//   - An object that can't be decoded grants nothing.
+//   - An object that can't be decoded grants nothing until it can.
 package rbac
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -36,6 +35,8 @@ type grant struct {
 
 // An Index knows who holds which rules.
 type Index struct {
+	sources []*mirror.Feed
+
 	mu      sync.RWMutex
 	roles   map[key][]rbacv1.PolicyRule
 	grants  map[holder][]*grant
@@ -49,24 +50,25 @@ func NewIndex() *Index {
 
 // Follow keeps the index equal to the server's roles and bindings.
 func (x *Index) Follow(api kind.API, logger *slog.Logger) error {
-	follow := func(resource string, set func(key, kind.Object)) error {
-		return mirror.Follow(api, rbacv1.SchemeGroupVersion.WithResource(resource), func(c kind.Change) {
-			var obj kind.Object
-			if !c.Deleted {
-				var err error
-				if obj, err = c.Object(); err != nil {
-					logger.Error("an unreadable object grants nothing", "resource", resource, "namespace", c.Namespace, "name", c.Name, "error", err)
-					obj = nil
-				}
-			}
+	for resource, set := range map[string]func(key, kind.Object){
+		"clusterroles": x.setRole, "roles": x.setRole, "clusterrolebindings": x.setBinding, "rolebindings": x.setBinding,
+	} {
+		x.sources = append(x.sources, mirror.NewFeed(api, rbacv1.SchemeGroupVersion.WithResource(resource), logger, func(namespace, name string, obj kind.Object) {
 			x.mu.Lock()
 			defer x.mu.Unlock()
-			set(key{c.Namespace, c.Name}, obj)
-		})
+			set(key{namespace, name}, obj)
+		}))
 	}
-	return errors.Join(
-		follow("clusterroles", x.setRole), follow("roles", x.setRole),
-		follow("clusterrolebindings", x.setBinding), follow("rolebindings", x.setBinding))
+	return x.refresh()
+}
+
+func (x *Index) refresh() error {
+	for _, source := range x.sources {
+		if err := source.Refresh(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (x *Index) setRole(k key, obj kind.Object) {
