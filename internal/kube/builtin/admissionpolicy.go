@@ -16,12 +16,13 @@ import (
 	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
 	"k8s.io/client-go/util/jsonpath"
 
+	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/kind"
 )
 
 type admissionPolicy = admissionv1.ValidatingAdmissionPolicy
 
-func validatingAdmissionPolicies() *kind.Resource {
+func validatingAdmissionPolicies(access *auth.Access) *kind.Resource {
 	return kind.Single(kind.Spec[*admissionPolicy]{
 		GroupVersion: admissionv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "validatingadmissionpolicies", Categories: []string{"api-extensions"}},
@@ -31,7 +32,9 @@ func validatingAdmissionPolicies() *kind.Resource {
 			defaultMatchResources(p.Spec.MatchConstraints)
 		},
 		Generation: specChanged[*admissionPolicy],
-		Rules:      rulesWithStatus(validateAdmissionPolicy, nil),
+		Rules: kind.Rules[*admissionPolicy]{
+			Guard: paramGuard{access}.policy, Prepare: keepStatus[*admissionPolicy], Validate: validateAdmissionPolicy, Ignores: []string{"status"},
+		},
 		Table: kind.Columns(
 			kind.Name[*admissionPolicy](),
 			kind.Int("Validations", func(p *admissionPolicy) int { return len(p.Spec.Validations) }).About("Validations indicates the number of validation rules defined in this configuration"),

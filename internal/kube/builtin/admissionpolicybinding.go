@@ -11,19 +11,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/kind"
 )
 
 type policyBinding = admissionv1.ValidatingAdmissionPolicyBinding
 
-func validatingAdmissionPolicyBindings() *kind.Resource {
+func validatingAdmissionPolicyBindings(access *auth.Access) *kind.Resource {
 	return kind.Single(kind.Spec[*policyBinding]{
 		GroupVersion: admissionv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "validatingadmissionpolicybindings", Categories: []string{"api-extensions"}},
 		Traits:       kind.Traits{RequireResourceVersion: true, AnyFinalizer: true},
 		Default:      func(b *policyBinding) { defaultMatchResources(b.Spec.MatchResources) },
 		Generation:   specChanged[*policyBinding],
-		Rules:        kind.Rules[*policyBinding]{Validate: validatePolicyBinding},
+		Rules:        kind.Rules[*policyBinding]{Guard: paramGuard{access}.binding, Validate: validatePolicyBinding},
 		Table: kind.Columns(
 			kind.Name[*policyBinding](),
 			kind.Text("PolicyName", func(b *policyBinding) string { return b.Spec.PolicyName }).About("PolicyName indicates the policy definition which the policy binding binded to"),

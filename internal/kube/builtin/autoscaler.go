@@ -19,10 +19,11 @@ type autoscaler = autoscalingv2.HorizontalPodAutoscaler
 func horizontalPodAutoscalers() *kind.Resource {
 	names := kind.Names{Plural: "horizontalpodautoscalers", Short: []string{"hpa"}, Categories: []string{"all"}, Namespaced: true}
 	about := doc[autoscalingv2.HorizontalPodAutoscalerSpec]
+	aboutMetrics, _, _ := strings.Cut(about("metrics"), " If not set,") // The column is described as in v2beta1, which had no default.
 	table := kind.Columns(
 		kind.Name[*autoscaler](),
 		kind.Text("Reference", func(a *autoscaler) string { return a.Spec.ScaleTargetRef.Kind + "/" + a.Spec.ScaleTargetRef.Name }).About(about("scaleTargetRef")),
-		kind.Text("Targets", autoscalerTargets).About(about("metrics")),
+		kind.Text("Targets", autoscalerTargets).About(aboutMetrics),
 		kind.Text("MinPods", func(a *autoscaler) string { return strconv.Itoa(int(*a.Spec.MinReplicas)) }).About(about("minReplicas")),
 		countColumn("MaxPods", func(a *autoscaler) int32 { return a.Spec.MaxReplicas }).About(about("maxReplicas")),
 		countColumn("Replicas", func(a *autoscaler) int32 { return a.Status.CurrentReplicas }).About(doc[autoscalingv2.HorizontalPodAutoscalerStatus]("currentReplicas")),

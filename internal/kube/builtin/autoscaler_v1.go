@@ -50,7 +50,13 @@ func autoscalerV1Rules(rules kind.Rules[*autoscaler]) kind.Rules[*autoscalerV1] 
 			setAutoscalerV1(a, v2)
 		},
 		Validate: func(e *kind.Errors, a, old *autoscalerV1) {
-			rules.Validate(e, autoscalerFromV1(a), autoscalerFromV1(old))
+			v2 := autoscalerFromV1(a)
+			for _, metric := range v2.Spec.Metrics {
+				if metric.Object != nil { // In v1 the value is required, even beside an average.
+					kind.Fill(&metric.Object.Target.Value, resource.Quantity{})
+				}
+			}
+			rules.Validate(e, v2, autoscalerFromV1(old))
 		},
 		Ignores: rules.Ignores,
 	}

@@ -118,8 +118,8 @@ func Resources(cfg Config) []*kind.Resource {
 		// Extensions of the API.
 		validatingWebhookConfigurations(),
 		mutatingWebhookConfigurations(),
-		validatingAdmissionPolicies(),
-		validatingAdmissionPolicyBindings(),
+		validatingAdmissionPolicies(cfg.Access),
+		validatingAdmissionPolicyBindings(cfg.Access),
 		apiServices(),
 		flowSchemas(),
 		priorityLevelConfigurations(),

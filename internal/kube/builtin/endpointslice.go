@@ -57,6 +57,9 @@ func dropDeprecatedTopology(_ *kind.Request, s, old *endpointSlice) {
 	if old != nil && same(s.Endpoints, old.Endpoints) {
 		return
 	}
+	if old != nil { // Even a change that is then dropped counts.
+		s.Generation = old.Generation + 1
+	}
 	for i := range s.Endpoints {
 		s.Endpoints[i].DeprecatedTopology = nil
 	}

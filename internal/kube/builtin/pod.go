@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/keelson/keelson/internal/kube/builtin/podspec"
 	"github.com/keelson/keelson/internal/kube/kind"
@@ -54,7 +55,7 @@ func pods(cfg Config, into *proxy.Proxy) *kind.Resource {
 	})
 }
 
-func preparePod(_ *kind.Request, p, old *corev1.Pod) {
+func preparePod(r *kind.Request, p, old *corev1.Pod) {
 	// Admission may have named the account since the defaults were applied.
 	p.Spec.DeprecatedServiceAccount = p.Spec.ServiceAccountName
 	if old != nil {
@@ -64,7 +65,9 @@ func preparePod(_ *kind.Request, p, old *corev1.Pod) {
 	}
 	podspec.DropGated(&p.Spec, nil)
 	podspec.MergeLabelKeys(p)
-	podspec.AdoptAppArmorAnnotations(p)
+	for _, text := range podspec.AdoptAppArmorAnnotations(p) {
+		warning.AddWarning(r, "", text)
+	}
 	p.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: podspec.QOSClass(&p.Spec)}
 	if len(p.Spec.SchedulingGates) > 0 {
 		setPodCondition(p, corev1.PodCondition{

@@ -1,5 +1,3 @@
-//go:build slow
-
 package builtin_test
 
 import (

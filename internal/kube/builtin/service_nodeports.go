@@ -119,7 +119,7 @@ func createPortMap(ctx context.Context, api kind.API) error {
 
 // claimNodePorts takes, in one write, all the node ports that s needs and old didn't have, and adds them to taken.
 func (p servicePools) claimNodePorts(r *kind.Request, s, old *service, dryRun bool, taken sets.Set[int32]) error {
-	held := holdingsOf(old).ports
+	held := heldForPorts(old)
 	unassigned := getsNodePorts(s) && slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.NodePort == 0 })
 	if !mayHaveNodePorts(s) || !unassigned && !gainsHealthCheckPort(s, old) && held.IsSuperset(nodePortsOf(s)) {
 		return nil
@@ -140,15 +140,20 @@ func (p servicePools) claimNodePorts(r *kind.Request, s, old *service, dryRun bo
 	return nil
 }
 
+// heldForPorts returns the node ports that an update may deal out anew. The health check's is not among them.
+func heldForPorts(old *service) sets.Set[int32] {
+	if old == nil || !mayHaveNodePorts(old) {
+		return sets.New[int32]()
+	}
+	return nodePortsOf(old)
+}
+
 func gainsHealthCheckPort(s, old *service) bool {
 	return needsHealthCheckPort(s) && (old == nil || !needsHealthCheckPort(old))
 }
 
 func assignNodePorts(m *portMap, s, old *service) error {
-	own := sets.New[int32]()
-	if old != nil && mayHaveNodePorts(old) {
-		own = nodePortsOf(old)
-	}
+	own := heldForPorts(old)
 	// In a new Service, the protocols of one port share a node port unless they name their own.
 	shared, serves := map[int32]int32{}, map[int32]int32{}
 	for _, port := range slices.Backward(s.Spec.Ports) {

@@ -33,7 +33,9 @@ func (c *checker) containers(spec *field.Path) {
 
 	for i := range c.spec.InitContainers {
 		list, container := spec.Child("initContainers"), &c.spec.InitContainers[i]
+		unnamed := names[""]
 		check(list.Index(i), container)
+		names[""] = unnamed // An init container without a name takes none.
 		c.hostPorts(list, c.spec.InitContainers[i:i+1])
 		c.initContainer(list.Index(i), container)
 	}

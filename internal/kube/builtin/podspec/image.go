@@ -20,16 +20,28 @@ var imageName = sync.OnceValue(func() *regexp.Regexp {
 
 // pullPolicy is Always for a well-formed reference whose tag is, or is taken to be, "latest".
 func pullPolicy(image string) corev1.PullPolicy {
-	const maxName = 255
+	const maxRepository = 255
 	rest, digest, pinned := strings.Cut(image, "@")
 	name, tagged := strings.CutSuffix(rest, ":latest")
 	otherTag := strings.LastIndexByte(name, ':') > strings.LastIndexByte(name, '/')
 	switch {
 	case otherTag, pinned && (!tagged || !isDigest(digest)), isHex(image, 64):
-	case len(name) <= maxName && imageName().MatchString(name):
+	case len(repository(name)) <= maxRepository && imageName().MatchString(name):
 		return corev1.PullAlways
 	}
 	return corev1.PullIfNotPresent
+}
+
+// repository is an image's name without its registry, as Docker Hub completes it.
+func repository(name string) string {
+	host, rest, nested := strings.Cut(name, "/")
+	switch {
+	case !nested:
+		return "library/" + name
+	case strings.ContainsAny(host, ".:") || host == "localhost" || host != strings.ToLower(host):
+		return rest
+	}
+	return name
 }
 
 func isDigest(digest string) bool {

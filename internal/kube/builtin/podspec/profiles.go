@@ -17,6 +17,8 @@ const (
 	seccompKeyPrefix   = "container.seccomp.security.alpha.kubernetes.io/"
 	appArmorKeyPrefix  = "container.apparmor.security.beta.kubernetes.io/"
 	localProfilePrefix = "localhost/"
+
+	appArmorAnnotationFate = `deprecated since v1.30; use the "appArmorProfile" field instead`
 )
 
 // A profile is a seccomp or AppArmor profile, in either form. The zero profile is none.
@@ -155,15 +157,19 @@ func (c *checker) sameProfile(at *field.Path, system string, inField, annotated 
 }
 
 // AdoptAppArmorAnnotations gives a new Pod's containers the profiles that its annotations name.
-func AdoptAppArmorAnnotations(pod *corev1.Pod) {
+// It warns of each annotation that no field repeats.
+func AdoptAppArmorAnnotations(pod *corev1.Pod) []string {
 	if len(pod.Annotations) == 0 || isWindows(&pod.Spec) {
-		return
+		return nil
 	}
+	var w warnings
 	for _, c := range allContainers(&pod.Spec) {
-		annotated := parseProfile(pod.Annotations[appArmorKeyPrefix+c.Name])
-		if annotated.kind == "" || containerAppArmor(c) != nil || annotated == appArmorField(podAppArmor(&pod.Spec)) {
+		annotation, set := pod.Annotations[appArmorKeyPrefix+c.Name]
+		annotated := parseProfile(annotation)
+		if !set || containerAppArmor(c) != nil || annotated.kind != "" && annotated == appArmorField(podAppArmor(&pod.Spec)) {
 			continue
 		}
+		w.add(field.NewPath("metadata", "annotations").Key(appArmorKeyPrefix+c.Name), appArmorAnnotationFate)
 		p := &corev1.AppArmorProfile{Type: corev1.AppArmorProfileType(annotated.kind)}
 		if p.Type == corev1.AppArmorProfileTypeLocalhost {
 			p.LocalhostProfile = &annotated.name
@@ -175,4 +181,5 @@ func AdoptAppArmorAnnotations(pod *corev1.Pod) {
 			c.SecurityContext.AppArmorProfile = p
 		}
 	}
+	return w
 }

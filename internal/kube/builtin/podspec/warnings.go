@@ -176,9 +176,9 @@ func (w *warnings) annotations(root *field.Path, annotations map[string]string, 
 		if c.SecurityContext == nil || c.SecurityContext.SeccompProfile == nil {
 			warn(seccompKeyPrefix+c.Name, seccomp)
 		}
-		key := appArmorKeyPrefix + c.Name
-		if ofPod := podAppArmor(spec); !isPod || ofPod == nil || appArmorField(ofPod) != parseProfile(annotations[key]) {
-			warn(key, `deprecated since v1.30; use the "appArmorProfile" field instead`)
+		// A Pod is warned as its annotations are adopted.
+		if !isPod && podAppArmor(spec) == nil && containerAppArmor(c) == nil {
+			warn(appArmorKeyPrefix+c.Name, appArmorAnnotationFate)
 		}
 	}
 }
@@ -247,10 +247,16 @@ func (w *warnings) container(at *field.Path, c *corev1.Container) {
 	}
 	defined := make(seen[string], len(c.Env))
 	for i, variable := range c.Env {
-		if defined.again(variable.Name) {
+		if defined.again(variable.Name) && !extendsItself(variable) {
 			w.add(at.Child("env").Index(i), "hides previous definition of %q, which may be dropped when using apply", variable.Name)
 		}
 	}
+}
+
+// extendsItself recognises a second definition such as PATH=$(PATH):/bin, which needs the first.
+func extendsItself(variable corev1.EnvVar) bool {
+	earlier := "$(" + variable.Name + ")"
+	return variable.Value != earlier && strings.Contains(variable.Value, earlier)
 }
 
 // maxClashes bounds the warnings about pairs, of which a list has quadratically many.
