@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -80,6 +81,10 @@ func settle(doc object) object {
 }
 
 func TestDocumentsEqualTheReferences(t *testing.T) {
+	everyKeyword, err := os.ReadFile("../differ/testdata/definitions/gizmos.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
 	keelson, reference := harness.StartKeelson(t), harness.StartReference(t)
 	for _, m := range harness.Platform(t) {
 		if strings.HasSuffix(m.Name, "-crds") {
@@ -87,6 +92,9 @@ func TestDocumentsEqualTheReferences(t *testing.T) {
 				p.KubectlWith(m.YAML, "apply", "--server-side", "-f", "-")
 			}
 		}
+	}
+	for _, p := range []*harness.Plane{keelson, reference} {
+		p.KubectlWith(string(everyKeyword), "create", "--validate=false", "-f", "-")
 	}
 	compare := func(path, accept string, reduce func(object) object) {
 		t.Helper()

@@ -23,9 +23,9 @@ func validateCRD(e *kind.Errors, obj, old *crd) {
 		obj, old = withBareSchemas(obj), withBareSchemas(old)
 	}
 	errs, err := libraryErrors(obj, old)
-	if slices.ContainsFunc(errs, isRangeError) {
+	if slices.ContainsFunc(errs, mayBeOfLaterLevel) {
 		// Dropping these errors would not do: the library checks no rules once a default has failed.
-		errs, err = libraryErrors(withoutRanges(obj), withoutRanges(old))
+		errs, err = libraryErrors(withLevelChecks(obj), withLevelChecks(old))
 	}
 	if err != nil {
 		e.Invalid(field.NewPath("spec", "versions"), field.OmitValueType{}, err.Error())
@@ -52,12 +52,17 @@ func libraryErrors(obj, old *crd) (field.ErrorList, error) {
 	return crdvalidation.ValidateCustomResourceDefinitionUpdate(context.Background(), internal, internalOld), nil
 }
 
-// withoutRanges returns a copy of obj whose defaults can't fail the library's checks of numeric ranges.
-func withoutRanges(obj *crd) *crd {
+func mayBeOfLaterLevel(err *field.Error) bool {
+	return isRangeError(err) || strings.Contains(err.Field, ".anyOf[")
+}
+
+// withLevelChecks returns a copy of obj that can't fail the checks that only the library makes:
+// of a default's numeric range, and of an example in the anyOf that spells out int-or-string.
+func withLevelChecks(obj *crd) *crd {
 	if obj == nil {
 		return nil
 	}
-	obj = obj.DeepCopy()
+	obj = dropExamples(obj.DeepCopy())
 	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
 		if s.Type == "integer" {
 			s.Minimum, s.Maximum = wholeBound(s.Minimum), wholeBound(s.Maximum)

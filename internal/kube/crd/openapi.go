@@ -5,6 +5,7 @@ import (
 	"maps"
 	"sync"
 
+	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/controller/openapi/builder"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -26,7 +27,7 @@ func (v *customVersion) openAPIV2() (*spec.Swagger, error) {
 	if err != nil {
 		return nil, err
 	}
-	document, err := builder.BuildOpenAPIV2(whole, v.Name, builder.Options{V2: true, IncludeSelectableFields: true})
+	document, err := builder.BuildOpenAPIV2(dropExamples(whole), v.Name, builder.Options{V2: true, IncludeSelectableFields: true})
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,17 @@ func (v *customVersion) openAPIV3() (*spec3.OpenAPI, error) {
 	if err != nil {
 		return nil, err
 	}
-	return builder.BuildOpenAPIV3(whole, v.Name, builder.Options{IncludeSelectableFields: true})
+	return builder.BuildOpenAPIV3(dropExamples(whole), v.Name, builder.Options{IncludeSelectableFields: true})
+}
+
+// dropExamples removes what the library counts as part of a schema's structure, and Kubernetes 1.34 doesn't.
+func dropExamples(obj *crd) *crd {
+	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
+		had := s.Example != nil || s.ExternalDocs != nil
+		s.Example, s.ExternalDocs = nil, nil
+		return had
+	})
+	return obj
 }
 
 // typeConverter gives field tracking the types of all versions, each built when an object of it comes.
