@@ -136,6 +136,9 @@ func (e *Endpoint) place(c *Call, obj kind.Object) error {
 
 // placeNamed is place for a call that also names its object.
 func (e *Endpoint) placeNamed(c *Call, obj kind.Object) error {
+	if obj.GetName() == "" {
+		return apierrors.NewBadRequest(fmt.Sprintf("the name of the object (%s based on URL) was undeterminable: name must be provided", c.Name))
+	}
 	if obj.GetName() != c.Name {
 		return apierrors.NewBadRequest(fmt.Sprintf("the name of the object (%s) does not match the name on the URL (%s)", obj.GetName(), c.Name))
 	}

@@ -123,9 +123,6 @@ func (e *Endpoint) checkMetadata(obj, old kind.Object) field.ErrorList {
 			errs = append(errs, field.Invalid(metadataPath.Child("name"), obj.GetName(), flaw))
 		}
 	}
-	for _, err := range errs {
-		rewordOwnerError(err)
-	}
 	if e.Kind.Custom == nil && !e.Kind.AnyFinalizer {
 		for i, name := range obj.GetFinalizers() {
 			if !strings.Contains(name, "/") && !slices.Contains(standardFinalizers, name) {
@@ -140,12 +137,12 @@ func (e *Endpoint) checkMetadata(obj, old kind.Object) field.ErrorList {
 // rewordOwnerError gives a fault of an owner reference the form that it has at the level served: no index, and always "invalid".
 func rewordOwnerError(err *field.Error) {
 	const owners = "metadata.ownerReferences"
-	indexed, ok := strings.CutPrefix(err.Field, owners+"[")
+	embedding, indexed, ok := strings.Cut(err.Field, owners+"[")
 	if !ok {
 		return
 	}
 	_, member, _ := strings.Cut(indexed, "]")
-	err.Field, err.Type = owners+member, field.ErrorTypeInvalid
+	err.Field, err.Type = embedding+owners+member, field.ErrorTypeInvalid
 	if member == ".apiVersion" {
 		err.Detail = "version must not be empty"
 	}
@@ -157,12 +154,19 @@ var standardFinalizers = []string{"kubernetes", metav1.FinalizerOrphanDependents
 const (
 	maxCauses     = 200
 	maxQuotedSize = 2048
+	maxCausesSize = 64 << 10
 )
 
 // Invalid is the refusal of an object that breaks its rules.
 func Invalid(k *kind.Kind, name string, errs field.ErrorList) error {
 	errs = errs[:min(len(errs), maxCauses)]
+	size := 0
 	for i, err := range errs {
+		if size > maxCausesSize {
+			errs = errs[:i]
+			break
+		}
+		rewordOwnerError(err)
 		short := *err
 		short.Field, short.Detail = Clip(err.Field), Clip(reword(err.Detail))
 		if value := reflect.ValueOf(err.BadValue); value.Kind() == reflect.String && value.Len() > maxQuotedSize {
@@ -170,7 +174,7 @@ func Invalid(k *kind.Kind, name string, errs field.ErrorList) error {
 		} else if len(short.ErrorBody()) > 4*maxQuotedSize {
 			short.BadValue = field.OmitValueType{}
 		}
-		errs[i] = &short
+		errs[i], size = &short, size+len(short.Error())
 	}
 	return apierrors.NewInvalid(k.GVK().GroupKind(), Clip(name), errs)
 }

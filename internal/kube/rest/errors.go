@@ -29,6 +29,9 @@ func refusal(code int32, reason metav1.StatusReason, message string) error {
 
 func badRequest(err error) error { return apierrors.NewBadRequest(registry.Clip(err.Error())) }
 
+// maxMessageSize leaves room for a full list of causes. A longer message quotes a huge input.
+const maxMessageSize = 128 << 10
+
 // statusOf words any error as the API does.
 func statusOf(err error) *metav1.Status {
 	var status metav1.Status
@@ -42,6 +45,12 @@ func statusOf(err error) *metav1.Status {
 		status = apierrors.NewServiceUnavailable(registry.Clip(err.Error())).Status()
 	default:
 		status.Message = registry.Clip(err.Error())
+	}
+	if len(status.Message) > maxMessageSize {
+		status.Message = registry.Clip(status.Message)
+		if status.Details = status.Details.DeepCopy(); status.Details != nil {
+			status.Details.Name = registry.Clip(status.Details.Name)
+		}
 	}
 	status.APIVersion, status.Kind, status.Status = "v1", "Status", metav1.StatusFailure
 	if status.Code == 0 {
