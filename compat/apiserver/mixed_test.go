@@ -77,7 +77,7 @@ func TestKeelsonAndKubeAPIServerShareAStore(t *testing.T) {
 
 // samples returns paths and objects: one of each stored kind.
 func samples(t *testing.T) (all [][2]string) {
-	for _, file := range must(filepath.Glob("../../internal/kube/builtin/testdata/answers/*"))(t) {
+	for _, file := range must(filepath.Glob("../../internal/kube/builtin/testdata/samples/*"))(t) {
 		lines := strings.SplitN(string(must(os.ReadFile(file))(t)), "\n", 3)
 		if path, ok := strings.CutPrefix(lines[0], "sample "); ok {
 			all = append(all, [2]string{path, strings.Replace(lines[1], `"metadata":{"name":"sample"}}`, `"metadata":{"name":"`+filepath.Base(file)+`"}}`, 1)})
