@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sync/errgroup"
@@ -104,9 +105,6 @@ func sameOn(t *testing.T, a, b server, path string) {
 	t.Helper()
 	read := func(s server) (document map[string]any) {
 		check(t, json.Unmarshal([]byte(must(s.get(t, path))(t)), &document))
-		if document["kind"] == "CSINode" {
-			delete(document, "status") // A difference that docs/compatibility.md lists.
-		}
 		return document
 	}
 	harness.Eventually(t, path, func() error {
@@ -252,6 +250,18 @@ func testDuties(t *testing.T, reference, first, second server) {
 		})
 	}
 	wantBehindService(first, "192.0.2.1", "192.0.2.2", "192.0.2.3")
+	// Servers that disagreed on a field would write it in turn, each of them every 10 s.
+	versions := func() [2]string {
+		return [2]string{
+			must(first.CoreV1().Endpoints("default").Get(t.Context(), "kubernetes", metav1.GetOptions{}))(t).ResourceVersion,
+			must(first.DiscoveryV1().EndpointSlices("default").Get(t.Context(), "kubernetes", metav1.GetOptions{}))(t).ResourceVersion,
+		}
+	}
+	agreed := versions()
+	time.Sleep(12 * time.Second)
+	if now := versions(); now != agreed {
+		t.Errorf("the Endpoints and the EndpointSlice went from the versions %v to %v", agreed, now)
+	}
 	identities := must(first.CoordinationV1().Leases("kube-system").List(t.Context(), metav1.ListOptions{LabelSelector: "apiserver.kubernetes.io/identity=kube-apiserver"}))(t)
 	if len(identities.Items) != 1 {
 		t.Errorf("servers on one machine share an identity, but there are %d", len(identities.Items))
@@ -264,7 +274,10 @@ func testDuties(t *testing.T, reference, first, second server) {
 	// The address of a server that dies goes when its lease expires.
 	first.Kill()
 	wantBehindService(reference, "192.0.2.1")
-	if log := reference.Log(); strings.Contains(log, "unable to sync kubernetes service") {
-		t.Errorf("kube-apiserver failed at its duties:\n%s", log)
+	for line := range strings.Lines(reference.Log()) {
+		// Any server that comes or goes writes the same objects, and kube-apiserver doesn't retry a conflict.
+		if strings.Contains(line, "unable to sync kubernetes service") && !strings.Contains(line, "the object has been modified") {
+			t.Errorf("kube-apiserver failed at its duties: %s", line)
+		}
 	}
 }

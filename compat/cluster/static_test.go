@@ -9,11 +9,15 @@ import (
 	"github.com/keelson/keelson/compat/harness"
 )
 
-const manifests = "/etc/kubernetes/manifests/"
+const (
+	manifests = "/etc/kubernetes/manifests/"
+	// parked is on the same file system, so that the kubelet never sees half a manifest.
+	parked = "/etc/kubernetes/"
+)
 
 // stopStatic takes a static Pod's manifest away, and waits until its process is gone.
 func (r *rig) stopStatic(node, name string) {
-	r.shell(node, "mv "+manifests+name+".yaml /run")
+	r.shell(node, "mv "+manifests+name+".yaml "+parked)
 	harness.Eventually(r, name+" to stop", func() error {
 		if r.command("node", node, "sh", "-c", `grep -qszx -- `+name+` /proc/[0-9]*/cmdline`).Run() == nil {
 			return fmt.Errorf("%s runs", name)
@@ -24,7 +28,7 @@ func (r *rig) stopStatic(node, name string) {
 
 // startStatic puts the manifest back, with another image.
 func (r *rig) startStatic(node, name, image string) {
-	r.shell(node, "sed -i 's|image: .*|image: "+image+"|' /run/"+name+".yaml; mv /run/"+name+".yaml "+manifests)
+	r.shell(node, "sed -i 's|image: .*|image: "+image+"|' "+parked+name+".yaml; mv "+parked+name+".yaml "+manifests)
 }
 
 func (r *rig) imageOf(name string) string {

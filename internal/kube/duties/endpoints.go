@@ -52,6 +52,8 @@ func sliceRef() kind.Ref {
 type endpoints struct {
 	Config
 	api kind.API
+	// published says that this server has had its say on the port.
+	published bool
 }
 
 func (e *endpoints) keep(ctx context.Context) error {
@@ -103,12 +105,23 @@ func (e *endpoints) publishLive(ctx context.Context, known ...string) error {
 	}
 }
 
+// port is the one that all addresses get. Servers whose ports differ would overwrite each other for ever,
+// so as among kube-apiservers, each sets its own only when it starts.
+func (e *endpoints) port(ctx context.Context) int32 {
+	current, err := kind.Get[*legacyEndpoints](ctx, e.api, endpointsRef())
+	if e.Alone || !e.published || err != nil || len(current.Subsets) != 1 || len(current.Subsets[0].Ports) != 1 {
+		return int32(e.Port)
+	}
+	return current.Subsets[0].Ports[0].Port
+}
+
 func (e *endpoints) publish(ctx context.Context, addresses []string) error {
-	port := int32(e.Port)
+	port := e.port(ctx)
 	err := upsert(ctx, e.api.Update, e.api, endpointsRef(), &legacyEndpoints{}, func(obj *legacyEndpoints) {
 		metav1.SetMetaDataLabel(&obj.ObjectMeta, discoveryv1.LabelSkipMirror, "true")
 		fillAddresses(obj, addresses, []corev1.EndpointPort{{Name: portName, Port: port, Protocol: corev1.ProtocolTCP}})
 	})
+	e.published = e.published || err == nil
 
 	family := discoveryv1.AddressTypeIPv4
 	if e.Address.Is6() {
