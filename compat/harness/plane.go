@@ -83,15 +83,14 @@ func (p *Plane) pki(file string) string { return filepath.Join(p.Dir, "pki", fil
 
 func (p *Plane) writeCredentials(host, address string) {
 	t := p.t
-	check := func(err error) { must(0, err)(t) }
-	check(durable.MkdirAll(p.pki("")))
-	authority := must(pki.OpenAuthority(p.pki("ca.crt"), p.pki("ca.key")))(t)
-	must(pki.OpenKey(p.pki("sa.key")))(t)
-	server := must(authority.IssueServer(host))(t)
-	check(os.WriteFile(p.pki("server.crt"), server.Cert, 0o600))
-	check(os.WriteFile(p.pki("server.key"), server.Key, 0o600))
-	admin := must(authority.IssueClient("keelson-admin", "system:masters"))(t)
-	check(clientcmd.WriteToFile(clientcmdapi.Config{
+	Check(t, durable.MkdirAll(p.pki("")))
+	authority := Must(pki.OpenAuthority(p.pki("ca.crt"), p.pki("ca.key")))(t)
+	Must(pki.OpenKey(p.pki("sa.key")))(t)
+	server := Must(authority.IssueServer(host))(t)
+	Check(t, os.WriteFile(p.pki("server.crt"), server.Cert, 0o600))
+	Check(t, os.WriteFile(p.pki("server.key"), server.Key, 0o600))
+	admin := Must(authority.IssueClient("keelson-admin", "system:masters"))(t)
+	Check(t, clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: "https://" + address, CertificateAuthorityData: authority.CertPEM()}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {ClientCertificateData: admin.Cert, ClientKeyData: admin.Key}},
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
@@ -106,9 +105,9 @@ func (p *Plane) boot() {
 		_, err := os.Stat(p.Kubeconfig)
 		return err
 	})
-	p.Config = must(clientcmd.BuildConfigFromFlags("", p.Kubeconfig))(p.t)
+	p.Config = Must(clientcmd.BuildConfigFromFlags("", p.Kubeconfig))(p.t)
 	p.Config.QPS = -1
-	client := must(rest.HTTPClientFor(p.Config))(p.t)
+	client := Must(rest.HTTPClientFor(p.Config))(p.t)
 	p.Await("/readyz", func() error { return probe(client, p.Config.Host+"/readyz") })
 }
 

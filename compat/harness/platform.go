@@ -22,9 +22,9 @@ type Manifest struct {
 func Platform(t testing.TB) []Manifest {
 	t.Helper()
 	var manifests []Manifest
-	for _, path := range must(filepath.Glob(filepath.Join(Shared(t, "platform"), "[0-9]*.yaml.gz")))(t) {
-		unzipped := must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(path))(t))))(t)
-		manifests = append(manifests, Manifest{strings.TrimSuffix(filepath.Base(path), ".yaml.gz"), string(must(io.ReadAll(unzipped))(t))})
+	for _, path := range Must(filepath.Glob(filepath.Join(Shared(t, "platform"), "[0-9]*.yaml.gz")))(t) {
+		unzipped := Must(gzip.NewReader(bytes.NewReader(Must(os.ReadFile(path))(t))))(t)
+		manifests = append(manifests, Manifest{strings.TrimSuffix(filepath.Base(path), ".yaml.gz"), string(Must(io.ReadAll(unzipped))(t))})
 	}
 	return manifests
 }

@@ -28,7 +28,7 @@ type Process struct {
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: cmd, log: filepath.Join(t.TempDir(), "log"), exited: make(chan struct{})}
-	log := must(os.Create(p.log))(t)
+	log := Must(os.Create(p.log))(t)
 	defer func() { _ = log.Close() }() // The child has its own descriptor.
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
@@ -52,7 +52,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Log returns all that the program has printed.
-func (p *Process) Log() string { return string(must(os.ReadFile(p.log))(p.t)) }
+func (p *Process) Log() string { return string(Must(os.ReadFile(p.log))(p.t)) }
 
 // Kill is kill -9. It returns once the process is gone.
 func (p *Process) Kill() { p.Signal(os.Kill) }
@@ -129,7 +129,7 @@ func FreeAddresses(t testing.TB, n int) []string {
 	t.Helper()
 	addresses := make([]string, n)
 	for i := range addresses {
-		listener := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+		listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 		defer func() { _ = listener.Close() }()
 		addresses[i] = listener.Addr().String()
 	}

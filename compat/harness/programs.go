@@ -35,14 +35,14 @@ func Keelson(t testing.TB) string {
 	if path := os.Getenv("KEELSON"); path != "" {
 		return path
 	}
-	return must(buildKeelson())(t)
+	return Must(buildKeelson())(t)
 }
 
 // Shared returns a path in the folder of outside data sets, which lies beside the checkout.
 func Shared(t testing.TB, name string) string {
 	t.Helper()
-	path := filepath.Join(must(checkout())(t), "..", "shared", name)
-	must(os.Stat(path))(t)
+	path := filepath.Join(Must(checkout())(t), "..", "shared", name)
+	Must(os.Stat(path))(t)
 	return path
 }
 
@@ -63,14 +63,3 @@ var buildKeelson = sync.OnceValues(func() (string, error) {
 	}
 	return binary, nil
 })
-
-// must(f())(t) gives f's value, or fails the test with its error.
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
