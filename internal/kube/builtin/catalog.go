@@ -53,7 +53,7 @@ func Resources(cfg Config) []*kind.Resource {
 	into := proxy.New(cfg.Proxy)
 	resources := []*kind.Resource{
 		// Workloads.
-		pods(cfg, into),
+		busy(pods(cfg, into)),
 		bindings(),
 		podTemplates(cfg),
 		replicationControllers(cfg),
@@ -86,8 +86,8 @@ func Resources(cfg Config) []*kind.Resource {
 		serviceAccounts(cfg),
 		configMaps(),
 		secrets(),
-		leases(),
-		events(cfg),
+		busy(leases()),
+		busy(events(cfg)),
 		priorityClasses(),
 		runtimeClasses(),
 		limitRanges(),
@@ -137,4 +137,10 @@ func Resources(cfg Config) []*kind.Resource {
 		}
 	}
 	return resources
+}
+
+// busy marks the resources that get most of a cluster's writes. A property test holds them to the promise.
+func busy(resource *kind.Resource) *kind.Resource {
+	resource.ReadsBackAlike = true
+	return resource
 }

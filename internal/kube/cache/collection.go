@@ -24,6 +24,8 @@ type Collection struct {
 	transformer value.Transformer // nil if values are stored in the clear
 	folder      string
 	fieldNames  map[*kind.Kind][]string
+	drafts      sync.Map   // key → *draft, for the writes under way
+	indexing    sync.Mutex // held while an index is built
 
 	mu        sync.Mutex
 	entries   *tree           // nil while loading
@@ -32,6 +34,7 @@ type Collection struct {
 	loadedAt  int64
 	revision  int64 // of the load, or the last change since
 	history   history
+	indexes   map[Facet]*index
 	watchers  watcherIndex
 	observers []*observer
 	closed    bool
@@ -123,6 +126,7 @@ func (c *Collection) read(ctx context.Context) (*tree, int64, error) {
 
 func (c *Collection) reset(entries *tree, revision int64) {
 	c.entries, c.loadedAt, c.revision, c.history = entries, revision, revision, history{floor: revision}
+	c.indexes = map[Facet]*index{}
 }
 
 // current returns the revision that the entries stand for. The caller holds mu.
@@ -158,6 +162,7 @@ func (c *Collection) record(changes []*mvccpb.Event) []*Event {
 		if event.Old == nil && event.New == nil {
 			continue
 		}
+		maps.DeleteFunc(c.indexes, func(_ Facet, x *index) bool { return !x.follow(event) })
 		c.history.add(event)
 		c.watchers.deliver(event)
 		events = append(events, event)

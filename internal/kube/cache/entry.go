@@ -105,17 +105,24 @@ func (e *Entry) Peek(ctx context.Context) (codec.Item, error) {
 }
 
 func (e *Entry) prepare(ctx context.Context) (*Ready, error) {
+	if ready := e.takeDraft(); ready != nil {
+		return ready, nil
+	}
 	obj, k, err := e.decodeOrigin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	obj.SetResourceVersion(strconv.FormatInt(e.Revision, 10))
-	format := e.collection.format()
+	return e.collection.newReady(obj, k, strconv.FormatInt(e.Revision, 10))
+}
+
+func (c *Collection) newReady(obj kind.Object, k *kind.Kind, resourceVersion string) (*Ready, error) {
+	obj.SetResourceVersion(resourceVersion)
+	format := c.format()
 	raw, err := codec.Marshal(obj, format)
 	if err != nil {
 		return nil, err
 	}
-	labels, names := obj.GetLabels(), e.collection.fieldNames[k]
+	labels, names := obj.GetLabels(), c.fieldNames[k]
 	pairs := make(Pairs, 0, 2*(len(labels)+len(names)))
 	for key, value := range labels {
 		pairs = append(pairs, key, value)

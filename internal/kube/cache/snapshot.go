@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/btree"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/keelson/keelson/internal/kube/storage"
@@ -14,19 +15,25 @@ import (
 type Snapshot struct {
 	Revision   int64
 	collection *Collection
-	entries    *tree // nil if only the store reaches back that far
+	// With neither entries nor index, only the store reaches back that far.
+	entries *tree
+	index   *btree.BTreeG[indexed]
+	value   string // of the indexed field
 }
 
 // Snapshot returns the collection at a revision that the cache has reached, or with 0 as it is now.
-func (c *Collection) Snapshot(revision int64) (Snapshot, error) {
+// It may leave out the entries that aren't of the topic.
+func (c *Collection) Snapshot(revision int64, topic Topic) (Snapshot, error) {
 	c.mu.Lock()
 	if c.closed {
 		c.mu.Unlock()
 		return Snapshot{}, ErrClosed
 	}
 	if revision == 0 {
-		revision = c.current()
-	} else if revision < max(c.history.floor, c.cache.compacted.Load()) {
+		defer c.mu.Unlock()
+		return c.present(topic), nil
+	}
+	if revision < max(c.history.floor, c.cache.compacted.Load()) {
 		c.mu.Unlock()
 		return Snapshot{Revision: revision, collection: c}, nil
 	}
@@ -46,6 +53,12 @@ func (c *Collection) Snapshot(revision int64) (Snapshot, error) {
 // namespace and a slash. It starts at the key from, and goes on until visit returns false.
 func (s Snapshot) Scan(ctx context.Context, prefix, from string, visit func(*Entry) bool) error {
 	from = max(from, prefix)
+	if s.index != nil {
+		s.index.AscendGreaterOrEqual(indexed{s.value, &Entry{Key: from}}, func(item indexed) bool {
+			return item.value == s.value && strings.HasPrefix(item.Key, prefix) && visit(item.Entry)
+		})
+		return nil
+	}
 	if s.entries == nil {
 		_, err := s.scanStore(ctx, prefix, from, func(kv *mvccpb.KeyValue) bool { return visit(s.collection.newEntry(kv)) })
 		return err
@@ -58,7 +71,7 @@ func (s Snapshot) Scan(ctx context.Context, prefix, from string, visit func(*Ent
 
 // Count returns how many entries Scan would visit.
 func (s Snapshot) Count(ctx context.Context, prefix, from string) (count int64, err error) {
-	if s.entries == nil {
+	if s.entries == nil && s.index == nil {
 		return s.scanStore(ctx, prefix, max(from, prefix), func(*mvccpb.KeyValue) bool { return false })
 	}
 	err = s.Scan(ctx, prefix, from, func(*Entry) bool {

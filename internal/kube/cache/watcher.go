@@ -42,7 +42,7 @@ func (c *Collection) Watch(topic Topic, after int64) (*Watcher, error) {
 func (c *Collection) WatchNow(topic Topic) (Snapshot, *Watcher, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	snapshot := Snapshot{Revision: c.current(), collection: c, entries: c.entries.Clone()}
+	snapshot := c.present(topic)
 	w, err := c.watch(topic, snapshot.Revision)
 	return snapshot, w, err
 }

@@ -17,7 +17,7 @@ import (
 var ErrRaced = errors.New("the object changed meanwhile")
 
 // Put stores obj, which is in the stored version, over old, or as a new key if old is nil.
-// It returns once the cache has the write.
+// It returns once the cache has the write. It may prune and default obj.
 func (c *Collection) Put(ctx context.Context, key string, obj kind.Object, old *Entry) (*Entry, error) {
 	plain, err := c.encode(obj)
 	if err != nil {
@@ -29,6 +29,10 @@ func (c *Collection) Put(ctx context.Context, key string, obj kind.Object, old *
 			return nil, err
 		}
 	}
+	if d := c.newDraft(obj, stored, c.cache.Revision()+1); d != nil {
+		c.drafts.Store(key, d)
+		defer c.drafts.CompareAndDelete(key, d)
+	}
 	trace.Mark(ctx, trace.Encoding)
 	var replaces int64
 	if old != nil {
@@ -39,11 +43,12 @@ func (c *Collection) Put(ctx context.Context, key string, obj kind.Object, old *
 	if err := c.settle(ctx, before, outcome, err); err != nil {
 		return nil, err
 	}
-	if entry, _ := c.Get(key); entry != nil && entry.Revision == outcome.Revision {
-		return entry, nil
+	entry, _ := c.Get(key)
+	if entry == nil || entry.Revision != outcome.Revision { // Already overwritten, but the writer is owed what it wrote.
+		entry = &Entry{Key: key, Revision: outcome.Revision, collection: c, stored: stored}
 	}
-	// Already overwritten, but the writer is owed what it wrote.
-	return &Entry{Key: key, Revision: outcome.Revision, collection: c, stored: stored}, nil
+	_, _ = entry.Ready(ctx) // While the draft is there. Whoever reads the entry is told of a failure.
+	return entry, nil
 }
 
 // Delete removes an entry, and returns the revision of its removal once the cache has that.

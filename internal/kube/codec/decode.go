@@ -110,14 +110,19 @@ func DecodeStored(value []byte, resource *kind.Resource) (kind.Object, *kind.Kin
 		return nil, nil, err
 	}
 	obj := decoded.(kind.Object)
-	if custom := item.Kind.Custom; custom != nil && custom.Repair != nil {
-		custom.Repair(obj)
+	return obj, item.Kind, AsRead(obj, item.Kind, resource)
+}
+
+// AsRead does to an object of kind k what is done to all that comes from the store.
+func AsRead(obj kind.Object, k *kind.Kind, resource *kind.Resource) error {
+	if k.Custom != nil && k.Custom.Repair != nil {
+		k.Custom.Repair(obj)
 	}
 	if resource.AfterRead != nil {
 		resource.AfterRead(obj)
 	}
-	_, err = item.Kind.Normalize(obj)
-	return obj, item.Kind, err
+	_, err := k.Normalize(obj)
+	return err
 }
 
 // Identify finds the version and encoding of a value from the store, without decoding the object.

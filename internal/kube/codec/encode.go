@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
@@ -64,7 +65,7 @@ func Encode(obj runtime.Object, format Format) ([]byte, error) {
 func (it Item) AppendDocument(buf []byte, format Format) ([]byte, error) {
 	if format == Protobuf {
 		raw, err := it.Bytes(Protobuf)
-		buf = AppendEnvelopeHead(buf, it.gvk(), len(raw))
+		buf = slices.Grow(AppendEnvelopeHead(buf, it.gvk(), len(raw)), len(raw)+len(EnvelopeTail))
 		return append(append(buf, raw...), EnvelopeTail...), err
 	}
 	if format == JSON {

@@ -32,6 +32,8 @@ type Resource struct {
 	TTL time.Duration
 	// AfterRead, if set, runs on what comes from the store. It hides what kube-apiserver stores and never shows.
 	AfterRead func(Object)
+	// ReadsBackAlike makes writes cheaper. It says that no default tells an empty list or map from a missing one, as protobuf can't.
+	ReadsBackAlike bool
 	// NeverEncrypted marks the servers' own records, which kube-apiserver reads in the clear even if every resource is encrypted.
 	NeverEncrypted bool
 }

@@ -169,3 +169,12 @@ func (p *picker) topic() cache.Topic {
 	}
 	return cache.Topic{}
 }
+
+// indexedTopic is topic, with an index for it if the picker would otherwise scan the whole collection.
+func (p *picker) indexedTopic(ctx context.Context, objects *cache.Collection) cache.Topic {
+	topic := p.topic()
+	if p.namespace == "" {
+		objects.Index(ctx, topic)
+	}
+	return topic
+}

@@ -96,7 +96,7 @@ func (e *Endpoint) List(c *Call, query Query) (*Page, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot, from, err := e.snapshot(c, &query, picker.scope)
+	snapshot, from, err := e.snapshot(c, &query, picker)
 	if err != nil {
 		return nil, err
 	}
@@ -121,14 +121,14 @@ func (e *Endpoint) List(c *Call, query Query) (*Page, error) {
 }
 
 // snapshot picks the revision that a query reads, and the key at which it starts.
-func (e *Endpoint) snapshot(ctx context.Context, query *Query, scope string) (snapshot cache.Snapshot, from string, err error) {
+func (e *Endpoint) snapshot(ctx context.Context, query *Query, picker *picker) (snapshot cache.Snapshot, from string, err error) {
 	version := query.ResourceVersion
 	exact := query.Match == metav1.ResourceVersionMatchExact || query.Match == "" && query.Limit > 0
 	if query.Continue != "" {
 		if version != "" && version != anyVersion {
 			return snapshot, "", apierrors.NewBadRequest("specifying resource version is not allowed when using continue")
 		}
-		key, revision, err := apistorage.DecodeContinue(query.Continue, "/"+scope)
+		key, revision, err := apistorage.DecodeContinue(query.Continue, "/"+picker.scope)
 		if err != nil {
 			return snapshot, "", apierrors.NewBadRequest("invalid continue token: " + Clip(err.Error()))
 		}
@@ -146,7 +146,7 @@ func (e *Endpoint) snapshot(ctx context.Context, query *Query, scope string) (sn
 	if exact {
 		revision, _ = parseVersion(version) // freshCollection has checked it.
 	}
-	snapshot, err = objects.Snapshot(revision)
+	snapshot, err = objects.Snapshot(revision, picker.indexedTopic(ctx, objects))
 	return snapshot, from, err
 }
 

@@ -100,7 +100,7 @@ func (s *stream) start(ctx context.Context, resourceVersion string, after int64,
 	case resumes:
 		s.watcher, err = objects.Watch(s.topic(), after)
 	default:
-		snapshot, s.watcher, err = objects.WatchNow(s.topic())
+		snapshot, s.watcher, err = objects.WatchNow(s.indexedTopic(ctx, objects))
 	}
 	return snapshot, err
 }

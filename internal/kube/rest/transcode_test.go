@@ -19,10 +19,9 @@ import (
 	"github.com/keelson/keelson/internal/kube/kind"
 )
 
-// The JSON that is made straight from cached protobuf is what decoding and encoding would give.
-func TestTranscodingEqualsDecoding(t *testing.T) {
+func newFiller() *randfill.Filler {
 	texts := []string{`{"f:a":{}}`, `{ "f:<b>": {} }`, `{"k:{\"name\":\"é\"}":{}}`}
-	filler := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), serializer.NewCodecFactory(runtime.NewScheme())).
+	return fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), serializer.NewCodecFactory(runtime.NewScheme())).
 		NilChance(0.3).NumElements(0, 2).MaxDepth(14).Funcs(
 		func(f *metav1.ManagedFieldsEntry, c randfill.Continue) {
 			f.Manager, f.FieldsV1 = c.String(0), metav1.NewFieldsV1(texts[c.Intn(len(texts))])
@@ -30,17 +29,28 @@ func TestTranscodingEqualsDecoding(t *testing.T) {
 		func(r *runtime.RawExtension, c randfill.Continue) { r.Raw = []byte(texts[c.Intn(len(texts))]) },
 		func(j *apiextensionsv1.JSON, c randfill.Continue) { j.Raw = []byte(texts[c.Intn(len(texts))]) },
 	)
+}
+
+// protobufKinds yields the kinds that are stored as protobuf.
+func protobufKinds(yield func(*kind.Resource, *kind.Kind) bool) {
 	for _, resource := range append(builtin.Resources(builtin.Config{}), crd.New(crd.Config{}).Resource()) {
 		for _, k := range resource.Versions {
-			if resource.JSON || k.Answer != nil || k.Unserved {
-				continue
+			if !resource.JSON && k.Answer == nil && !k.Unserved && !yield(resource, k) {
+				return
 			}
-			// Defaults count on what validation has checked, and play no part here.
-			bare := new(*k)
-			bare.Default = nil
-			for range 15 {
-				compareTranscoding(t, bare, filler)
-			}
+		}
+	}
+}
+
+// The JSON that is made straight from cached protobuf is what decoding and encoding would give.
+func TestTranscodingEqualsDecoding(t *testing.T) {
+	filler := newFiller()
+	for _, k := range protobufKinds {
+		// Defaults play no part here.
+		bare := new(*k)
+		bare.Default = nil
+		for range 15 {
+			compareTranscoding(t, bare, filler)
 		}
 	}
 }

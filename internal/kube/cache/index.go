@@ -1,0 +1,87 @@
+package cache
+
+import (
+	"context"
+
+	"github.com/google/btree"
+)
+
+// An index orders a collection's entries by one field, so that a node's list costs its own Pods and not the cluster's.
+// A collection has at most one for each selectable field, from the first time that it is asked for.
+type index struct {
+	facet Facet
+	*btree.BTreeG[indexed]
+}
+
+type indexed struct {
+	value string
+	*Entry
+}
+
+func newIndex(facet Facet) *index {
+	return &index{facet, btree.NewG(16, func(a, b indexed) bool { return a.value < b.value || a.value == b.value && a.Key < b.Key })}
+}
+
+// follow reports false if the index can't place an entry, and so is no longer whole.
+func (x *index) follow(event *Event) bool {
+	if event.Old != nil {
+		value, _ := x.facet.of(event.Old) // It was known when the entry went in.
+		x.Delete(indexed{value, event.Old})
+	}
+	if event.New == nil {
+		return true
+	}
+	value, known := x.facet.of(event.New)
+	x.ReplaceOrInsert(indexed{value, event.New})
+	return known
+}
+
+// Index makes later snapshots of a topic quick, if it is one value of a field.
+func (c *Collection) Index(ctx context.Context, topic Topic) {
+	if topic.Facet.Sort != Field || c.transformer != nil || c.hasIndex(topic.Facet) {
+		return
+	}
+	c.indexing.Lock()
+	defer c.indexing.Unlock()
+	if c.hasIndex(topic.Facet) {
+		return
+	}
+	c.mu.Lock()
+	live, frozen, revision := c.entries, c.entries.Clone(), c.revision
+	c.mu.Unlock()
+
+	// Changes go on meanwhile, and are taken from the history afterwards.
+	x, whole := newIndex(topic.Facet), true
+	frozen.Ascend(func(entry *Entry) bool {
+		whole = ctx.Err() == nil && x.follow(&Event{New: entry})
+		return whole
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !whole || c.entries != live || c.history.floor > revision {
+		return
+	}
+	for _, event := range c.history.after(revision) {
+		if !x.follow(event) {
+			return
+		}
+	}
+	c.indexes[topic.Facet] = x
+}
+
+func (c *Collection) hasIndex(facet Facet) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.indexes[facet] != nil
+}
+
+// present returns the entries as they are: all, or if it has an index only those of the topic. The caller holds mu.
+func (c *Collection) present(topic Topic) Snapshot {
+	s := Snapshot{Revision: c.current(), collection: c}
+	if x := c.indexes[topic.Facet]; x != nil {
+		s.index, s.value = x.Clone(), topic.Value
+	} else {
+		s.entries = c.entries.Clone()
+	}
+	return s
+}
