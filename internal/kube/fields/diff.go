@@ -18,6 +18,8 @@ type diff struct {
 	schema *schema.Schema
 	// steps is the tree of differences, parents first.
 	steps []step
+	// text is room for shape.
+	text []byte
 	// unsure is set by what is left to the library: repeated keys, and values of the wrong or of a changing type.
 	unsure bool
 }
@@ -44,7 +46,7 @@ var spareDiffs = sync.Pool{New: func() any { return new(diff) }}
 func compare(s *schema.Schema, root schema.TypeRef, before, after any) *diff {
 	d := spareDiffs.Get().(*diff)
 	d.schema = s
-	d.visit(step{}, root, reflect.ValueOf(before), reflect.ValueOf(after))
+	d.visit(step{}, d.resolve(root), reflect.ValueOf(before), reflect.ValueOf(after))
 	if d.unsure {
 		return nil
 	}
@@ -52,7 +54,7 @@ func compare(s *schema.Schema, root schema.TypeRef, before, after any) *diff {
 }
 
 func (d *diff) release() {
-	*d = diff{steps: d.steps[:0]}
+	*d = diff{steps: d.steps[:0], text: d.text}
 	spareDiffs.Put(d)
 }
 
@@ -81,7 +83,7 @@ func (d *diff) sets() (writes, removals *fieldpath.Set) {
 
 // shape is equal for two diffs only if their sets are.
 func (d *diff) shape() string {
-	out := make([]byte, 0, maxMemoText)
+	out := d.text[:0]
 	text := func(s string) { out = append(binary.AppendUvarint(out, uint64(len(s))), s...) }
 	scalar := func(v value.Value) {
 		if v.IsString() {
@@ -107,14 +109,15 @@ func (d *diff) shape() string {
 		}
 		out = append(out, '.')
 	}
+	d.text = out
 	return string(out)
 }
 
 // maxSkipDepth bounds how often a part is scanned for being unchanged, which keeps deep nesting linear.
 const maxSkipDepth = 8
 
-func (d *diff) visit(at step, ref schema.TypeRef, before, after reflect.Value) {
-	switch {
+func (d *diff) visit(at step, atom schema.Atom, before, after reflect.Value) {
+	switch d.unsure = d.unsure || atom == (schema.Atom{}); {
 	case d.unsure:
 		return
 	case !after.IsValid():
@@ -126,7 +129,7 @@ func (d *diff) visit(at step, ref schema.TypeRef, before, after reflect.Value) {
 	}
 	index := len(d.steps)
 	d.steps = append(d.steps, at)
-	if leaf := !d.enter(at.depth+1, ref, before, after); leaf && at.effect == passed && !value.Equals(valueOf(before), valueOf(after)) {
+	if leaf := !d.enter(at.depth+1, atom, before, after); leaf && at.effect == passed && !value.Equals(valueOf(before), valueOf(after)) {
 		d.steps[index].effect = written
 	}
 	if d.steps[index].effect == passed && len(d.steps) == index+1 {
@@ -134,13 +137,21 @@ func (d *diff) visit(at step, ref schema.TypeRef, before, after reflect.Value) {
 	}
 }
 
-// enter visits a field's members. It returns false for a field that is owned as a whole: a scalar, or one that is atomic or empty.
-func (d *diff) enter(depth int, ref schema.TypeRef, before, after reflect.Value) bool {
-	atom, ok := d.schema.Resolve(ref)
-	if !ok {
-		d.unsure = true
-		return true
+// resolve gives an empty Atom for a type that the schema lacks.
+func (d *diff) resolve(ref schema.TypeRef) schema.Atom {
+	atom, _ := d.schema.Resolve(ref)
+	return atom
+}
+
+func (d *diff) typeOfMember(t *schema.Map, name string) schema.Atom {
+	if field, ok := t.FindField(name); ok {
+		return d.resolve(field.Type)
 	}
+	return d.resolve(t.ElementType)
+}
+
+// enter visits a field's members. It returns false for a field that is owned as a whole: a scalar, or one that is atomic or empty.
+func (d *diff) enter(depth int, atom schema.Atom, before, after reflect.Value) bool {
 	granularMap := atom.Map != nil && atom.Map.ElementRelationship != schema.Atomic
 	granularList := atom.List != nil && atom.List.ElementRelationship != schema.Atomic
 	if !granularMap && !granularList {
@@ -167,15 +178,10 @@ func (d *diff) enter(depth int, ref schema.TypeRef, before, after reflect.Value)
 }
 
 func (d *diff) enterMap(depth int, t *schema.Map, before, after reflect.Value) (entered bool) {
-	visit := func(name string, before, after reflect.Value) {
+	visit := func(name string, atom schema.Atom, before, after reflect.Value) {
 		if before.IsValid() || after.IsValid() {
 			entered = true
-			ref := t.ElementType
-			if field, ok := t.FindField(name); ok {
-				ref = field.Type
-			}
-			d.unsure = d.unsure || ref == schema.TypeRef{}
-			d.visit(step{depth: depth, name: name}, ref, before, after)
+			d.visit(step{depth: depth, name: name}, atom, before, after)
 		}
 	}
 	either := before
@@ -187,21 +193,22 @@ func (d *diff) enterMap(depth int, t *schema.Map, before, after reflect.Value) (
 		return true
 	}
 	if either.Kind() == reflect.Struct {
-		for _, field := range value.TypeReflectEntryOf(either.Type()).OrderedFields() {
-			visit(field.JsonName, structField(before, field), structField(after, field))
+		for _, field := range d.fieldsOf(either.Type(), t) {
+			visit(field.JsonName, field.atom, field.of(before), field.of(after))
 		}
 		return entered
 	}
 	names := appendKeys(appendKeys(nil, before), after)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		visit(name, member(before, name), member(after, name))
+		visit(name, d.typeOfMember(t, name), member(before, name), member(after, name))
 	}
 	return entered
 }
 
 func (d *diff) enterList(depth int, t *schema.List, before, after reflect.Value) (entered bool) {
-	was, is := d.items(t, before), d.items(t, after)
+	element := d.resolve(t.ElementType)
+	was, is := d.items(t, element, before), d.items(t, element, after)
 	entered = len(was)+len(is) > 0
 	for !d.unsure && len(was)+len(is) > 0 {
 		order := len(is) - len(was)
@@ -216,7 +223,7 @@ func (d *diff) enterList(depth int, t *schema.List, before, after reflect.Value)
 		if order >= 0 {
 			to, at.item, is = is[0], &is[0].key, is[1:]
 		}
-		d.visit(at, t.ElementType, from.value, to.value)
+		d.visit(at, element, from.value, to.value)
 	}
 	return entered
 }
@@ -227,13 +234,13 @@ type item struct {
 }
 
 // items returns a list's items in the order of their keys.
-func (d *diff) items(t *schema.List, list reflect.Value) []item {
+func (d *diff) items(t *schema.List, element schema.Atom, list reflect.Value) []item {
 	if !list.IsValid() {
 		return nil
 	}
 	items := make([]item, list.Len())
 	for i := range items {
-		key, ok := d.keyOf(t, content(list.Index(i)))
+		key, ok := keyOf(t, element, content(list.Index(i)))
 		if !ok {
 			d.unsure = true
 			return nil
@@ -247,22 +254,21 @@ func (d *diff) items(t *schema.List, list reflect.Value) []item {
 	return items
 }
 
-func (d *diff) keyOf(t *schema.List, v reflect.Value) (key fieldpath.PathElement, ok bool) {
+func keyOf(t *schema.List, element schema.Atom, v reflect.Value) (key fieldpath.PathElement, ok bool) {
 	if t.ElementRelationship != schema.Associative {
 		return key, false
 	}
 	if len(t.Keys) == 0 {
 		return fieldpath.ValueElement(valueOf(v)), isScalar(v)
 	}
-	atom, _ := d.schema.Resolve(t.ElementType)
-	if atom.Map == nil || !isMap(v) {
+	if element.Map == nil || !isMap(v) {
 		return key, false
 	}
 	fields := make(value.FieldList, 0, len(t.Keys))
 	for _, name := range t.Keys {
 		part := member(v, name)
 		if !part.IsValid() {
-			declared, _ := atom.FindField(name)
+			declared, _ := element.FindField(name)
 			part = reflect.ValueOf(declared.Default)
 		}
 		if part = content(part); !isScalar(part) {

@@ -5,9 +5,7 @@ import (
 	"slices"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
@@ -147,16 +145,3 @@ func seconds(t *metav1.Time) int64 {
 }
 
 func now() *metav1.Time { return &metav1.Time{Time: time.Now().UTC()} }
-
-// setEntries is SetManagedFields, which for a custom object is several times slower.
-func setEntries(obj kind.Object, entries []metav1.ManagedFieldsEntry) {
-	if custom, ok := obj.(*unstructured.Unstructured); ok && entries != nil {
-		var tree any
-		encoded, err := jsonv2.Marshal(entries)
-		if metadata, ok := custom.Object["metadata"].(map[string]any); ok && err == nil && jsonv2.Unmarshal(encoded, &tree) == nil {
-			metadata["managedFields"] = tree
-			return
-		}
-	}
-	obj.SetManagedFields(entries)
-}

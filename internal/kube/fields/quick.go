@@ -127,7 +127,7 @@ func (q *quick) apply(live kind.Object, patch *unstructured.Unstructured, manage
 	owners, ok := q.readOwners(live.GetManagedFields())
 	gvk := q.objects.kind.GVK()
 	if !ok || len(owners) == 0 && !reflect.DeepEqual(live, q.objects.empty()) ||
-		live.GetObjectKind().GroupVersionKind() != gvk || patch.GroupVersionKind() != gvk || hasEntries(patch) {
+		live.GetObjectKind().GroupVersionKind() != gvk || patch.GroupVersionKind() != gvk || entriesTree(patch) != nil {
 		return nil, false
 	}
 	intent, err := q.objects.ObjectToTyped(patch)
@@ -185,11 +185,6 @@ func (q *quick) apply(live kind.Object, patch *unstructured.Unstructured, manage
 		return nil, false
 	}
 	return result, q.writeOwners(result, append(owners, writer))
-}
-
-func hasEntries(patch *unstructured.Unstructured) bool {
-	entries, _, _ := unstructured.NestedFieldNoCopy(patch.Object, "metadata", "managedFields")
-	return entries != nil
 }
 
 // bodyOf returns the value whose fields are obj's JSON.

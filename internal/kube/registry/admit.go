@@ -3,7 +3,6 @@ package registry
 import (
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/admission"
 
+	"github.com/keelson/keelson/internal/kube/fields"
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/trace"
 )
@@ -28,12 +28,12 @@ func (e *Endpoint) mutate(c *Call, operation admission.Operation, obj, old kind.
 	if obj == nil {
 		return chain.Admit(c, e.attributes(c, operation, nil, old), admissionTypes{e, c})
 	}
-	tracked := slices.Clone(obj.GetManagedFields())
+	managersChanged := fields.Remember(obj)
 	if err := chain.Admit(c, e.attributes(c, operation, obj, old), admissionTypes{e, c}); err != nil {
 		return err
 	}
-	if now := obj.GetManagedFields(); !slices.EqualFunc(now, tracked, sameEntry) {
-		if err := managedfields.ValidateManagedFields(now); err != nil {
+	if tracked, changed := managersChanged(); changed {
+		if err := managedfields.ValidateManagedFields(obj.GetManagedFields()); err != nil {
 			obj.SetManagedFields(tracked)
 			c.warn(fmt.Sprintf(".metadata.managedFields was in an invalid state after admission; "+
 				"this could be caused by an outdated mutating admission controller; please fix your requests: %v", err))

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/codec"
+	"github.com/keelson/keelson/internal/kube/fields"
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/trace"
 )
@@ -115,9 +116,9 @@ func (e *Endpoint) checkMetadata(obj, old kind.Object) field.ErrorList {
 			return nil
 		}
 	}
-	errs := apivalidation.ValidateObjectMetaAccessor(obj, e.Kind.Namespaced, validName, metadataPath)
+	errs := apivalidation.ValidateObjectMetaAccessor(fields.ForValidation(obj), e.Kind.Namespaced, validName, metadataPath)
 	if old != nil {
-		errs = append(errs, apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, metadataPath)...)
+		errs = append(errs, apivalidation.ValidateObjectMetaAccessorUpdate(fields.ForValidation(obj), old, metadataPath)...)
 	} else if len(errs) == 0 {
 		for _, flaw := range content.IsPathSegmentName(obj.GetName()) {
 			errs = append(errs, field.Invalid(metadataPath.Child("name"), obj.GetName(), flaw))
