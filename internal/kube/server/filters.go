@@ -62,12 +62,23 @@ func withEnding(next http.Handler, shutdown *drain, limit time.Duration) http.Ha
 			rest.WriteError(w, req, err)
 			return
 		}
+		if req.Method != http.MethodGet {
+			growStack(0)
+		}
 		deadline := time.Now().Add(timeout)
 		ctx, cancel := context.WithDeadline(req.Context(), deadline)
 		defer cancel()
 		defer cutOffAt(deadline, w, req)()
 		next.ServeHTTP(w, req.WithContext(ctx))
 	})
+}
+
+// growStack gives the goroutine the stack that a write needs. Copying it now, while it is shallow, costs a tenth of doubling it as it fills.
+//
+//go:noinline
+func growStack(at int) byte {
+	var room [20 << 10]byte
+	return room[at]
 }
 
 // timeoutOf lets a client shorten the limit, but not lengthen it.

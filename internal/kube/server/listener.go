@@ -33,6 +33,7 @@ func newHTTPServer(cfg Config, handler http.Handler) *http.Server {
 		Handler:     handler,
 		Protocols:   cfg.HTTP.protocols(),
 		ConnContext: auth.ConnContext,
+		ConnState:   gatherForHTTP2,
 		TLSConfig: &tls.Config{
 			MinVersion:     cmp.Or(cfg.TLSMinVersion, tls.VersionTLS12),
 			CipherSuites:   cfg.TLSCipherSuites,
