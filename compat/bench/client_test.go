@@ -37,7 +37,9 @@ type client struct {
 
 func newClient(b *testing.B, config *rest.Config) *client {
 	transport := &http.Transport{TLSClientConfig: harness.Must(rest.TLSConfigFor(config))(b), ForceAttemptHTTP2: true, DisableCompression: true}
-	return &client{ctx: b.Context(), host: config.Host, http: &http.Client{Transport: transport}}
+	c := &client{ctx: b.Context(), host: config.Host, http: &http.Client{Transport: transport}}
+	harness.Check(b, c.send(http.MethodGet, "/version", asJSON, nil)) // Or each of the first calls would dial for itself.
+	return c
 }
 
 // open returns the body of a successful answer, in protobuf unless the format is JSON.
