@@ -76,7 +76,7 @@ func example[T any](file string) (object T) {
 }
 
 // onBothEngines gives each run an example's cluster, not yet created, in a namespace at the restricted level.
-func onBothEngines(t *testing.T, file string, run func(*cluster)) {
+func onBothEngines(t *testing.T, file string, scenario func(*cluster)) {
 	for _, engine := range []string{"etcd", "keelson"} {
 		t.Run(engine, func(t *testing.T) {
 			c := &cluster{t, example[api.EtcdCluster](file)}
@@ -85,12 +85,12 @@ func onBothEngines(t *testing.T, file string, run func(*cluster)) {
 			if c.Spec.Backup.S3 != nil {
 				c.Spec.Backup.S3 = new(s3At(c.Spec.Backup.S3.Path))
 			}
-			run(c)
+			scenario(c)
 		})
 	}
 }
 
-func newNamespace(t *testing.T) string {
+func newNamespace(t testing.TB) string {
 	s3()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		GenerateName: "proof-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
@@ -122,6 +122,22 @@ func (c *cluster) create() {
 
 func (c *cluster) patch(spec string) {
 	check(kube().Patch(c.Context(), &c.EtcdCluster, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`))))
+}
+
+// run runs a program, such as kubectl, as a user would.
+func run(t testing.TB, program string, args ...string) {
+	t.Helper()
+	if output, err := exec.Command(program, args...).CombinedOutput(); err != nil {
+		t.Fatalf("%s %q: %v: %s", program, args, err, output)
+	}
+}
+
+func (c *cluster) refresh(object client.Object) bool {
+	return kube().Get(c.Context(), client.ObjectKeyFromObject(object), object) == nil
+}
+
+func (c *cluster) stored(prefix string) []minio.ObjectInfo {
+	return slices.Collect(s3().ListObjectsIter(c.Context(), bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}))
 }
 
 // await keeps the cluster's status fresh while it waits, and logs how long that took.
@@ -186,6 +202,14 @@ func (c *cluster) kill(members ...string) {
 		check(client.IgnoreNotFound(kube().Delete(c.Context(), &corev1.Pod{ObjectMeta: c.meta(name)}, client.GracePeriodSeconds(1))))
 	}
 	c.await("the loss to be noticed", func() bool { return !c.ready() })
+}
+
+// crash ends a member's process, which its kubelet then starts again.
+func (c *cluster) crash(member string) {
+	pod := c.pod(member)
+	run(c.T, "../rig/rig", "node", strings.TrimPrefix(pod.Spec.NodeName, "n"), "ctr", "-n", "k8s.io", "tasks", "kill", "--signal=SIGKILL",
+		strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://"))
+	c.await("the crash to be noticed", func() bool { return !c.ready() })
 }
 
 func (c *cluster) destroy(members ...string) {

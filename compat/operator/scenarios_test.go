@@ -5,10 +5,10 @@ package operator_test
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -59,7 +59,7 @@ func TestStory(t *testing.T) {
 		}
 
 		check(kube().Delete(c.Context(), &c.EtcdCluster))
-		kept := slices.Collect(s3().ListObjectsIter(c.Context(), bucket, minio.ListObjectsOptions{Prefix: "etcd/" + c.Namespace + "/", Recursive: true}))
+		kept := c.stored("etcd/" + c.Namespace + "/")
 		if len(kept) != 2 && len(kept) != 3 { // A backup may be between writing and pruning.
 			c.Errorf("%d backups are kept, want 2", len(kept))
 		}
@@ -71,10 +71,24 @@ func TestLifecycle(t *testing.T) {
 		c.Spec.Size = 1
 		c.create()
 		w := c.startWriter()
-		for _, spec := range []string{`{"version": "3.7.5"}`, `{"size": 4}`, `{"size": 3}`, `{"pod": {"resources": {"requests": {"memory": "64Mi"}}}}`} {
-			c.patch(spec)
-			c.awaitReady(spec)
+		c.patch(`{"version": "3.7.5"}`)
+		c.awaitReady("the upgrade of a lone member")
+		for _, size := range []string{"4", "3"} {
+			run(c.T, "kubectl", "scale", "-n", c.Namespace, "etcd/example", "--replicas="+size)
+			run(c.T, "kubectl", "wait", "-n", c.Namespace, "etcd/example", "--for=condition=Ready", "--timeout="+patience.String())
+			run(c.T, "kubectl", "wait", "-n", c.Namespace, "etcd/example", "--for=condition=BackedUp")
+			if c.await("scaling to "+size, c.ready); fmt.Sprint(c.Status.ReadyMembers) != size {
+				c.Fatalf("the members are %v, want %s", c.Status.Members, size)
+			}
 		}
+
+		c.patch(`{"pod": {"resources": {"requests": {"memory": "64Mi"}, "limits": {"memory": "32Mi"}}}}`)
+		c.awaitReason("ActionFailed")
+		if up := c.runningMembers(); len(up) != 3 || !strings.Contains(c.Status.Reason, "resources.requests") {
+			c.Errorf("after a spec that gives invalid Pods, %v run: %s", up, c.Status.Reason)
+		}
+		c.patch(`{"pod": {"resources": {"limits": null}}}`)
+		c.awaitReady("new resources")
 		for _, member := range c.Status.Members.Ready {
 			if got := c.pod(member).Spec.Containers[0]; got.Resources.Requests.Memory().String() != "64Mi" || !strings.HasSuffix(got.Image, ":v3.7.5") {
 				c.Errorf("%s runs %s with %v", member, got.Image, got.Resources)
@@ -110,9 +124,14 @@ func TestHealing(t *testing.T) {
 
 		c.destroy(members[0])
 		c.awaitReady("replacing a member without a claim")
-		c.wipe(members[1])
-		c.kill(members[1])
-		c.awaitReady("replacing a member with an empty volume")
+
+		// The newest member's Pod was told of all the others, and is not replaced here: only its process ends.
+		newest := c.Status.Members.Ready[2]
+		c.wipe(newest)
+		c.crash(newest)
+		if c.awaitReady("replacing a member with an empty volume"); slices.Contains(c.Status.Members.Ready, newest) {
+			c.Errorf("%s votes again without its data", newest)
+		}
 		w.check()
 		c.wantRecoveries(0)
 	})
@@ -151,6 +170,39 @@ func TestRecovery(t *testing.T) {
 	})
 }
 
+func TestPeriodicBackups(t *testing.T) {
+	onBothEngines(t, "cluster-tls-s3.yaml", func(c *cluster) {
+		c.Spec.Size = 1
+		c.create()
+		w := c.startWriter()
+		backup := example[api.EtcdBackup]("backup.yaml")
+		backup.Namespace, backup.Spec.S3 = c.Namespace, s3At(bucket+"/"+c.Namespace+"/periodic")
+		backup.Spec.EtcdEndpoints, backup.Spec.ClientTLSSecret = []string{"https://example-client:2379"}, "example-client-tls"
+		backup.Spec.BackupPolicy = api.BackupPolicy{BackupIntervalInSecond: 5, MaxBackups: 2}
+		check(kube().Create(c.Context(), &backup))
+		for range 3 {
+			before := backup.Status.EtcdRevision
+			c.await("another backup", func() bool { return c.refresh(&backup) && backup.Status.EtcdRevision > before })
+		}
+		c.await("the newest two to be left", func() bool {
+			kept := c.stored(c.Namespace + "/periodic")
+			return c.refresh(&backup) && len(kept) == 2 &&
+				slices.ContainsFunc(kept, func(o minio.ObjectInfo) bool { return bucket+"/"+o.Key == backup.Status.Path })
+		})
+		check(kube().Delete(c.Context(), &backup))
+
+		// The cluster's next backup is minutes away, but other storage is tried at once.
+		c.patch(`{"backup": {"s3": {"path": "no-such-bucket"}}}`)
+		c.await("a wrong bucket to be reported", func() bool { return c.condition(api.BackedUp).Status == metav1.ConditionFalse })
+		c.patch(`{"backup": {"s3": {"path": "backups/etcd"}}}`)
+		c.await("the right one to be used", func() bool { return c.condition(api.BackedUp).Status == metav1.ConditionTrue })
+		if next := c.Status.LastBackup.CreationTime.Sub(c.CreationTimestamp.Time); next >= 300*time.Second {
+			c.Errorf("that took until the next period, %s", next)
+		}
+		w.check()
+	})
+}
+
 // Members have no claims here, so the old ones hold the only live copy until the seed has its own.
 func TestRestore(t *testing.T) {
 	onBothEngines(t, "cluster.yaml", func(c *cluster) {
@@ -161,13 +213,10 @@ func TestRestore(t *testing.T) {
 		backup := example[api.EtcdBackup]("backup.yaml")
 		backup.Namespace, backup.Spec.S3 = c.Namespace, s3At("no-such-bucket/x")
 		check(kube().Create(c.Context(), &backup))
-		refresh := func(object client.Object) bool {
-			return kube().Get(c.Context(), client.ObjectKeyFromObject(object), object) == nil
-		}
-		c.await("a wrong bucket to be reported", func() bool { return refresh(&backup) && strings.Contains(backup.Status.Reason, "bucket") })
+		c.await("a wrong bucket to be reported", func() bool { return c.refresh(&backup) && strings.Contains(backup.Status.Reason, "bucket") })
 		backup.Spec.S3.Path = path
 		check(kube().Update(c.Context(), &backup))
-		c.await("the backup", func() bool { return refresh(&backup) && backup.Status.Succeeded })
+		c.await("the backup", func() bool { return c.refresh(&backup) && backup.Status.Succeeded })
 		must(s3().StatObject(c.Context(), bucket, strings.TrimPrefix(path, bucket+"/"), minio.StatObjectOptions{}))
 		must(s3().PutObject(c.Context(), bucket, "damaged.db", strings.NewReader("damaged"), 7, minio.PutObjectOptions{}))
 
@@ -176,7 +225,7 @@ func TestRestore(t *testing.T) {
 			r.ObjectMeta, r.Spec.S3 = c.meta(name), s3At(path)
 			check(kube().Create(c.Context(), &r))
 			c.await("the restore of a "+name+" backup", func() bool {
-				return refresh(&r) && (r.Status.Succeeded || meta.IsStatusConditionFalse(r.Status.Conditions, api.Succeeded))
+				return c.refresh(&r) && (r.Status.Succeeded || meta.IsStatusConditionFalse(r.Status.Conditions, api.Succeeded))
 			})
 			return r.Status
 		}
@@ -231,21 +280,4 @@ func TestFullEtcd(t *testing.T) {
 		return len(c.events("Defragmented")) > 0 && len(c.events("AlarmCleared")) > 0 && c.ready()
 	})
 	w.check()
-}
-
-// The node stays cut off, so this test comes last.
-func TestUnreachableNode(t *testing.T) {
-	c := &cluster{t, example[api.EtcdCluster]("cluster-tls-s3.yaml")}
-	c.Namespace, c.Spec.Repository, c.Spec.Size = newNamespace(t), "localhost/keelson", 1
-	c.Spec.Backup.S3, c.Spec.Recovery.AfterSecond = new(s3At(bucket)), new(int32(0))
-	c.Spec.Pod.NodeSelector = map[string]string{corev1.LabelHostname: "n2"}
-	c.create()
-	c.await("a backup", func() bool { return c.Status.LastBackup != nil })
-	check(exec.Command("ip", "link", "set", "n2", "nomaster").Run())
-	c.awaitReason("NodeUnreachable")
-	c.patch(`{"pod": {"nodeSelector": null}}`)
-	c.awaitReason("NodeUnreachable")
-	c.wantRecoveries(0)
-	check(kube().Delete(c.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n2"}}))
-	c.awaitRecovery(1)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -27,6 +28,8 @@ func (r *round) act(ctx context.Context, step plan.Step) error {
 		return nil
 	case plan.Start:
 		return r.start(ctx, step)
+	case plan.Restart:
+		return r.restart(ctx, pod)
 	case plan.Stop:
 		return r.remove(ctx, pod)
 	case plan.Fence:
@@ -42,7 +45,7 @@ func (r *round) act(ctx context.Context, step plan.Step) error {
 		if err != nil {
 			return err
 		}
-		return r.patch(ctx, pod, func(meta *metav1.ObjectMeta) { r.publish(meta, config); enlist(meta) })
+		return r.patch(ctx, pod, func(meta *metav1.ObjectMeta) { r.publish(meta, config); r.enlist(meta) })
 	case plan.Inspect:
 		return r.inspect(ctx, api.Subject(step.Member))
 	case plan.Forget:
@@ -92,6 +95,19 @@ func (r *round) start(ctx context.Context, step plan.Step) error {
 		return fmt.Errorf("create the Pod %s: %w", pod.Name, err)
 	}
 	return nil
+}
+
+// restart tries the next Pod out first. Its name is still taken, and a quota still counts the Pod that it replaces.
+func (r *round) restart(ctx context.Context, pod *corev1.Pod) error {
+	next, err := r.memberPod(*r.seat(pod.Name), plan.Step{Boot: plan.Resume})
+	if err != nil {
+		return err
+	}
+	err = client.IgnoreAlreadyExists(r.client.Create(ctx, next, client.DryRunAll))
+	if err != nil && !strings.Contains(err.Error(), "exceeded quota") {
+		return fmt.Errorf("%s keeps running as it is, because its next Pod would be refused: %w", pod.Name, err)
+	}
+	return r.remove(ctx, pod)
 }
 
 // fillClaim gives room for a store at its default quota, its log, and a second copy while it is defragmented.

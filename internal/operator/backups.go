@@ -35,6 +35,16 @@ type backupJob struct {
 	condition  string
 }
 
+// outcome is how the latest attempt ended. It is empty before the first.
+func (job backupJob) outcome() *metav1.Condition {
+	return cmp.Or(meta.FindStatusCondition(*job.conditions, job.condition), &metav1.Condition{})
+}
+
+// stands says that the latest backup satisfies the owner's present spec, and when the next is due.
+func (job *backupJob) stands(due time.Duration) {
+	job.due, job.outcome().ObservedGeneration = due, job.owner.GetGeneration()
+}
+
 // advance moves a job on by one step, and returns when to look again.
 func (o *operator) advance(ctx context.Context, job backupJob, policy api.PodPolicy) (next time.Duration, err error) {
 	stem := strings.TrimRight(job.owner.GetName()[:min(len(job.owner.GetName()), 40)], ".-")
@@ -86,18 +96,20 @@ func (r *round) backUp(ctx context.Context, summary plan.Summary) (time.Duration
 		return whileIdle, nil
 	}
 	job := backupJob{owner: r.cluster, conditions: &r.status.Conditions, condition: api.BackedUp}
-	switch {
-	case !summary.Available || ledger.Succession != nil:
+	// New storage is tried at once: it holds nothing to recover from, and its settings may be wrong.
+	storage := digest(fmt.Sprint(policy.S3))
+	if last.Storage == storage && last.Request >= ledger.BackupRequest && job.outcome().Status == metav1.ConditionTrue {
+		job.stands(time.Until(last.CreationTime.Add(seconds(policy.BackupIntervalInSecond))))
+	}
+	if !summary.Available || ledger.Succession != nil {
 		job.due = whileIdle
-	case last.Request >= ledger.BackupRequest:
-		job.due = time.Until(last.CreationTime.Add(seconds(policy.BackupIntervalInSecond)))
 	}
 	job.build = func(pod *corev1.Pod) error {
 		var endpoints []string
 		for _, member := range summary.Members.Ready {
 			endpoints = append(endpoints, clientURL(r.cluster, member))
 		}
-		pod.Annotations[requestAnnotation] = fmt.Sprint(ledger.BackupRequest)
+		pod.Annotations[requestAnnotation], pod.Annotations[storageAnnotation] = fmt.Sprint(ledger.BackupRequest), storage
 		b := r.newTask(pod, taskContainer, r.cluster.Spec.Pod)
 		backup := task.Backup{From: b.store(endpoints, secretsOf(r.cluster).Client), Keep: int(policy.MaxBackups)}
 		backup.To, backup.Series = r.backups(b, r.cluster.Name)
@@ -107,7 +119,8 @@ func (r *round) backUp(ctx context.Context, summary plan.Summary) (time.Duration
 	job.keep = func(pod *corev1.Pod, result task.Result) bool {
 		request, _ := strconv.ParseInt(pod.Annotations[requestAnnotation], 10, 64) // Without one it answers no request.
 		r.status.LastBackup = &api.BackupRecord{
-			CreationTime: pod.CreationTimestamp, Path: result.Path, Revision: result.Revision, Size: result.Size, Version: result.Version, Request: request,
+			CreationTime: pod.CreationTimestamp, Path: result.Path, Revision: result.Revision, Size: result.Size, Version: result.Version,
+			Storage: pod.Annotations[storageAnnotation], Request: request,
 		}
 		return !last.CreationTime.Equal(&pod.CreationTimestamp) || last.Path != result.Path || last.Request != request
 	}
@@ -142,18 +155,19 @@ func (o backupReconciler) Reconcile(ctx context.Context, backup *api.EtcdBackup)
 	}
 	spec, policy, before, status := backup.Spec, backup.Spec.BackupPolicy, backup.Status.DeepCopy(), &backup.Status
 	job := backupJob{owner: backup, conditions: &status.Conditions, condition: api.Succeeded}
-	if policy.BackupIntervalInSecond > 0 && status.LastSuccessDate != nil {
-		job.due = time.Until(status.LastSuccessDate.Add(seconds(policy.BackupIntervalInSecond)))
-	} else if status.Path == spec.S3.Path {
-		job.due = 24 * time.Hour // It is done.
+	switch once := policy.BackupIntervalInSecond == 0; {
+	case once && (status.Path == spec.S3.Path || status.Path == "" && status.Succeeded): // The CoreOS operator recorded no path.
+		job.stands(24 * time.Hour)
+	case !once && status.Succeeded && status.LastSuccessDate != nil && job.outcome().ObservedGeneration == backup.Generation:
+		job.stands(time.Until(status.LastSuccessDate.Add(seconds(policy.BackupIntervalInSecond))))
 	}
 	job.build = func(pod *corev1.Pod) error {
 		b := o.newTask(pod, taskContainer, api.PodPolicy{})
-		job := task.Backup{From: b.store(spec.EtcdEndpoints, spec.ClientTLSSecret), To: b.s3(spec.S3), Path: spec.S3.Path}
+		work := task.Backup{From: b.store(spec.EtcdEndpoints, spec.ClientTLSSecret), To: b.s3(spec.S3), Path: spec.S3.Path}
 		if policy.BackupIntervalInSecond > 0 {
-			job.Path, job.Series, job.Keep = "", task.Series{Prefix: spec.S3.Path}, int(policy.MaxBackups)
+			work.Path, work.Series, work.Keep = "", task.Series{Prefix: spec.S3.Path}, int(policy.MaxBackups)
 		}
-		b.only(task.Task{Backup: &job, Timeout: seconds(policy.TimeoutInSecond)})
+		b.only(task.Task{Backup: &work, Timeout: seconds(policy.TimeoutInSecond)})
 		return nil
 	}
 	job.keep = func(pod *corev1.Pod, result task.Result) bool {
@@ -161,7 +175,7 @@ func (o backupReconciler) Reconcile(ctx context.Context, backup *api.EtcdBackup)
 		return !before.LastSuccessDate.Equal(&pod.CreationTimestamp) || before.Path != result.Path
 	}
 	next, err := o.advance(ctx, job, api.PodPolicy{})
-	if outcome := meta.FindStatusCondition(status.Conditions, api.Succeeded); outcome != nil {
+	if outcome := job.outcome(); outcome.Status != "" {
 		if status.Succeeded, status.Reason = outcome.Status == metav1.ConditionTrue, ""; !status.Succeeded {
 			status.Reason = outcome.Message
 		}

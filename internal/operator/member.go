@@ -71,9 +71,15 @@ func addUsers(to, users map[string]string) {
 	}
 }
 
-// enlist also ends a founder's right to start without data: it would found a second, empty cluster.
-func enlist(meta *metav1.ObjectMeta) {
-	meta.Labels[servingLabel], meta.Annotations[stateAnnotation] = "true", "existing"
+// enlist also ends a member's right to start without data.
+func (r *round) enlist(meta *metav1.ObjectMeta) {
+	meta.Labels[servingLabel] = "true"
+	r.requireData(meta)
+}
+
+// requireData keeps a member that has lost its data from founding a second cluster, and from voting again as if it had it.
+func (r *round) requireData(meta *metav1.ObjectMeta) {
+	meta.Annotations[stateAnnotation], meta.Annotations[peersAnnotation] = "existing", r.initialCluster(meta.Name)
 }
 
 func (r *round) memberPod(seat api.Seat, step plan.Step) (*corev1.Pod, error) {
@@ -88,25 +94,22 @@ func (r *round) memberPod(seat api.Seat, step plan.Step) (*corev1.Pod, error) {
 	pod := newPod(ownedMeta(r.cluster, seat.Name, partMember), config.Pod)
 	pod.Spec.Hostname, pod.Spec.Subdomain = seat.Name, r.cluster.Name
 	addUsers(pod.Annotations, config.Pod.Annotations)
-	pod.Annotations[templateAnnotation], pod.Annotations[stateAnnotation] = string(template), "existing"
-	pod.Annotations["etcd.version"] = seat.Template.Image.Version
+	pod.Annotations[templateAnnotation], pod.Annotations["etcd.version"] = string(template), seat.Template.Image.Version
+	r.requireData(&pod.ObjectMeta)
 	r.spread(pod, config.Pod, step.Boot == plan.Fetch)
 	if step.Boot != plan.Fetch {
 		r.publish(&pod.ObjectMeta, config)
 	}
 
-	// Only a joining member is told of others, so that one that has lost its data cannot come back as if it had it.
-	peers := step.Peers
-	if step.Boot != plan.Join {
-		peers = []string{seat.Name}
-	}
-	pod.Spec.Containers = []corev1.Container{r.storeContainer(pod, seat, config, peers)}
+	pod.Spec.Containers = []corev1.Container{r.storeContainer(pod, seat, config)}
 	switch step.Boot {
 	case plan.Found:
 		pod.Annotations[stateAnnotation] = "new"
+	case plan.Join:
+		pod.Annotations[peersAnnotation] = r.initialCluster(step.Peers...)
 	case plan.Resume:
 		if seat.Role == api.Voter {
-			enlist(&pod.ObjectMeta)
+			r.enlist(&pod.ObjectMeta)
 		}
 	case plan.Fetch:
 		pod.Annotations[gateAnnotation] = gateShut
@@ -138,16 +141,17 @@ func (r *round) spread(pod *corev1.Pod, policy api.PodPolicy, seed bool) {
 	pod.Spec.Affinity.PodAffinity, pod.Spec.Affinity.PodAntiAffinity = given.PodAffinity, rules
 }
 
-// identityFlags are the same for etcd and for etcdutl.
-func (r *round) identityFlags(name string, peers []string) []string {
+func (r *round) initialCluster(peers ...string) string {
 	var cluster []string
 	for _, peer := range peers {
 		cluster = append(cluster, peer+"="+peerURL(r.cluster, peer))
 	}
-	return []string{
-		"--name=" + name, "--initial-advertise-peer-urls=" + peerURL(r.cluster, name),
-		"--initial-cluster=" + strings.Join(cluster, ","), "--initial-cluster-token=" + string(r.cluster.UID),
-	}
+	return strings.Join(cluster, ",")
+}
+
+// identityFlags are the same for etcd and for etcdutl.
+func (r *round) identityFlags(name string) []string {
+	return []string{"--name=" + name, "--initial-advertise-peer-urls=" + peerURL(r.cluster, name), "--initial-cluster-token=" + string(r.cluster.UID)}
 }
 
 func mountData(pod *corev1.Pod, container *corev1.Container, seat api.Seat) {
@@ -162,20 +166,23 @@ func annotationField(key string) *corev1.ObjectFieldSelector {
 	return &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + key + "']"}
 }
 
-func (r *round) storeContainer(pod *corev1.Pod, seat api.Seat, config memberConfig, peers []string) corev1.Container {
+func (r *round) storeContainer(pod *corev1.Pod, seat api.Seat, config memberConfig) corev1.Container {
 	image := seat.Template.Image
 	etcd35 := !plan.IsKeelson(image) && plan.VersionOf(image).LessThan(version.MajorMinor(3, 6))
 	c := newContainer(pod, storeContainer, image.String(), config.Pod.Resources, "etcd")
 	mountData(pod, &c, seat)
-	c.Args = append(r.identityFlags(seat.Name, peers),
+	c.Args = append(r.identityFlags(seat.Name),
 		"--data-dir="+dataDir,
 		"--advertise-client-urls="+clientURL(r.cluster, seat.Name),
 		"--listen-client-urls="+urlOf(config.TLS.Server, "0.0.0.0", clientPort),
 		"--listen-peer-urls="+urlOf(config.TLS.Peer, "0.0.0.0", peerPort),
 		"--listen-metrics-urls="+urlOf("", "0.0.0.0", metricsPort))
 	c.Ports = []corev1.ContainerPort{{Name: "client", ContainerPort: clientPort}, {Name: "server", ContainerPort: peerPort}, {Name: "metrics", ContainerPort: metricsPort}}
-	// kubelet reads the annotation again whenever it restarts the container.
-	c.Env = []corev1.EnvVar{{Name: "ETCD_INITIAL_CLUSTER_STATE", ValueFrom: &corev1.EnvVarSource{FieldRef: annotationField(stateAnnotation)}}}
+	// kubelet reads the annotations again whenever it restarts the container.
+	c.Env = []corev1.EnvVar{
+		{Name: "ETCD_INITIAL_CLUSTER", ValueFrom: &corev1.EnvVarSource{FieldRef: annotationField(peersAnnotation)}},
+		{Name: "ETCD_INITIAL_CLUSTER_STATE", ValueFrom: &corev1.EnvVarSource{FieldRef: annotationField(stateAnnotation)}},
+	}
 
 	secure := func(prefix, stem string, secret api.SecretName) {
 		files := mountSecret(pod, &c, stem+"-tls", secret) + "/" + stem
@@ -218,7 +225,7 @@ func (r *round) seedContainers(pod *corev1.Pod, seat api.Seat, config memberConf
 	restore := newContainer(pod, restoreContainer, seat.Template.Image.String(), config.Pod.Resources, "etcdutl")
 	mountData(pod, &restore, seat)
 	restore.Args = slices.Concat([]string{"snapshot", "restore", task.SnapshotFile(scratchDir), "--data-dir=" + stagingDir},
-		r.identityFlags(seat.Name, []string{seat.Name}),
+		r.identityFlags(seat.Name), []string{"--initial-cluster=" + r.initialCluster(seat.Name)},
 		[]string{fmt.Sprint("--bump-revision=", s.Revision-s.Source.Revision), "--mark-compacted", fmt.Sprint("--skip-hash-check=", s.Source.Offline)})
 	return []corev1.Container{
 		fetch.build(task.Task{Fetch: &task.Fetch{From: source, Revision: s.Source.Revision, Staging: stagingDir}, Timeout: taskTimeout}),

@@ -27,11 +27,13 @@ const (
 	servingLabel = api.Group + "/serving"
 
 	templateAnnotation = api.Group + "/template"
-	// stateAnnotation and gateAnnotation are read by a member's Pod, and changed while it exists.
+	// These are read by a member's Pod, and changed while it exists.
+	peersAnnotation = api.Group + "/initial-cluster"
 	stateAnnotation = api.Group + "/initial-cluster-state"
 	gateAnnotation  = api.Group + "/gate"
 	// These say what a task's Pod was started for.
 	subjectAnnotation    = api.Group + "/subject"
+	storageAnnotation    = api.Group + "/storage"
 	requestAnnotation    = api.Group + "/backup-request"
 	generationAnnotation = api.Group + "/generation"
 )

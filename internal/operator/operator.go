@@ -92,15 +92,16 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 		return err
 	}
 	o := &operator{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), metrics: newCollector(mgr.GetClient())}
+	// Rounds set their own pace. If a write to the status began one, a message that varies would make them spin.
 	specChanges := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	err = errors.Join(
 		metrics.Registry.Register(o.metrics),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
-		builder.ControllerManagedBy(mgr).For(&api.EtcdCluster{}).
+		builder.ControllerManagedBy(mgr).For(&api.EtcdCluster{}, specChanges).
 			Owns(&corev1.Pod{}).Owns(&corev1.PersistentVolumeClaim{}).Owns(&corev1.Service{}).
 			Watches(&api.EtcdRestore{}, handler.EnqueueRequestsFromMapFunc(clusterOfRestore), specChanges).
 			Complete(reconcile.Func(o.reconcileCluster)),
-		builder.ControllerManagedBy(mgr).For(&api.EtcdBackup{}).Owns(&corev1.Pod{}).
+		builder.ControllerManagedBy(mgr).For(&api.EtcdBackup{}, specChanges).Owns(&corev1.Pod{}).
 			Complete(reconcile.AsReconciler(o.client, backupReconciler{o})),
 	)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -170,6 +171,8 @@ func (p plane) badChanges(t *testing.T) {
 func (p plane) rounds(t *testing.T) {
 	config := rest.CopyConfig(p.config)
 	config.Impersonate.UserName = "system:serviceaccount:keelson-system:keelson-operator"
+	inherited := must(p.create(t, object("EtcdBackup", "inherited", "etcdEndpoints: ['http://c:2379'], storageType: S3, "+s3)))
+	check(p.Status().Patch(t.Context(), inherited, client.RawPatch(types.MergePatchType, []byte(`{"status": {"succeeded": true}}`))))
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
@@ -214,6 +217,11 @@ func (p plane) rounds(t *testing.T) {
 	p.await(t, &seed, "later-0000", nil)
 	if args := strings.Join(seed.Spec.InitContainers[1].Args, " "); !strings.Contains(args, "--bump-revision=1000000000 --mark-compacted") {
 		t.Errorf("the seed is restored with %s", args)
+	}
+
+	key := client.ObjectKey{Namespace: namespace, Name: "inherited-backup-" + digest(string(inherited.GetUID()))}
+	if err := p.Get(t.Context(), key, &corev1.Pod{}); !apierrors.IsNotFound(err) {
+		t.Errorf("a backup that the CoreOS operator finished is being overwritten: %v", err)
 	}
 }
 

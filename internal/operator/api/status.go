@@ -73,6 +73,8 @@ type BackupRecord struct {
 	// Size is in bytes.
 	Size    int64  `json:"size"`
 	Version string `json:"version,omitempty"`
+	// Storage is a digest of the storage's settings.
+	Storage string `json:"storage,omitempty"`
 	// Request is the ledger's backupRequest when the backup began.
 	Request int64 `json:"request,omitempty"`
 }

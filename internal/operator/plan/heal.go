@@ -15,8 +15,8 @@ func (c *cluster) note() *Step {
 		l.QuorumLostAt = c.since(l.QuorumLostAt, l.ClusterID != "" && !c.hasQuorum())
 		for i, m := range c.members {
 			c.noteSeat(&l.Seats[i], m)
-			if m.answer != nil && m.answer.Revision > l.RevisionCeiling {
-				l.RevisionCeiling = (m.answer.Revision/ceilingStep + 1) * ceilingStep
+			if m.answer != nil && m.answer.Revision+ceilingStep/2 > l.RevisionCeiling {
+				l.RevisionCeiling = m.answer.Revision + ceilingStep
 			}
 		}
 		if l.Upgrade != c.target.Image {
@@ -77,7 +77,9 @@ func (c *cluster) revive() *Step {
 	if s := c.Ledger.Succession; s != nil && s.Stage == api.Fencing {
 		return nil
 	}
-	for _, m := range c.members {
+	// The Pod of a member on trial may be refused for good, which must not keep the others down.
+	proven := c.members.where(func(m *member) bool { return !m.onTrial() })
+	for _, m := range append(proven, c.members.where((*member).onTrial)...) {
 		if !m.durable() || m.answer != nil || m.Role == api.Joining || c.hasQuorum() && m.peer == nil {
 			continue
 		}
@@ -100,7 +102,7 @@ func (c *cluster) revive() *Step {
 func (c *cluster) retarget(m *member) *Step {
 	failsOnIt := m.failing() && m.pod.Template == m.Template
 	switch {
-	case m.onTrial() && failsOnIt && !c.hasQuorum():
+	case m.onTrial() && !c.hasQuorum() && (failsOnIt || m.pod == nil && c.quorumLostFor() >= crashPatience):
 		return c.amend(m, func(s *api.Seat) { s.Template = s.Proven },
 			"RolledBack", "%s goes back to what it last ran on, because quorum needs it", m.Name)
 	case m.onTrial() && c.obsolete(m.Template):

@@ -292,7 +292,7 @@ func (w *world) takeOnHost(step Step, h *host) {
 		if h.node == NodeGone && h.claim != ClaimLost { // Nothing ties the Pod to that node.
 			h.node = NodeUp
 		}
-	case Stop, Fence:
+	case Restart, Stop, Fence:
 		h.deletePod()
 	case Evict:
 		h.endPod()

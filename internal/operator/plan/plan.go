@@ -22,7 +22,7 @@ const (
 	patience      = 5 * time.Minute
 	// revisionGap is left between two clusters, for revisions that clients saw and the operator did not.
 	revisionGap = 1_000_000_000
-	// ceilingStep keeps a busy store from causing a write to the ledger in every round.
+	// ceilingStep keeps the ceiling ahead of a busy store, without a write to the ledger in every round.
 	ceilingStep = 1_000_000
 	// learnerLag is how many entries a learner may be behind when it is put up for promotion. The store has the last word.
 	learnerLag = 5000
@@ -41,6 +41,8 @@ const (
 
 	// Start creates a member's Pod, and its claim if it has no data yet.
 	Start Action = "start"
+	// Restart deletes a serving member's Pod, unless the API server would refuse the next one.
+	Restart Action = "restart"
 	// Stop deletes a Pod, Fence hurries it, Evict does not wait for its node, and Discard deletes the claim as well.
 	Stop    Action = "stop"
 	Fence   Action = "fence"

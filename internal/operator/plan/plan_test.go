@@ -132,7 +132,7 @@ func TestNext(t *testing.T) {
 		{"a bad restore", "leader | | ", func(o *Observed) { o.Restore = "r"; found("r", Finding{Problem: "damaged"})(o) }, "record RestoreFailed", "untouched"},
 
 		{"back up first", "leader | | ", func(o *Observed) { upgrading(o); o.Spec.Backups, o.Ledger.BackupRequest = true, 1 }, "wait AwaitingBackup", ""},
-		{"upgrade a follower", "leader | | ", upgrading, "stop b MemberRestarted", ""},
+		{"upgrade a follower", "leader | | ", upgrading, "restart b MemberRestarted", ""},
 		{"wait for the last one", "leader | new young | ", upgrading, "wait Settling", ""},
 		{"the leader goes last", "leader | new | new", upgrading, "move-leader b LeaderMoved", ""},
 		{"no restart while another is down", "leader | assigned | silent", upgrading, "wait MembersUnready", ""},
@@ -141,6 +141,8 @@ func TestNext(t *testing.T) {
 		{"damage during an upgrade", "leader | new crashing | ", func(o *Observed) { upgrading(o); found("b", Finding{Ruined: true})(o) }, "record b MemberFailed", ""},
 		{"roll back", "leader | new crashing | ", nil, "record b RolledBack", ""},
 		{"roll back for quorum", "alone | new crashing | destroyed", upgrading, "record b RolledBack", "quorum"},
+		{"start proven members first", "assigned podless | podless | alone", upgrading, "start b MemberStarted", ""},
+		{"roll back a Pod that is refused", "alone | assigned podless | destroyed", upgrading, "record b RolledBack", "quorum"},
 		{"skip no minor version", "leader | | ", version("3.9.0"), "blocked UpgradeRefused", "skips"},
 		{"no downgrade", "leader | | ", version("3.6.9"), "blocked UpgradeRefused", "earlier"},
 		{"no change of engine", "leader | | ", func(o *Observed) { o.Spec.Template.Image.Repository = "a/keelson" }, "blocked UpgradeRefused", "Keelson"},

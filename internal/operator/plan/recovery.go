@@ -22,7 +22,7 @@ func (c *cluster) recover() *Step {
 	case !c.Spec.AutomaticRecovery:
 		return say(Blocked, "ManualRecoveryNeeded", "quorum is lost for good (%s). Set spec.recovery.policy to Automatic "+
 			"to recover from the most advanced survivor or the newest backup, or create an EtcdRestore", troubles)
-	case c.Now.Sub(c.Ledger.QuorumLostAt.Time) < c.Spec.RecoverAfter:
+	case c.quorumLostFor() < c.Spec.RecoverAfter:
 		return say(Wait, "RecoveryPending", "quorum is lost for good (%s). Recovery begins %s after the loss", troubles, c.Spec.RecoverAfter)
 	}
 	for subject, found := range c.Findings { // The copy may have moved on since it was inspected.

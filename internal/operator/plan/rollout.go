@@ -29,7 +29,7 @@ func (c *cluster) roll() *Step {
 	if m := c.voters().first(func(m *member) bool { return m.healthy() && m.pod.Template != m.Template }); m != nil {
 		othersSettled := c.members.all(func(o *member) bool { return o == m || o.settled() })
 		if c.calm() && othersSettled && c.restartable(m) && m.Template == c.target && !m.leads() {
-			return say(Stop, "MemberRestarted", "restarting %s with %s", m.Name, m.Template.Image).on(m.Name)
+			return say(Restart, "MemberRestarted", "restarting %s with %s", m.Name, m.Template.Image).on(m.Name)
 		}
 		return c.amend(m, func(s *api.Seat) { s.Template = m.pod.Template }, "", "")
 	}

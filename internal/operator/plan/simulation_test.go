@@ -176,7 +176,7 @@ func (s *simulation) takeChecked(step Step) {
 	hadQuorum := s.quorum(store)
 	restoring := before.Succession != nil && before.Succession.Cause == api.Restore
 	s.require(step.Action != Remove || step.Member != store.leader, "the leader was removed")
-	if step.Action == Stop && hadQuorum && s.hosts[step.Member].running && step.Reason == "MemberRestarted" {
+	if step.Action == Restart {
 		s.require(step.Member != store.leader, "the leader was restarted")
 		s.require(!s.spec.Backups || s.spec.Template.Image == before.Image || before.Upgrade == api.Image{} || s.backup.Request >= before.BackupRequest, "an upgrade began without a backup")
 	}

@@ -149,6 +149,8 @@ func (c *cluster) downFor(m *member) time.Duration {
 	return c.Now.Sub(m.DownSince.Time)
 }
 
+func (c *cluster) quorumLostFor() time.Duration { return c.Now.Sub(c.Ledger.QuorumLostAt.Time) }
+
 // trouble says why a member does not serve.
 func (m *member) trouble() string {
 	switch {

@@ -69,7 +69,9 @@ func copyKeelsonDir(ctx context.Context, dir, file string) (revision int64, err 
 		stop()
 		close(exited)
 	}()
-	_, err = Store{Endpoints: []string{clients}}.save(running, file)
+	for err = errNoAnswer; errors.Is(err, errNoAnswer) && running.Err() == nil; { // A long log takes long to apply.
+		_, err = Store{Endpoints: []string{clients}}.save(running, file)
+	}
 	stop()
 	<-exited
 	switch words := bytes.TrimSpace(log.Bytes()); {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 
 	"github.com/keelson/keelson/internal/snapshot"
 )
@@ -21,7 +22,11 @@ const (
 	answerTimeout = 5 * time.Second
 	// dialAttempts outlasts the moment that a new Pod's network, a member's name or a starting store may need.
 	dialAttempts = 6
+	// pingAfter ends a copy from a member whose node has fallen silent, which would hold up backups until the task's timeout.
+	pingAfter = 30 * time.Second
 )
+
+var errNoAnswer = errors.New("no endpoint answers")
 
 // A Store is a running cluster, or one member of it.
 type Store struct {
@@ -50,7 +55,7 @@ func (s Store) save(ctx context.Context, file string) (version string, err error
 			}
 		}
 		if best == nil && (attempt+1 == dialAttempts || pause(ctx, time.Second) != nil) {
-			return "", fmt.Errorf("no endpoint answers: %w", errors.Join(failures...))
+			return "", fmt.Errorf("%w: %w", errNoAnswer, errors.Join(failures...))
 		}
 	}
 	if _, err := snapshot.Save(ctx, from, file, nil); err != nil {
@@ -83,7 +88,8 @@ func (s Store) dial(endpoint string) (*grpc.ClientConn, error) {
 	case secure:
 		security = credentials.NewTLS(nil)
 	}
-	return grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(security))
+	return grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(security),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingAfter}))
 }
 
 func pause(ctx context.Context, d time.Duration) error {

@@ -1774,6 +1774,9 @@ spec:
                     description: Size is in bytes.
                     format: int64
                     type: integer
+                  storage:
+                    description: Storage is a digest of the storage's settings.
+                    type: string
                   version:
                     type: string
                 required:
