@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -97,15 +98,22 @@ func (r *round) start(ctx context.Context, step plan.Step) error {
 	return nil
 }
 
-// restart tries the next Pod out first. Its name is still taken, and a quota still counts the Pod that it replaces.
-func (r *round) restart(ctx context.Context, pod *corev1.Pod) error {
-	next, err := r.memberPod(*r.seat(pod.Name), plan.Step{Boot: plan.Resume})
-	if err != nil {
-		return err
+// refusal tries a member's next Pod out. An API server that is merely unwell has refused nothing.
+func (r *round) refusal(ctx context.Context, member string) string {
+	pod, err := r.memberPod(*r.seat(member), plan.Step{Boot: plan.Resume})
+	if err == nil {
+		err = r.client.Create(ctx, pod, client.DryRunAll)
 	}
-	err = client.IgnoreAlreadyExists(r.client.Create(ctx, next, client.DryRunAll))
-	if err != nil && !strings.Contains(err.Error(), "exceeded quota") {
-		return fmt.Errorf("%s keeps running as it is, because its next Pod would be refused: %w", pod.Name, err)
+	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+		return quote(err.Error())
+	}
+	return ""
+}
+
+func (r *round) restart(ctx context.Context, pod *corev1.Pod) error {
+	// A quota still counts the Pod that is to go.
+	if why := r.refusal(ctx, pod.Name); why != "" && !strings.Contains(why, "exceeded quota") {
+		return fmt.Errorf("%s keeps running as it is, because its next Pod would be refused: %s", pod.Name, why)
 	}
 	return r.remove(ctx, pod)
 }

@@ -135,6 +135,9 @@ func (r *round) observeMembers(ctx context.Context) error {
 		if m.Claim, err = r.claimState(ctx, r.claims[name], !placed && m.Answer == nil && r.seat(name) != nil); err != nil {
 			return err
 		}
+		if m.Pod == nil && m.Claim == plan.ClaimHeld && r.seat(name) != nil {
+			m.Refusal = r.refusal(ctx, name)
+		}
 		r.observed.Members[name] = m
 	}
 	return nil

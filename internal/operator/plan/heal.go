@@ -77,9 +77,7 @@ func (c *cluster) revive() *Step {
 	if s := c.Ledger.Succession; s != nil && s.Stage == api.Fencing {
 		return nil
 	}
-	// The Pod of a member on trial may be refused for good, which must not keep the others down.
-	proven := c.members.where(func(m *member) bool { return !m.onTrial() })
-	for _, m := range append(proven, c.members.where((*member).onTrial)...) {
+	for _, m := range c.members {
 		if !m.durable() || m.answer != nil || m.Role == api.Joining || c.hasQuorum() && m.peer == nil {
 			continue
 		}
@@ -87,6 +85,7 @@ func (c *cluster) revive() *Step {
 			return step
 		}
 		switch {
+		case m.refusal != "": // Trying in vain would keep the other members down.
 		case m.pod == nil:
 			step := say(Start, "MemberStarted", "starting %s on its own data", m.Name).on(m.Name)
 			step.Boot = Resume
@@ -100,9 +99,9 @@ func (c *cluster) revive() *Step {
 
 // retarget gives a member that is down a template with better prospects.
 func (c *cluster) retarget(m *member) *Step {
-	failsOnIt := m.failing() && m.pod.Template == m.Template
+	failsOnIt := m.refusal != "" || m.failing() && m.pod.Template == m.Template
 	switch {
-	case m.onTrial() && !c.hasQuorum() && (failsOnIt || m.pod == nil && c.quorumLostFor() >= crashPatience):
+	case m.onTrial() && failsOnIt && !c.hasQuorum():
 		return c.amend(m, func(s *api.Seat) { s.Template = s.Proven },
 			"RolledBack", "%s goes back to what it last ran on, because quorum needs it", m.Name)
 	case m.onTrial() && c.obsolete(m.Template):

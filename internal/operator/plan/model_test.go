@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/keelson/keelson/internal/operator/api"
@@ -57,7 +58,11 @@ type store struct {
 	nextID   MemberID
 }
 
-const crashingVersion = "3.7.9"
+const (
+	crashingVersion = "3.7.9"
+	// overQuota in a config has its Pods refused, which a restart cannot foresee.
+	overQuota = "!"
+)
 
 func (w *world) names() []string { return slices.Sorted(maps.Keys(w.hosts)) }
 
@@ -228,12 +233,29 @@ func (h *host) deleteClaim() {
 	}
 }
 
+// seat is empty for a name that has none.
+func (w *world) seat(name string) api.Seat {
+	if s := w.ledger.Succession; s != nil && s.Seed.Name == name {
+		return s.Seed
+	}
+	if i := slices.IndexFunc(w.ledger.Seats, func(s api.Seat) bool { return s.Name == name }); i >= 0 {
+		return w.ledger.Seats[i]
+	}
+	return api.Seat{}
+}
+
+func (w *world) refused(name string) bool {
+	return strings.HasPrefix(w.seat(name).Template.Config, overQuota)
+}
+
 func (w *world) observe() Observed {
 	o := Observed{Now: w.now, Spec: w.spec, Ledger: w.ledger, Members: map[string]Member{}, Findings: w.findings, Restore: w.restore, LastBackup: w.backup}
 	for name, h := range w.hosts {
 		m := Member{Claim: h.claim, Node: h.node}
 		if h.pod != nil {
 			m.Pod = new(*h.pod)
+		} else if h.claim == ClaimHeld && w.refused(name) {
+			m.Refusal = "exceeded quota"
 		}
 		if h.pod != nil && h.connected() {
 			s := h.data.store
@@ -279,11 +301,10 @@ func (w *world) take(step Step) {
 func (w *world) takeOnHost(step Step, h *host) {
 	switch step.Action {
 	case Start:
-		seats := w.ledger.Seats
-		if w.ledger.Succession != nil {
-			seats = append(slices.Clone(seats), w.ledger.Succession.Seed)
+		if w.refused(step.Member) {
+			return
 		}
-		seat := seats[slices.IndexFunc(seats, func(s api.Seat) bool { return s.Name == step.Member })]
+		seat := w.seat(step.Member)
 		h.pod = &Pod{Template: seat.Template, Fetches: step.Boot == Fetch, Held: step.Boot == Fetch, Enlisted: step.Boot == Resume && seat.Role == api.Voter}
 		h.boot, h.confirmed = step.Boot, false
 		if seat.Claim && h.claim == NoClaim {

@@ -53,8 +53,10 @@ type Finding struct {
 
 // A Member is what Kubernetes and the store say about one name.
 type Member struct {
-	Pod   *Pod
-	Claim ClaimState
+	Pod *Pod
+	// Refusal says why the API server would not create a Pod for a member that has a claim and no Pod.
+	Refusal string
+	Claim   ClaimState
 	// Node is the state of the Pod's node or, without one, of the node where the member last ran.
 	Node NodeState
 	// Answer is nil if the member did not answer the operator.

@@ -22,7 +22,7 @@ func (c *cluster) recover() *Step {
 	case !c.Spec.AutomaticRecovery:
 		return say(Blocked, "ManualRecoveryNeeded", "quorum is lost for good (%s). Set spec.recovery.policy to Automatic "+
 			"to recover from the most advanced survivor or the newest backup, or create an EtcdRestore", troubles)
-	case c.quorumLostFor() < c.Spec.RecoverAfter:
+	case c.Now.Sub(c.Ledger.QuorumLostAt.Time) < c.Spec.RecoverAfter:
 		return say(Wait, "RecoveryPending", "quorum is lost for good (%s). Recovery begins %s after the loss", troubles, c.Spec.RecoverAfter)
 	}
 	for subject, found := range c.Findings { // The copy may have moved on since it was inspected.
@@ -96,7 +96,7 @@ func (c *cluster) bestSource() (api.Source, *Step) {
 		case !m.durable():
 			return best, say(Blocked, "SurvivorSilent", "%s, and its data can be read only through it. To recover without it, delete its Pod", m.trouble())
 		case !m.failing() && (m.pod == nil || m.pod.Up < settleTime): // It is still applying its log.
-			return best, say(Wait, "RecoveryPending", "waiting for the survivor %s to start", m.Name)
+			return best, say(Wait, "RecoveryPending", "waiting for a survivor to start: %s", m.trouble())
 		default: // A member does not answer when it is restarted without quorum.
 			found, step := c.examine(candidate.Subject)
 			if step != nil {

@@ -112,6 +112,12 @@ func (s *simulation) fault() {
 			s.spec.Template.Image.Version = []string{"3.7.4", "3.7.5", "3.9.0", crashingVersion}[s.IntN(4)]
 		}},
 		{"change the Pods", func() { s.spec.Template.Config += "+" }},
+		{"exceed the quota, or stop exceeding it", func() {
+			config, exceeded := strings.CutPrefix(s.spec.Template.Config, overQuota)
+			if s.spec.Template.Config = config; !exceeded {
+				s.spec.Template.Config = overQuota + config
+			}
+		}},
 		{"blind or unblind the operator", func() { s.blind = !s.blind && s.IntN(2) == 0 }},
 		{"restore", func() {
 			if s.IntN(3) == 0 {
@@ -197,6 +203,7 @@ func (s *simulation) takeChecked(step Step) {
 func (s *simulation) converge() {
 	s.log("! the faults end")
 	s.blind, s.spec.Template.Image.Version = false, "3.7.5"
+	s.spec.Template.Config = strings.TrimPrefix(s.spec.Template.Config, overQuota)
 	if s.ledger.Image.Version == "3.9.0" {
 		s.spec.Template.Image.Version = "3.9.1"
 	}
@@ -210,6 +217,8 @@ func (s *simulation) converge() {
 		switch step := s.round(); {
 		case step.Reason == "NothingToRecoverFrom", step.Reason == "SurvivorSilent":
 			s.requestRestore()
+		case step.Reason == "NoQuorum":
+			s.giveUpRemoved()
 		case step.Action == Rest:
 			summary := Summarize(s.observe())
 			s.require(summary.Whole && len(s.current().peers) == s.spec.Size && s.ledger.Image == s.spec.Template.Image, "the operator rests too early")
@@ -220,4 +229,14 @@ func (s *simulation) converge() {
 		}
 	}
 	s.require(false, "the cluster does not converge")
+}
+
+// giveUpRemoved deletes members that crash because they were removed, which the operator cannot know without quorum.
+func (s *simulation) giveUpRemoved() {
+	for _, h := range s.hosts {
+		if h.pod != nil && h.pod.Crashing && h.data != nil && h.data.store.peer(h.pod.Node) == nil {
+			h.deletePod()
+			h.deleteClaim()
+		}
+	}
 }

@@ -128,19 +128,19 @@ func (c *cluster) fence(s *api.Succession, seed *member) *Step {
 		return c.abandon("the seed has to change before it has served")
 	case !founding && seed.lost(), !seed.Claim && seed.pod != nil && seed.pod.Ended:
 		return c.abandon("the seed was lost")
-	case seed.durable() && seed.failing() && c.obsolete(seed.Template):
+	case seed.durable() && (seed.failing() || seed.refusal != "") && c.obsolete(seed.Template):
 		return c.record(func(l *api.Ledger) { l.Succession.Seed.Template = c.trusted() }, "MemberUpdated", "%s does not run, so it gets the new spec", seed.Name)
 	case seed.durable() && seed.pod != nil && !seed.pod.Terminating && (seed.pod.Fetches || seed.pod.Ended || seed.pod.Template != seed.Template):
 		// A Pod that fetched holds the source's volume or credentials, and was placed beside the old members.
 		return say(Stop, "MemberStopped", "deleting the Pod %s, to start it afresh", seed.Name).on(seed.Name)
 	}
 
-	for _, m := range c.members {
-		if m.pod != nil && !m.pod.Terminating {
-			return say(Fence, "MemberFenced", "stopping the old member %s", m.Name).on(m.Name)
-		}
-	}
+	old := c.members.first(func(m *member) bool { return m.pod != nil && !m.pod.Terminating })
 	switch {
+	case old != nil && old.Name == string(s.Source.Subject) && !seed.durable() && (seed.Claim || seed.pod == nil || seed.pod.Terminating):
+		return c.abandon("it is about to lose its copy, and the survivor still runs")
+	case old != nil:
+		return say(Fence, "MemberFenced", "stopping the old member %s", old.Name).on(old.Name)
 	case c.unreachable() != nil:
 		return c.awaitNode()
 	case !c.members.all(func(m *member) bool { return m.pod == nil }):

@@ -23,11 +23,12 @@ type cluster struct {
 // member joins a seat with what was seen of it.
 type member struct {
 	api.Seat
-	index  int
-	pod    *Pod
-	claim  ClaimState
-	node   NodeState
-	answer *Answer
+	index   int
+	pod     *Pod
+	refusal string
+	claim   ClaimState
+	node    NodeState
+	answer  *Answer
 	// peer is the member's entry in the list of a store with quorum.
 	peer    *Peer
 	finding Finding
@@ -59,7 +60,10 @@ func survey(o Observed) *cluster {
 
 func (c *cluster) see(seat api.Seat) *member {
 	seen := c.Members[seat.Name]
-	return &member{Seat: seat, pod: seen.Pod, claim: seen.Claim, node: seen.Node, answer: seen.Answer, finding: c.Findings[api.Subject(seat.Name)]}
+	return &member{
+		Seat: seat, pod: seen.Pod, refusal: seen.Refusal, claim: seen.Claim, node: seen.Node, answer: seen.Answer,
+		finding: c.Findings[api.Subject(seat.Name)],
+	}
 }
 
 func (c *cluster) hasQuorum() bool { return c.spokesman != nil }
@@ -149,8 +153,6 @@ func (c *cluster) downFor(m *member) time.Duration {
 	return c.Now.Sub(m.DownSince.Time)
 }
 
-func (c *cluster) quorumLostFor() time.Duration { return c.Now.Sub(c.Ledger.QuorumLostAt.Time) }
-
 // trouble says why a member does not serve.
 func (m *member) trouble() string {
 	switch {
@@ -158,6 +160,8 @@ func (m *member) trouble() string {
 		return m.Name + " is on the unreachable node " + m.Node
 	case m.Role != api.Joining && m.dataGone():
 		return m.Name + " has lost its data"
+	case m.refusal != "":
+		return m.Name + " is refused a Pod: " + m.refusal
 	case m.failing():
 		return m.Name + " does not run: " + m.pod.Problem
 	case m.pod != nil && m.pod.Terminating:
