@@ -34,6 +34,7 @@ The flags below are honoured. Each of the others is logged as having no effect, 
 			stop, err := table.Configure(cmd.Context(), &cfg)
 			if err == nil {
 				defer stop()
+				cfg.Insight.StoreReport = remoteStoreReport(cmd.Context(), cmd.Flags())
 				cfg.Housekeeping = housekeeping.Config{Controllers: controllers, RootCA: rootCA(cmd, cfg.Certificate)}
 				err = server.Run(cmd.Context(), cfg, func() {
 					cfg.Logger.Info("the API server is ready", "address", cfg.Listener.Addr().String(), "version", server.Version().GitVersion)

@@ -17,11 +17,11 @@ var links = map[string]func() *cobra.Command{
 // commandFor returns the command that the binary is when it is started as program.
 func commandFor(program string) *cobra.Command {
 	name := filepath.Base(program)
-	newCommand, ok := links[name]
-	if !ok {
-		return newRootCommand()
+	if links[name] == nil {
+		name = "keelson"
 	}
-	cmd := newCommand()
+	cmd := links[name]()
 	cmd.Use, cmd.SilenceErrors, cmd.SilenceUsage = name, true, true
+	endHelpInExamples(cmd)
 	return cmd
 }

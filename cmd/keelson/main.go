@@ -30,12 +30,11 @@ func main() {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "keelson",
-		Short:         "The stateful core of a Kubernetes cluster: its store and its API server",
-		Example:       "  keelson up",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Version: versionLine(),
+		Short:   "The stateful core of a Kubernetes cluster: its store and its API server",
+		Example: "  keelson up",
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})

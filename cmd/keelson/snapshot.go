@@ -25,7 +25,7 @@ func newEtcdutlCommand() *cobra.Command {
 	root := &cobra.Command{Short: "Keelson, standing in for etcdutl", Example: "  etcdutl snapshot status nightly.db"}
 	root.PersistentFlags().Duration("timeout", 0, "has no effect: a file that is in use is refused at once")
 	root.AddCommand(newSnapshotGroup(newRestoreCommand(0), newSnapshotStatusCommand()), &cobra.Command{
-		Use: "version", Short: "Print the release of etcdutl that Keelson stands in for", Args: cobra.NoArgs,
+		Use: "version", Short: "Print the release of etcdutl that Keelson stands in for", Example: "  etcdutl version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
 			_, _ = fmt.Fprintln(cmd.OutOrStdout(), "etcdutl version: 3.7.4\nAPI version: 3.7")
 		},

@@ -11,6 +11,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/keelson/keelson/internal/health"
@@ -43,6 +46,9 @@ The exit status is 1 if anything is wrong.`,
 		if err := printStatus(cmd.OutOrStdout(), *output, report, problems); err != nil || len(problems) == 0 {
 			return err
 		}
+		if *kubeconfig == "" && !cmd.Flags().Changed("endpoints") && len(report.Members) == 1 && report.Members[0].Error != "" {
+			return errors.New("not healthy, or elsewhere: name a store with --endpoints, or a plane with --kubeconfig")
+		}
 		return errors.New("not healthy")
 	}
 	return cmd
@@ -60,7 +66,32 @@ func gather(ctx context.Context, kubeconfig string, client *storeClient) (health
 	if err != nil {
 		return health.Report{}, err
 	}
+	if limit := client.spec.RequestTimeout; limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
 	return probe.Store(ctx, *config)
+}
+
+// remoteStoreReport lets an API server tell of the store that its flags name. The files are read anew for each report.
+func remoteStoreReport(ctx context.Context, flags *pflag.FlagSet) func() health.Report {
+	text := func(name string) string { return flags.Lookup(name).Value.String() }
+	endpoints, _ := flags.GetStringSlice("etcd-servers") // It is one.
+	return func() (report health.Report) {
+		config, err := clientv3.NewClientConfig(&clientv3.ConfigSpec{
+			Endpoints: endpoints,
+			Secure:    &clientv3.SecureConfig{Cacert: text("etcd-cafile"), Cert: text("etcd-certfile"), Key: text("etcd-keyfile"), InsecureTransport: true},
+		}, zap.NewNop())
+		if err == nil {
+			config.Logger = zap.NewNop()
+			report, err = probe.Store(ctx, *config)
+		}
+		if err != nil {
+			report.StoreError = err.Error()
+		}
+		return report
+	}
 }
 
 func printStatus(w io.Writer, output string, report health.Report, problems []string) error {

@@ -21,15 +21,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// TestMain lets the test binary stand in for keelson, so that tests can send it real signals.
-func TestMain(m *testing.M) {
-	if os.Getenv("KEELSON_TEST_MAIN") != "" {
-		main()
-		return
-	}
-	os.Exit(m.Run())
-}
-
 func must[T any](value T, err error) T {
 	check(err)
 	return value
@@ -44,9 +35,7 @@ func check(err error) {
 const anyPort = "127.0.0.1:0"
 
 func upCommand(t *testing.T, dir, listen string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), must(os.Executable()), "up", "--data-dir", dir, "--listen", listen)
-	cmd.Env = append(os.Environ(), "KEELSON_TEST_MAIN=1")
-	return cmd
+	return keelson(t, "up", "--data-dir", dir, "--listen", listen)
 }
 
 type plane struct {
@@ -73,8 +62,6 @@ func startUp(t *testing.T, dir string) plane {
 	t.Fatal("keelson up ended before it was ready")
 	return plane{}
 }
-
-func kill(cmd *exec.Cmd) { _, _ = cmd.Process.Kill(), cmd.Wait() }
 
 // contents describes every file below dir.
 func contents(dir string) map[string]string {

@@ -19,13 +19,17 @@ func newVersionCommand() *cobra.Command {
 		Example: "  keelson version",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			own := version
-			if build, ok := debug.ReadBuildInfo(); ok && own == "" {
-				own = build.Main.Version
-			}
-			api := server.Version()
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "keelson %s, Kubernetes API %s.%s, %s %s\n", own, api.Major, api.Minor, api.GoVersion, api.Platform)
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), versionLine())
 			return err
 		},
 	}
+}
+
+func versionLine() string {
+	own := version
+	if build, ok := debug.ReadBuildInfo(); ok && own == "" {
+		own = build.Main.Version
+	}
+	api := server.Version()
+	return fmt.Sprintf("keelson %s, Kubernetes API %s.%s, %s %s", own, api.Major, api.Minor, api.GoVersion, api.Platform)
 }

@@ -40,6 +40,7 @@ func (s *Server) ClientHandler() http.Handler {
 	}
 	if s.opts.Profiling {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
+		mux.HandleFunc("/debug/pprof/cmdline", pprof.Cmdline)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 		mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
 		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
@@ -57,10 +58,15 @@ func (s *Server) ClientHandler() http.Handler {
 	})
 }
 
-// report names no key and no user, so it is as open as the metrics are.
+// report is as open as the metrics are, so it names keys and users only where the same port lets anyone read the keys.
 func (s *Server) report(*http.Request) health.Report {
 	report := s.member.Report()
 	report.Slowest = s.slowLog.Slowest()
+	if s.authEnabled() || s.opts.NoGateway {
+		for i := range report.Slowest {
+			report.Slowest[i].Object, report.Slowest[i].User = "", ""
+		}
+	}
 	return report
 }
 

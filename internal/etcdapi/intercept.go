@@ -12,12 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
-
-	"github.com/keelson/keelson/internal/etcdapi/electionpb"
-	"github.com/keelson/keelson/internal/etcdapi/lockpb"
-	"github.com/keelson/keelson/internal/trace"
 )
 
 // leaderlessElections is how many election timeouts a stream that requires a leader outlasts without one.
@@ -25,7 +20,7 @@ const leaderlessElections = 3
 
 func (s *Server) interceptUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
 	call := s.opts.Metrics.begin(info.FullMethod)
-	steps := trace.Begin(ctx)
+	steps := s.beginTrace(ctx, info.FullMethod)
 	admitted, err := s.admit(steps, info.FullMethod, learnersServe(req))
 	if err == nil {
 		if resp, err = handle(admitted, req); err != nil && servedByQueue(info.Server) {
@@ -33,9 +28,7 @@ func (s *Server) interceptUnary(ctx context.Context, req any, info *grpc.UnarySe
 		}
 	}
 	err = toStatus(err)
-	if took := call.end(err); took > worthTelling && !waitsByDesign(req) {
-		s.tellSteps(steps, info.FullMethod, err)
-	}
+	s.endTrace(steps, info.FullMethod, req, call.end(err), err)
 	return resp, err
 }
 
@@ -80,14 +73,6 @@ func learnersServe(req any) bool {
 func servedByQueue(service any) bool {
 	switch service.(type) {
 	case lockService, electionService:
-		return true
-	}
-	return false
-}
-
-func waitsByDesign(req any) bool {
-	switch req.(type) {
-	case *lockpb.LockRequest, *electionpb.CampaignRequest:
 		return true
 	}
 	return false
@@ -142,21 +127,6 @@ func (s *Server) awaitLeaderless(ctx context.Context, leader leaderSource) error
 			return ctx.Err()
 		}
 	}
-}
-
-// worthTelling is the duration from which a caller is told where the time went, for its own trace.
-const worthTelling = 10 * time.Millisecond
-
-// tellSteps names neither key nor value: either may be a secret.
-func (s *Server) tellSteps(steps *trace.Trace, method string, err error) {
-	_ = grpc.SetTrailer(steps, metadata.Pairs(trace.Trailer, steps.Encode())) // A call through the gateway has no trailer.
-	s.slowLog.End(steps, func() trace.Request {
-		slow := trace.Request{Verb: method, Result: status.Code(err).String()}
-		if p, ok := peer.FromContext(steps); ok && p.Addr != nil {
-			slow.Client = p.Addr.String()
-		}
-		return slow
-	})
 }
 
 // toStatus gives an error the code that etcd's clients expect. The store's own refusals have theirs.

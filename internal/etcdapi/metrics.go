@@ -34,6 +34,11 @@ type Metrics struct {
 	methods          map[string]func() *methodMetrics
 }
 
+// failureCodes are the server's faults, by the measure of etcd's alerts.
+var failureCodes = []codes.Code{
+	codes.Unknown, codes.FailedPrecondition, codes.ResourceExhausted, codes.Internal, codes.Unavailable, codes.DataLoss, codes.DeadlineExceeded,
+}
+
 // methodMetrics spare a call the look-up of its labels.
 type methodMetrics struct {
 	started, succeeded prometheus.Counter
@@ -120,6 +125,9 @@ func (m *Metrics) addMethod(kind, service, method string) {
 		labels := prometheus.Labels{"grpc_type": kind, "grpc_service": service, "grpc_method": method}
 		own := &methodMetrics{started: m.started.With(labels), handled: m.handled.MustCurryWith(labels)}
 		own.succeeded = own.handled.WithLabelValues(codes.OK.String())
+		for _, code := range failureCodes {
+			own.handled.WithLabelValues(code.String()) // A rate needs to see the zero before the first failure.
+		}
 		if m.handling != nil {
 			own.handling = m.handling.With(labels)
 		}

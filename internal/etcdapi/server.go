@@ -15,6 +15,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	oteltrace "go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -49,7 +50,9 @@ type Options struct {
 	ProgressInterval time.Duration
 	// SlowRequest is how long a call may take before it is logged.
 	SlowRequest time.Duration
-	GRPC        []grpc.ServerOption
+	// Tracer, if set, gets the calls that it samples, but not the streams.
+	Tracer oteltrace.Tracer
+	GRPC   []grpc.ServerOption
 
 	NoGateway bool
 	Profiling bool

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -25,7 +26,7 @@ func (r Report) Table(problems []string) string {
 			if m.Error != "" {
 				row(m.label(), "down", "-", "-", "-", "-")
 			} else {
-				row(m.label(), m.role(), strconv.FormatInt(m.Revision, 10), strconv.FormatUint(r.lag(m), 10), m.space(), m.syncTime())
+				row(m.label(), m.role(), strconv.FormatInt(m.Revision, 10), strconv.FormatUint(m.Lag, 10), m.space(), m.syncTime())
 			}
 		}
 		row()
@@ -33,7 +34,7 @@ func (r Report) Table(problems []string) string {
 	if len(r.Slowest) > 0 {
 		row("SLOWEST REQUESTS", "TOOK", "CAUSE", "USER", "AT")
 		for _, slow := range r.Slowest {
-			row(slow.Verb+" "+slow.Object, slow.Took.Round(time.Millisecond).String(), slow.Cause, slow.User, slow.Began.Local().Format(time.TimeOnly))
+			row(strings.TrimSpace(slow.Verb+" "+slow.Object), slow.Took.Round(time.Millisecond).String(), slow.Cause, cmp.Or(slow.User, "-"), slow.Began.Local().Format(time.TimeOnly))
 		}
 		row()
 	}

@@ -3,15 +3,12 @@ package health
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 )
 
 // From where a figure is a problem.
 const (
-	slowSync = 100 * time.Millisecond
-	// maxLag is in log entries. Members are asked at slightly different times, so a small lag means nothing.
-	maxLag          = 5000
+	slowSync        = 100 * time.Millisecond
 	nearlyFull      = 0.8
 	certificateLead = 30 * 24 * time.Hour
 )
@@ -27,7 +24,7 @@ func (r Report) Problems(now time.Time) (problems []string) {
 		problems = append(problems, "the API server can't reach its store: "+r.StoreError)
 	}
 	for _, m := range r.Members {
-		problems = append(problems, m.problems(r.lag(m))...)
+		problems = append(problems, m.problems()...)
 	}
 	for _, alarm := range r.Alarms {
 		problems = append(problems, fmt.Sprintf("alarm %s: %s", alarm, cmp.Or(alarmAdvice[alarm], "see the members' logs")))
@@ -38,13 +35,17 @@ func (r Report) Problems(now time.Time) (problems []string) {
 	for _, c := range r.Certificates {
 		// A short-lived certificate is near its end only late in its life.
 		if left := c.NotAfter.Sub(now); left < min(certificateLead, c.NotAfter.Sub(c.NotBefore)/10) {
-			problems = append(problems, fmt.Sprintf("the certificate of %s ends on %s: renew it", c.Name, c.NotAfter.UTC().Format(time.DateTime)))
+			verb := "expires"
+			if left < 0 {
+				verb = "expired"
+			}
+			problems = append(problems, fmt.Sprintf("the certificate of %s %s on %s: renew it", c.Name, verb, c.NotAfter.UTC().Format(time.DateTime)))
 		}
 	}
 	return problems
 }
 
-func (m Member) problems(lag uint64) (problems []string) {
+func (m Member) problems() (problems []string) {
 	say := func(format string, args ...any) {
 		problems = append(problems, "member "+m.label()+" "+fmt.Sprintf(format, args...))
 	}
@@ -54,25 +55,26 @@ func (m Member) problems(lag uint64) (problems []string) {
 	}
 	if !m.HasLeader {
 		say("knows no leader: most members are down, or it can't reach them")
+	} else if m.Starting {
+		say("serves no clients yet: it is catching up")
 	}
 	if m.PendingSync > max(slowSync, m.LastSync) {
-		say("has waited %s for its disk: writes wait too", m.PendingSync.Round(time.Millisecond))
+		say("has a slow disk: a sync has been pending for %s, and writes wait for it", m.PendingSync.Round(time.Millisecond))
 	} else if m.LastSync > slowSync {
 		say("has a slow disk: its last sync took %s, and each write waits for one", m.LastSync.Round(time.Millisecond))
 	}
-	if lag > maxLag {
-		say("is %d entries behind the others", lag)
+	if m.DiskFull {
+		say("has a full disk, and refuses new data: free some space")
+	}
+	if m.Lag > 0 {
+		say("is lagging, %d entries behind the others: look at its disk and its network", m.Lag)
 	}
 	if m.Quota > 0 && float64(m.Size) > nearlyFull*float64(m.Quota) {
-		say("has used %s of its quota of %s: delete data and compact, or raise --quota-backend-bytes", mebibytes(m.Size), mebibytes(m.Quota))
+		say("is nearly full, with %s of its quota of %s: delete data and compact, or raise --quota-backend-bytes", mebibytes(m.Size), mebibytes(m.Quota))
 	}
 	return problems
 }
 
 func (m Member) label() string { return cmp.Or(m.Name, m.Endpoint, m.ID) }
-
-func (r Report) lag(m Member) uint64 {
-	return slices.MaxFunc(r.Members, func(a, b Member) int { return cmp.Compare(a.Applied, b.Applied) }).Applied - m.Applied
-}
 
 func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }

@@ -30,12 +30,17 @@ type Member struct {
 	ID       string `json:"id"`
 	Endpoint string `json:"endpoint,omitempty"`
 	// Error says why the member didn't answer. The fields below are then empty.
-	Error       string        `json:"error,omitempty"`
-	Leader      bool          `json:"leader"`
-	HasLeader   bool          `json:"hasLeader"`
-	Learner     bool          `json:"learner"`
-	Revision    int64         `json:"revision"`
-	Applied     uint64        `json:"appliedIndex"`
+	Error     string `json:"error,omitempty"`
+	Leader    bool   `json:"leader"`
+	HasLeader bool   `json:"hasLeader"`
+	Learner   bool   `json:"learner"`
+	// Starting says that it runs, but holds its clients back until it has caught up.
+	Starting bool   `json:"starting,omitzero"`
+	Revision int64  `json:"revision"`
+	Applied  uint64 `json:"appliedIndex"`
+	// Lag is how many entries it still lacked, a while after another member had applied them.
+	Lag         uint64        `json:"lagEntries"`
+	DiskFull    bool          `json:"diskFull"`
 	Size        int64         `json:"sizeBytes"`
 	Quota       int64         `json:"quotaBytes"`
 	LastSync    time.Duration `json:"lastSyncNanoseconds"`

@@ -9,6 +9,7 @@ import (
 
 	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/watch"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 type response interface {
@@ -43,6 +44,7 @@ func query[Q proto.Message, R response](ctx context.Context, m *Member, serializ
 	if err := m.Authorize(ctx, request); err != nil {
 		return resp, err
 	}
+	defer trace.Mark(ctx, trace.Keys)
 	if resp, err = run(request); err == nil {
 		m.stamp(resp.GetHeader())
 	}

@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 
 	"go.etcd.io/raft/v3"
+
+	"github.com/keelson/keelson/internal/trace"
 )
 
 // readRetryTicks is how long a round waits before its request or the answer is taken for lost.
@@ -68,6 +70,7 @@ func (m *Member) Linearize(ctx context.Context) error {
 	}
 	ctx, cancel := m.bounded(ctx)
 	defer cancel()
+	defer trace.Mark(ctx, trace.Raft)
 	var round *readRound
 	m.step(func(n *node) {
 		if n.reads.next == nil {

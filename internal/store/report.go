@@ -14,7 +14,7 @@ func (m *Member) Report() health.Report {
 		Name: m.cfg.Name, ID: strconv.FormatUint(m.ID(), 16),
 		Leader: s.Leader == m.ID(), HasLeader: s.Leader != 0, Learner: s.Learner,
 		Revision: s.Revision, Applied: s.AppliedIndex, Size: s.Size, Quota: s.Quota,
-		LastSync: s.LastSync, PendingSync: s.PendingSync,
+		LastSync: s.LastSync, PendingSync: s.PendingSync, DiskFull: m.disk.full.Load(),
 	}}}
 	for _, alarm := range s.Alarms {
 		if name := alarm.Alarm.String(); !slices.Contains(report.Alarms, name) {

@@ -1,15 +1,20 @@
 // Package trace says where the time of a request went, and logs the requests that were slow.
-//   - A request's steps follow one another, so they add up to its duration.
+//   - A request's steps follow one another, so they add up to its duration. Only calls to webhooks may overlap.
+//   - A request that has a span gets one below it for each step.
 //   - Every function takes a context that has no trace, and then does nothing.
 package trace
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
+
+	oteltrace "go.opentelemetry.io/otel/trace"
 )
 
-// The steps of a request. A webhook's step is Webhook and its name.
+// The steps of a request.
 const (
 	Authentication = "authentication"
 	Queueing       = "queueing"
@@ -18,17 +23,20 @@ const (
 	Decoding       = "decoding"
 	Tracking       = "tracking fields"
 	Admission      = "admission"
-	Webhook        = "webhook "
 	Validation     = "validation"
 	Store          = "reaching the store"
 	Raft           = "waiting for Raft"
 	Sync           = "disk sync"
 	Apply          = "apply"
+	Keys           = "reading keys"
 	Cache          = "waiting for the cache"
 	Selecting      = "selecting objects"
 	Encoding       = "encoding"
 	Writing        = "writing the answer"
+	Aggregated     = "aggregated server"
 	Other          = "other"
+
+	webhookPrefix = "webhook "
 )
 
 // maxSteps bounds a trace. Further steps count as Other.
@@ -45,11 +53,14 @@ type Trace struct {
 	context.Context
 	began time.Time
 
-	mu     sync.Mutex
-	user   string
-	marked time.Duration // how much of the time since began is in steps
-	steps  []Step
-	room   [14]Step // enough for a write, so that steps needs no allocation
+	mu      sync.Mutex
+	user    string
+	span    oteltrace.Span // nil unless the request is exported
+	spans   int
+	marked  time.Duration // how much of the time since began is accounted for
+	overlap time.Duration // how much is in more than one webhook's step
+	steps   []Step
+	room    [14]Step // enough for a write, so that steps needs no allocation
 }
 
 type key struct{}
@@ -76,7 +87,7 @@ func From(ctx context.Context) *Trace {
 }
 
 // Mark puts the time since the last mark down to a step. Parts are shares of that time that were
-// measured elsewhere, such as a disk sync; the step gets what is left.
+// measured elsewhere, such as a disk sync, the latest first. The step gets what is left before them.
 func Mark(ctx context.Context, name string, parts ...Step) {
 	t := From(ctx)
 	if t == nil {
@@ -85,27 +96,51 @@ func Mark(ctx context.Context, name string, parts ...Step) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Since(t.began)
-	left := now - t.marked
+	until := now
 	for _, part := range parts {
-		took := max(0, min(part.Took, left))
-		t.add(part.Name, took)
-		left -= took
+		from := min(until, max(t.marked, until-part.Took))
+		t.add(part.Name, from, until)
+		until = from
 	}
-	t.add(name, left)
+	t.add(name, t.marked, until)
 	t.marked = now
 }
 
-func (t *Trace) add(name string, took time.Duration) {
-	if len(t.steps) >= maxSteps {
-		name = Other
+// Call begins a call to a webhook in the middle of a step. Several may run side by side, and each gets its whole time.
+func Call(ctx context.Context, step, webhook string) (end func()) {
+	t := From(ctx)
+	if t == nil {
+		return func() {}
 	}
-	for i := range t.steps {
-		if t.steps[i].Name == name {
-			t.steps[i].Took += took
-			return
-		}
+	Mark(t, step)
+	from := time.Since(t.began)
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		now := time.Since(t.began)
+		t.add(webhookPrefix+webhook, from, now)
+		t.overlap += max(0, t.marked-from)
+		t.marked = now
 	}
-	t.steps = append(t.steps, Step{name, took})
+}
+
+func (t *Trace) add(name string, from, until time.Duration) {
+	if t.span != nil {
+		t.export(name, from, until)
+	}
+	i := t.find(name)
+	if i < 0 && len(t.steps) >= maxSteps {
+		name, i = Other, t.find(Other)
+	}
+	if i < 0 {
+		t.steps = append(t.steps, Step{name, until - from})
+	} else {
+		t.steps[i].Took += until - from
+	}
+}
+
+func (t *Trace) find(name string) int {
+	return slices.IndexFunc(t.steps, func(step Step) bool { return step.Name == name })
 }
 
 // SetUser records who is asking.
@@ -120,21 +155,22 @@ func SetUser(ctx context.Context, name string) {
 // Began returns when the request arrived.
 func (t *Trace) Began() time.Time { return t.began }
 
-// Steps returns the steps in the order in which they first came.
+// Steps returns the steps in the order in which they were first marked.
 func (t *Trace) Steps() []Step {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return append([]Step(nil), t.steps...)
+	return slices.Clone(t.steps)
 }
 
-// Sum returns the time in the steps that pick selects.
-func (t *Trace) Sum(pick func(name string) bool) (sum time.Duration) {
+// Waited returns the time in queues and webhooks, which Kubernetes' latency objectives leave out.
+func (t *Trace) Waited() time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	sum := -t.overlap
 	for _, step := range t.steps {
-		if pick(step.Name) {
+		if step.Name == Queueing || strings.HasPrefix(step.Name, webhookPrefix) {
 			sum += step.Took
 		}
 	}
-	return sum
+	return max(0, sum)
 }

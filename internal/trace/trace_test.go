@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
@@ -15,8 +16,9 @@ func TestSlowRequestsAreLoggedAndStormsSummarised(t *testing.T) {
 		request := func(sync time.Duration) {
 			ctx := Begin(t.Context())
 			SetUser(ctx, "a\nb")
+			end := Call(ctx, Admission, "w.example.com")
 			time.Sleep(20 * time.Millisecond)
-			Mark(ctx, Webhook+"w.example.com")
+			end()
 			time.Sleep(sync + 5*time.Millisecond)
 			Mark(ctx, Raft, Step{Sync, sync})
 			log.End(ctx, func() Request { return Request{Verb: "create", Object: "/pods", Result: "201", Client: "c"} })
@@ -43,4 +45,29 @@ func TestSlowRequestsAreLoggedAndStormsSummarised(t *testing.T) {
 			t.Error("old requests are still remembered")
 		}
 	})
+}
+
+func TestWebhooksSideBySideEachGetTheirWholeTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := Begin(t.Context())
+		time.Sleep(time.Millisecond)
+		quick, slow := Call(ctx, Admission, "quick"), Call(ctx, Admission, "slow")
+		time.Sleep(400 * time.Millisecond)
+		quick()
+		time.Sleep(300 * time.Millisecond)
+		slow()
+		if got, want := fmt.Sprint(ctx.Steps(), ctx.Waited()), "[{admission 1ms} {webhook quick 400ms} {webhook slow 700ms}] 700ms"; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	})
+}
+
+func TestStepsAreBounded(t *testing.T) {
+	ctx := Begin(t.Context())
+	for i := range 3 * maxSteps {
+		Mark(ctx, fmt.Sprint(i))
+	}
+	if steps := ctx.Steps(); len(steps) != maxSteps+1 || steps[maxSteps].Name != Other {
+		t.Errorf("got %v", steps)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net"
 	"net/url"
@@ -35,9 +36,10 @@ type config struct {
 	given         map[string]string // By flag name.
 	notices       []notice
 
-	member store.Config
-	api    etcdapi.Options
-	log    logConfig
+	member  store.Config
+	api     etcdapi.Options
+	log     logConfig
+	tracing tracingConfig
 
 	listenClient, listenHTTP, listenPeer, listenMetrics types.URLs
 	advertiseClient, advertisePeer                      types.URLs
@@ -74,6 +76,7 @@ func (c *config) complete() error {
 		c.notices = append(c.notices, notice{"unsafe-no-fsync", "a power cut will lose acknowledged writes"})
 	}
 	c.api.MaxRequestBytes, c.api.ElectionTimeout = m.MaxRequestBytes, m.ElectionTimeout
+	c.api.Profiling = c.api.Profiling || c.log.level == slog.LevelDebug // As in etcd.
 	c.api.Auth.ClientCertAuth = c.clientTLS.demandCert
 	c.api.GRPC = []grpc.ServerOption{grpc.MaxConcurrentStreams(c.maxStreams)}
 	if c.shortestClientPingGap > 0 {

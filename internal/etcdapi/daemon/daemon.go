@@ -61,6 +61,12 @@ func run(ctx context.Context, c *config, logger *slog.Logger) (err error) {
 	}
 	defer ports.close()
 
+	tracer, stopTracing, err := c.tracing.open(ctx, logger)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
+
 	metrics := etcdapi.NewMetrics(c.extensiveMetrics)
 	versionOnly := http.NewServeMux()
 	versionOnly.HandleFunc("GET /version", etcdapi.ServeVersion)
@@ -72,7 +78,7 @@ func run(ctx context.Context, c *config, logger *slog.Logger) (err error) {
 	}
 	defer func() { err = errors.Join(err, member.Close()) }()
 
-	c.api.Logger, c.api.Metrics = logger, metrics
+	c.api.Logger, c.api.Metrics, c.api.Tracer = logger, metrics, tracer
 	api, err := etcdapi.New(member, c.api)
 	if err != nil {
 		return err

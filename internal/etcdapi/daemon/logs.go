@@ -9,12 +9,21 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/term"
 	"gopkg.in/natefinch/lumberjack.v2"
+)
+
+type logFormat int
+
+const (
+	automatic logFormat = iota
+	asJSON
+	asText
 )
 
 type logConfig struct {
 	level    slog.Level
-	console  bool
+	format   logFormat
 	outputs  []string
 	rotate   bool
 	rotation string
@@ -47,10 +56,15 @@ func (c logConfig) open(stdout, stderr io.Writer) (logger *slog.Logger, closeAll
 		return nil, nil, errors.Join(errors.New("--enable-log-rotation needs exactly one file in --log-outputs"), closeAll())
 	}
 	out, options := io.MultiWriter(writers...), &slog.HandlerOptions{Level: c.level, ReplaceAttr: likeEtcd}
-	if c.console {
+	if c.format == asText || c.format == automatic && len(writers) == 1 && isTerminal(writers[0]) {
 		return slog.New(slog.NewTextHandler(out, options)), closeAll, nil
 	}
 	return slog.New(slog.NewJSONHandler(out, options)), closeAll, nil
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func (c logConfig) openFile(path string) (io.WriteCloser, error) {

@@ -144,13 +144,18 @@ func reportingSettings(c *config) []setting {
 	return []setting{
 		honour("listen-metrics-urls", urls(&c.listenMetrics), "", "Where else to serve /metrics and the probes"),
 		honour("metrics", oneOf(&c.extensiveMetrics, map[string]bool{"basic": false, "extensive": true}), "basic", "With extensive, each method gets a histogram"),
-		honour("enable-pprof", toggle(&c.api.Profiling), "false", "Serve /debug/pprof/ to clients"),
+		honour("enable-pprof", toggle(&c.api.Profiling), "false", "Serve /debug/pprof/ to clients. --log-level=debug does so too"),
 		honour("log-level", oneOf(&c.log.level, levels), "info", "debug, info, warn or error"),
-		honour("log-format", oneOf(&c.log.console, map[string]bool{"json": false, "console": true}), "json", "json or console"),
+		honour("log-format", oneOf(&c.log.format, map[string]logFormat{"": automatic, "json": asJSON, "console": asText}), "", "json or console. By default console on a terminal, and json elsewhere"),
 		honour("log-outputs", list(&c.log.outputs), "default", "stderr, stdout or files. default and systemd/journal mean stderr"),
 		honour("enable-log-rotation", toggle(&c.log.rotate), "false", "Rotate the one file in --log-outputs"),
 		honour("log-rotation-config-json", text(&c.log.rotation), `{"maxsize": 100}`, "maxsize (MB), maxage (days), maxbackups, localtime and compress"),
 		honour("warning-unary-request-duration", duration(&c.api.SlowRequest), "300ms", "Log calls that take longer").onceExperimental(),
+		honour("enable-distributed-tracing", toggle(&c.tracing.enabled), "false", "Send calls and their steps to OpenTelemetry").onceExperimental(),
+		honour("distributed-tracing-address", text(&c.tracing.address), "localhost:4317", "The collector, which takes OTLP over gRPC without TLS").onceExperimental(),
+		honour("distributed-tracing-service-name", text(&c.tracing.service), "etcd", "The spans' service.name").onceExperimental(),
+		honour("distributed-tracing-instance-id", text(&c.tracing.instance), "", "The spans' service.instance.id").onceExperimental(),
+		honour("distributed-tracing-sampling-rate", number(&c.tracing.perMillion, 0, million), "0", "Calls in a million to send, of those whose caller hasn't decided").onceExperimental(),
 	}
 }
 
@@ -163,7 +168,6 @@ func idleSettings() []setting {
 		hashes      = "Hashes are always compared: see --corrupt-check-time"
 		noV2        = "There is no v2 API"
 		noDiscovery = "There is no discovery service"
-		noTracing   = "The store sends no traces"
 	)
 	words, flag, span := text(new(string)), toggle(new(bool)), duration(new(time.Duration))
 	count := number(new(int64), math.MinInt64, math.MaxInt64)
@@ -198,12 +202,8 @@ func idleSettings() []setting {
 		ignore("client-key-file", words, "A member never dials its own client URL"),
 		ignore("logger", words, "There is one logger"),
 		ignore("v2-deprecation", words, noV2),
-		ignore("enable-distributed-tracing", flag, noTracing).onceExperimental(),
 		ignore("discovery-insecure-transport", flag, noDiscovery),
 		ignore("discovery-insecure-skip-tls-verify", flag, noDiscovery),
-	}
-	for _, name := range []string{"address", "service-name", "instance-id", "sampling-rate"} {
-		all = append(all, ignore("distributed-tracing-"+name, words, noTracing).onceExperimental())
 	}
 	for _, name := range []string{"fallback", "proxy", "dial-timeout", "request-timeout", "keepalive-time", "keepalive-timeout", "cert", "key", "cacert", "user", "password"} {
 		all = append(all, ignore("discovery-"+name, words, noDiscovery))

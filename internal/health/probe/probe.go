@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,8 +21,9 @@ import (
 )
 
 const (
-	// patience is the time that one server gets to answer.
+	// patience is the time that a member gets to answer. An API server may have to wait for members in turn.
 	patience       = 5 * time.Second
+	planePatience  = 4 * patience
 	maxReportBytes = 1 << 20
 )
 
@@ -31,26 +33,26 @@ func Plane(ctx context.Context, config *rest.Config) (health.Report, error) {
 	if err != nil {
 		return health.Report{}, err
 	}
-	report, err := fetch(ctx, client, config.Host)
-	if err != nil {
-		return report, err
-	}
 	secure, err := rest.TLSConfigFor(config)
-	report.Certificates = append(report.Certificates, ownCertificate(secure)...)
+	if err != nil {
+		return health.Report{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, planePatience)
+	defer cancel()
+	report, err := fetch(ctx, client, config.Host)
+	report.Certificates = append(report.Certificates, ownCertificate(secure)...) // Its end may be the reason for a refusal.
 	return report, err
 }
 
 // fetch returns a server's own report, with the certificates that it presented.
 func fetch(ctx context.Context, client *http.Client, url string) (report health.Report, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(url, "/")+health.Path, nil)
 	if err != nil {
 		return report, err
 	}
 	resp, err := client.Do(req)
 	if err != nil {
-		return report, err
+		return report, fmt.Errorf("%s doesn't answer: %w", url, errors.Unwrap(err))
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.TLS != nil && len(resp.TLS.VerifiedChains) > 0 {
@@ -81,5 +83,5 @@ func ownCertificate(config *tls.Config) []health.Certificate {
 	if err != nil || own == nil || own.Leaf == nil {
 		return nil
 	}
-	return []health.Certificate{describe(own.Leaf, true, "this client")}
+	return []health.Certificate{describe(own.Leaf, true, fmt.Sprintf("the client %q", own.Leaf.Subject.CommonName))}
 }

@@ -3,12 +3,16 @@ package probe
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -17,70 +21,161 @@ import (
 	"github.com/keelson/keelson/internal/trace"
 )
 
+// Members are asked at slightly different times, so one lags only if it stays behind for catchUpTime.
+const (
+	catchUpTime  = 2 * time.Second
+	catchUpPause = 50 * time.Millisecond
+)
+
+const shownRequests = 10
+
 // Store asks every member of the Keelson or etcd cluster that the endpoints belong to.
-func Store(ctx context.Context, config clientv3.Config) (report health.Report, err error) {
+func Store(ctx context.Context, config clientv3.Config) (health.Report, error) {
+	config.DialTimeout = 0 // Or the client would wait for a member, and none that answers is a finding.
+	limited, cancel := context.WithCancel(ctx)
+	defer cancel()
+	config.Context = limited
+	giveUp := time.AfterFunc(patience, cancel) // A password is checked here.
 	client, err := clientv3.New(config)
-	if err != nil {
-		return report, fmt.Errorf("no member answers at %v: %w", config.Endpoints, err)
+	if giveUp.Stop(); err != nil {
+		return health.Report{}, fmt.Errorf("connect to %s: %w", strings.Join(config.Endpoints, ","), err)
 	}
 	defer func() { _ = client.Close() }()
-	listing, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	// Serializable, since a cluster without quorum is when this is needed most.
-	list, err := client.MemberList(listing, clientv3.WithSerializable())
-	if err != nil {
-		return report, fmt.Errorf("no member answers at %v: %w", config.Endpoints, err)
-	}
-	s := &survey{client: client, web: &http.Client{Transport: &http.Transport{TLSClientConfig: config.TLS}}}
-	parts := make([]health.Report, len(list.Members))
+	s := &survey{client: client, web: &http.Transport{TLSClientConfig: config.TLS.Clone(), DisableKeepAlives: true}}
+
+	// The endpoints come first, since what a member advertises may be out of our reach.
+	findings := each(config.Endpoints, func(endpoint string) finding { return s.ask(ctx, endpoint) })
+	findings = s.complete(ctx, findings)
+	s.measureLag(ctx, findings)
+	return merge(findings, ownCertificate(config.TLS)), nil
+}
+
+func each[T any](items []T, ask func(T) finding) []finding {
+	findings := make([]finding, len(items))
 	var asking sync.WaitGroup
-	for i, member := range list.Members {
-		urls := member.ClientURLs
-		if member.ID == list.Header.MemberId && len(config.Endpoints) == 1 {
-			urls = append(slices.Clone(config.Endpoints), urls...) // What it advertises may be out of our reach.
-		}
-		asking.Go(func() { parts[i] = s.ask(ctx, member, urls) })
+	for i, item := range items {
+		asking.Go(func() { findings[i] = ask(item) })
 	}
 	asking.Wait()
-	return merge(append(parts, health.Report{Certificates: ownCertificate(config.TLS)})), nil
+	return findings
 }
 
 type survey struct {
 	client *clientv3.Client
-	web    *http.Client
+	web    *http.Transport
 }
 
-func (s *survey) ask(ctx context.Context, member *pb.Member, urls []string) health.Report {
-	m := health.Member{Name: member.Name, ID: strconv.FormatUint(member.ID, 16), Learner: member.IsLearner}
-	if len(urls) == 0 {
-		m.Error = "it was added, and has not started"
-		return health.Report{Members: []health.Member{m}}
-	}
-	m.Endpoint = urls[0]
-	limited, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	status, err := s.client.Status(limited, m.Endpoint)
-	if err != nil {
-		m.Error = err.Error()
-		return health.Report{Members: []health.Member{m}}
-	}
-	m.Leader, m.HasLeader = status.Leader == member.ID, status.Leader != 0
-	m.Revision, m.Applied, m.Size, m.Quota = status.Header.Revision, status.RaftAppliedIndex, status.DbSize, status.DbSizeQuota
+// A finding is what one member told. The report's own members are left unread.
+type finding struct {
+	health.Member
+	report health.Report
+}
 
-	// Keelson tells more than etcd's API can. From etcd this brings only the certificates.
-	own, _ := fetch(ctx, s.web, s.webURL(m.Endpoint))
-	if len(own.Members) == 1 {
-		m.LastSync, m.PendingSync = own.Members[0].LastSync, own.Members[0].PendingSync
+// complete names the members that were found, and adds the rest of their cluster.
+func (s *survey) complete(ctx context.Context, found []finding) []finding {
+	if !slices.ContainsFunc(found, func(f finding) bool { return f.Error == "" && !f.Learner && !f.Starting }) {
+		return found
 	}
-	own.Members, own.Alarms = []health.Member{m}, alarmsIn(status.Errors)
-	return own
+	listing, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	// Serializable, since a cluster without quorum is when this is needed most.
+	list, err := s.client.MemberList(listing, clientv3.WithSerializable())
+	if err != nil {
+		return found
+	}
+	all := each(list.Members, func(member *pb.Member) finding {
+		id := strconv.FormatUint(member.ID, 16)
+		f := finding{Member: health.Member{Error: "it was added, and has not started"}}
+		if i := slices.IndexFunc(found, func(f finding) bool { return f.ID == id || f.ID == "" && s.isAt(member, f.Endpoint) }); i >= 0 {
+			f = found[i]
+		} else if len(member.ClientURLs) > 0 {
+			f = s.ask(ctx, member.ClientURLs[0])
+		}
+		f.Name, f.ID, f.Learner = member.Name, id, member.IsLearner
+		return f
+	})
+	for _, f := range found { // An endpoint that is no member's is a finding too.
+		if !slices.ContainsFunc(all, func(member finding) bool { return member.ID == f.ID || member.Endpoint == f.Endpoint }) {
+			all = append(all, f)
+		}
+	}
+	return all
+}
+
+func (s *survey) isAt(member *pb.Member, endpoint string) bool {
+	return slices.Contains(member.ClientURLs, s.webURL(endpoint))
+}
+
+// ask uses etcd's API and, side by side, Keelson's own report. That tells more, even before the member
+// has found a quorum. From etcd it brings only the certificates, and the reason why there is no connection.
+func (s *survey) ask(ctx context.Context, endpoint string) finding {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	f := finding{Member: health.Member{Endpoint: endpoint}}
+	var webErr error
+	var fetching sync.WaitGroup
+	fetching.Go(func() {
+		if f.report, webErr = fetch(ctx, &http.Client{Transport: s.web}, s.webURL(endpoint)); isHopeless(webErr) {
+			cancel() // gRPC would try again until the deadline.
+		}
+	})
+	status, err := s.client.Status(ctx, endpoint)
+	fetching.Wait()
+	if len(f.report.Members) == 1 {
+		f.Member = f.report.Members[0]
+		f.Endpoint = endpoint
+	}
+	switch {
+	case err == nil:
+		f.ID, f.Learner = strconv.FormatUint(status.Header.MemberId, 16), status.IsLearner
+		f.Leader, f.HasLeader = status.Leader == status.Header.MemberId, status.Leader != 0
+		f.Revision, f.Applied, f.Size, f.Quota = status.Header.Revision, status.RaftAppliedIndex, status.DbSize, status.DbSizeQuota
+		f.report.Alarms = alarmsIn(status.Errors)
+	case ctx.Err() == nil:
+		f.Error = err.Error()
+	case f.ID != "":
+		f.Starting = true
+	case errors.Unwrap(webErr) != nil && !errors.Is(webErr, context.DeadlineExceeded):
+		f.Error = errors.Unwrap(webErr).Error()
+	default:
+		f.Error = "it was silent for " + patience.String()
+	}
+	return f
+}
+
+func isHopeless(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || errors.Is(err, syscall.ECONNREFUSED)
+}
+
+// measureLag gives the members that are behind some time to reach the furthest.
+func (s *survey) measureLag(ctx context.Context, findings []finding) {
+	var furthest uint64
+	for _, f := range findings {
+		furthest = max(furthest, f.Applied)
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUpTime)
+	defer cancel()
+	copy(findings, each(findings, func(f finding) finding {
+		if f.Error != "" {
+			return f
+		}
+		for f.Applied < furthest && ctx.Err() == nil {
+			time.Sleep(catchUpPause)
+			if status, err := s.client.Status(ctx, f.Endpoint); err == nil {
+				f.Applied, f.Revision = status.RaftAppliedIndex, status.Header.Revision
+			}
+		}
+		f.Lag = furthest - min(furthest, f.Applied)
+		return f
+	}))
 }
 
 func (s *survey) webURL(endpoint string) string {
 	switch {
 	case strings.Contains(endpoint, "://"):
 		return endpoint
-	case s.web.Transport.(*http.Transport).TLSClientConfig != nil:
+	case s.web.TLSClientConfig != nil:
 		return "https://" + endpoint
 	}
 	return "http://" + endpoint
@@ -96,15 +191,18 @@ func alarmsIn(errors []string) (alarms []string) {
 	return alarms
 }
 
-func merge(parts []health.Report) (all health.Report) {
-	for _, part := range parts {
-		all.Members, all.Slowest = append(all.Members, part.Members...), append(all.Slowest, part.Slowest...)
+func merge(findings []finding, own []health.Certificate) health.Report {
+	all := health.Report{Certificates: own}
+	for _, f := range findings {
+		part := f.report
+		all.Members, all.Slowest = append(all.Members, f.Member), append(all.Slowest, part.Slowest...)
 		all.Alarms, all.Certificates = append(all.Alarms, part.Alarms...), append(all.Certificates, part.Certificates...)
 	}
 	slices.Sort(all.Alarms)
-	slices.SortFunc(all.Members, func(a, b health.Member) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(all.Members, func(a, b health.Member) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(all.Certificates, func(a, b health.Certificate) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(all.Slowest, func(a, b trace.Request) int { return cmp.Compare(b.Took, a.Took) })
+	all.Slowest = all.Slowest[:min(len(all.Slowest), shownRequests)]
 	all.Alarms, all.Certificates = slices.Compact(all.Alarms), slices.Compact(all.Certificates)
 	return all
 }

@@ -57,6 +57,7 @@ type Config struct {
 type Aggregator struct {
 	cfg     Config
 	api     kind.API
+	metrics availabilityMetrics
 	ctx     context.Context
 	cancel  context.CancelFunc
 	stops   []func()
@@ -90,7 +91,7 @@ func (s signal) raise() {
 
 // Start follows the stored APIServices until Close. It writes nothing of its own before Bootstrap.
 func Start(api kind.API, cfg Config) (*Aggregator, error) {
-	a := &Aggregator{cfg: cfg, api: api, localChanged: newSignal(), stored: map[string]*apiService{}, definitions: sets.New[string]()}
+	a := &Aggregator{cfg: cfg, api: api, metrics: newAvailabilityMetrics(), localChanged: newSignal(), stored: map[string]*apiService{}, definitions: sets.New[string]()}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.backends.Store(&map[schema.GroupVersion]*backend{})
 	a.following = []func() error{mirror.FollowLater(api, services, a.seeService), mirror.FollowLater(api, endpointSlices, a.seeEndpointSlice)}
@@ -137,6 +138,7 @@ func (a *Aggregator) seeAPIService(c kind.Change) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.metrics.see(a.stored[s.Name], s, c.Deleted)
 	if a.stored[s.Name] = s; c.Deleted {
 		delete(a.stored, s.Name)
 	}

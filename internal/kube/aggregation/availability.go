@@ -22,6 +22,8 @@ const (
 	discoveryTimeout = 5 * time.Second
 	// probeAttempts lets one bad endpoint among good ones pass.
 	probeAttempts = 5
+
+	failedDiscovery = "FailedDiscoveryCheck"
 )
 
 // An unavailable is the reason and message of a false Available condition.
@@ -101,7 +103,7 @@ func (b *backend) probe(ctx context.Context) (err error) {
 			return nil
 		}
 	}
-	return &unavailable{"FailedDiscoveryCheck", err.Error()}
+	return &unavailable{failedDiscovery, err.Error()}
 }
 
 // setAvailable writes the condition, if it is news and the APIService is still the one that was judged.

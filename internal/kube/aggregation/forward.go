@@ -9,6 +9,8 @@ import (
 	"k8s.io/apiserver/pkg/util/flowcontrol"
 	"k8s.io/apiserver/pkg/util/proxy"
 	"k8s.io/client-go/transport"
+
+	"github.com/keelson/keelson/internal/trace"
 )
 
 // Before passes on the requests for aggregated versions, and leaves the rest to local. Each must be authorized.
@@ -53,6 +55,7 @@ func (b *backend) forward(w http.ResponseWriter, req *http.Request) {
 
 	f := b.verified.Forwarder(target, req)
 	f.RejectForwardingRedirects = !b.cfg.ForwardRedirects
+	defer trace.Mark(req.Context(), trace.Aggregated)
 	flowcontrol.RequestDelegated(req.Context())
 	if f.ServeHTTP(w, req); f.Err != nil {
 		http.Error(w, f.Err.Error(), http.StatusServiceUnavailable)

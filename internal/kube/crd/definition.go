@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 type object = unstructured.Unstructured
@@ -105,7 +106,9 @@ func (d *definition) convert(ctx context.Context, obj kind.Object, to *kind.Kind
 		if err != nil {
 			return nil, fmt.Errorf("conversion webhook for %s: %w", d.outline.Name, err)
 		}
+		end := trace.Call(ctx, trace.Other, "converting "+d.outline.Name)
 		answer, err := untilDone(ctx, webhook, converted, to.GroupVersion)
+		end()
 		if err != nil {
 			return nil, err
 		}

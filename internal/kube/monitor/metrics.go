@@ -30,6 +30,7 @@ type requestMetrics struct {
 	duration     *prometheus.HistogramVec
 	sliDuration  *prometheus.HistogramVec
 	streams      *prometheus.GaugeVec
+	inflight     *prometheus.GaugeVec
 	certificates prometheus.Histogram
 
 	mu     sync.RWMutex
@@ -39,7 +40,7 @@ type requestMetrics struct {
 func newRequestMetrics() *requestMetrics {
 	registry := prometheus.NewRegistry()
 	with, labels := promauto.With(registry), slices.Clip(routeLabels)
-	return &requestMetrics{
+	m := &requestMetrics{
 		registry: registry, routes: map[route]*series{},
 		total: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "apiserver_request_total", Help: "Requests that were answered."}, append(labels, "dry_run", "code")),
@@ -51,9 +52,15 @@ func newRequestMetrics() *requestMetrics {
 			Name: "apiserver_request_sli_duration_seconds", Help: "Time to answer a request, less webhooks and queueing."}, labels),
 		streams: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "apiserver_longrunning_requests", Help: "Watches and other streams that are open."}, labels),
+		inflight: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "apiserver_current_inflight_requests", Help: "Requests under way, other than streams."}, []string{"request_kind"}),
 		certificates: with.NewHistogram(prometheus.HistogramOpts{Buckets: expiryBuckets,
 			Name: "apiserver_client_certificate_expiration_seconds", Help: "Time left on the certificates that requests came with."}),
 	}
+	// A rule's rate needs a series before the first termination, and so does a graph before the first write.
+	m.terminations.WithLabelValues(route{}.labels(strconv.Itoa(http.StatusTooManyRequests))...)
+	m.inflight.WithLabelValues("mutating")
+	return m
 }
 
 // observeCertificate leaves out the certificates that were refused, which anyone can present.
@@ -67,6 +74,7 @@ func (m *requestMetrics) observeCertificate(connection *tls.ConnectionState, cod
 type series struct {
 	route
 	all                   *requestMetrics
+	inflight              prometheus.Gauge
 	totals                sync.Map // code → prometheus.Counter
 	duration, sliDuration func() prometheus.Observer
 }
@@ -85,7 +93,7 @@ func (m *requestMetrics) seriesOf(r route) *series {
 	}
 	if m.routes[r] == nil {
 		m.routes[r] = &series{
-			route: r, all: m,
+			route: r, all: m, inflight: m.inflight.WithLabelValues(r.kind()),
 			duration:    sync.OnceValue(func() prometheus.Observer { return m.duration.WithLabelValues(r.labels(r.dryRun)...) }),
 			sliDuration: sync.OnceValue(func() prometheus.Observer { return m.sliDuration.WithLabelValues(r.labels()...) }),
 		}
@@ -104,6 +112,9 @@ func (s *series) count(code int) {
 
 func (s *series) observe(code int, took, waited time.Duration) {
 	s.count(code)
+	if code == http.StatusUnauthorized || code == http.StatusForbidden {
+		return // Or anyone could make the server keep histograms for every route.
+	}
 	s.duration().Observe(took.Seconds())
 	if s.dryRun == "" {
 		s.sliDuration().Observe((took - waited).Seconds())

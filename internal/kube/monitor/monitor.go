@@ -8,12 +8,15 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	oteltrace "go.opentelemetry.io/otel/trace"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/keelson/keelson/internal/trace"
@@ -23,7 +26,7 @@ import (
 type Config struct {
 	// SlowAfter is the duration from which a request is logged. Default: trace.DefaultThreshold.
 	SlowAfter time.Duration
-	// Exporter, if set, gets every request's steps as spans, and decides which to keep.
+	// Exporter, if set, gets the steps of the requests that it samples, as spans.
 	Exporter oteltrace.TracerProvider
 }
 
@@ -39,7 +42,7 @@ type Monitor struct {
 func New(config Config, logger *slog.Logger, serves func(schema.GroupVersionResource, string) bool) *Monitor {
 	m := &Monitor{slow: trace.NewSlowLog(logger, config.SlowAfter), metrics: newRequestMetrics(), serves: serves}
 	if config.Exporter != nil {
-		m.exporter = config.Exporter.Tracer("keelson")
+		m.exporter = config.Exporter.Tracer(trace.Scope)
 	}
 	return m
 }
@@ -58,11 +61,13 @@ func (m *Monitor) Wrap(next http.Handler, isStream func(*request.RequestInfo) bo
 			return
 		}
 		t := trace.Begin(oteltrace.ContextWithSpan(req.Context(), webhookSpans))
+		series.inflight.Inc()
 		defer func() {
 			code := cmp.Or(answer.code, http.StatusOK)
-			series.observe(code, time.Since(t.Began()), t.Sum(notOurDoing))
+			series.inflight.Dec()
+			series.observe(code, time.Since(t.Began()), t.Waited())
 			m.metrics.observeCertificate(req.TLS, code)
-			m.export(t, req, series.route, code)
+			t.EndSpan(attribute.Int("http.response.status_code", code), code >= http.StatusInternalServerError)
 			m.slow.End(t, func() trace.Request {
 				return trace.Request{Client: req.RemoteAddr + " " + req.UserAgent(), Verb: info.Verb, Object: info.Path, Result: strconv.Itoa(code)}
 			})
@@ -71,9 +76,31 @@ func (m *Monitor) Wrap(next http.Handler, isStream func(*request.RequestInfo) bo
 	})
 }
 
-// notOurDoing picks the steps that Kubernetes' latency objectives leave out.
-func notOurDoing(step string) bool {
-	return step == trace.Queueing || strings.HasPrefix(step, trace.Webhook)
+// Authenticated ends a request's first step. Who is nil for a stranger.
+func (m *Monitor) Authenticated(req *http.Request, who user.Info) {
+	t := trace.From(req.Context())
+	if t == nil {
+		return
+	}
+	if who != nil {
+		trace.SetUser(t, who.GetName())
+	}
+	if m.exporter != nil {
+		m.startSpan(t, req, who)
+	}
+	trace.Mark(t, trace.Authentication)
+}
+
+func (m *Monitor) startSpan(t *trace.Trace, req *http.Request, who user.Info) {
+	info, _ := request.RequestInfoFrom(t)
+	r, caller := m.routeOf(req, info), trace.Caller(req.Header.Get(trace.ParentKey))
+	options := []oteltrace.SpanStartOption{oteltrace.WithAttributes(
+		attribute.String("http.request.method", req.Method), attribute.String("url.path", req.URL.Path), attribute.String("user_agent.original", req.UserAgent()))}
+	// As with kube-apiserver, only two groups can make the server sample a request. Others' spans are linked.
+	if who == nil || !slices.Contains(who.GetGroups(), user.SystemPrivilegedGroup) && !slices.Contains(who.GetGroups(), user.MonitoringGroup) {
+		options = append(options, oteltrace.WithNewRoot(), oteltrace.WithLinks(oteltrace.LinkFromContext(caller)))
+	}
+	t.StartSpan(caller, m.exporter, r.verb+" "+path.Join(r.resource, r.subresource), options...)
 }
 
 // A recorder notes an answer's code.

@@ -18,12 +18,20 @@ type route struct {
 var (
 	routeLabels = []string{"verb", "group", "version", "resource", "subresource", "scope", "component"}
 	knownVerbs  = []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
-	knownPaths  = []string{"/healthz", "/livez", "/readyz", "/version", "/metrics", "/api", "/apis", "/openapi/v2", "/openapi/v3"}
+	knownPaths  = []string{"/healthz", "/livez", "/readyz", "/version", "/metrics", "/metrics/slis", "/api", "/apis", "/openapi/v2", "/openapi/v3"}
 	connections = []string{"attach", "exec", "log", "portforward", "proxy"}
 )
 
 func (r route) labels(more ...string) []string {
 	return append([]string{r.verb, r.group, r.version, r.resource, r.subresource, r.scope, r.component}, more...)
+}
+
+// kind is the label request_kind.
+func (r route) kind() string {
+	if r.verb == http.MethodGet || r.verb == "LIST" {
+		return "readOnly"
+	}
+	return "mutating"
 }
 
 func (m *Monitor) routeOf(req *http.Request, info *request.RequestInfo) route {

@@ -2,9 +2,11 @@ package monitor
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/component-base/metrics/legacyregistry"
 	_ "k8s.io/component-base/metrics/prometheus/restclient" // Counts the calls to webhooks and aggregated servers.
@@ -22,6 +24,19 @@ func (m *Monitor) Metrics(build version.Info, more ...prometheus.Gatherer) http.
 	})
 	info.Set(1)
 	m.metrics.registry.MustRegister(info)
-	return promhttp.HandlerFor(append(prometheus.Gatherers{m.metrics.registry, legacyregistry.DefaultGatherer}, more...),
+	return promhttp.HandlerFor(append(prometheus.Gatherers{m.metrics.registry, prometheus.GathererFunc(gatherLibraries)}, more...),
 		promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
+}
+
+// gatherLibraries gives the count of outgoing calls as zero until there is one. kube-apiserver always has it, since it calls itself.
+func gatherLibraries() ([]*dto.MetricFamily, error) {
+	const outgoing = "rest_client_requests_total"
+	families, err := legacyregistry.DefaultGatherer.Gather()
+	if slices.ContainsFunc(families, func(f *dto.MetricFamily) bool { return f.GetName() == outgoing }) {
+		return families, err
+	}
+	return append(families, &dto.MetricFamily{
+		Name: new(outgoing), Help: new("Calls to webhooks and other servers."), Type: dto.MetricType_COUNTER.Enum(),
+		Metric: []*dto.Metric{{Counter: &dto.Counter{Value: new(0.0)}}},
+	}), err
 }

@@ -28,12 +28,12 @@ func (s *server) withAccess(h http.Handler) http.Handler {
 			// A stranger gets one exchange for a handshake, or could flood the server with reset streams.
 			w.Header().Set("Connection", "close")
 		}
-		trace.Mark(ctx, trace.Authentication)
 		if err != nil {
+			s.monitor.Authenticated(req, nil)
 			unknown.ServeHTTP(w, req)
 			return
 		}
-		trace.SetUser(ctx, who.GetName())
+		s.monitor.Authenticated(req, who)
 		h.ServeHTTP(w, req.WithContext(request.WithUser(ctx, who)))
 	})
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"net/http"
 	"net/http/pprof"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/component-base/metrics/prometheus/slis"
 
 	"github.com/keelson/keelson/internal/health"
 	"github.com/keelson/keelson/internal/kube/admission"
@@ -17,7 +19,7 @@ import (
 type Insight struct {
 	monitor.Config
 	NoProfiles bool
-	// StoreReport and StoreMetrics describe a store in the same process.
+	// StoreReport describes the store's members. StoreMetrics are those of one in the same process.
 	StoreReport  func() health.Report
 	StoreMetrics []prometheus.Gatherer
 }
@@ -31,7 +33,8 @@ func (s *server) newMonitor() *monitor.Monitor {
 
 // installInsight adds paths that, like all others, need authorization.
 func (s *server) installInsight(paths *pathMux) {
-	paths.Handle("/metrics", s.monitor.Metrics(Version(), append([]prometheus.Gatherer{s.gate.Metrics()}, s.cfg.Insight.StoreMetrics...)...))
+	paths.Handle("/metrics", s.monitor.Metrics(Version(), append([]prometheus.Gatherer{s.gate.Metrics(), s.aggregator.Metrics()}, s.cfg.Insight.StoreMetrics...)...))
+	slis.SLIMetrics{}.Install(paths)
 	paths.Handle(health.Path, health.Handler(s.report))
 	if !s.cfg.Insight.NoProfiles {
 		paths.HandleFunc("/debug/pprof/", pprof.Index)
@@ -42,12 +45,14 @@ func (s *server) installInsight(paths *pathMux) {
 }
 
 func (s *server) report(req *http.Request) (report health.Report) {
+	var asking sync.WaitGroup
 	if s.cfg.Insight.StoreReport != nil {
-		report = s.cfg.Insight.StoreReport()
+		asking.Go(func() { report = s.cfg.Insight.StoreReport() })
 	}
 	ctx, cancel := context.WithTimeout(req.Context(), storeCheckTimeout)
 	defer cancel()
-	if err := s.registry.Sync(ctx); err != nil {
+	err := s.registry.Sync(ctx)
+	if asking.Wait(); err != nil {
 		report.StoreError = err.Error()
 	}
 	report.Slowest, report.Webhooks = s.monitor.Slowest(), admission.FailingWebhooks()

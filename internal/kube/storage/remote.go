@@ -176,6 +176,9 @@ func call[Response any](ctx context.Context, r *Remote, method string, request a
 		// Reading the revision moves away from a silent member, so that later calls don't hang too.
 		defer time.AfterFunc(suspicion, func() { r.joinRead() }).Stop()
 	}
+	if parent := trace.Parent(ctx); parent != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, trace.ParentKey, parent)
+	}
 	response := new(Response)
 	return response, r.tryMembers(ctx, func(t *tenure) (again bool, err error) {
 		attempt := ctx
