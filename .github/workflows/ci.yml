@@ -4,7 +4,7 @@ permissions:
   contents: read
 jobs:
   ci:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
@@ -15,4 +15,6 @@ jobs:
       - uses: actions/setup-go@v5
         with: {go-version-file: keelson/go.mod, cache-dependency-path: "keelson/**/go.sum"}
       - uses: mamba-org/setup-micromamba@v2
+      # The tests of the manual make namespaces of their own.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: keelson/.ci/run
