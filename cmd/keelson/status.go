@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -46,7 +47,7 @@ The exit status is 1 if anything is wrong.`,
 		if err := printStatus(cmd.OutOrStdout(), *output, report, problems); err != nil || len(problems) == 0 {
 			return err
 		}
-		if *kubeconfig == "" && !cmd.Flags().Changed("endpoints") && len(report.Members) == 1 && report.Members[0].Error != "" {
+		if *kubeconfig == "" && !cmd.Flags().Changed("endpoints") && os.Getenv("ETCDCTL_ENDPOINTS") == "" && len(report.Members) == 1 && report.Members[0].Error != "" {
 			return errors.New("not healthy, or elsewhere: name a store with --endpoints, or a plane with --kubeconfig")
 		}
 		return errors.New("not healthy")

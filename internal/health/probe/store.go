@@ -15,6 +15,7 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/keelson/keelson/internal/health"
@@ -131,6 +132,8 @@ func (s *survey) ask(ctx context.Context, endpoint string) finding {
 		f.Leader, f.HasLeader = status.Leader == status.Header.MemberId, status.Leader != 0
 		f.Revision, f.Applied, f.Size, f.Quota = status.Header.Revision, status.RaftAppliedIndex, status.DbSize, status.DbSizeQuota
 		f.report.Alarms = alarmsIn(status.Errors)
+	case errors.Is(err, rpctypes.ErrUserEmpty):
+		f.Error = "it has authentication on: give --user, or a client certificate"
 	case ctx.Err() == nil:
 		f.Error = err.Error()
 	case f.ID != "":
