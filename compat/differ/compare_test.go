@@ -1,5 +1,3 @@
-//go:build slow
-
 package differ
 
 import (
@@ -53,7 +51,7 @@ func compare(pl *plan, p probe, want, got answer) map[aspect][]string {
 	found[warnings] = lacking(want.Warnings, got.Warnings)
 	switch p.step {
 	case "table":
-		found[tables] = differences("", wantBody, gotBody)
+		found[tables] = tableDifferences(want.Body, got.Body)
 	case "select":
 		count := func(list object) int { items, _ := list["items"].([]any); return len(items) }
 		found[objects] = differences("/items", count(wantBody), count(gotBody))
@@ -69,8 +67,15 @@ func compare(pl *plan, p probe, want, got answer) map[aspect][]string {
 		}
 		found[managers] = differences("", wantOwners, gotOwners)
 		found[objects] = differences("", wantBody, gotBody)
+		if bytes.Contains(want.Table, []byte(`"kind":"Table"`)) { // Some subresources have none.
+			found[tables] = tableDifferences(want.Table, got.Table)
+		}
 	}
 	return found
+}
+
+func tableDifferences(want, got []byte) []string {
+	return differences("", decode[object](drawnInCell.ReplaceAll(want, []byte("*"))), decode[object](drawnInCell.ReplaceAll(got, []byte("*"))))
 }
 
 // takeManagers removes an object's managedFields, and returns them by owner, since their order goes by the clock.
@@ -94,6 +99,8 @@ var (
 	chance = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|\d{4}-\d\d-\d\dT[\d:.]+Z|^(\d+[smhdy])+$|X509SHA256=\w+`)
 	// drawn are the places of values that each server picks for itself.
 	drawn = regexp.MustCompile(`/(resourceVersion|clusterIP|clusterIPs/\d|nodePort|healthCheckNodePort)$`)
+	// drawnInCell are the cluster IPs and node ports in a table.
+	drawnInCell = regexp.MustCompile(`\b10\.(9[6-9]|1[01]\d)\.\d+\.\d+|:3\d{4}/`)
 	// generated is a name made from the prefix that the tests use.
 	generated = regexp.MustCompile(`^(a+-?|A_|kube-api-access-)[a-z0-9]{5}$`)
 )

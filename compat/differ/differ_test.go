@@ -1,5 +1,3 @@
-//go:build slow
-
 package differ
 
 import (
@@ -20,6 +18,7 @@ var (
 	full     = flag.Bool("full", false, "send every mutation, and the platform's objects too")
 	only     = flag.String("samples", "", "regular expression for the samples to send, such as ^Service/")
 	open     = flag.Bool("open", false, "leave out the requests on which the servers agreed when they were last sent")
+	combined = flag.Int("combinations", 0, "with -full, how many random combinations of changes to add to each write of a sample")
 	wordings = flag.Bool("messages", false, "also fail where only the wording of an error differs")
 )
 
@@ -122,7 +121,7 @@ func (r *tally) follow(pl *plan, keelson *server, reference func() *server) {
 	}
 	want, s := recorded(pl, reference), keelson.open(pl)
 	for _, p := range pl.probes {
-		if p.writes() && want[p.name].Code >= 300 && !strings.HasPrefix(pl.name, "platform/") {
+		if p.writes() && want[p.name].Code >= 300 && pl.own() {
 			r.t.Errorf("%s isn't valid: %s: %.900s", pl.name, p.name, want[p.name].Body)
 		}
 		agreed[p.name] = r.add(pl, p, compare(pl, p, want[p.name], s.ask(p)))

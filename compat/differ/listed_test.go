@@ -1,5 +1,3 @@
-//go:build slow
-
 package differ
 
 import (
@@ -12,9 +10,7 @@ var deliberate = map[aspect][]*regexp.Regexp{
 	verdict: {
 		regexp.MustCompile(`^Job/indexed .*"/spec/completions":null.*\n-0\n\+422`),
 		regexp.MustCompile(`^Service/.*\n-500\n-.*([nN]odePort|allocate)`),
-		regexp.MustCompile(`^HorizontalPodAutoscaler/old .*\n-422\n-spec.metrics\[0\].object.target.value`),
 	},
-	tables: {regexp.MustCompile(`HorizontalPodAutoscaler/.*\n-/columnDefinitions/2/description .*\n.*$`)},
 }
 
 func listed(a aspect, report string) bool {

@@ -1,11 +1,11 @@
-//go:build slow
-
 package differ
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 )
@@ -21,6 +21,24 @@ type mutator struct {
 	// anew repeats the changes whose verdict may depend on the rest of the sample.
 	anew    bool
 	changes []change
+	// plausible are the changes that may well be valid.
+	plausible []change
+}
+
+// combinations returns n changes of several fields at once, for the rules that hold only in some contexts.
+// Each joins two or three changes, all plausible but for at most one. A greater n extends the series.
+func combinations(known definitions, s *schema, part object, given []change, seed string, n int) (combined []change) {
+	m := &mutator{definitions: known, made: map[string]bool{}, set: map[string]bool{}, plausible: slices.Clone(given)}
+	m.visitFields(place{}, part, m.resolve(s))
+	random := rand.New(rand.NewChaCha8(sha256.Sum256([]byte(seed))))
+	for range min(n, len(m.plausible)*len(m.plausible)/4) {
+		c := change{}
+		for _, from := range [][]change{m.changes, m.plausible, m.plausible, m.plausible}[random.IntN(2):][:2+random.IntN(2)] {
+			maps.Copy(c, from[random.IntN(len(from))])
+		}
+		combined = append(combined, c)
+	}
+	return combined
 }
 
 // A place is a pointer, and the same without indexes and the keys of maps.
@@ -50,8 +68,11 @@ func (m *mutator) each(at place, values ...any) {
 
 // inContext is once for a change that other fields may allow or forbid.
 func (m *mutator) inContext(at place, sort string, value any) {
-	if m.anew && !strings.HasPrefix(at.pointer, "/metadata") {
-		delete(m.made, m.scope+at.general+" "+sort)
+	if !strings.HasPrefix(at.pointer, "/metadata") {
+		m.plausible = append(m.plausible, change{at.pointer: value})
+		if m.anew {
+			delete(m.made, m.scope+at.general+" "+sort)
+		}
 	}
 	m.once(at, sort, value)
 }

@@ -1,5 +1,3 @@
-//go:build slow
-
 package differ
 
 import (
@@ -101,7 +99,7 @@ func (p *planner) plan(s *sample) *plan {
 		group = p.group(apiVersion)
 		pl.resource = group.resources[slices.IndexFunc(group.resources, func(r resource) bool { return r.Kind == kind && !strings.Contains(r.Name, "/") })]
 	}
-	own := !strings.HasPrefix(s.name, "platform/")
+	own := s.own()
 	mutate := func(step, scope string, part object) {
 		m := &mutator{definitions: group.definitions, made: p.made, set: p.set, scope: fmt.Sprint(own, apiVersion, kind, scope), anew: own}
 		if !s.unchanged {
@@ -110,6 +108,9 @@ func (p *planner) plan(s *sample) *plan {
 		if !p.made[m.scope] && own && s.definition == nil {
 			p.made[m.scope] = true
 			m.changes = append(m.changes, metadataChanges(step, apiVersion)...)
+		}
+		if own && !s.unchanged {
+			m.changes = append(m.changes, combinations(group.definitions, group.of(apiVersion, kind), part, s.try[step], s.id+step, *combined)...)
 		}
 		for _, c := range m.changes {
 			pl.add(probe{step: step, change: c, mutation: true})

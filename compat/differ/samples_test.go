@@ -1,5 +1,3 @@
-//go:build slow
-
 package differ
 
 import (
@@ -10,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -104,6 +101,9 @@ func (s *sample) tended() bool {
 	return kind == "FlowSchema" || kind == "CustomResourceDefinition" || kind == "APIService" && lookUp(s.manifest, "/spec/service") != nil
 }
 
+// own tells the samples in testdata from the platform's.
+func (s *sample) own() bool { return !strings.HasPrefix(s.name, "platform/") }
+
 // namespace is the sample's own, which its manifest calls $namespace.
 func (s *sample) namespace() string { return "n" + s.id }
 
@@ -115,16 +115,30 @@ func readAll(pattern string) (found []object) {
 }
 
 func ownSamples(folder string) (samples []*sample) {
-	rules := object{}
-	for _, file := range readAll("rules/*.yaml") {
-		maps.Copy(rules, file)
+	rules, definitions := readAll("rules/*.yaml"), map[string]object{}
+	for _, definition := range readAll("definitions/*.yaml") {
+		definitions[definedKind(definition)] = definition
 	}
 	for _, manifest := range readAll(filepath.Join(folder, "*.yaml")) {
 		s := newSample(manifest)
-		s.try = decode[map[string][]change](encode(rules[s.name]))
+		s.definition, s.try = definitions[groupKind(manifest)], map[string][]change{}
+		for _, file := range rules {
+			for step, changes := range decode[map[string][]change](encode(file[s.name])) {
+				s.try[step] = append(s.try[step], changes...)
+			}
+		}
 		samples = append(samples, s)
 	}
 	return samples
+}
+
+func groupKind(manifest object) string {
+	group, _, _ := strings.Cut(text(manifest, "/apiVersion"), "/")
+	return group + "/" + text(manifest, "/kind")
+}
+
+func definedKind(definition object) string {
+	return text(definition, "/spec/group") + "/" + text(definition, "/spec/names/kind")
 }
 
 func platformSamples(t *testing.T) (samples []*sample) {
@@ -135,12 +149,11 @@ func platformSamples(t *testing.T) (samples []*sample) {
 			s.name = "platform/" + s.name
 			clear(s.through)
 			kind := text(manifest, "/kind")
-			group, _, _ := strings.Cut(text(manifest, "/apiVersion"), "/")
-			s.definition = definitions[group+"/"+kind]
+			s.definition = definitions[groupKind(manifest)]
 			s.dryOnly = slices.Contains([]string{"CustomResourceDefinition", "APIService", "Namespace", "StorageClass", "IngressClass",
 				"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}, kind)
 			if kind == "CustomResourceDefinition" {
-				definitions[text(manifest, "/spec/group")+"/"+text(manifest, "/spec/names/kind")] = clone(manifest)
+				definitions[definedKind(manifest)] = clone(manifest)
 				s.unchanged = true // They run to a megabyte each. The samples in testdata have the same fields.
 			}
 			samples = append(samples, s)

@@ -1,5 +1,3 @@
-//go:build slow
-
 package differ
 
 import (
@@ -17,11 +15,15 @@ import (
 	"github.com/keelson/keelson/compat/harness"
 )
 
+const asTable = "application/json;as=Table;v=v1;g=meta.k8s.io"
+
 // An answer is a response as it came. The code is 0 if the server dropped the request.
 type answer struct {
 	Code     int
 	Warnings []string
 	Body     []byte
+	// Table is the result of an accepted dry run, as kubectl would list it.
+	Table []byte
 }
 
 type server struct {
@@ -56,7 +58,7 @@ func (s *server) send(method, path string, body object, header ...string) answer
 		return answer{Body: []byte("{}")}
 	}
 	defer func() { _ = resp.Body.Close() }()
-	return answer{resp.StatusCode, resp.Header.Values("Warning"), must(io.ReadAll(resp.Body))}
+	return answer{Code: resp.StatusCode, Warnings: resp.Header.Values("Warning"), Body: must(io.ReadAll(resp.Body))}
 }
 
 // await repeats a request until it succeeds, since the reference's caches follow its writes.
@@ -124,7 +126,7 @@ func (s *session) askOnce(p probe) answer {
 	case "get":
 		return s.send("GET", s.item, nil)
 	case "table":
-		return s.send("GET", s.item+"?includeObject=None", nil, "Accept", "application/json;as=Table;v=v1;g=meta.k8s.io")
+		return s.send("GET", s.item+"?includeObject=None", nil, "Accept", asTable)
 	case "select":
 		return s.send("GET", s.collection+"?fieldSelector="+p.query+",metadata.name="+text(s.manifest, "/metadata/name"), nil)
 	case "apply":
@@ -141,7 +143,12 @@ func (s *session) askOnce(p probe) answer {
 		path, body = s.item+"/"+p.step, merged(s.stored, s.through[p.step])
 	}
 	if p.change != nil {
-		return s.send(method, path+"?dryRun=All", p.change.on(body))
+		path, body = path+"?dryRun=All", p.change.on(body)
+		a := s.send(method, path, body)
+		if a.Code < 300 && p.step != "update" && s.own() && !s.tended() {
+			a.Table = s.send(method, path+"&includeObject=None", body, "Accept", asTable).Body
+		}
+		return a
 	}
 	a := s.send(method, path, body)
 	s.remember(a)

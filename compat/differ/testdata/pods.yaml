@@ -290,3 +290,28 @@ template:
     - {name: e, flocker: {datasetName: a, datasetUUID: ""}}
     - {name: f, portworxVolume: {volumeID: a, fsType: a, readOnly: true}}
     - {name: g, scaleIO: {gateway: a, system: a, secretRef: {name: a}, sslEnabled: true, protectionDomain: a, storagePool: a, storageMode: a, volumeName: a, fsType: a, readOnly: true}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: sidecar, finalizers: [a.io/b]}
+spec:
+  nodeName: n1
+  restartPolicy: Never
+  readinessGates: [{conditionType: a}]
+  initContainers:
+  - {name: s, image: i, restartPolicy: Always, resources: {limits: {cpu: "1", memory: 1Gi}}, readinessProbe: {tcpSocket: {port: 1}}}
+  - {name: d, image: i, resources: {limits: {cpu: "1", memory: 1Gi}}}
+  containers:
+  - {name: c, image: i, resources: {limits: {cpu: "1", memory: 1Gi}}}
+  - {name: e, image: i, resources: {limits: {cpu: "1", memory: 1Gi}}}
+status:
+  phase: Running
+  conditions: [{type: Initialized, status: "True"}, {type: a, status: "True"}]
+  initContainerStatuses: [{name: s, started: true, ready: true, restartCount: 2, state: {running: {}}}, {name: d, state: {terminated: {exitCode: 0}}}]
+  containerStatuses: [{name: c, ready: true, state: {running: {}}, resources: {}}, {name: e, state: {terminated: {exitCode: 0, reason: Completed}}}]
+through:
+  resize:
+    spec:
+      initContainers:
+      - {name: s, image: i, restartPolicy: Always, resources: {limits: {cpu: "2", memory: 1Gi}}}
+      - {name: d, image: i, resources: {limits: {cpu: "1", memory: 1Gi}}}
