@@ -123,10 +123,10 @@ func metricText(spec autoscalingv2.MetricSpec, status autoscalingv2.MetricStatus
 	case spec.Pods != nil:
 		return quantityText(ptr.Deref(status.Pods, autoscalingv2.PodsMetricStatus{}).Current.AverageValue) + "/" + spec.Pods.Target.AverageValue.String()
 	case spec.Resource != nil:
-		return usageText(spec.Resource.Name, spec.Resource.Target, ptr.Deref(status.Resource, autoscalingv2.ResourceMetricStatus{}).Current)
+		return usageText(spec.Resource.Name, spec.Resource.Target, ptr.Deref(status.Resource, autoscalingv2.ResourceMetricStatus{}).Current, status.Resource != nil)
 	case spec.ContainerResource != nil:
 		current := ptr.Deref(status.ContainerResource, autoscalingv2.ContainerResourceMetricStatus{}).Current
-		return usageText(spec.ContainerResource.Name, spec.ContainerResource.Target, current)
+		return usageText(spec.ContainerResource.Name, spec.ContainerResource.Target, current, status.ContainerResource != nil)
 	}
 	return "<unknown type>"
 }
@@ -138,7 +138,10 @@ func valueText(target autoscalingv2.MetricTarget, current autoscalingv2.MetricVa
 	return fmt.Sprintf("%s/%s", quantityText(current.Value), target.Value)
 }
 
-func usageText(name corev1.ResourceName, target autoscalingv2.MetricTarget, current autoscalingv2.MetricValueStatus) string {
+func usageText(name corev1.ResourceName, target autoscalingv2.MetricTarget, current autoscalingv2.MetricValueStatus, reported bool) string {
+	if target.AverageValue != nil && reported { // A report without the value shows as <nil>.
+		return fmt.Sprintf("%s: %s/%s", name, current.AverageValue, target.AverageValue)
+	}
 	if target.AverageValue != nil {
 		return fmt.Sprintf("%s: %s/%s", name, quantityText(current.AverageValue), target.AverageValue)
 	}

@@ -25,7 +25,10 @@ const (
 )
 
 func dropV1Annotations(annotations map[string]string) {
-	for _, key := range []string{metricsAnnotation, currentMetricsAnnotation, conditionsAnnotation, behaviorAnnotation} {
+	for _, key := range []string{
+		metricsAnnotation, currentMetricsAnnotation, conditionsAnnotation, behaviorAnnotation,
+		"autoscaling.alpha.kubernetes.io/scale-up-tolerance", "autoscaling.alpha.kubernetes.io/scale-down-tolerance",
+	} {
 		delete(annotations, key)
 	}
 }

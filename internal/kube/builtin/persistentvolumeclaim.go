@@ -60,7 +60,7 @@ func prepareVolumeClaim(r *kind.Request, c, old *volumeClaim) {
 	keepStatus(r, c, old)
 	kind.FillZero(&c.Status.Phase, corev1.ClaimPending)
 	spec := &c.Spec
-	if isRemote(spec.DataSourceRef) && (old == nil || !isRemote(old.Spec.DataSourceRef)) {
+	if isRemote(spec.DataSourceRef) && (old == nil || old.Spec.DataSourceRef == nil) {
 		spec.DataSourceRef = nil // CrossNamespaceVolumeDataSource is off.
 	}
 	// dataSource alone has always ignored what it doesn't know.

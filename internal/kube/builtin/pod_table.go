@@ -136,7 +136,7 @@ func (s *podSummary) addInitContainers(p *corev1.Pod) (ofSidecars podRestarts, d
 
 // addContainers goes backwards, so that the first container's state is the one shown.
 func (s *podSummary) addContainers(p *corev1.Pod) {
-	running, failure := false, ""
+	running := false
 	for i := len(p.Status.ContainerStatuses) - 1; i >= 0; i-- {
 		c := &p.Status.ContainerStatuses[i]
 		s.restarts.add(c)
@@ -144,22 +144,17 @@ func (s *podSummary) addContainers(p *corev1.Pod) {
 		case waiting != nil && waiting.Reason != "":
 			s.status = waiting.Reason
 		case end != nil:
-			if s.status = containerEnd(end); end.ExitCode != 0 {
-				failure = s.status
-			}
+			s.status = containerEnd(end)
 		case c.Ready && c.State.Running != nil:
 			running = true
 			s.ready++
 		}
 	}
-	switch {
-	case s.status != "Completed":
-	case running && podIs(p, corev1.PodReady):
-		s.status = "Running"
-	case failure != "":
-		s.status = failure
-	case running:
+	if s.status == "Completed" && running {
 		s.status = "NotReady"
+		if podIs(p, corev1.PodReady) {
+			s.status = "Running"
+		}
 	}
 }
 

@@ -23,9 +23,14 @@ func validateCRD(e *kind.Errors, obj, old *crd) {
 		obj, old = withBareSchemas(obj), withBareSchemas(old)
 	}
 	errs, err := libraryErrors(obj, old)
-	if slices.ContainsFunc(errs, mayBeOfLaterLevel) {
+	if slices.ContainsFunc(errs, func(err *field.Error) bool { return strings.Contains(err.Field, ".anyOf[") }) {
+		// An example keeps the library from recognising the anyOf that spells out int-or-string.
+		obj = dropExamples(obj.DeepCopy())
+		errs, err = libraryErrors(obj, old)
+	}
+	if slices.ContainsFunc(errs, isRangeError) {
 		// Dropping these errors would not do: the library checks no rules once a default has failed.
-		errs, err = libraryErrors(withLevelChecks(obj), withLevelChecks(old))
+		errs, err = libraryErrors(withoutRanges(obj), withoutRanges(old))
 	}
 	if err != nil {
 		e.Invalid(field.NewPath("spec", "versions"), field.OmitValueType{}, err.Error())
@@ -38,7 +43,7 @@ func validateCRD(e *kind.Errors, obj, old *crd) {
 }
 
 func libraryErrors(obj, old *crd) (field.ErrorList, error) {
-	internal, err := toInternal(obj)
+	internal, err := toInternal(withCheckableSelectors(obj))
 	if err != nil {
 		return nil, err
 	}
@@ -52,17 +57,27 @@ func libraryErrors(obj, old *crd) (field.ErrorList, error) {
 	return crdvalidation.ValidateCustomResourceDefinitionUpdate(context.Background(), internal, internalOld), nil
 }
 
-func mayBeOfLaterLevel(err *field.Error) bool {
-	return isRangeError(err) || strings.Contains(err.Field, ".anyOf[")
+// withCheckableSelectors returns a shallow copy of obj without the selectable fields of any schema
+// that has no structure. The library refuses such a schema, but panics as it looks for those fields.
+func withCheckableSelectors(obj *crd) *crd {
+	checkable := *obj
+	checkable.Spec.Versions = slices.Clone(obj.Spec.Versions)
+	for i := range checkable.Spec.Versions {
+		if version := &checkable.Spec.Versions[i]; len(version.SelectableFields) > 0 {
+			if _, err := structureOf(version); err != nil {
+				version.SelectableFields = nil
+			}
+		}
+	}
+	return &checkable
 }
 
-// withLevelChecks returns a copy of obj that can't fail the checks that only the library makes:
-// of a default's numeric range, and of an example in the anyOf that spells out int-or-string.
-func withLevelChecks(obj *crd) *crd {
+// withoutRanges returns a copy of obj whose defaults can't fail the library's checks of numeric ranges.
+func withoutRanges(obj *crd) *crd {
 	if obj == nil {
 		return nil
 	}
-	obj = dropExamples(obj.DeepCopy())
+	obj = obj.DeepCopy()
 	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
 		if s.Type == "integer" {
 			s.Minimum, s.Maximum = wholeBound(s.Minimum), wholeBound(s.Maximum)

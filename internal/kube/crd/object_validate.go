@@ -149,7 +149,9 @@ func (c *check) celRules() {
 // voidsRules reports whether an error breaks what the rules' types and estimated costs rely on.
 func voidsRules(err *field.Error) bool {
 	switch err.Type {
-	case field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid:
+	case field.ErrorTypeRequired: // At this level, what an owner reference lacks is "invalid".
+		return !strings.Contains(err.Field, "metadata.ownerReferences[")
+	case field.ErrorTypeNotSupported, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid:
 		return true
 	}
 	return false

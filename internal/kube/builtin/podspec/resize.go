@@ -90,7 +90,11 @@ func resizedContainers(e *kind.Errors, spec *field.Path, list string, containers
 			e.Forbidden(at.Child("resources", "limits"), "resource limits cannot be removed")
 		}
 		if !equal(unresizable(now.Resources), unresizable(was.Resources)) || !slices.Equal(now.ResizePolicy, was.ResizePolicy) {
-			e.Forbidden(spec, "only cpu and memory resources are mutable")
+			whose := ""
+			if list == "initContainers" {
+				whose = " for sidecar containers"
+			}
+			e.Forbidden(spec, "only cpu and memory resources"+whose+" are mutable")
 		}
 	}
 }
