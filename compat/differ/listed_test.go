@@ -9,7 +9,15 @@ import (
 var deliberate = map[aspect][]*regexp.Regexp{
 	verdict: {
 		regexp.MustCompile(`^Job/indexed .*"/spec/completions":null.*\n-0\n\+422`),
+		regexp.MustCompile(`^CronJob/.*"/spec/schedule":"TZ=UTC".*\n-0\n\+422`),
+		regexp.MustCompile(`^CronJob/.* status .*finalizers.*\n-200\n\+422`),
+		regexp.MustCompile(`^CustomResourceDefinition/widgets.*\n-0\n\+422`),
 		regexp.MustCompile(`^Service/.*\n-500\n-.*([nN]odePort|allocate)`),
+	},
+	tables: {regexp.MustCompile(`^HorizontalPodAutoscaler/old .*"name\\":\\"cpu.*\n-/rows/0/cells/2 `)},
+	causes: {
+		regexp.MustCompile(`^Job/.*\n-.*values\[200\]`),
+		regexp.MustCompile(`^Pod/.* resize .*/resources/claims.*\n\+spec FieldValueForbidden`),
 	},
 }
 
