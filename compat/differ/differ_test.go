@@ -41,6 +41,9 @@ func TestKindsAnswerAsOnTheReference(t *testing.T) {
 }
 
 func TestDualStackServicesAnswerAsOnTheReference(t *testing.T) {
+	if !*full {
+		t.Skip("starts two more servers: give -full")
+	}
 	const ranges = "--service-cluster-ip-range=10.96.0.0/12,fd00::/112"
 	keelson := connect(t, harness.StartAPIServer(t, []string{harness.Keelson(t), "apiserver"}, harness.StartEtcd(t, "--unsafe-no-fsync").URL, ranges))
 	reference := sync.OnceValue(func() *server { return connect(t, harness.StartReference(t, ranges)) })
