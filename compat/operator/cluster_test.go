@@ -207,7 +207,8 @@ func (c *cluster) kill(members ...string) {
 // crash ends a member's process, which its kubelet then starts again.
 func (c *cluster) crash(member string) {
 	pod := c.pod(member)
-	run(c.T, "../rig/rig", "node", strings.TrimPrefix(pod.Spec.NodeName, "n"), "ctr", "-n", "k8s.io", "tasks", "kill", "--signal=SIGKILL",
+	node := strings.TrimSpace(string(must(os.ReadFile(os.Getenv("RIG_DIR") + "/" + pod.Spec.NodeName + "/pid"))))
+	run(c.T, "ctr", "--address=/proc/"+node+"/root/run/containerd/containerd.sock", "-n", "k8s.io", "tasks", "kill", "--signal=SIGKILL",
 		strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://"))
 	c.await("the crash to be noticed", func() bool { return !c.ready() })
 }

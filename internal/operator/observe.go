@@ -21,6 +21,9 @@ import (
 const defaultRecoverAfter = time.Minute
 
 func (r *round) observe(ctx context.Context) (err error) {
+	if why := r.cluster.Spec.Pod.Unreadable; why != "" {
+		return fmt.Errorf("spec.pod: %s", why)
+	}
 	if r.creds, err = r.loadCredentials(ctx, r.cluster); err != nil {
 		return err
 	}

@@ -125,6 +125,8 @@ func (p plane) badSpecs(t *testing.T) {
 		cluster("backup: {gcs: {path: x}}"):                               "GCS storage",
 		cluster("backup: {storageType: S3}"):                              "spec.backup.s3",
 		cluster("backup: {maxBackups: -1}"):                               "spec.backup.maxBackups",
+		cluster("backup: {maxBackups: 9999999999}"):                       "spec.backup.maxBackups",
+		cluster("recovery: {afterSecond: 9999999999}"):                    "spec.recovery.afterSecond",
 		cluster("restore: {backupClusterName: other}"):                    "spec.restore",
 		cluster("backup: {}, restore: {backupClusterName: ../other}"):     "spec.restore.backupClusterName",
 		cluster("recovery: {policy: Sometimes}"):                          "spec.recovery.policy",
@@ -135,13 +137,14 @@ func (p plane) badSpecs(t *testing.T) {
 		cluster("pod: {etcdEnv: [{name: ETCD_DATA_DIR, value: /}]}"):      "spec.pod.etcdEnv",
 		cluster("pod: {busyboxImage: b, DNSTimeoutInSecond: 1}"):          "",
 
-		backup("storageType: OSS, oss: {path: x}"):                       `"OSS"`,
-		backup("storageType: S3, abs: {path: x}, " + s3):                 "ABS storage",
-		backup("storageType: S3, s3: {path: bucket, awsSecret: a}"):      "spec.s3.path",
-		backup("storageType: S3, s3: {path: bucket/../x, awsSecret: a}"): "spec.s3.path",
-		backup("storageType: S3, s3: {path: bucket/x, awsSecret: ns/a}"): "spec.s3.awsSecret",
-		object("EtcdRestore", "r", "backupStorageType: GCS, "+s3):        `"GCS"`,
-		object("EtcdRestore", "r", "backupStorageType: S3, "+s3):         "spec.etcdCluster",
+		backup("storageType: OSS, oss: {path: x}"):                                    `"OSS"`,
+		backup("storageType: S3, backupPolicy: {timeoutInSecond: 9999999999}, " + s3): "timeoutInSecond",
+		backup("storageType: S3, abs: {path: x}, " + s3):                              "ABS storage",
+		backup("storageType: S3, s3: {path: bucket, awsSecret: a}"):                   "spec.s3.path",
+		backup("storageType: S3, s3: {path: bucket/../x, awsSecret: a}"):              "spec.s3.path",
+		backup("storageType: S3, s3: {path: bucket/x, awsSecret: ns/a}"):              "spec.s3.awsSecret",
+		object("EtcdRestore", "r", "backupStorageType: GCS, "+s3):                     `"GCS"`,
+		object("EtcdRestore", "r", "backupStorageType: S3, "+s3):                      "spec.etcdCluster",
 	} {
 		if _, err := p.create(t, text, client.DryRunAll); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngot %v, want %q", text, err, want)
@@ -171,6 +174,7 @@ func (p plane) badChanges(t *testing.T) {
 func (p plane) rounds(t *testing.T) {
 	config := rest.CopyConfig(p.config)
 	config.Impersonate.UserName = "system:serviceaccount:keelson-system:keelson-operator"
+	must(p.create(t, object("EtcdCluster", "unreadable", "size: 1, pod: {resources: {limits: {cpu: '1e0.5'}}}")))
 	inherited := must(p.create(t, object("EtcdBackup", "inherited", "etcdEndpoints: ['http://c:2379'], storageType: S3, "+s3)))
 	check(p.Status().Patch(t.Context(), inherited, client.RawPatch(types.MergePatchType, []byte(`{"status": {"succeeded": true}}`))))
 	ctx, stop := context.WithCancel(t.Context())
@@ -190,6 +194,7 @@ func (p plane) rounds(t *testing.T) {
 		ready := meta.FindStatusCondition(wrong.Status.Conditions, api.Ready)
 		return ready != nil && ready.ObservedGeneration == 1 && strings.Contains(ready.Message, `"absent" not found`)
 	})
+	p.await(t, &wrong, "unreadable", func() bool { return strings.HasPrefix(wrong.Status.Reason, "spec.pod: ") })
 	var seed corev1.Pod
 	p.await(t, &seed, "good-0000", nil)
 	if seed.Labels["etcd_node"] != "good-0000" || seed.Labels[servingLabel] != "" || len(seed.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) != 1 {

@@ -75,12 +75,15 @@ type BackupSpec struct {
 type BackupPolicy struct {
 	// TimeoutInSecond bounds one backup: an hour by default.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	TimeoutInSecond int32 `json:"timeoutInSecond,omitempty"`
 	// BackupIntervalInSecond repeats the backup, as <path>_v<revision>_<time>. 0 takes one, at the path itself.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	BackupIntervalInSecond int32 `json:"backupIntervalInSecond,omitempty"`
 	// MaxBackups is how many periodic backups are kept. 0 keeps all.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxBackups int32 `json:"maxBackups,omitempty"`
 }
 

@@ -3,6 +3,7 @@ package api
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
 )
 
 // EtcdCluster is a store cluster, of etcd or Keelson images, that the operator keeps alive.
@@ -99,6 +100,18 @@ type PodPolicy struct {
 	BusyboxImage string `json:"busyboxImage,omitempty"`
 	// DNSTimeoutInSecond is accepted and has no effect.
 	DNSTimeoutInSecond int64 `json:"DNSTimeoutInSecond,omitempty"`
+	// Unreadable says why the rest could not be decoded.
+	Unreadable string `json:"-"`
+}
+
+// UnmarshalJSON never fails. The schemas of Kubernetes' types admit values that the types cannot hold,
+// and one cluster with such a value would fail the list of all.
+func (p *PodPolicy) UnmarshalJSON(text []byte) error {
+	type fields PodPolicy
+	if err := json.Unmarshal(text, (*fields)(p)); err != nil {
+		*p = PodPolicy{Unreadable: err.Error()}
+	}
+	return nil
 }
 
 // TLSPolicy says where certificates come from.
@@ -136,9 +149,11 @@ type MemberSecrets struct {
 type ClusterBackup struct {
 	// +kubebuilder:default=1800
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	BackupIntervalInSecond int32 `json:"backupIntervalInSecond,omitempty"`
 	// MaxBackups is how many are kept. 0 keeps all.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxBackups int32 `json:"maxBackups,omitempty"`
 	// +kubebuilder:default=PersistentVolume
 	// +kubebuilder:validation:Enum=S3;PersistentVolume
@@ -152,6 +167,7 @@ type ClusterBackup struct {
 type BackupVolume struct {
 	// VolumeSizeInMB is 8192 by default.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	VolumeSizeInMB int32 `json:"volumeSizeInMB,omitempty"`
 	// +kubebuilder:validation:MaxLength=253
 	StorageClass string `json:"storageClass,omitempty"`
@@ -173,5 +189,6 @@ type RecoveryPolicy struct {
 	Policy string `json:"policy,omitempty"`
 	// AfterSecond is how long quorum must have been lost: 60 by default.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	AfterSecond *int32 `json:"afterSecond,omitempty"`
 }

@@ -66,17 +66,20 @@ spec:
                     description: BackupIntervalInSecond repeats the backup, as <path>_v<revision>_<time>.
                       0 takes one, at the path itself.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   maxBackups:
                     description: MaxBackups is how many periodic backups are kept.
                       0 keeps all.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   timeoutInSecond:
                     description: 'TimeoutInSecond bounds one backup: an hour by default.'
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                 type: object

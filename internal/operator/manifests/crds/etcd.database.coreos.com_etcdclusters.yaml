@@ -125,6 +125,7 @@ spec:
                   backupIntervalInSecond:
                     default: 1800
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
                   gcs:
@@ -138,6 +139,7 @@ spec:
                   maxBackups:
                     description: MaxBackups is how many are kept. 0 keeps all.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   oss:
@@ -158,6 +160,7 @@ spec:
                       volumeSizeInMB:
                         description: VolumeSizeInMB is 8192 by default.
                         format: int32
+                        maximum: 2147483647
                         minimum: 1
                         type: integer
                     type: object
@@ -1604,6 +1607,7 @@ spec:
                     description: 'AfterSecond is how long quorum must have been lost:
                       60 by default.'
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   policy:
