@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,6 +19,14 @@ const maxRoutes = 10_000
 
 // latencyBuckets has the bounds that Kubernetes' objectives use (1, 5 and 30 s), and few others: each is a line for every route.
 var latencyBuckets = []float64{0.005, 0.025, 0.1, 0.4, 1, 5, 30}
+
+// A route's histograms are 4 KB of text, and controllers list and empty every resource once. So past timedSweeps such routes,
+// one is timed under its verb and scope alone, until it has had busyAfter requests or one of notableDuration.
+const (
+	timedSweeps     = 50
+	busyAfter       = 20
+	notableDuration = time.Second
+)
 
 const hour, day = 3600, 24 * 3600
 
@@ -32,6 +41,8 @@ type requestMetrics struct {
 	streams      *prometheus.GaugeVec
 	inflight     *prometheus.GaugeVec
 	certificates prometheus.Histogram
+
+	sweeps atomic.Int32 // that have histograms
 
 	mu     sync.RWMutex
 	routes map[route]*series
@@ -77,6 +88,8 @@ type series struct {
 	inflight              prometheus.Gauge
 	totals                sync.Map // code → prometheus.Counter
 	duration, sliDuration func() prometheus.Observer
+	timed                 atomic.Bool
+	untimed               atomic.Int32 // requests before that
 }
 
 func (m *requestMetrics) seriesOf(r route) *series {
@@ -115,14 +128,29 @@ func (s *series) observe(code int, took, waited time.Duration) {
 	if code == http.StatusUnauthorized || code == http.StatusForbidden {
 		return // Or anyone could make the server keep histograms for every route.
 	}
-	s.duration().Observe(took.Seconds())
+	timer := s.timer(took)
+	timer.duration().Observe(took.Seconds())
 	if s.dryRun == "" {
-		s.sliDuration().Observe((took - waited).Seconds())
+		timer.sliDuration().Observe((took - waited).Seconds())
 	}
 	// An eviction's 429 is its answer, not a sign of load.
 	if code == http.StatusGatewayTimeout || code == http.StatusTooManyRequests && s.subresource != "eviction" {
 		s.all.terminations.WithLabelValues(s.labels(strconv.Itoa(code))...).Inc()
 	}
+}
+
+// timer returns the series whose histograms get a request.
+func (s *series) timer(took time.Duration) *series {
+	if !s.sweeps() || s.timed.Load() {
+		return s
+	}
+	if s.all.sweeps.Load() >= timedSweeps && took < notableDuration && s.untimed.Add(1) < busyAfter {
+		return s.all.seriesOf(route{verb: s.verb, scope: s.scope, component: s.component, dryRun: s.dryRun})
+	}
+	if s.timed.CompareAndSwap(false, true) {
+		s.all.sweeps.Add(1)
+	}
+	return s
 }
 
 // stream counts a stream as open until end is called.

@@ -26,6 +26,9 @@ func (r route) labels(more ...string) []string {
 	return append([]string{r.verb, r.group, r.version, r.resource, r.subresource, r.scope, r.component}, more...)
 }
 
+// sweeps reports whether the route is for a whole collection.
+func (r route) sweeps() bool { return r.resource != "" && r.scope != "resource" }
+
 // kind is the label request_kind.
 func (r route) kind() string {
 	if r.verb == http.MethodGet || r.verb == "LIST" {

@@ -15,6 +15,7 @@ import (
 	"github.com/munnerz/goautoneg"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 const jsonType = "application/json"
@@ -41,6 +42,7 @@ func (h *handler) edition() *edition {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	defer trace.Mark(req.Context(), trace.Encoding)
 	e := h.edition()
 	switch path := req.URL.Path; path {
 	case "/openapi/v2":

@@ -1,0 +1,138 @@
+package manual
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/keelson/keelson/compat/harness"
+)
+
+// A tour is a walk through the manual. A stop is "page.md#Heading", for the shell blocks
+// right under that heading, or else a command that the text asks for in words.
+var tours = map[string]struct {
+	stops []string
+	want  []string
+}{
+	"the first screen": {
+		stops: []string{"../README.md#Run it", "monitoring.md#Is it healthy?", "monitoring.md#Metrics"},
+		want:  []string{"configmap/greeting created", "LAST SYNC", "apiserver_request_total{"},
+	},
+	"a plane with flags": {
+		stops: []string{"up.md#For other machines", "kubectl --kubeconfig .keelson/kubeconfig --tls-server-name plane.example.com get namespaces"},
+		want:  []string{"kube-system"},
+	},
+	"three members": {
+		stops: []string{"cluster.md#Three members"},
+		want:  []string{"127.0.0.1:32379 is healthy"},
+	},
+	"a backup": {
+		stops: []string{
+			"cluster.md#One member", "backup.md#Back up", "kill %1; wait", "backup.md#Restore", "etcdctl get greeting",
+		},
+		want: []string{"TOTAL KEYS", "greeting\nhello"},
+	},
+	"an API server, and a look into its backup": {
+		stops: []string{
+			"apiserver.md#Running `keelson apiserver`",
+			`export K="kubectl --server=https://127.0.0.1:6443 --certificate-authority=certs/apiserver.crt --token=$(cut -d, -f1 tokens.csv)"`,
+			"$K create namespace shop", "$K create deployment web -n shop --image=web:1", "keelson snapshot save nightly.db", "kill %1 %2; wait",
+			"open-a-snapshot.md#Looking inside a backup",
+		},
+		want: []string{"kube-node-lease", "image: web:1"},
+	},
+	"installing": {
+		stops: []string{"install.md#Check it", "install.md#In place of another program"},
+		want:  []string{"Kubernetes API 1.34", "etcd Version: 3.7"},
+	},
+}
+
+// A reader waits for a server's first line before the next command. The script instead tries that command until it works.
+const preamble = `set -o pipefail
+again() { [ $SECONDS -lt 150 ] && sleep 0.2 || { echo "this failed: $1"; exit 1; }; }
+`
+
+// stands puts the binary under test, in the background, for the one that Go would build in the first terminal.
+var stands = strings.NewReplacer("go run ./cmd/keelson up", "keelson up &")
+
+func TestPages(t *testing.T) {
+	tools := t.TempDir()
+	harness.Check(t, os.Symlink(harness.Keelson(t), filepath.Join(tools, "keelson")))
+	path := strings.Join([]string{tools, filepath.Dir(harness.Reference(t, "kubectl")), os.Getenv("PATH")}, ":")
+	for name, tour := range tours {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			script := preamble
+			for _, stop := range tour.stops {
+				for _, command := range commandsAt(t, stop) {
+					if strings.Contains(command+"\n", "&\n") {
+						script += command + "\n"
+					} else {
+						script += fmt.Sprintf("until %s\ndo again %q; done\n", command, stop)
+					}
+				}
+			}
+			cmd := exec.CommandContext(t.Context(), harness.Must(os.Executable())(t))
+			cmd.Dir = t.TempDir()
+			cmd.Env = []string{"PATH=" + path, "HOME=" + cmd.Dir, scriptVariable + "=" + script}
+			cmd.SysProcAttr = &syscall.SysProcAttr{
+				Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET | syscall.CLONE_NEWPID,
+				UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+				GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+			}
+			out, err := cmd.CombinedOutput()
+			for _, want := range tour.want {
+				if err != nil || !strings.Contains(string(out), want) {
+					t.Fatalf("want %q, got %v and:\n%s", want, err, out[max(0, len(out)-4000):])
+				}
+			}
+		})
+	}
+}
+
+var (
+	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+	// A command goes on over the lines that are indented, and to the end of its loop.
+	shellCommand = regexp.MustCompile(`(?m)^\S.*(?:\n(?: .*|done))*`)
+)
+
+func commandsAt(t *testing.T, stop string) (commands []string) {
+	page, heading, isPage := strings.Cut(stop, ".md#")
+	if !isPage {
+		return []string{stop}
+	}
+	_, section, _ := strings.Cut(string(harness.Must(os.ReadFile(filepath.Join("../../docs", page+".md")))(t)), "# "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n##")
+	for _, block := range shellBlock.FindAllStringSubmatch(section, -1) {
+		commands = append(commands, shellCommand.FindAllString(stands.Replace(block[1]), -1)...)
+	}
+	if len(commands) == 0 {
+		t.Fatalf("there are no commands at %s", stop)
+	}
+	return commands
+}
+
+const scriptVariable = "KEELSON_TEST_SCRIPT"
+
+// TestMain is also the first process of a tour's namespaces. It switches loopback on, and becomes the shell.
+func TestMain(m *testing.M) {
+	script := os.Getenv(scriptVariable)
+	if script == "" {
+		os.Exit(m.Run())
+	}
+	socket, errSocket := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	loopback, _ := unix.NewIfreq("lo") // The name is short enough.
+	loopback.SetUint16(unix.IFF_UP)
+	if err := cmp.Or(errSocket, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)); err != nil {
+		panic(err)
+	}
+	panic(syscall.Exec("/bin/bash", []string{"bash", "-c", script}, os.Environ()))
+}
