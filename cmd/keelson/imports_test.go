@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 const module = "github.com/keelson/keelson/"
@@ -55,7 +57,7 @@ func within(path string, roots []string) bool {
 func TestImportDirections(t *testing.T) {
 	list := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../../...")
 	list.Stderr = t.Output()
-	for line := range strings.Lines(string(must(list.Output()))) {
+	for line := range strings.Lines(string(must.Get(list.Output()))) {
 		fields := strings.Fields(line)
 		importer, imports := fields[0], fields[1:]
 		for _, rule := range importRules {

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 func helpOf(program string, args ...string) string {
@@ -16,7 +18,7 @@ func helpOf(program string, args ...string) string {
 	cmd := commandFor(program)
 	cmd.SetArgs(append(args, "--help"))
 	cmd.SetOut(&out)
-	check(cmd.Execute())
+	must.Do(cmd.Execute())
 	return out.String()
 }
 
@@ -38,8 +40,8 @@ func TestHelpEndsInAnExample(t *testing.T) {
 
 func pages() map[string]string {
 	texts := map[string]string{}
-	for _, path := range append(must(filepath.Glob("../../docs/*.md")), "../../README.md") {
-		texts[path] = string(must(os.ReadFile(path)))
+	for _, path := range append(must.Get(filepath.Glob("../../docs/*.md")), "../../README.md") {
+		texts[path] = string(must.Get(os.ReadFile(path)))
 	}
 	return texts
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // TestMain lets the test binary stand in for keelson, so that tests can send it real signals.
@@ -21,7 +23,7 @@ func TestMain(m *testing.M) {
 }
 
 func keelson(t *testing.T, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), must(os.Executable()), args...)
+	cmd := exec.CommandContext(t.Context(), must.Get(os.Executable()), args...)
 	cmd.Env = append(os.Environ(), "KEELSON_TEST_MAIN=1")
 	return cmd
 }
@@ -36,10 +38,10 @@ type process struct {
 
 func background(t *testing.T, args ...string) process {
 	p := process{keelson(t, args...), filepath.Join(t.TempDir(), "log")}
-	log := must(os.Create(p.logFile))
+	log := must.Get(os.Create(p.logFile))
 	p.Stdout, p.Stderr = log, log
-	check(p.Start())
-	check(log.Close())
+	must.Do(p.Start())
+	must.Do(log.Close())
 	t.Cleanup(func() {
 		if kill(p.Cmd); t.Failed() {
 			t.Logf("keelson %s logged:\n%s", args[0], p.log())
@@ -48,7 +50,7 @@ func background(t *testing.T, args ...string) process {
 	return p
 }
 
-func (p process) log() string { return string(must(os.ReadFile(p.logFile))) }
+func (p process) log() string { return string(must.Get(os.ReadFile(p.logFile))) }
 
 // startMembers founds a store with a member for each name, and returns their client URLs.
 func startMembers(t *testing.T, names []string, flags ...string) (members []process, urls []string) {
@@ -70,7 +72,7 @@ func startMembers(t *testing.T, names []string, flags ...string) (members []proc
 
 func freeAddresses(n int) (addresses []string) {
 	for range n {
-		listener := must(net.Listen("tcp", anyPort))
+		listener := must.Get(net.Listen("tcp", anyPort))
 		defer func() { _ = listener.Close() }()
 		addresses = append(addresses, listener.Addr().String())
 	}

@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/pki"
 )
 
@@ -55,7 +56,7 @@ func (c *collector) spans() string {
 func startCollector(t *testing.T) (c *collector, address string) {
 	t.Setenv("OTEL_BSP_SCHEDULE_DELAY", "50")
 	c = &collector{}
-	server, listener := grpc.NewServer(), must(net.Listen("tcp", anyPort))
+	server, listener := grpc.NewServer(), must.Get(net.Listen("tcp", anyPort))
 	collectorpb.RegisterTraceServiceServer(server, c)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
@@ -66,11 +67,11 @@ func startCollector(t *testing.T) (c *collector, address string) {
 func startAPIServer(t *testing.T, store, collector string) (server process, kubeconfig string) {
 	dir, address := t.TempDir(), freeAddresses(1)[0]
 	write := func(name, text string) string {
-		check(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		must.Do(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 		return filepath.Join(dir, name)
 	}
 	key := filepath.Join(dir, "sa.key")
-	must(pki.OpenKey(key))
+	must.Get(pki.OpenKey(key))
 	server = background(t, "apiserver", "--etcd-servers", store, "--cert-dir", dir,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port", strings.TrimPrefix(address, "127.0.0.1:"),
 		"--service-account-issuer=https://test", "--service-account-key-file", key, "--service-account-signing-key-file", key,
@@ -116,14 +117,14 @@ func TestASlowRequestIsFollowedIntoTheStore(t *testing.T) {
 	members, urls := startMembers(t, []string{"only"},
 		"--enable-distributed-tracing", "--distributed-tracing-address", address, "--warning-unary-request-duration=1ns")
 	server, kubeconfig := startAPIServer(t, urls[0], address)
-	config := must(clientcmd.BuildConfigFromFlags("", kubeconfig))
-	admin := must(kubernetes.NewForConfig(config))
+	config := must.Get(clientcmd.BuildConfigFromFlags("", kubeconfig))
+	admin := must.Get(kubernetes.NewForConfig(config))
 	config.BearerToken = "guest"
-	guest := must(kubernetes.NewForConfig(config))
-	must(admin.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(t.Context(), slowAndBrokenWebhooks(t), metav1.CreateOptions{}))
+	guest := must.Get(kubernetes.NewForConfig(config))
+	must.Get(admin.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(t.Context(), slowAndBrokenWebhooks(t), metav1.CreateOptions{}))
 
-	check(guest.RESTClient().Get().AbsPath("/version").SetHeader("traceparent", "00-"+guestsTrace+"-0123456789abcdef-01").Do(t.Context()).Error())
-	check(admin.CoreV1().RESTClient().Post().Namespace("default").Resource("configmaps").SetHeader("Content-Type", "application/json").
+	must.Do(guest.RESTClient().Get().AbsPath("/version").SetHeader("traceparent", "00-"+guestsTrace+"-0123456789abcdef-01").Do(t.Context()).Error())
+	must.Do(admin.CoreV1().RESTClient().Post().Namespace("default").Resource("configmaps").SetHeader("Content-Type", "application/json").
 		Body([]byte(`{"metadata":{"name":"a"}}`)).SetHeader("traceparent", "00-"+adminsTrace+"-0123456789abcdef-01").Do(t.Context()).Error())
 
 	var want []string

@@ -19,18 +19,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/keelson/keelson/internal/must"
 )
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
 
 const anyPort = "127.0.0.1:0"
 
@@ -49,14 +40,14 @@ func startUp(t *testing.T, dir string) plane {
 	t.Helper()
 	cmd := upCommand(t, dir, anyPort)
 	cmd.Stderr = t.Output()
-	lines := bufio.NewScanner(must(cmd.StdoutPipe()))
-	check(cmd.Start())
+	lines := bufio.NewScanner(must.Get(cmd.StdoutPipe()))
+	must.Do(cmd.Start())
 	t.Cleanup(func() { kill(cmd) })
 	for lines.Scan() {
 		if strings.Contains(lines.Text(), "export KUBECONFIG=") {
-			path := must(exec.Command("sh", "-c", lines.Text()+`; printf %s "$KUBECONFIG"`).Output())
-			config := must(clientcmd.BuildConfigFromFlags("", string(path)))
-			return plane{cmd, must(corev1client.NewForConfig(config)), strings.TrimPrefix(config.Host, "https://")}
+			path := must.Get(exec.Command("sh", "-c", lines.Text()+`; printf %s "$KUBECONFIG"`).Output())
+			config := must.Get(clientcmd.BuildConfigFromFlags("", string(path)))
+			return plane{cmd, must.Get(corev1client.NewForConfig(config)), strings.TrimPrefix(config.Host, "https://")}
 		}
 	}
 	t.Fatal("keelson up ended before it was ready")
@@ -66,10 +57,10 @@ func startUp(t *testing.T, dir string) plane {
 // contents describes every file below dir.
 func contents(dir string) map[string]string {
 	found := map[string]string{}
-	check(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	must.Do(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil {
 			data, _ := os.ReadFile(path) // A folder has none.
-			found[path] = fmt.Sprint(must(entry.Info()).Mode(), string(data))
+			found[path] = fmt.Sprint(must.Get(entry.Info()).Mode(), string(data))
 		}
 		return err
 	}))
@@ -79,24 +70,24 @@ func contents(dir string) map[string]string {
 func TestKillAndRestart(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "not yet", "it's $HOME")
 	first := startUp(t, dir)
-	created := must(first.ConfigMaps("default").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "kept"}}, metav1.CreateOptions{}))
+	created := must.Get(first.ConfigMaps("default").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "kept"}}, metav1.CreateOptions{}))
 	kill(first.Cmd)
 
 	for _, name := range []string{"kubeconfig", "pki/ca.key", "pki/sa.key"} {
-		if mode := must(os.Stat(filepath.Join(dir, name))).Mode(); mode != 0o600 {
+		if mode := must.Get(os.Stat(filepath.Join(dir, name))).Mode(); mode != 0o600 {
 			t.Errorf("%s has mode %v", name, mode)
 		}
 	}
 	kubeconfig := filepath.Join(dir, "kubeconfig")
-	edited := must(clientcmd.LoadFromFile(kubeconfig))
+	edited := must.Get(clientcmd.LoadFromFile(kubeconfig))
 	edited.Contexts[edited.CurrentContext].Namespace = "mine"
-	check(clientcmd.WriteToFile(*edited, kubeconfig))
+	must.Do(clientcmd.WriteToFile(*edited, kubeconfig))
 
-	got := must(startUp(t, dir).ConfigMaps("default").Get(t.Context(), "kept", metav1.GetOptions{}))
+	got := must.Get(startUp(t, dir).ConfigMaps("default").Get(t.Context(), "kept", metav1.GetOptions{}))
 	if got.UID != created.UID || got.ResourceVersion != created.ResourceVersion {
 		t.Errorf("got %s at %s, want %s at %s", got.UID, got.ResourceVersion, created.UID, created.ResourceVersion)
 	}
-	if now := must(clientcmd.LoadFromFile(kubeconfig)); now.Contexts[now.CurrentContext].Namespace != "mine" {
+	if now := must.Get(clientcmd.LoadFromFile(kubeconfig)); now.Contexts[now.CurrentContext].Namespace != "mine" {
 		t.Error("the restart dropped the user's change to the kubeconfig")
 	}
 }
@@ -106,7 +97,7 @@ func TestFirstStartKilledAnywhere(t *testing.T) {
 		t.Run("once there is "+stage, func(t *testing.T) {
 			dir := filepath.Join(t.TempDir(), "data")
 			cmd := upCommand(t, dir, anyPort)
-			check(cmd.Start())
+			must.Do(cmd.Start())
 			for deadline := time.Now().Add(time.Minute); ; time.Sleep(200 * time.Microsecond) {
 				if _, err := os.Stat(filepath.Join(dir, stage)); err == nil {
 					break
@@ -115,24 +106,24 @@ func TestFirstStartKilledAnywhere(t *testing.T) {
 				}
 			}
 			kill(cmd)
-			must(startUp(t, dir).Namespaces().Get(t.Context(), "kube-system", metav1.GetOptions{}))
+			must.Get(startUp(t, dir).Namespaces().Get(t.Context(), "kube-system", metav1.GetOptions{}))
 		})
 	}
 	t.Run("in the first write", func(t *testing.T) {
 		dir := t.TempDir()
-		check(os.WriteFile(filepath.Join(dir, "FORMAT.tmp"), []byte("keel"), 0o600))
-		must(startUp(t, dir).Namespaces().Get(t.Context(), "kube-system", metav1.GetOptions{}))
+		must.Do(os.WriteFile(filepath.Join(dir, "FORMAT.tmp"), []byte("keel"), 0o600))
+		must.Get(startUp(t, dir).Namespaces().Get(t.Context(), "kube-system", metav1.GetOptions{}))
 	})
 }
 
 func TestInterruptEndsWatches(t *testing.T) {
 	p := startUp(t, t.TempDir())
-	stream := must(p.RESTClient().Get().Resource("namespaces").Param("watch", "true").Stream(t.Context()))
+	stream := must.Get(p.RESTClient().Get().Resource("namespaces").Param("watch", "true").Stream(t.Context()))
 	defer func() { _ = stream.Close() }()
-	silent := must(net.Dial("tcp", p.address))
+	silent := must.Get(net.Dial("tcp", p.address))
 	defer func() { _ = silent.Close() }()
 
-	check(p.Process.Signal(os.Interrupt))
+	must.Do(p.Process.Signal(os.Interrupt))
 	_, _ = io.Copy(io.Discard, stream) // On a loaded machine the stream may be cut rather than ended.
 	if err := p.Wait(); err != nil {
 		t.Errorf("keelson up ended with %v", err)
@@ -162,13 +153,13 @@ func TestRefusals(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			root := t.TempDir()
 			for name, text := range c.files {
-				check(os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
+				must.Do(os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
 			}
 			if c.mode != 0 {
 				if os.Geteuid() == 0 {
 					t.Skip("modes don't stop root")
 				}
-				check(os.Chmod(root, c.mode))
+				must.Do(os.Chmod(root, c.mode))
 			}
 			before := contents(root)
 			cmd := upCommand(t, cmp.Or(c.dir, "."), cmp.Or(c.listen, anyPort))
@@ -182,5 +173,5 @@ func TestRefusals(t *testing.T) {
 			}
 		})
 	}
-	must(running.Namespaces().Get(t.Context(), "default", metav1.GetOptions{}))
+	must.Get(running.Namespaces().Get(t.Context(), "default", metav1.GetOptions{}))
 }

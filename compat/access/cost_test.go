@@ -40,11 +40,11 @@ type phase struct {
 
 func phases(b *testing.B) []phase {
 	text, err := os.ReadFile(harness.Shared(b, "yardstick/objects/pod.yaml"))
-	check(b, err)
+	harness.Check(b, err)
 	var template corev1.PodTemplateSpec
-	check(b, yaml.Unmarshal(text, &template))
+	harness.Check(b, yaml.Unmarshal(text, &template))
 	templateJSON, err := yaml.YAMLToJSON(text)
-	check(b, err)
+	harness.Check(b, err)
 	encoder := scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), corev1.SchemeGroupVersion)
 	return []phase{
 		{"create", http.MethodPost, runtime.ContentTypeProtobuf, 1, func(i, _ int) (string, []byte) {
@@ -91,7 +91,7 @@ func costs(b *testing.B, load []phase, plane *harness.Plane, store ...*harness.P
 	config := rest.AnonymousClientConfig(plane.Config)
 	config.BearerToken, config.DisableCompression = strings.TrimSpace(plane.Kubectl("create", "token", "default")), true
 	client, err := rest.HTTPClientFor(config)
-	check(b, err)
+	harness.Check(b, err)
 	servers := append(store, plane.Process)
 	for _, p := range load {
 		before := cpuSeconds(b, servers)
@@ -105,7 +105,7 @@ func costs(b *testing.B, load []phase, plane *harness.Plane, store ...*harness.P
 			})
 		}
 		clients.Wait()
-		check(b, errors.Join(failures...))
+		harness.Check(b, errors.Join(failures...))
 		each = append(each, 1e6*(cpuSeconds(b, servers)-before)/float64(p.rounds*costObjects))
 	}
 	return each
@@ -139,10 +139,10 @@ func cpuSeconds(b *testing.B, processes []*harness.Process) (total float64) {
 		}
 		for _, thread := range threads {
 			text, err := os.ReadFile(thread)
-			check(b, err)
+			harness.Check(b, err)
 			var nanoseconds float64
 			_, err = fmt.Sscan(string(text), &nanoseconds)
-			check(b, err)
+			harness.Check(b, err)
 			total += nanoseconds / 1e9
 		}
 	}

@@ -62,7 +62,9 @@ func TestEachReadsWhatTheOtherEncrypted(t *testing.T) {
 	service := kms.NewGRPCService(socket, time.Minute, keyService{})
 	go func() { _ = service.ListenAndServe() }() // Without it, neither server gets ready.
 	t.Cleanup(service.Close)
-	configure := func(keys string) { check(t, os.WriteFile(file, fmt.Appendf(nil, encryptionFile, socket, keys), 0o600)) }
+	configure := func(keys string) {
+		harness.Check(t, os.WriteFile(file, fmt.Appendf(nil, encryptionFile, socket, keys), 0o600))
+	}
 	configure(oldKey)
 
 	etcd, flag := harness.StartEtcd(t, "--unsafe-no-fsync"), "--encryption-provider-config="+file
@@ -89,7 +91,7 @@ func TestEachReadsWhatTheOtherEncrypted(t *testing.T) {
 			obj.SetName(writer)
 			obj.SetLabels(map[string]string{"note": "confidential"})
 			_, err := objects(writer, resource).Create(t.Context(), obj, metav1.CreateOptions{})
-			check(t, err)
+			harness.Check(t, err)
 			if value := stored(resource.Resource, writer); !strings.HasPrefix(value, "k8s:enc:"+provider+":") || strings.Contains(value, "confidential") {
 				t.Errorf("%s stored %s as %q", writer, resource.Resource, value)
 			}
@@ -105,9 +107,9 @@ func TestEachReadsWhatTheOtherEncrypted(t *testing.T) {
 	planes["keelson"].AwaitOutput("its last good content stays in force")
 	rewrite := func() string {
 		obj, err := objects("keelson", configMaps).Get(t.Context(), "reference", metav1.GetOptions{})
-		check(t, err)
+		harness.Check(t, err)
 		_, err = objects("keelson", configMaps).Update(t.Context(), obj, metav1.UpdateOptions{})
-		check(t, err)
+		harness.Check(t, err)
 		return stored("configmaps", "reference")
 	}
 	if value := rewrite(); !strings.HasPrefix(value, "k8s:enc:aesgcm:v1:old:") {

@@ -58,7 +58,7 @@ func policyOf(t *testing.T, plane *harness.Plane) map[string]map[string]any {
 	policy := map[string]map[string]any{}
 	for _, resource := range []string{"clusterroles", "clusterrolebindings", "roles", "rolebindings"} {
 		list, err := dynamic.NewForConfigOrDie(plane.Config).Resource(rbacv1.SchemeGroupVersion.WithResource(resource)).List(t.Context(), metav1.ListOptions{})
-		check(t, err)
+		harness.Check(t, err)
 		for _, obj := range list.Items {
 			for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "managedFields"} {
 				unstructured.RemoveNestedField(obj.Object, "metadata", field)
@@ -87,7 +87,7 @@ func compare(t *testing.T, ours, theirs kubernetes.Interface, questions []questi
 	for _, q := range questions {
 		ask := func(client kubernetes.Interface) authorizationv1.SubjectAccessReviewStatus {
 			review, err := client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{Spec: q}, metav1.CreateOptions{})
-			check(t, err)
+			harness.Check(t, err)
 			return review.Status
 		}
 		got, want := ask(ours), ask(theirs)
@@ -115,19 +115,19 @@ func roleQuestions(t *testing.T, client kubernetes.Interface, count int) []quest
 	ctx, all, rbac := t.Context(), metav1.ListOptions{}, client.RbacV1()
 	rules := map[string][]rbacv1.PolicyRule{}
 	clusterRoles, err := rbac.ClusterRoles().List(ctx, all)
-	check(t, err)
+	harness.Check(t, err)
 	for _, role := range clusterRoles.Items {
 		rules["/"+role.Name] = role.Rules
 	}
 	roles, err := rbac.Roles("").List(ctx, all)
-	check(t, err)
+	harness.Check(t, err)
 	for _, role := range roles.Items {
 		rules[role.Namespace+"/"+role.Name] = role.Rules
 	}
 	bindings, err := rbac.RoleBindings("").List(ctx, all)
-	check(t, err)
+	harness.Check(t, err)
 	clusterBindings, err := rbac.ClusterRoleBindings().List(ctx, all)
-	check(t, err)
+	harness.Check(t, err)
 	for _, b := range clusterBindings.Items {
 		bindings.Items = append(bindings.Items, rbacv1.RoleBinding{Subjects: b.Subjects, RoleRef: b.RoleRef})
 	}
@@ -182,10 +182,3 @@ func questionFor(random *rand.Rand, namespace string, subject rbacv1.Subject, ru
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

@@ -47,24 +47,24 @@ func TestEveryRouteRefusesStrangers(t *testing.T) {
 		"no permissions":    {nobody, http.StatusForbidden},
 	} {
 		client, err := rest.HTTPClientFor(c.config)
-		check(t, err)
+		harness.Check(t, err)
 		for _, r := range routes {
 			req, err := http.NewRequestWithContext(t.Context(), r.method, plane.Config.Host+r.path, nil)
-			check(t, err)
+			harness.Check(t, err)
 			response, err := client.Do(req)
-			check(t, err)
+			harness.Check(t, err)
 			var status metav1.Status
 			if err := json.NewDecoder(response.Body).Decode(&status); err != nil || response.StatusCode != c.want || int(status.Code) != c.want {
 				t.Errorf("%s: %s %s: got %s, want %d", name, r.method, r.path, response.Status, c.want)
 			}
-			check(t, response.Body.Close())
+			harness.Check(t, response.Body.Close())
 		}
 	}
 }
 
 func resourceRoutes(t *testing.T, admin *rest.Config) (routes []route) {
 	_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(admin).ServerGroupsAndResources()
-	check(t, err)
+	harness.Check(t, err)
 	methods := map[string]string{
 		"get": "GET", "list": "GET", "watch": "GET", "create": "POST", "update": "PUT", "patch": "PATCH", "delete": "DELETE", "deletecollection": "DELETE",
 	}
@@ -99,9 +99,9 @@ func resourceRoutes(t *testing.T, admin *rest.Config) (routes []route) {
 
 func otherRoutes(t *testing.T, admin *rest.Config) (routes []route) {
 	text, err := discovery.NewDiscoveryClientForConfigOrDie(admin).RESTClient().Get().AbsPath("/").DoRaw(t.Context())
-	check(t, err)
+	harness.Check(t, err)
 	var index metav1.RootPaths
-	check(t, json.Unmarshal(text, &index))
+	harness.Check(t, json.Unmarshal(text, &index))
 	for _, listed := range append(index.Paths, "/", "/debug/pprof/heap", "/unknown") {
 		routes = append(routes, route{"GET", listed}, route{"POST", listed})
 	}

@@ -19,6 +19,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 var authRequests = flag.Int("auth-requests", 1200, "how many requests TestAuthAnswersAsEtcd sends for each kind of token")
@@ -28,7 +30,7 @@ func grantOf(id int64) *pb.LeaseGrantRequest { return &pb.LeaseGrantRequest{ID: 
 // TestAuthAnswersAsEtcd sends both the same random requests, as random users, and compares the answers.
 func TestAuthAnswersAsEtcd(t *testing.T) {
 	secret := filepath.Join(t.TempDir(), "secret")
-	must(0, os.WriteFile(secret, []byte("a key for tests"), 0o600))
+	must.Do(os.WriteFile(secret, []byte("a key for tests"), 0o600))
 	for seed, token := range []string{"simple", "jwt,sign-method=HS256,ttl=1h,priv-key=" + secret} {
 		reference, own := newAuthClient(t, etcd(t), token), newAuthClient(t, keelson(t), token)
 		g, refusals := authGenerator{rand.New(rand.NewPCG(uint64(seed), 0))}, map[string]int{}
@@ -55,7 +57,7 @@ type authClient struct {
 
 func newAuthClient(t *testing.T, p product, token string) authClient {
 	m := newMember(t, "a").start(p, "--auth-token="+token, "--unsafe-no-fsync")
-	conn := must(grpc.NewClient(strings.TrimPrefix(m.url, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	conn := must.Get(grpc.NewClient(strings.TrimPrefix(m.url, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials())))
 	t.Cleanup(func() { _ = conn.Close() })
 	return authClient{conn, map[string]string{"forger": "forged.1"}}
 }
@@ -68,10 +70,10 @@ func (c authClient) call(user, method string, request proto.Message) string {
 		ctx = metadata.AppendToOutgoingContext(ctx, "token", token)
 	}
 	name := protoreflect.FullName("etcdserverpb." + strings.Replace(method, "/", ".", 1))
-	described := must(protoregistry.GlobalFiles.FindDescriptorByName(name)).(protoreflect.MethodDescriptor)
-	answer := must(protoregistry.GlobalTypes.FindMessageByName(described.Output().FullName())).New()
+	described := must.Get(protoregistry.GlobalFiles.FindDescriptorByName(name)).(protoreflect.MethodDescriptor)
+	answer := must.Get(protoregistry.GlobalTypes.FindMessageByName(described.Output().FullName())).New()
 	kind := &grpc.StreamDesc{ClientStreams: described.IsStreamingClient(), ServerStreams: described.IsStreamingServer()}
-	stream := must(c.conn.NewStream(ctx, kind, "/etcdserverpb."+method))
+	stream := must.Get(c.conn.NewStream(ctx, kind, "/etcdserverpb."+method))
 	_ = stream.SendMsg(request) // RecvMsg tells why, if this fails.
 	if err := stream.RecvMsg(answer.Interface()); err != nil {
 		return err.Error()

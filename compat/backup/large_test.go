@@ -13,6 +13,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 var (
@@ -37,7 +39,7 @@ func BenchmarkLargeStore(b *testing.B) {
 			b.ReportMetric(first.memory("RssAnon"), "anonymous-MiB")
 
 			second, c := newMember(b, "b"), first.client("", "")
-			must(c.MemberAddAsLearner(ctx, []string{second.peer}))
+			must.Get(c.MemberAddAsLearner(ctx, []string{second.peer}))
 			began = time.Now()
 			second.start(p, append(flags, "--initial-cluster-state=existing", "--initial-cluster=a="+first.peer+",b="+second.peer)...).awaitKeys(keys)
 			b.ReportMetric(time.Since(began).Seconds(), "catch-up-s")
@@ -54,8 +56,8 @@ func BenchmarkDefragment(b *testing.B) {
 			m := newMember(b, "a").start(p, "--quota-backend-bytes=8589934592")
 			c := m.client("", "")
 			load(c)
-			deleted := must(c.Delete(ctx, "/registry/pods/namespace-1", clientv3.WithPrefix()))
-			must(c.Compact(ctx, deleted.Header.Revision))
+			deleted := must.Get(c.Delete(ctx, "/registry/pods/namespace-1", clientv3.WithPrefix()))
+			must.Get(c.Compact(ctx, deleted.Header.Revision))
 			defragmented := make(chan error, 1)
 			go func() {
 				_, err := c.Defragment(ctx, m.url)
@@ -64,10 +66,10 @@ func BenchmarkDefragment(b *testing.B) {
 			var longest time.Duration
 			for i := 0; i == 0 || len(defragmented) == 0; i++ {
 				began := time.Now()
-				must(c.Do(ctx, []clientv3.Op{clientv3.OpPut("k", "v"), clientv3.OpGet("k")}[i%2]))
+				must.Get(c.Do(ctx, []clientv3.Op{clientv3.OpPut("k", "v"), clientv3.OpGet("k")}[i%2]))
 				longest = max(longest, time.Since(began))
 			}
-			must(0, <-defragmented)
+			must.Do(<-defragmented)
 			b.ReportMetric(longest.Seconds()*1000, "longest-ms")
 			b.ReportMetric(0, "ns/op")
 		})
@@ -85,10 +87,10 @@ func load(c *clientv3.Client) (keys int64) {
 			for request := range requests {
 				var puts []clientv3.Op
 				for i := range perRequest {
-					must(rand.Read(value))
+					must.Get(rand.Read(value))
 					puts = append(puts, clientv3.OpPut(fmt.Sprintf("/registry/pods/namespace-%d/pod-%d-%d", writer, request, i), string(value)))
 				}
-				must(c.Txn(ctx).Then(puts...).Commit())
+				must.Get(c.Txn(ctx).Then(puts...).Commit())
 			}
 		})
 	}
@@ -100,13 +102,13 @@ func (m *member) awaitKeys(want int64) {
 	c := m.client("", "")
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
-	for must(c.Get(ctx, "/", clientv3.WithPrefix(), clientv3.WithCountOnly(), clientv3.WithSerializable())).Count < want {
+	for must.Get(c.Get(ctx, "/", clientv3.WithPrefix(), clientv3.WithCountOnly(), clientv3.WithSerializable())).Count < want {
 		time.Sleep(20 * time.Millisecond)
 	}
 }
 
 // memory returns a field of the process's status, in MiB.
 func (m *member) memory(field string) float64 {
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", m.PID())))
-	return must(strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
+	status := must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/status", m.PID())))
+	return must.Get(strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
 }

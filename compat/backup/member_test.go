@@ -11,16 +11,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/must"
 )
 
 var ctx = context.Background()
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // product is etcd or Keelson, as the commands that serve and that handle snapshot files.
 type product struct {
@@ -74,7 +68,7 @@ func (m *member) restore(p product, file string, flags ...string) *member {
 }
 
 func (m *member) client(user, password string) *clientv3.Client {
-	c := must(clientv3.New(clientv3.Config{Endpoints: []string{m.url}, Username: user, Password: password, Logger: zap.NewNop()}))
+	c := must.Get(clientv3.New(clientv3.Config{Endpoints: []string{m.url}, Username: user, Password: password, Logger: zap.NewNop()}))
 	m.t.Cleanup(func() { _ = c.Close() })
 	return c
 }

@@ -14,6 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/must"
 )
 
 const (
@@ -24,40 +25,40 @@ const (
 // fill leaves history on both sides of a compaction, a lease, users and roles, and authentication on.
 func fill(m *member) *member {
 	c := m.client("", "")
-	must(clientv3.RetryLeaseClient(c).LeaseGrant(ctx, grantOf(leaseID)))
+	must.Get(clientv3.RetryLeaseClient(c).LeaseGrant(ctx, grantOf(leaseID)))
 	for i := range 90 {
 		key := fmt.Sprint("/k/", i%23)
 		if i%9 == 8 {
-			must(c.Delete(ctx, key, clientv3.WithPrefix()))
+			must.Get(c.Delete(ctx, key, clientv3.WithPrefix()))
 		} else {
-			must(c.Txn(ctx).Then(clientv3.OpPut(key, strings.Repeat("v", i*i)), clientv3.OpPut(key+"/held", "", clientv3.WithLease(leaseID))).Commit())
+			must.Get(c.Txn(ctx).Then(clientv3.OpPut(key, strings.Repeat("v", i*i)), clientv3.OpPut(key+"/held", "", clientv3.WithLease(leaseID))).Commit())
 		}
 	}
-	must(c.Compact(ctx, compacted))
-	must(c.RoleAdd(ctx, "reader"))
-	must(c.RoleGrantPermission(ctx, "reader", "/k/", "/k0", clientv3.PermissionType(clientv3.PermRead)))
+	must.Get(c.Compact(ctx, compacted))
+	must.Get(c.RoleAdd(ctx, "reader"))
+	must.Get(c.RoleGrantPermission(ctx, "reader", "/k/", "/k0", clientv3.PermissionType(clientv3.PermRead)))
 	for user, role := range map[string]string{"root": "root", "ann": "reader"} {
-		must(c.UserAdd(ctx, user, "secret"))
-		must(c.UserGrantRole(ctx, user, role))
+		must.Get(c.UserAdd(ctx, user, "secret"))
+		must.Get(c.UserGrantRole(ctx, user, role))
 	}
-	must(c.AuthEnable(ctx))
+	must.Get(c.AuthEnable(ctx))
 	return m
 }
 
 // content is all that clients can see of what fill left. With history, that includes revisions and events.
 func content(m *member, history bool) (seen []string) {
 	root, ann := m.client("root", "secret"), m.client("ann", "secret")
-	now := must(ann.Get(ctx, "/k/", clientv3.WithPrefix()))
-	lease := must(root.TimeToLive(ctx, leaseID, clientv3.WithAttachedKeys()))
+	now := must.Get(ann.Get(ctx, "/k/", clientv3.WithPrefix()))
+	lease := must.Get(root.TimeToLive(ctx, leaseID, clientv3.WithAttachedKeys()))
 	_, denied := ann.Put(ctx, "/k/0", "")
 	_, anonymous := m.client("", "").Get(ctx, "/k/0")
 	_, gone := ann.Get(ctx, "/k/0", clientv3.WithRev(compacted-1))
 	seen = []string{fmt.Sprint(now.Kvs), fmt.Sprint(lease.GrantedTTL, len(lease.Keys), denied, anonymous, gone),
-		fmt.Sprint(must(root.AuthStatus(ctx)).AuthRevision, must(root.RoleGet(ctx, "reader")).Perm)}
+		fmt.Sprint(must.Get(root.AuthStatus(ctx)).AuthRevision, must.Get(root.RoleGet(ctx, "reader")).Perm)}
 	if !history {
 		return seen
 	}
-	seen = append(seen, fmt.Sprint(now.Header.Revision, must(ann.Get(ctx, "/k/", clientv3.WithPrefix(), clientv3.WithRev(compacted))).Kvs))
+	seen = append(seen, fmt.Sprint(now.Header.Revision, must.Get(ann.Get(ctx, "/k/", clientv3.WithPrefix(), clientv3.WithRev(compacted))).Kvs))
 	for batch := range ann.Watch(m.t.Context(), "/k/", clientv3.WithPrefix(), clientv3.WithRev(compacted)) {
 		for _, e := range batch.Events {
 			seen = append(seen, fmt.Sprint(e.Type, e.Kv))
@@ -94,7 +95,9 @@ func TestSnapshotsTravelBothWays(t *testing.T) {
 			harness.Run(t, command(savers[to.name], "save", file, "--endpoints", bumped.url, "--user", "root:secret"))
 			back := newMember(t, "d").restore(from, file, "--bump-revision=0").start(from)
 			wantSame(t, "content after a bump", content(source, false), content(back, false))
-			revision := func(m *member) int64 { return must(m.client("root", "secret").Put(ctx, "next", "")).Header.Revision }
+			revision := func(m *member) int64 {
+				return must.Get(m.client("root", "secret").Put(ctx, "next", "")).Header.Revision
+			}
 			wantSame(t, "revision after a bump", revision(source)+1000, revision(back))
 		})
 	}

@@ -52,20 +52,20 @@ func TestPlatformCRDs(t *testing.T) {
 	t.Run("open on either server", func(t *testing.T) {
 		const folder = "/registry/apiextensions.k8s.io/customresourcedefinitions/"
 		store, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.URL}})
-		must(t, err)
-		t.Cleanup(func() { must(t, store.Close()) })
+		harness.Check(t, err)
+		t.Cleanup(func() { harness.Check(t, store.Close()) })
 		theirs, err := store.Get(t.Context(), folder, clientv3.WithPrefix())
-		must(t, err)
+		harness.Check(t, err)
 		resource := crd.New(crd.Config{}).Resource()
 		for _, kv := range theirs.Kvs {
 			obj, _, err := codec.DecodeStored(kv.Value, resource)
-			must(t, err)
+			harness.Check(t, err)
 			obj, err = resource.In(t.Context(), obj, resource.Stored())
-			must(t, err)
+			harness.Check(t, err)
 			ours, err := codec.Encode(obj, codec.Protobuf)
-			must(t, err)
+			harness.Check(t, err)
 			_, err = store.Put(t.Context(), string(kv.Key), string(ours))
-			must(t, err)
+			harness.Check(t, err)
 		}
 		reference.Restart()
 		expectSame(t, want, listCRDs(t, reference))
@@ -75,7 +75,7 @@ func TestPlatformCRDs(t *testing.T) {
 // listCRDs returns a plane's CRDs without their times and identities, and with unordered lists as maps.
 func listCRDs(t *testing.T, plane *harness.Plane) (crds []settled) {
 	var list apiextv1.CustomResourceDefinitionList
-	must(t, json.Unmarshal([]byte(plane.Kubectl("get", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")), &list))
+	harness.Check(t, json.Unmarshal([]byte(plane.Kubectl("get", "--raw", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")), &list))
 	for _, obj := range list.Items {
 		s := settled{Conditions: map[string]string{}, Managers: map[string]string{}}
 		for _, c := range obj.Status.Conditions {
@@ -105,12 +105,5 @@ func expectSame(t *testing.T, want, got []settled) {
 		if !reflect.DeepEqual(want[i], got[i]) {
 			t.Errorf("%s differs (-want +got):\n%s", want[i].CRD.Name, cmp.Diff(want[i], got[i]))
 		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

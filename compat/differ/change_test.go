@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // A change maps JSON pointers to new values; null removes. A value may be shorthand:
@@ -84,7 +86,7 @@ func expand(value any) any {
 	switch value := value.(type) {
 	case string:
 		if match := repeated.FindStringSubmatch(value); match != nil {
-			return strings.Repeat(match[1], must(strconv.Atoi(match[2])))
+			return strings.Repeat(match[1], must.Get(strconv.Atoi(match[2])))
 		}
 	case []any:
 		items := make([]any, len(value))

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // A probe is one request about a sample.
@@ -71,8 +73,8 @@ func (p *planner) group(apiVersion string) groupVersion {
 			Resources  []resource
 			Components struct{ Schemas definitions }
 		}
-		must(0, json.Unmarshal(p.server.send("GET", root(apiVersion), nil).Body, &doc))
-		must(0, json.Unmarshal(p.server.send("GET", "/openapi/v3"+root(apiVersion), nil).Body, &doc))
+		must.Do(json.Unmarshal(p.server.send("GET", root(apiVersion), nil).Body, &doc))
+		must.Do(json.Unmarshal(p.server.send("GET", "/openapi/v3"+root(apiVersion), nil).Body, &doc))
 		for name, s := range doc.Components.Schemas {
 			s.name = name
 		}

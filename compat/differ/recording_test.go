@@ -10,32 +10,34 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // A recording holds the reference's answers about one sample, by the probes' names.
 type recording map[string]answer
 
 func cacheFile(pl *plan, extension string) string {
-	return filepath.Join(must(os.UserCacheDir()), "keelson", "differ-1.34.3", pl.id+extension+".gob.gz")
+	return filepath.Join(must.Get(os.UserCacheDir()), "keelson", "differ-1.34.3", pl.id+extension+".gob.gz")
 }
 
 func load[V any](file string) map[string]V {
 	values := map[string]V{}
 	if data, err := os.ReadFile(file); !errors.Is(err, fs.ErrNotExist) {
-		must(0, gob.NewDecoder(must(gzip.NewReader(bytes.NewReader(must(data, err))))).Decode(&values))
+		must.Do(gob.NewDecoder(must.Get(gzip.NewReader(bytes.NewReader(must.Get(data, err))))).Decode(&values))
 	}
 	return values
 }
 
 func save[V any](file string, values map[string]V) {
 	var data bytes.Buffer
-	zipped := must(gzip.NewWriterLevel(&data, gzip.BestSpeed))
-	must(0, gob.NewEncoder(zipped).Encode(values))
-	must(0, zipped.Close())
-	must(0, os.MkdirAll(filepath.Dir(file), 0o700))
+	zipped := must.Get(gzip.NewWriterLevel(&data, gzip.BestSpeed))
+	must.Do(gob.NewEncoder(zipped).Encode(values))
+	must.Do(zipped.Close())
+	must.Do(os.MkdirAll(filepath.Dir(file), 0o700))
 	draft := fmt.Sprint(file, ".", os.Getpid())
-	must(0, os.WriteFile(draft, data.Bytes(), 0o600))
-	must(0, os.Rename(draft, file))
+	must.Do(os.WriteFile(draft, data.Bytes(), 0o600))
+	must.Do(os.Rename(draft, file))
 }
 
 // recorded returns the reference's answers, and asks it for those that no earlier run has kept.

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/must"
 )
 
 type object = map[string]any
@@ -41,17 +42,10 @@ type sample struct {
 	id string
 }
 
-func must[V any](value V, err error) V {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func encode(value any) []byte { return must(json.Marshal(value)) }
+func encode(value any) []byte { return must.Get(json.Marshal(value)) }
 
 func decode[V any](data []byte) (value V) {
-	must(0, kjson.Unmarshal(data, &value))
+	must.Do(kjson.Unmarshal(data, &value))
 	return value
 }
 
@@ -71,7 +65,7 @@ func documents(stream string) (found []object) {
 		if errors.Is(err, io.EOF) {
 			return found
 		}
-		if manifest := decode[object](must(yaml.ToJSON(must(document, err)))); manifest != nil {
+		if manifest := decode[object](must.Get(yaml.ToJSON(must.Get(document, err)))); manifest != nil {
 			found = append(found, manifest)
 		}
 	}
@@ -108,8 +102,8 @@ func (s *sample) own() bool { return !strings.HasPrefix(s.name, "platform/") }
 func (s *sample) namespace() string { return "n" + s.id }
 
 func readAll(pattern string) (found []object) {
-	for _, file := range must(filepath.Glob(filepath.Join("testdata", pattern))) {
-		found = append(found, documents(string(must(os.ReadFile(file))))...)
+	for _, file := range must.Get(filepath.Glob(filepath.Join("testdata", pattern))) {
+		found = append(found, documents(string(must.Get(os.ReadFile(file))))...)
 	}
 	return found
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/must"
 )
 
 const asTable = "application/json;as=Table;v=v1;g=meta.k8s.io"
@@ -37,7 +38,7 @@ type server struct {
 func connect(t *testing.T, plane *harness.Plane) *server {
 	config := rest.CopyConfig(plane.Config)
 	config.UserAgent, config.DisableCompression = "differ", true
-	return &server{t: t, host: config.Host, client: must(rest.HTTPClientFor(config))}
+	return &server{t: t, host: config.Host, client: must.Get(rest.HTTPClientFor(config))}
 }
 
 func (s *server) send(method, path string, body object, header ...string) answer {
@@ -45,7 +46,7 @@ func (s *server) send(method, path string, body object, header ...string) answer
 	if body != nil {
 		content = bytes.NewReader(encode(body))
 	}
-	req := must(http.NewRequest(method, s.host+path, content))
+	req := must.Get(http.NewRequest(method, s.host+path, content))
 	req.Header.Set("Content-Type", "application/json")
 	for pair := range slices.Chunk(header, 2) {
 		req.Header.Set(pair[0], pair[1])
@@ -58,7 +59,7 @@ func (s *server) send(method, path string, body object, header ...string) answer
 		return answer{Body: []byte("{}")}
 	}
 	defer func() { _ = resp.Body.Close() }()
-	return answer{Code: resp.StatusCode, Warnings: resp.Header.Values("Warning"), Body: must(io.ReadAll(resp.Body))}
+	return answer{Code: resp.StatusCode, Warnings: resp.Header.Values("Warning"), Body: must.Get(io.ReadAll(resp.Body))}
 }
 
 // await repeats a request until it succeeds, since the reference's caches follow its writes.

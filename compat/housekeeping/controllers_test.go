@@ -17,16 +17,6 @@ import (
 	"github.com/keelson/keelson/internal/kube/housekeeping/housetest"
 )
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func playWithControllerManager(t *testing.T, plane *harness.Plane, rootCA string) {
 	housetest.Prepare(t, plane.Config)
 	controllers := []string{
@@ -41,7 +31,7 @@ func playWithControllerManager(t *testing.T, plane *harness.Plane, rootCA string
 	configMaps := kubernetes.NewForConfigOrDie(plane.Config).CoreV1().ConfigMaps("default")
 	harness.Eventually(t, "the controller manager's root CA", func() error {
 		published, err := configMaps.Get(t.Context(), "kube-root-ca.crt", metav1.GetOptions{})
-		if err == nil && published.Data["ca.crt"] != string(must(os.ReadFile(rootCA))(t)) {
+		if err == nil && published.Data["ca.crt"] != string(harness.Must(os.ReadFile(rootCA))(t)) {
 			return errors.New("another is published")
 		}
 		return err
@@ -74,7 +64,9 @@ func TestBesideTheControllerManager(t *testing.T) {
 	playWithControllerManager(t, plane, filepath.Join(another.Dir, "pki", "ca.crt"))
 
 	namespaces := kubernetes.NewForConfigOrDie(plane.Config).CoreV1().Namespaces()
-	revision := func() string { return must(namespaces.List(t.Context(), metav1.ListOptions{}))(t).ResourceVersion }
+	revision := func() string {
+		return harness.Must(namespaces.List(t.Context(), metav1.ListOptions{}))(t).ResourceVersion
+	}
 	harness.Eventually(t, "the two to stop writing", func() error {
 		before := revision()
 		time.Sleep(time.Second)

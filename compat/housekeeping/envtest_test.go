@@ -44,8 +44,8 @@ func TestEnvtest(t *testing.T) {
 	env := newEnvironment()
 	env.CRDDirectoryPaths = []string{"testdata/envtest.yaml"}
 	env.WebhookInstallOptions = envtest.WebhookInstallOptions{Paths: env.CRDDirectoryPaths, IgnoreSchemeConvertible: true}
-	t.Cleanup(func() { must(0, env.Stop())(t) })
-	config := must(env.Start())(t)
+	t.Cleanup(func() { harness.Must(0, env.Stop())(t) })
+	config := harness.Must(env.Start())(t)
 	serveWebhooks(t, env.WebhookInstallOptions)
 
 	widgets := schema.GroupVersionResource{Group: "example.com", Version: "v2", Resource: "widgets"}
@@ -53,12 +53,12 @@ func TestEnvtest(t *testing.T) {
 		create namespaces/shop
 		create widgets/w
 		want widgets/w {admitted: true}`)
-	converted := must(dynamic.NewForConfigOrDie(config).Resource(widgets).Namespace("shop").Get(t.Context(), "w", metav1.GetOptions{}))(t)
+	converted := harness.Must(dynamic.NewForConfigOrDie(config).Resource(widgets).Namespace("shop").Get(t.Context(), "w", metav1.GetOptions{}))(t)
 	if converted.Object["convertedTo"] != "example.com/v2" {
 		t.Errorf("in v2 the widget is %v", converted.Object)
 	}
 
-	user := must(env.AddUser(envtest.User{Name: "visitor", Groups: []string{"guests"}}, nil))(t)
+	user := harness.Must(env.AddUser(envtest.User{Name: "visitor", Groups: []string{"guests"}}, nil))(t)
 	_, err := dynamic.NewForConfigOrDie(user.Config()).Resource(widgets).List(t.Context(), metav1.ListOptions{})
 	if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), `User "visitor"`) {
 		t.Errorf("a user without roles gets %v", err)
@@ -106,7 +106,7 @@ func TestSixteenEnvtestsAtOnce(t *testing.T) {
 	defer starting.Wait()
 	for range 16 {
 		env := newEnvironment()
-		t.Cleanup(func() { must(0, env.Stop())(t) })
+		t.Cleanup(func() { harness.Must(0, env.Stop())(t) })
 		starting.Go(func() {
 			if _, err := env.Start(); err != nil {
 				t.Error(err)

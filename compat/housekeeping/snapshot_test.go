@@ -44,14 +44,14 @@ func TestCopyOfASnapshot(t *testing.T) {
 	}
 	webhook, calls := countConnections(t)
 	for _, file := range files {
-		cluster.Install(harness.Manifest{Name: strings.TrimSuffix(file, ".yaml"), YAML: strings.ReplaceAll(string(must(os.ReadFile(file))(t)), "WEBHOOK", webhook)})
+		cluster.Install(harness.Manifest{Name: strings.TrimSuffix(file, ".yaml"), YAML: strings.ReplaceAll(string(harness.Must(os.ReadFile(file))(t)), "WEBHOOK", webhook)})
 	}
 	cluster.Kubectl("delete", "--wait=false", "namespace/ending")
 	if *withPlatform {
 		cluster.Install(harness.Platform(t)...)
 	}
 	file, revision := save(t, etcd)
-	saved := must(os.ReadFile(file))(t)
+	saved := harness.Must(os.ReadFile(file))(t)
 	if *writtenBy != "" { // A copy shows what an upgrade would.
 		cluster.Kill()
 		cluster = start(reference)
@@ -79,7 +79,7 @@ func TestCopyOfASnapshot(t *testing.T) {
 		t.Errorf("the preferred version of widgets should give the stored one, with a warning: %v\n%s", err, out)
 	}
 	copied.Kubectl("delete", "configmap/guarded")
-	if calls.Load() > 0 || !bytes.Equal(saved, must(os.ReadFile(file))(t)) {
+	if calls.Load() > 0 || !bytes.Equal(saved, harness.Must(os.ReadFile(file))(t)) {
 		t.Errorf("the copy changed its file, or made %d calls to a webhook", calls.Load())
 	}
 
@@ -106,13 +106,13 @@ func save(t *testing.T, etcd *harness.Etcd) (file, revision string) {
 	file = filepath.Join(t.TempDir(), "backup.db")
 	harness.Run(t, exec.Command(harness.Reference(t, "etcdctl"), "--endpoints="+etcd.URL, "snapshot", "save", file))
 	var status struct{ Revision json.Number }
-	must(0, json.Unmarshal([]byte(harness.Run(t, exec.Command(harness.Reference(t, "etcdutl"), "snapshot", "status", "-w=json", file))), &status))(t)
+	harness.Must(0, json.Unmarshal([]byte(harness.Run(t, exec.Command(harness.Reference(t, "etcdutl"), "snapshot", "status", "-w=json", file))), &status))(t)
 	return file, status.Revision.String()
 }
 
 // countConnections listens on loopback, and hangs up on whoever calls.
 func countConnections(t *testing.T) (address string, count *atomic.Int64) {
-	listener, count := must(net.Listen("tcp", "127.0.0.1:0"))(t), new(atomic.Int64)
+	listener, count := harness.Must(net.Listen("tcp", "127.0.0.1:0"))(t), new(atomic.Int64)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -136,7 +136,7 @@ func listable(t *testing.T, plane *harness.Plane) (resources []schema.GroupVersi
 	}
 	for _, list := range lists {
 		for _, r := range list.APIResources {
-			gvr := must(schema.ParseGroupVersion(list.GroupVersion))(t).WithResource(r.Name)
+			gvr := harness.Must(schema.ParseGroupVersion(list.GroupVersion))(t).WithResource(r.Name)
 			if version, custom := stored[gvr.GroupResource().String()]; custom {
 				gvr.Version = version
 			}
@@ -151,7 +151,7 @@ func listable(t *testing.T, plane *harness.Plane) (resources []schema.GroupVersi
 func everything(t *testing.T, plane *harness.Plane, resources []schema.GroupVersionResource, revision string) map[string]map[string]any {
 	client, objects := dynamic.NewForConfigOrDie(plane.Config), map[string]map[string]any{}
 	for _, gvr := range resources {
-		list := must(client.Resource(gvr).List(t.Context(), metav1.ListOptions{ResourceVersion: revision, ResourceVersionMatch: metav1.ResourceVersionMatchExact}))(t)
+		list := harness.Must(client.Resource(gvr).List(t.Context(), metav1.ListOptions{ResourceVersion: revision, ResourceVersionMatch: metav1.ResourceVersionMatchExact}))(t)
 		for _, item := range list.Items {
 			objects[fmt.Sprint(gvr.GroupResource(), " ", item.GetNamespace(), "/", item.GetName())] = item.Object
 		}

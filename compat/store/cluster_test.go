@@ -16,18 +16,8 @@ import (
 	"github.com/keelson/keelson/compat/harness"
 )
 
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func dial(t *testing.T, url string) *grpc.ClientConn {
-	conn := must(grpc.NewClient(strings.TrimPrefix(url, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials())))(t)
+	conn := harness.Must(grpc.NewClient(strings.TrimPrefix(url, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials())))(t)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -89,7 +79,7 @@ func wantEqualHashes(t *testing.T, members []*member) {
 			revision = cmp.Or(revision, read.GetHeader().GetRevision())
 			return err
 		})
-		hashes[must(pb.NewMaintenanceClient(conn).HashKV(t.Context(), &pb.HashKVRequest{Revision: revision}))(t).Hash] = true
+		hashes[harness.Must(pb.NewMaintenanceClient(conn).HashKV(t.Context(), &pb.HashKVRequest{Revision: revision}))(t).Hash] = true
 	}
 	if len(hashes) != 1 {
 		t.Errorf("the members' hashes at revision %d differ: %v", revision, hashes)

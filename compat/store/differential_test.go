@@ -104,8 +104,8 @@ func (c *comparison) leaseStep() {
 	case 5:
 		r := &pb.LeaseKeepAliveRequest{ID: id}
 		c.same(r, func(i int) (proto.Message, error) {
-			stream := must(pb.NewLeaseClient(c.conns[i]).LeaseKeepAlive(c.t.Context()))(c.t)
-			must(0, errors.Join(stream.Send(r), stream.CloseSend()))(c.t)
+			stream := harness.Must(pb.NewLeaseClient(c.conns[i]).LeaseKeepAlive(c.t.Context()))(c.t)
+			harness.Must(0, errors.Join(stream.Send(r), stream.CloseSend()))(c.t)
 			return stream.Recv()
 		})
 	}
@@ -117,7 +117,7 @@ func (c *comparison) streamRange(side int, r *pb.RangeRequest) (proto.Message, e
 	if r.Limit = max(r.Limit, 0); r.SortOrder == pb.RangeRequest_NONE {
 		r.SortTarget = pb.RangeRequest_KEY
 	}
-	stream := must(pb.NewKVClient(c.conns[side]).RangeStream(c.t.Context(), r))(c.t)
+	stream := harness.Must(pb.NewKVClient(c.conns[side]).RangeStream(c.t.Context(), r))(c.t)
 	whole := &pb.RangeResponse{}
 	for {
 		chunk, err := stream.Recv()

@@ -10,6 +10,8 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/keelson/keelson/compat/harness"
 )
 
 // watchLog is one watch stream, and the events of each of its watches. How they were batched is the server's choice.
@@ -21,7 +23,7 @@ type watchLog struct {
 }
 
 func openWatchLog(t *testing.T, conn *grpc.ClientConn) *watchLog {
-	w := &watchLog{t, must(pb.NewWatchClient(conn).Watch(t.Context()))(t), make(chan *pb.WatchResponse), map[int64][]*mvccpb.Event{}}
+	w := &watchLog{t, harness.Must(pb.NewWatchClient(conn).Watch(t.Context()))(t), make(chan *pb.WatchResponse), map[int64][]*mvccpb.Event{}}
 	go func() {
 		defer close(w.responses)
 		for resp, err := w.stream.Recv(); err == nil; resp, err = w.stream.Recv() {
@@ -56,7 +58,7 @@ func (w *watchLog) until(patience time.Duration, wanted func(*pb.WatchResponse) 
 // answer sends a request, if there is one, and returns the next response that creates or cancels a watch.
 func (w *watchLog) answer(r *pb.WatchRequest) (proto.Message, error) {
 	if r != nil {
-		must(0, w.stream.Send(r))(w.t)
+		harness.Must(0, w.stream.Send(r))(w.t)
 	}
 	resp := w.until(time.Minute, func(resp *pb.WatchResponse) bool { return resp.Created || resp.Canceled })
 	if resp == nil {
@@ -68,7 +70,7 @@ func (w *watchLog) answer(r *pb.WatchRequest) (proto.Message, error) {
 // catchUp asks again and again, since etcd drops a request for progress while a watch is behind.
 func (w *watchLog) catchUp(revision int64) {
 	for range 3000 {
-		must(0, w.stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}}))(w.t)
+		harness.Must(0, w.stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}}))(w.t)
 		if w.until(20*time.Millisecond, func(resp *pb.WatchResponse) bool { return resp.WatchId == -1 && resp.Header.Revision == revision }) != nil {
 			return
 		}

@@ -9,14 +9,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+	"github.com/keelson/keelson/internal/must"
+)
 
 func paths(t *testing.T) (cert, key string) {
 	dir := t.TempDir()
@@ -26,22 +21,22 @@ func paths(t *testing.T) (cert, key string) {
 func TestAuthorityOutlivesItsCertificate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cert, key := paths(t)
-		first := must(OpenAuthority(cert, key))
+		first := must.Get(OpenAuthority(cert, key))
 		for _, path := range []string{cert, key} {
-			if mode := must(os.Stat(path)).Mode(); mode != 0o600 {
+			if mode := must.Get(os.Stat(path)).Mode(); mode != 0o600 {
 				t.Errorf("%s has mode %v", path, mode)
 			}
 		}
-		if !bytes.Equal(must(OpenAuthority(cert, key)).CertPEM(), first.CertPEM()) {
+		if !bytes.Equal(must.Get(OpenAuthority(cert, key)).CertPEM(), first.CertPEM()) {
 			t.Error("a second start changed the authority")
 		}
 
 		time.Sleep(7 * leafLife)
-		renewed := must(OpenAuthority(cert, key))
+		renewed := must.Get(OpenAuthority(cert, key))
 		if !renewed.cert.NotAfter.After(first.cert.NotAfter) {
 			t.Error("an old authority wasn't renewed")
 		}
-		serving := must(renewed.Serving("localhost")(nil))
+		serving := must.Get(renewed.Serving("localhost")(nil))
 		if _, err := serving.Leaf.Verify(x509.VerifyOptions{Roots: first.Pool()}); err != nil {
 			t.Errorf("a client that trusts the old certificate is locked out: %v", err)
 		}
@@ -50,15 +45,15 @@ func TestAuthorityOutlivesItsCertificate(t *testing.T) {
 
 func TestCrashBetweenKeyAndCertificate(t *testing.T) {
 	cert, key := paths(t)
-	client := must(must(NewAuthority(must(OpenKey(key)))).IssueClient("ann"))
-	if !must(OpenAuthority(cert, key)).Keeps(client) {
+	client := must.Get(must.Get(NewAuthority(must.Get(OpenKey(key)))).IssueClient("ann"))
+	if !must.Get(OpenAuthority(cert, key)).Keeps(client) {
 		t.Error("the key was replaced")
 	}
 }
 
 func TestDamagedKeyIsLeftAlone(t *testing.T) {
 	cert, key := paths(t)
-	must(OpenAuthority(cert, key))
+	must.Get(OpenAuthority(cert, key))
 	if err := os.WriteFile(key, []byte("damaged"), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -69,31 +64,31 @@ func TestDamagedKeyIsLeftAlone(t *testing.T) {
 			t.Errorf("got %v, want an error that names the file", err)
 		}
 	}
-	if string(must(os.ReadFile(key))) != "damaged" {
+	if string(must.Get(os.ReadFile(key))) != "damaged" {
 		t.Error("the file was overwritten")
 	}
 }
 
 func TestLeavesAreRenewedBeforeTheyEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		authority := must(NewAuthority(must(NewKey())))
-		client := must(authority.IssueClient("ann"))
-		if must(NewAuthority(must(NewKey()))).Keeps(client) {
+		authority := must.Get(NewAuthority(must.Get(NewKey())))
+		client := must.Get(authority.IssueClient("ann"))
+		if must.Get(NewAuthority(must.Get(NewKey()))).Keeps(client) {
 			t.Error("another authority keeps the client")
 		}
 		get := authority.Serving("example.test", "::1")
-		first := must(get(nil))
+		first := must.Get(get(nil))
 
 		time.Sleep(leafLife / 2)
-		if must(get(nil)) != first || !authority.Keeps(client) {
+		if must.Get(get(nil)) != first || !authority.Keeps(client) {
 			t.Error("a certificate was dropped in mid-life")
 		}
 		time.Sleep(leafLife / 4)
-		if must(get(nil)) == first || authority.Keeps(client) {
+		if must.Get(get(nil)) == first || authority.Keeps(client) {
 			t.Error("a certificate was kept near its end")
 		}
 		for _, name := range []string{"example.test", "::1"} {
-			if _, err := must(get(nil)).Leaf.Verify(x509.VerifyOptions{Roots: authority.Pool(), DNSName: name}); err != nil {
+			if _, err := must.Get(get(nil)).Leaf.Verify(x509.VerifyOptions{Roots: authority.Pool(), DNSName: name}); err != nil {
 				t.Error(err)
 			}
 		}

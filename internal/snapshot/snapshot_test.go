@@ -22,27 +22,17 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/store/machine"
 )
 
 var ctx = context.Background()
 
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 func start(t testing.TB, cfg store.Config) *store.Member {
-	m := must(store.Start(cfg))
-	t.Cleanup(func() { check(m.Close()) })
-	check(m.WaitReady(ctx))
+	m := must.Get(store.Start(cfg))
+	t.Cleanup(func() { must.Do(m.Close()) })
+	must.Do(m.WaitReady(ctx))
 	return m
 }
 
@@ -51,53 +41,53 @@ func inMemory() store.Config { return store.Config{Dir: "/data", FS: vfs.NewMem(
 // filled returns a member with history on both sides of a compaction, a lease, a user and a role.
 func filled(t testing.TB, writes, maxValue int) *store.Member {
 	m, random := start(t, inMemory()), rand.New(rand.NewPCG(1, 1))
-	must(m.LeaseGrant(ctx, &pb.LeaseGrantRequest{ID: -7, TTL: 600}))
+	must.Get(m.LeaseGrant(ctx, &pb.LeaseGrantRequest{ID: -7, TTL: 600}))
 	for i := range writes {
 		key := fmt.Append(nil, "k", random.IntN(writes/3))
 		if i%7 == 6 {
-			must(m.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: key, RangeEnd: append(key, '5')}))
+			must.Get(m.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: key, RangeEnd: append(key, '5')}))
 		} else {
-			must(m.Put(ctx, &pb.PutRequest{Key: key, Value: bytes.Repeat([]byte{byte(i)}, random.IntN(maxValue)), Lease: int64(i%2) * -7}))
+			must.Get(m.Put(ctx, &pb.PutRequest{Key: key, Value: bytes.Repeat([]byte{byte(i)}, random.IntN(maxValue)), Lease: int64(i%2) * -7}))
 		}
 	}
-	must(m.Compact(ctx, &pb.CompactionRequest{Revision: int64(writes / 2)}))
-	must(m.ChangeAuth(ctx, machine.RoleAdd, &pb.AuthRoleAddRequest{Name: "reader"}))
-	must(m.ChangeAuth(ctx, machine.RoleGrantPermission, &pb.AuthRoleGrantPermissionRequest{Name: "reader", Perm: &authpb.Permission{Key: []byte("k")}}))
-	must(m.ChangeAuth(ctx, machine.UserAdd, &pb.AuthUserAddRequest{Name: "root", HashedPassword: "aGFzaA=="}))
-	must(m.ChangeAuth(ctx, machine.UserGrantRole, &pb.AuthUserGrantRoleRequest{User: "root", Role: "root"}))
-	must(m.ChangeAuth(ctx, machine.AuthEnable, &pb.AuthEnableRequest{}))
+	must.Get(m.Compact(ctx, &pb.CompactionRequest{Revision: int64(writes / 2)}))
+	must.Get(m.ChangeAuth(ctx, machine.RoleAdd, &pb.AuthRoleAddRequest{Name: "reader"}))
+	must.Get(m.ChangeAuth(ctx, machine.RoleGrantPermission, &pb.AuthRoleGrantPermissionRequest{Name: "reader", Perm: &authpb.Permission{Key: []byte("k")}}))
+	must.Get(m.ChangeAuth(ctx, machine.UserAdd, &pb.AuthUserAddRequest{Name: "root", HashedPassword: "aGFzaA=="}))
+	must.Get(m.ChangeAuth(ctx, machine.UserGrantRole, &pb.AuthUserGrantRoleRequest{User: "root", Role: "root"}))
+	must.Get(m.ChangeAuth(ctx, machine.AuthEnable, &pb.AuthEnableRequest{}))
 	return m
 }
 
 func snapshotOf(m *store.Member) []byte {
 	var file bytes.Buffer
-	stream := must(Of(ctx, m))
+	stream := must.Get(Of(ctx, m))
 	defer stream.Close()
-	check(stream.Write(&file))
+	must.Do(stream.Write(&file))
 	return file.Bytes()
 }
 
 func write(t *testing.T, content []byte) string {
 	path := filepath.Join(t.TempDir(), "saved.db")
-	check(os.WriteFile(path, content, 0o600))
+	must.Do(os.WriteFile(path, content, 0o600))
 	return path
 }
 
 func open(t *testing.T, path string, o Options) *File {
-	f := must(Open(path, o))
-	t.Cleanup(func() { check(f.Close()) })
+	f := must.Get(Open(path, o))
+	t.Cleanup(func() { must.Do(f.Close()) })
 	return f
 }
 
 func restored(t *testing.T, f *File, bump int64) *store.Member {
 	cfg := inMemory()
-	must(f.Restore(ctx, cfg, bump))
+	must.Get(f.Restore(ctx, cfg, bump))
 	return start(t, cfg)
 }
 
 func keys(m *store.Member) []*mvccpb.KeyValue {
 	all := &pb.RangeRequest{Key: []byte{0}, RangeEnd: []byte{0}, SortTarget: pb.RangeRequest_MOD, SortOrder: pb.RangeRequest_ASCEND}
-	return must(m.Range(ctx, all)).Kvs
+	return must.Get(m.Range(ctx, all)).Kvs
 }
 
 func equalKeys(a, b []*mvccpb.KeyValue) bool {
@@ -106,10 +96,10 @@ func equalKeys(a, b []*mvccpb.KeyValue) bool {
 
 // describe sums up all that a snapshot carries.
 func describe(m *store.Member) string {
-	hash, access := must(m.HashKV(ctx, &pb.HashKVRequest{})), m.Auth()
-	lease := must(m.LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: -7, Keys: true}))
+	hash, access := must.Get(m.HashKV(ctx, &pb.HashKVRequest{})), m.Auth()
+	lease := must.Get(m.LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: -7, Keys: true}))
 	return fmt.Sprint(hash.Hash, hash.HashRevision, hash.CompactRevision, lease.GrantedTTL, lease.Keys,
-		access.Settings, must(access.User("root")), must(access.Role("reader")))
+		access.Settings, must.Get(access.User("root")), must.Get(access.Role("reader")))
 }
 
 func TestRoundTrip(t *testing.T) {
@@ -119,8 +109,8 @@ func TestRoundTrip(t *testing.T) {
 		t.Errorf("restored %.200s, want %.200s", got, want)
 	}
 	var current []*mvccpb.KeyValue
-	check(f.Current(func(kv *mvccpb.KeyValue) error { current = append(current, kv); return nil }))
-	status := must(f.Status())
+	must.Do(f.Current(func(kv *mvccpb.KeyValue) error { current = append(current, kv); return nil }))
+	status := must.Get(f.Status())
 	if want := keys(source); !equalKeys(current, want) || status.TotalKey != len(want) || status.Revision != source.Header().Revision {
 		t.Errorf("%d current keys and %+v, want %d keys at revision %d", len(current), status, len(want), source.Header().Revision)
 	}
@@ -147,27 +137,27 @@ func TestAgainstBbolt(t *testing.T) {
 	source := filled(t, 1500, 6000)
 	content := snapshotOf(source)
 	path := write(t, content[:len(content)-32])
-	db := must(bbolt.Open(path, 0o600, &bbolt.Options{NoSync: true}))
+	db := must.Get(bbolt.Open(path, 0o600, &bbolt.Options{NoSync: true}))
 	if _, err := Open(path, Options{SkipHashCheck: true}); err == nil || !strings.Contains(err.Error(), "in use") {
 		t.Errorf("a database that is open elsewhere: %v", err)
 	}
 	versions := map[string][]byte{}
-	check(db.Update(func(tx *bbolt.Tx) error {
-		check(<-tx.Check())
+	must.Do(db.Update(func(tx *bbolt.Tx) error {
+		must.Do(<-tx.Check())
 		b := tx.Bucket([]byte(keyBucket))
-		check(b.ForEach(func(k, v []byte) error { versions[string(k)] = bytes.Clone(v); return nil }))
+		must.Do(b.ForEach(func(k, v []byte) error { versions[string(k)] = bytes.Clone(v); return nil }))
 		for key := range versions {
-			check(b.Delete([]byte(key)))
+			must.Do(b.Delete([]byte(key)))
 		}
 		return tx.Bucket([]byte(metaBucket)).Put([]byte(storageVersionKey), []byte("3.7.0"))
 	}))
-	check(db.Update(func(tx *bbolt.Tx) error {
+	must.Do(db.Update(func(tx *bbolt.Tx) error {
 		for key, value := range versions {
-			check(tx.Bucket([]byte(keyBucket)).Put([]byte(key), value))
+			must.Do(tx.Bucket([]byte(keyBucket)).Put([]byte(key), value))
 		}
 		return nil
 	}))
-	check(db.Close())
+	must.Do(db.Close())
 	if got, want := describe(restored(t, open(t, path, Options{SkipHashCheck: true}), 0)), describe(source); got != want {
 		t.Errorf("restored %.200s, want %.200s", got, want)
 	}
@@ -195,9 +185,9 @@ func TestBadFileLeavesNothing(t *testing.T) {
 			f, err := Open(write(t, c.content), Options{SkipHashCheck: c.skip})
 			if err == nil {
 				_, err = f.Restore(ctx, store.Config{Dir: filepath.Join(parent, dir)}, 0)
-				check(f.Close())
+				must.Do(f.Close())
 			}
-			if left := must(os.ReadDir(parent)); err == nil || !strings.Contains(err.Error(), c.want) || len(left) > 0 {
+			if left := must.Get(os.ReadDir(parent)); err == nil || !strings.Contains(err.Error(), c.want) || len(left) > 0 {
 				t.Errorf("%s: got %v and %v, want an error with %q and no file", name, err, left, c.want)
 			}
 		}
@@ -228,11 +218,11 @@ func TestSaveReplacesOnlyWithAWholeFile(t *testing.T) {
 	whole, path := snapshotOf(filled(t, 30, 10)), write(t, []byte("earlier"))
 	for _, sent := range [][]byte{nil, whole[:len(whole)-1], whole[4096:]} {
 		_, err := Save(ctx, &sending{rest: sent}, path, nil)
-		if err == nil || string(must(os.ReadFile(path))) != "earlier" || len(must(os.ReadDir(filepath.Dir(path)))) != 1 {
+		if err == nil || string(must.Get(os.ReadFile(path))) != "earlier" || len(must.Get(os.ReadDir(filepath.Dir(path)))) != 1 {
 			t.Errorf("%d of %d bytes: %v, or the earlier file is not alone and as it was", len(sent), len(whole), err)
 		}
 	}
-	if must(Save(ctx, &sending{rest: whole}, path, nil)); !bytes.Equal(must(os.ReadFile(path)), whole) {
+	if must.Get(Save(ctx, &sending{rest: whole}, path, nil)); !bytes.Equal(must.Get(os.ReadFile(path)), whole) {
 		t.Error("the file is not what was sent")
 	}
 }

@@ -9,12 +9,13 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/store"
 )
 
 func BenchmarkFirstStart(b *testing.B) {
 	for b.Loop() {
-		check(b, start(b, store.Config{Dir: b.TempDir()}).Close())
+		must.Pass(b, start(b, store.Config{Dir: b.TempDir()}).Close())
 	}
 }
 
@@ -52,13 +53,13 @@ func BenchmarkLoneMember(b *testing.B) {
 	b.Run("count", reading(0, "/pods0", true))
 	b.Run("restart", func(b *testing.B) {
 		for b.Loop() {
-			check(b, m.Close())
+			must.Pass(b, m.Close())
 			var err error
 			m, err = store.Start(cfg)
-			check(b, err)
-			check(b, m.WaitReady(ctx))
+			must.Pass(b, err)
+			must.Pass(b, m.WaitReady(ctx))
 		}
 	})
 	b.Run("put", func(b *testing.B) { concurrently(b, b.N, func(i int) error { return set(i * 7919) }) })
-	check(b, m.Close())
+	must.Pass(b, m.Close())
 }

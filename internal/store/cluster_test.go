@@ -12,6 +12,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/store/watch"
@@ -34,13 +35,13 @@ func waitReady(t *testing.T, n *sim.Node) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	check(t, n.Member().WaitReady(ctx))
+	must.Pass(t, n.Member().WaitReady(ctx))
 }
 
 func put(t testing.TB, m *store.Member, key, value string) int64 {
 	t.Helper()
 	resp, err := m.Put(ctx, &pb.PutRequest{Key: []byte(key), Value: []byte(value)})
-	check(t, err)
+	must.Pass(t, err)
 	return resp.Header.Revision
 }
 
@@ -48,7 +49,7 @@ func put(t testing.TB, m *store.Member, key, value string) int64 {
 func get(t testing.TB, m *store.Member, key string) string {
 	t.Helper()
 	resp, err := m.Range(ctx, &pb.RangeRequest{Key: []byte(key)})
-	check(t, err)
+	must.Pass(t, err)
 	if len(resp.Kvs) == 0 {
 		return ""
 	}
@@ -89,7 +90,7 @@ func TestWritesAndReadsThroughEveryMember(t *testing.T) {
 			}
 		}
 		c.WantEqualHashes()
-		check(t, c.Leader().Member().CheckHashes(ctx))
+		must.Pass(t, c.Leader().Member().CheckHashes(ctx))
 		want(t, "alarms", len(c.Leader().Member().Status().Alarms), 0)
 	})
 }
@@ -111,9 +112,9 @@ func TestProposalFromAnEarlierTermDoesNotApply(t *testing.T) {
 		written := make(chan error)
 		go func() { written <- failure(proposer.Member().Put(ctx, &pb.PutRequest{Key: []byte("k")})) }()
 		time.Sleep(10 * time.Millisecond)
-		check(t, failure(leader.Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: third.Member().ID()})))
-		check(t, <-written)
-		check(t, failure(third.Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: leader.Member().ID()})))
+		must.Pass(t, failure(leader.Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: third.Member().ID()})))
+		must.Pass(t, <-written)
+		must.Pass(t, failure(third.Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: leader.Member().ID()})))
 		time.Sleep(time.Second) // The first copy reaches a member that leads again.
 		want(t, "next revision", put(t, leader.Member(), "k", "v"), 3)
 	})
@@ -161,7 +162,7 @@ func TestSlowDisksSlowOnlyWrites(t *testing.T) {
 				if took := time.Since(began); took > 10*time.Millisecond {
 					t.Fatalf("a read and a renewal took %v", took)
 				}
-				check(t, <-written)
+				must.Pass(t, <-written)
 			}
 			want(t, "term", m.Status().Term, term)
 		})
@@ -218,7 +219,7 @@ func TestLaggingMemberGetsSnapshotThroughPowerCuts(t *testing.T) {
 			}
 		}
 		names, err := lagging.Disk().List("/data")
-		check(t, err)
+		must.Pass(t, err)
 		if slices.Contains(names, "state-1") {
 			t.Fatalf("no snapshot was installed: %v", names)
 		}
@@ -242,7 +243,7 @@ func TestLogIsCutAfterSnapshotOvertakesFlush(t *testing.T) {
 		c.Network.Heal()
 		write(30)
 		names, err := lagging.Disk().List("/data")
-		check(t, err)
+		must.Pass(t, err)
 		if len(names) > 7 || slices.Contains(names, "state-1") {
 			t.Fatalf("the data directory holds %v", names)
 		}
@@ -264,7 +265,7 @@ func TestWatchCrossesSnapshot(t *testing.T) {
 		c.Network.Heal()
 		for next := int64(2); next <= last; {
 			batch, err := sub.Next(ctx)
-			check(t, err)
+			must.Pass(t, err)
 			for _, e := range batch.Events {
 				want(t, "revision", e.Kv.ModRevision, next)
 				next++
@@ -277,7 +278,7 @@ func join(t *testing.T, c *sim.Cluster, through *store.Member, learner bool) (*s
 	t.Helper()
 	n := c.NewJoiner()
 	added, err := through.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{n.URL}, IsLearner: learner})
-	check(t, err)
+	must.Pass(t, err)
 	return n, added.Member.ID
 }
 
@@ -293,7 +294,7 @@ func TestGrowAndShrink(t *testing.T) {
 		wantError(t, failure(first.MemberAdd(ctx, another)), rpctypes.ErrGRPCTooManyLearners)
 		second.MustStart()
 		waitReady(t, second)
-		check(t, failure(first.MemberPromote(ctx, promote)))
+		must.Pass(t, failure(first.MemberPromote(ctx, promote)))
 		wantError(t, failure(first.MemberPromote(ctx, promote)), rpctypes.ErrGRPCMemberNotLearner)
 
 		third, _ := join(t, c, second.Member(), false)
@@ -312,7 +313,7 @@ func TestGrowAndShrink(t *testing.T) {
 		waitReady(t, third)
 
 		for _, leaving := range []*store.Member{first, second.Member()} {
-			check(t, failure(third.Member().MemberRemove(ctx, &pb.MemberRemoveRequest{ID: leaving.ID()})))
+			must.Pass(t, failure(third.Member().MemberRemove(ctx, &pb.MemberRemoveRequest{ID: leaving.ID()})))
 			<-leaving.Done()
 			wantError(t, leaving.Err(), store.ErrRemoved)
 		}
@@ -367,7 +368,7 @@ func TestRestartRevivesNoToken(t *testing.T) {
 	inCluster(t, 1, store.Config{}, func(t *testing.T, c *sim.Cluster) {
 		n := c.Nodes[0]
 		token, err := n.Member().LogIn(ctx, "ann", n.Member().Auth().Revision)
-		check(t, err)
+		must.Pass(t, err)
 		put(t, n.Member(), "k", "makes the commit index durable")
 		user, _ := n.Member().UserOf(ctx, token)
 		want(t, "user", user, "ann")

@@ -14,6 +14,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
 )
@@ -30,7 +31,7 @@ func TestDamageAnywhere(t *testing.T) {
 			put(t, m, key, values[key])
 			synctest.Wait()
 		}
-		check(t, m.Close())
+		must.Pass(t, m.Close())
 
 		for _, file := range filesIn(t, sound, cfg.Dir) {
 			content := contentOf(t, sound, file)
@@ -45,7 +46,7 @@ func TestDamageAnywhere(t *testing.T) {
 			}
 			for how, content := range spoiled {
 				cfg.FS = vfs.NewMem()
-				check(t, failure(vfs.Clone(sound, cfg.FS, "/data", "/data")))
+				must.Pass(t, failure(vfs.Clone(sound, cfg.FS, "/data", "/data")))
 				replaceFile(t, cfg.FS, file, content)
 				err := readBack(t, cfg, values)
 				if err != nil && (!strings.Contains(err.Error(), path.Dir(file)) || !strings.Contains(err.Error(), "restore a snapshot")) {
@@ -62,7 +63,7 @@ func readBack(t *testing.T, cfg store.Config, values map[string]string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { check(t, m.Close()) }()
+	defer func() { must.Pass(t, m.Close()) }()
 	got, err := m.Range(ctx, &pb.RangeRequest{Key: []byte("k"), RangeEnd: []byte("l")})
 	if synctest.Wait(); err != nil && m.Err() != nil {
 		return m.Err()
@@ -80,7 +81,7 @@ func readBack(t *testing.T, cfg store.Config, values map[string]string) error {
 
 func filesIn(t *testing.T, fs vfs.FS, dir string) (files []string) {
 	names, err := fs.List(dir)
-	check(t, err)
+	must.Pass(t, err)
 	for _, name := range names {
 		if strings.HasPrefix(name, "state-") {
 			files = append(files, filesIn(t, fs, path.Join(dir, name))...)
@@ -93,22 +94,22 @@ func filesIn(t *testing.T, fs vfs.FS, dir string) (files []string) {
 
 func contentOf(t *testing.T, fs vfs.FS, file string) []byte {
 	f, err := fs.Open(file)
-	check(t, err)
+	must.Pass(t, err)
 	content, err := io.ReadAll(f)
-	check(t, err)
-	check(t, f.Close())
+	must.Pass(t, err)
+	must.Pass(t, f.Close())
 	return content
 }
 
 // replaceFile removes the file if content is nil.
 func replaceFile(t *testing.T, fs vfs.FS, file string, content []byte) {
-	if check(t, fs.Remove(file)); content == nil {
+	if must.Pass(t, fs.Remove(file)); content == nil {
 		return
 	}
 	f, err := fs.Create(file, vfs.WriteCategoryUnspecified)
-	check(t, err)
-	check(t, failure(f.Write(content)))
-	check(t, f.Close())
+	must.Pass(t, err)
+	must.Pass(t, failure(f.Write(content)))
+	must.Pass(t, f.Close())
 }
 
 func TestMissingSegmentIsNamedAndCostsNoOther(t *testing.T) {
@@ -120,9 +121,9 @@ func TestMissingSegmentIsNamedAndCostsNoOther(t *testing.T) {
 			put(t, n.Member(), "k", strings.Repeat("v", 1<<10))
 		}
 		n.Crash()
-		check(t, n.Disk().Remove(missing))
+		must.Pass(t, n.Disk().Remove(missing))
 		wantMessage(t, n.Start(), missing, "restore a snapshot")
-		check(t, failure(n.Disk().Stat("/data/raft-0000000000000001.log")))
+		must.Pass(t, failure(n.Disk().Stat("/data/raft-0000000000000001.log")))
 	})
 }
 
@@ -136,7 +137,7 @@ func TestDivergedMemberRaisesCorrupt(t *testing.T) {
 			n.Wipe()
 			cfg := n.Config
 			cfg.FS = n.Disk()
-			check(t, store.Restore(ctx, cfg, importing(value, 0)))
+			must.Pass(t, store.Restore(ctx, cfg, importing(value, 0)))
 			n.MustStart()
 		}
 		time.Sleep(90 * time.Second)
@@ -150,14 +151,14 @@ func TestDivergedMemberRaisesCorrupt(t *testing.T) {
 		wantError(t, failure(diverged.Range(ctx, &pb.RangeRequest{Key: []byte("k")})), rpctypes.ErrGRPCCorrupt)
 		wantError(t, failure(diverged.View()), rpctypes.ErrGRPCCorrupt)
 
-		check(t, failure(c.Leader().Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: diverged.ID()})))
+		must.Pass(t, failure(c.Leader().Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: diverged.ID()})))
 		time.Sleep(time.Second)
 		joiner, _ := join(t, c, sound, true)
 		joiner.MustStart()
 		waitReady(t, joiner)
 		want(t, "k on a member that joined under the diverged leader", get(t, joiner.Member(), "k"), "same")
 
-		check(t, failure(sound.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: diverged.ID()})))
+		must.Pass(t, failure(sound.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: diverged.ID()})))
 		put(t, sound, "k", "the alarm has gone with its member")
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/store/machine"
@@ -24,9 +25,9 @@ import (
 func start(t testing.TB, cfg store.Config) *store.Member {
 	t.Helper()
 	m, err := store.Start(cfg)
-	check(t, err)
-	t.Cleanup(func() { check(t, m.Close()) })
-	check(t, m.WaitReady(ctx))
+	must.Pass(t, err)
+	t.Cleanup(func() { must.Pass(t, m.Close()) })
+	must.Pass(t, m.WaitReady(ctx))
 	return m
 }
 
@@ -46,21 +47,21 @@ func TestPowerCutAtEveryStep(t *testing.T) {
 				rev := put(t, m, fmt.Sprint("k", i), strings.Repeat("v", 3000))
 				acknowledged.Store(i)
 				if i == 5 {
-					check(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: rev})))
+					must.Pass(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: rev})))
 				}
 				synctest.Wait()
 			}
-			if check(t, m.Close()); after.Load() == nil {
+			if must.Pass(t, m.Close()); after.Load() == nil {
 				return
 			}
 			cfg.FS = after.Load()
 			m = start(t, cfg)
 			got, err := m.Range(ctx, &pb.RangeRequest{Key: []byte("k"), RangeEnd: []byte("l")})
-			check(t, err)
+			must.Pass(t, err)
 			if got.Count < beforeCut.Load() || got.Header.Revision != got.Count+1 {
 				t.Fatalf("step %d: %d writes were acknowledged, and %d keys are there at revision %d", step, beforeCut.Load(), got.Count, got.Header.Revision)
 			}
-			check(t, m.Close())
+			must.Pass(t, m.Close())
 		}
 	})
 }
@@ -69,11 +70,11 @@ func TestRefusedDirectories(t *testing.T) {
 	edit := func(pattern string, change func([]byte)) func(*testing.T, string) {
 		return func(t *testing.T, dir string) {
 			paths, err := filepath.Glob(filepath.Join(dir, pattern))
-			check(t, err)
+			must.Pass(t, err)
 			content, err := os.ReadFile(paths[0])
-			check(t, err)
+			must.Pass(t, err)
 			change(content)
-			check(t, os.WriteFile(paths[0], content, 0o600))
+			must.Pass(t, os.WriteFile(paths[0], content, 0o600))
 		}
 	}
 	for name, c := range map[string]struct {
@@ -83,9 +84,9 @@ func TestRefusedDirectories(t *testing.T) {
 		"damaged log":  {edit("raft-*", func(b []byte) { b[bytes.Index(b, []byte("precious"))]++ }), []string{"raft-0000000000000001.log", "restore a snapshot"}},
 		"later format": {edit("raft-*", func(b []byte) { b[19]++ }), []string{"version 2", "run that release"}},
 		"no log": {func(t *testing.T, dir string) {
-			check(t, os.Remove(dir+"/raft-0000000000000001.log"))
+			must.Pass(t, os.Remove(dir+"/raft-0000000000000001.log"))
 		}, []string{"no log", "restore a snapshot"}},
-		"etcd's": {func(t *testing.T, dir string) { check(t, os.MkdirAll(dir+"/member/wal", 0o700)) }, []string{"etcd", "snapshot"}},
+		"etcd's": {func(t *testing.T, dir string) { must.Pass(t, os.MkdirAll(dir+"/member/wal", 0o700)) }, []string{"etcd", "snapshot"}},
 		"in use": {func(t *testing.T, dir string) { start(t, store.Config{Dir: dir}) }, []string{"another process"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -93,7 +94,7 @@ func TestRefusedDirectories(t *testing.T) {
 			m := start(t, cfg)
 			put(t, m, "k", "precious")
 			put(t, m, "other", "v")
-			check(t, m.Close())
+			must.Pass(t, m.Close())
 			c.spoil(t, cfg.Dir)
 			wantMessage(t, failure(store.Start(cfg)), c.want...)
 		})
@@ -102,17 +103,17 @@ func TestRefusedDirectories(t *testing.T) {
 
 func TestDamagedValueIsNotServed(t *testing.T) {
 	cfg, value := store.Config{Dir: t.TempDir()}, rand.Text()
-	check(t, store.Restore(ctx, cfg, importing(value, 0)))
+	must.Pass(t, store.Restore(ctx, cfg, importing(value, 0)))
 	tables, err := filepath.Glob(cfg.Dir + "/state-1/*.sst")
-	check(t, err)
+	must.Pass(t, err)
 	for _, path := range tables {
 		content, err := os.ReadFile(path)
-		check(t, err)
-		check(t, os.WriteFile(path, bytes.ReplaceAll(content, []byte(value), []byte(rand.Text())), 0o600))
+		must.Pass(t, err)
+		must.Pass(t, os.WriteFile(path, bytes.ReplaceAll(content, []byte(value), []byte(rand.Text())), 0o600))
 	}
 	m, err := store.Start(cfg)
 	if err == nil {
-		defer func() { check(t, m.Close()) }()
+		defer func() { must.Pass(t, m.Close()) }()
 		if resp, err := m.Range(ctx, &pb.RangeRequest{Key: []byte("k")}); err == nil {
 			t.Fatalf("served %v", resp)
 		}
@@ -127,15 +128,15 @@ func TestQuotaClearsItself(t *testing.T) {
 		m := c.Follower().Member()
 		big := &pb.PutRequest{Key: []byte("k"), Value: make([]byte, 10<<10)}
 		for range 6 {
-			check(t, failure(m.Put(ctx, big)))
+			must.Pass(t, failure(m.Put(ctx, big)))
 		}
 		wantError(t, failure(m.Put(ctx, big)), rpctypes.ErrGRPCNoSpace)
 		wantError(t, failure(c.Leader().Member().Put(ctx, &pb.PutRequest{Key: []byte("small")})), rpctypes.ErrGRPCNoSpace)
 		marker := &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: []byte("compact_rev_key"), Value: []byte("7")}}
 		marked, err := m.Txn(ctx, &pb.TxnRequest{Success: []*pb.RequestOp{{Request: marker}}})
-		check(t, err)
-		check(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: marked.Header.Revision})))
-		check(t, failure(m.Put(ctx, big)))
+		must.Pass(t, err)
+		must.Pass(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: marked.Header.Revision})))
+		must.Pass(t, failure(m.Put(ctx, big)))
 	})
 }
 
@@ -165,7 +166,7 @@ func TestDiskUseLevelsOff(t *testing.T) {
 			time.Sleep(4 * time.Second)
 		}
 		names, err := c.Nodes[0].Disk().List("/data")
-		check(t, err)
+		must.Pass(t, err)
 		if s := m.Status(); s.Size > 2<<20 || s.DiskSize > 5<<20 || len(names) > 5 {
 			t.Fatalf("%d logical bytes, %d on disk, files %v", s.Size, s.DiskSize, names)
 		}
@@ -185,13 +186,13 @@ func importing(value string, bump int64) func(*store.Importer) error {
 func TestRestore(t *testing.T) {
 	disk := sim.NewDisk(1)
 	cfg := store.Config{Dir: "/data", FS: disk}
-	check(t, store.Restore(ctx, cfg, importing("v", 1000)))
+	must.Pass(t, store.Restore(ctx, cfg, importing("v", 1000)))
 	wantMessage(t, store.Restore(ctx, cfg, importing("v", 0)), "not empty")
 	cfg.FS = disk.PowerCut()
 	m := start(t, cfg)
 	want(t, "k", get(t, m, "k"), "v")
 	wantError(t, failure(m.Range(ctx, &pb.RangeRequest{Key: []byte("k"), Revision: 9})), rpctypes.ErrGRPCCompacted)
 	revoked, err := m.LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: 7})
-	check(t, err)
+	must.Pass(t, err)
 	want(t, "revision", revoked.Header.Revision, 1010)
 }

@@ -9,6 +9,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
 )
@@ -17,8 +18,8 @@ func TestPutsResumeOnASmallDisk(t *testing.T) {
 	const capacity = 8 << 20
 	deleteAndCompact := func(t *testing.T, _ *sim.Disk, m *store.Member) {
 		deleted, err := m.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("k"), RangeEnd: []byte("l")})
-		check(t, err)
-		check(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: deleted.Header.Revision})))
+		must.Pass(t, err)
+		must.Pass(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: deleted.Header.Revision})))
 	}
 	for name, c := range map[string]struct {
 		segmentBytes int64
@@ -46,7 +47,7 @@ func TestPutsResumeOnASmallDisk(t *testing.T) {
 				time.Sleep(time.Minute)
 				wantMessage(t, m.DiskTrouble(), "full")
 				got, err := m.Range(ctx, &pb.RangeRequest{Key: []byte("k"), RangeEnd: []byte("l")})
-				check(t, err)
+				must.Pass(t, err)
 				want(t, "keys", int64(len(got.Kvs)), acknowledged)
 
 				c.makeRoom(t, disk, m)
@@ -87,8 +88,8 @@ func TestScatteredDeletionsGiveAFullDiskRoom(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		deleted, err := m.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("0"), RangeEnd: []byte("1")})
-		check(t, err)
-		check(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: deleted.Header.Revision})))
+		must.Pass(t, err)
+		must.Pass(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: deleted.Header.Revision})))
 		eventually(t, "the space comes back", func() bool {
 			s := m.Status()
 			return s.DiskSize < s.Size+s.Size/10 && m.DiskTrouble() == nil

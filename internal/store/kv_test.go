@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/store"
 )
 
@@ -28,7 +29,7 @@ func textual[Q any, P interface {
 }](call func(context.Context, P) (A, error)) method {
 	return func(t *testing.T, input string) string {
 		request := P(new(Q))
-		check(t, prototext.Unmarshal([]byte(input), request))
+		must.Pass(t, prototext.Unmarshal([]byte(input), request))
 		answer, err := call(ctx, request)
 		if err != nil {
 			return fmt.Sprint(status.Code(err), ": ", status.Convert(err).Message())

@@ -6,6 +6,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
 )
@@ -14,15 +15,15 @@ import (
 func grant(t *testing.T, m *store.Member, key string, ttl int64) int64 {
 	t.Helper()
 	lease, err := m.LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: ttl})
-	check(t, err)
-	check(t, failure(m.Put(ctx, &pb.PutRequest{Key: []byte(key), Value: []byte("held"), Lease: lease.ID})))
+	must.Pass(t, err)
+	must.Pass(t, failure(m.Put(ctx, &pb.PutRequest{Key: []byte(key), Value: []byte("held"), Lease: lease.ID})))
 	return lease.ID
 }
 
 func renew(t *testing.T, m *store.Member, id int64) int64 {
 	t.Helper()
 	resp, err := m.LeaseRenew(ctx, &pb.LeaseKeepAliveRequest{ID: id})
-	check(t, err)
+	must.Pass(t, err)
 	return resp.TTL
 }
 
@@ -43,7 +44,7 @@ func TestRenewalCostsNoSync(t *testing.T) {
 			want(t, "k", get(t, n.Member(), "k"), "")
 			want(t, "TTL", renew(t, n.Member(), id), 0)
 			left, err := n.Member().LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: id})
-			check(t, err)
+			must.Pass(t, err)
 			want(t, "time to live", left.TTL, -1)
 		})
 	}
@@ -148,7 +149,7 @@ func TestLeaseThatAFollowerAppliesLateEndsOnTime(t *testing.T) {
 				cluster.Network.Heal()
 				late.Disk().Heal()
 				if time.Sleep(c.toLead); c.toLead > 0 {
-					check(t, failure(leader.Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: late.Member().ID()})))
+					must.Pass(t, failure(leader.Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: late.Member().ID()})))
 				}
 				leader.Crash()
 				time.Sleep(time.Until(due) - time.Second)

@@ -11,6 +11,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/store/peer"
@@ -22,7 +23,7 @@ func TestClusterOverTLS(t *testing.T) {
 	initial := map[string][]string{}
 	configure := func(name string) store.Config {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
-		check(t, err)
+		must.Pass(t, err)
 		initial[name] = []string{"https://" + l.Addr().String()}
 		return store.Config{Dir: "/data", FS: sim.NewDisk(1), Name: name, InitialCluster: initial, Transport: peer.NewHTTP(peer.Options{
 			Listeners: []net.Listener{tls.NewListener(l, certified.TLS)},
@@ -35,7 +36,7 @@ func TestClusterOverTLS(t *testing.T) {
 
 	cfg := configure("second")
 	cfg.Join = true
-	check(t, failure(first.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: initial["second"], IsLearner: true})))
+	must.Pass(t, failure(first.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: initial["second"], IsLearner: true})))
 	second := start(t, cfg)
 	want(t, "the value from the snapshot", get(t, second, "k") == value, true)
 	for i := range 3 {
@@ -44,7 +45,7 @@ func TestClusterOverTLS(t *testing.T) {
 	}
 	want(t, "TTL", renew(t, second, grant(t, second, "leased", 600)), 600)
 
-	check(t, failure(first.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: second.ID()})))
+	must.Pass(t, failure(first.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: second.ID()})))
 	<-second.Done()
 	wantError(t, second.Err(), store.ErrRemoved)
 }

@@ -15,6 +15,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
 )
@@ -207,7 +208,7 @@ func (s *simulation) beginSwap(t *testing.T, old *sim.Node) {
 		time.Sleep(time.Second)
 		added, err = leader.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{n.URL}, IsLearner: true})
 	}
-	check(t, err)
+	must.Pass(t, err)
 	s.swap = &swap{old, n, old.Member().ID(), added.Member.ID}
 	s.start(t, n)
 	s.nodesMu.Lock()

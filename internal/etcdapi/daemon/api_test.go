@@ -21,15 +21,16 @@ import (
 
 	"github.com/keelson/keelson/internal/etcdapi/electionpb"
 	"github.com/keelson/keelson/internal/etcdapi/lockpb"
+	"github.com/keelson/keelson/internal/must"
 )
 
 var all = []byte{0}
 
 func watchFrom(ctx context.Context, m *testMember, watches ...*pb.WatchCreateRequest) pb.Watch_WatchClient {
-	stream := must(pb.NewWatchClient(m.connect()).Watch(ctx))
+	stream := must.Get(pb.NewWatchClient(m.connect()).Watch(ctx))
 	for _, w := range watches {
-		check(stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: w}}))
-		for !must(stream.Recv()).Created {
+		must.Do(stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: w}}))
+		for !must.Get(stream.Recv()).Created {
 		}
 	}
 	return stream
@@ -46,15 +47,15 @@ func TestProgressNeitherOvertakesNorTrailsEvents(t *testing.T) {
 	for range writers {
 		writing.Go(func() {
 			for range writes {
-				must(kv.Put(t.Context(), &pb.PutRequest{Key: []byte("k")}))
+				must.Get(kv.Put(t.Context(), &pb.PutRequest{Key: []byte("k")}))
 			}
 		})
 	}
 	seen := [2]int64{1, 1}
 	for seen[0] < 1+writers*writes {
-		check(stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}}))
-		resp := must(stream.Recv())
-		for ; resp.WatchId != -1; resp = must(stream.Recv()) {
+		must.Do(stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}}))
+		resp := must.Get(stream.Recv())
+		for ; resp.WatchId != -1; resp = must.Get(stream.Recv()) {
 			for _, e := range resp.Events {
 				if seen[resp.WatchId]++; e.Kv.ModRevision != seen[resp.WatchId] {
 					t.Fatalf("watch %d got revision %d, want %d", resp.WatchId, e.Kv.ModRevision, seen[resp.WatchId])
@@ -71,11 +72,11 @@ func TestIdleWatchIsToldTheRevisionAndEndsWithTheMember(t *testing.T) {
 	t.Parallel()
 	m := startMember(t, "--watch-progress-notify-interval=100ms")
 	stream := watchFrom(t.Context(), m, &pb.WatchCreateRequest{Key: []byte("idle"), ProgressNotify: true})
-	check(stream.CloseSend())
-	put := must(pb.NewKVClient(m.connect()).Put(t.Context(), &pb.PutRequest{Key: []byte("other")}))
-	for must(stream.Recv()).Header.Revision != put.Header.Revision {
+	must.Do(stream.CloseSend())
+	put := must.Get(pb.NewKVClient(m.connect()).Put(t.Context(), &pb.PutRequest{Key: []byte("other")}))
+	for must.Get(stream.Recv()).Header.Revision != put.Header.Revision {
 	}
-	check(m.stop())
+	must.Do(m.stop())
 	var err error
 	for err == nil {
 		_, err = stream.Recv()
@@ -95,28 +96,28 @@ func TestLargeRequestsAndAnswers(t *testing.T) {
 		t.Errorf("a huge request gave %v", err)
 	}
 	for i := range keys {
-		must(kv.Put(ctx, &pb.PutRequest{Key: fmt.Append(nil, i), Value: bytes.Repeat([]byte{byte(i)}, limit/3)}))
+		must.Get(kv.Put(ctx, &pb.PutRequest{Key: fmt.Append(nil, i), Value: bytes.Repeat([]byte{byte(i)}, limit/3)}))
 	}
 
 	for _, most := range []int64{0, 5, 25, keys} {
 		r := &pb.RangeRequest{Key: all, RangeEnd: all, Limit: most}
-		merged, chunks := &pb.RangeResponse{}, must(kv.RangeStream(ctx, r))
+		merged, chunks := &pb.RangeResponse{}, must.Get(kv.RangeStream(ctx, r))
 		for chunk, err := chunks.Recv(); !errors.Is(err, io.EOF); chunk, err = chunks.Recv() {
-			proto.Merge(merged, must(chunk, err).RangeResponse)
+			proto.Merge(merged, must.Get(chunk, err).RangeResponse)
 		}
-		if !proto.Equal(merged, must(kv.Range(ctx, r))) {
+		if !proto.Equal(merged, must.Get(kv.Range(ctx, r))) {
 			t.Errorf("with limit %d, the chunks don't add up to the range", most)
 		}
 	}
 
 	whole := watchFrom(ctx, m, &pb.WatchCreateRequest{Key: all, RangeEnd: all, PrevKv: true})
 	pieces := watchFrom(ctx, m, &pb.WatchCreateRequest{Key: all, RangeEnd: all, PrevKv: true, Fragment: true})
-	must(kv.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: all, RangeEnd: all}))
-	if got := len(must(whole.Recv()).Events); got != keys {
+	must.Get(kv.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: all, RangeEnd: all}))
+	if got := len(must.Get(whole.Recv()).Events); got != keys {
 		t.Errorf("one revision's %d events came as %d", keys, got)
 	}
 	for events := 0; events < keys; {
-		resp := must(pieces.Recv())
+		resp := must.Get(pieces.Recv())
 		if events += len(resp.Events); proto.Size(resp) > limit || resp.Fragment != (events < keys) {
 			t.Fatalf("after %d events: %d bytes, fragment %v", events, proto.Size(resp), resp.Fragment)
 		}
@@ -131,12 +132,12 @@ func TestLockIsPassedOnInOrder(t *testing.T) {
 	queue := watchFrom(ctx, m, &pb.WatchCreateRequest{Key: all, RangeEnd: all})
 	results := make(chan error, 1)
 	join := func(ctx context.Context, lease int64) {
-		must(pb.NewLeaseClient(conn).LeaseGrant(ctx, &pb.LeaseGrantRequest{ID: lease, TTL: 600}))
+		must.Get(pb.NewLeaseClient(conn).LeaseGrant(ctx, &pb.LeaseGrantRequest{ID: lease, TTL: 600}))
 		go func() { results <- failure(locks.Lock(ctx, &lockpb.LockRequest{Name: name, Lease: lease})) }()
-		must(queue.Recv())
+		must.Get(queue.Recv())
 	}
 	join(ctx, 1)
-	check(<-results)
+	must.Do(<-results)
 
 	impatient, giveUp := context.WithCancel(ctx)
 	join(impatient, 2)
@@ -145,32 +146,32 @@ func TestLockIsPassedOnInOrder(t *testing.T) {
 	if err := <-results; status.Code(err) != codes.Canceled {
 		t.Fatalf("while the lock is held, a caller got %v", err)
 	}
-	if gone := must(queue.Recv()).Events[0]; string(gone.Kv.Key) != "lock/2" {
+	if gone := must.Get(queue.Recv()).Events[0]; string(gone.Kv.Key) != "lock/2" {
 		t.Fatalf("want the one who gave up to leave the queue, got %v", gone)
 	}
-	must(locks.Unlock(ctx, &lockpb.UnlockRequest{Key: []byte("lock/1")}))
-	check(<-results)
+	must.Get(locks.Unlock(ctx, &lockpb.UnlockRequest{Key: []byte("lock/1")}))
+	must.Do(<-results)
 }
 
 func TestElectionIsObserved(t *testing.T) {
 	t.Parallel()
 	ctx, elections, name := t.Context(), electionpb.NewElectionClient(startMember(t).connect()), []byte("post")
-	observed := must(elections.Observe(ctx, &electionpb.LeaderRequest{Name: name}))
+	observed := must.Get(elections.Observe(ctx, &electionpb.LeaderRequest{Name: name}))
 	wantValue := func(want string) {
 		t.Helper()
-		if got := must(observed.Recv()).Kv.Value; string(got) != want {
+		if got := must.Get(observed.Recv()).Kv.Value; string(got) != want {
 			t.Fatalf("observed %q, want %q", got, want)
 		}
 	}
-	first := must(elections.Campaign(ctx, &electionpb.CampaignRequest{Name: name, Value: []byte("a")})).Leader
+	first := must.Get(elections.Campaign(ctx, &electionpb.CampaignRequest{Name: name, Value: []byte("a")})).Leader
 	wantValue("a")
 	second := make(chan error)
 	go func() {
 		second <- failure(elections.Campaign(ctx, &electionpb.CampaignRequest{Name: name, Value: []byte("c")}))
 	}()
-	must(elections.Proclaim(ctx, &electionpb.ProclaimRequest{Leader: first, Value: []byte("b")}))
-	must(elections.Resign(ctx, &electionpb.ResignRequest{Leader: first}))
-	check(<-second)
+	must.Get(elections.Proclaim(ctx, &electionpb.ProclaimRequest{Leader: first, Value: []byte("b")}))
+	must.Get(elections.Resign(ctx, &electionpb.ResignRequest{Leader: first}))
+	must.Do(<-second)
 	wantValue("b")
 	wantValue("c")
 	wantRefusal(t, failure(elections.Proclaim(ctx, &electionpb.ProclaimRequest{Leader: first})), errors.New("election: not leader"))
@@ -180,9 +181,9 @@ func TestHTTP(t *testing.T) {
 	t.Parallel()
 	m := startMember(t, "--host-whitelist=localhost", "--max-request-bytes=1000")
 	for _, garbage := range []string{"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\xff\xff\xff\xff\xff\xff\xff\xff\xff", "\x16\x03\x01\x00\r\n\r\n", "x"} {
-		conn := must(net.Dial("unix", m.socket))
-		must(io.WriteString(conn, garbage))
-		check(conn.Close())
+		conn := must.Get(net.Dial("unix", m.socket))
+		must.Get(io.WriteString(conn, garbage))
+		must.Do(conn.Close())
 	}
 	const base = "http://localhost"
 	m.wantHTTP("POST", base+"/v3/kv/put", `{"key":"YQ==","value":"Yg=="}`, "200 ", `"revision":"2"`)
@@ -194,16 +195,16 @@ func TestHTTP(t *testing.T) {
 		`grpc_server_handled_total{grpc_code="OK",grpc_method="Put",grpc_service="etcdserverpb.KV",grpc_type="unary"} 1`)
 	m.wantHTTP("GET", base+"/debug/pprof/", "", "404 ")
 	m.wantHTTP("GET", "http://other.test/version", "", "421 ")
-	if got := must(grpc_health_v1.NewHealthClient(m.connect()).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})); got.Status != grpc_health_v1.HealthCheckResponse_SERVING {
+	if got := must.Get(grpc_health_v1.NewHealthClient(m.connect()).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{})); got.Status != grpc_health_v1.HealthCheckResponse_SERVING {
 		t.Errorf("gRPC health is %v", got)
 	}
 
-	socket := must(websocket.NewClient(must(websocket.NewConfig("ws://localhost/v3/watch", base)), must(net.Dial("unix", m.socket))))
+	socket := must.Get(websocket.NewClient(must.Get(websocket.NewConfig("ws://localhost/v3/watch", base)), must.Get(net.Dial("unix", m.socket))))
 	defer func() { _ = socket.Close() }()
-	check(websocket.Message.Send(socket, `{"create_request":{"key":"YQ==","start_revision":1}}`))
+	must.Do(websocket.Message.Send(socket, `{"create_request":{"key":"YQ==","start_revision":1}}`))
 	for _, want := range []string{`"created":true`, `"value":"Yg=="`} {
 		var got string
-		if check(websocket.Message.Receive(socket, &got)); !strings.Contains(got, want) {
+		if must.Do(websocket.Message.Receive(socket, &got)); !strings.Contains(got, want) {
 			t.Errorf("no %s in %s", want, got)
 		}
 	}

@@ -20,19 +20,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	grpccredentials "google.golang.org/grpc/credentials"
+
+	"github.com/keelson/keelson/internal/must"
 )
-
-// must panics, which fails the test with the line that called it.
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
 
 func failure[T any](_ T, err error) error { return err }
 
@@ -66,8 +56,8 @@ type testMember struct {
 }
 
 func newMember(t *testing.T, name, scheme string, flags ...string) *testMember {
-	dir := must(os.MkdirTemp("", "member")) // A socket's path must be short.
-	t.Cleanup(func() { check(os.RemoveAll(dir)) })
+	dir := must.Get(os.MkdirTemp("", "member")) // A socket's path must be short.
+	t.Cleanup(func() { must.Do(os.RemoveAll(dir)) })
 	m := &testMember{t: t, name: name, socket: filepath.Join(dir, "client")}
 	m.flags = slices.Concat([]string{
 		"--name", name, "--data-dir", filepath.Join(dir, "data"), "--unsafe-no-fsync",
@@ -105,7 +95,7 @@ func (m *testMember) start(flags ...string) *testMember {
 		return <-ended
 	})
 	m.stop = stop
-	m.t.Cleanup(func() { check(stop()) })
+	m.t.Cleanup(func() { must.Do(stop()) })
 	return m
 }
 
@@ -132,7 +122,7 @@ func (m *testMember) ready() *testMember {
 func (m *testMember) connect() *grpc.ClientConn { return m.connectWith(insecure.NewCredentials()) }
 
 func (m *testMember) connectWith(c grpccredentials.TransportCredentials) *grpc.ClientConn {
-	conn := must(grpc.NewClient("unix://"+m.socket, grpc.WithTransportCredentials(c), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(64<<20))))
+	conn := must.Get(grpc.NewClient("unix://"+m.socket, grpc.WithTransportCredentials(c), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(64<<20))))
 	m.t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -143,7 +133,7 @@ func (m *testMember) fetch(secure *tls.Config, method, url, body string) (string
 		TLSClientConfig: secure.Clone(), ForceAttemptHTTP2: true, DisableKeepAlives: true,
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", m.socket) },
 	}
-	resp, err := transport.RoundTrip(must(http.NewRequest(method, url, strings.NewReader(body))))
+	resp, err := transport.RoundTrip(must.Get(http.NewRequest(method, url, strings.NewReader(body))))
 	if err != nil {
 		return "", err
 	}
@@ -154,7 +144,7 @@ func (m *testMember) fetch(secure *tls.Config, method, url, body string) (string
 
 func (m *testMember) wantHTTP(method, url, body string, parts ...string) {
 	m.t.Helper()
-	got := must(m.fetch(nil, method, url, body))
+	got := must.Get(m.fetch(nil, method, url, body))
 	for _, part := range parts {
 		if !strings.Contains(got, part) {
 			m.t.Errorf("%s %s: no %q in %.2000s", method, url, part, got)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 var updateManual = flag.Bool("update-manual", false, "write docs/store-flags.md from the table of settings")
@@ -65,7 +67,7 @@ func TestFoundersMustIncludeThisMember(t *testing.T) {
 		"--initial-cluster=other=http://localhost:2380": "--name",
 		"--initial-cluster=default=http://localhost:1":  "--initial-advertise-peer-urls",
 	} {
-		if _, err := must(parse(words(line))).founders(); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := must.Get(parse(words(line))).founders(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q in it", line, err, want)
 		}
 	}
@@ -82,8 +84,8 @@ func TestKubeadmFlags(t *testing.T) {
 		"--experimental-initial-corrupt-check=true --experimental-watch-progress-notify-interval=5s --tls-min-version=TLS1.3",
 		"-experimental-initial-corrupt-check ETCD_WATCH_PROGRESS_NOTIFY_INTERVAL=5s ETCD_AUTO_TLS= --enable-v2=false",
 	} {
-		c := must(parse(words(common + rest)))
-		if !c.checkHashesFirst || c.api.ProgressInterval != 5*time.Second || len(must(c.founders())["n"]) != 1 || !c.peerTLS.matchAddress {
+		c := must.Get(parse(words(common + rest)))
+		if !c.checkHashesFirst || c.api.ProgressInterval != 5*time.Second || len(must.Get(c.founders())["n"]) != 1 || !c.peerTLS.matchAddress {
 			t.Errorf("%s gave %+v", rest, c)
 		}
 		if len(c.notices) != 1 || c.notices[0].setting != "snapshot-count" {
@@ -110,8 +112,8 @@ colour: blue
 `
 	for _, content := range []string{clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n")} {
 		path := filepath.Join(t.TempDir(), "etcd.yml")
-		check(os.WriteFile(path, []byte(content), 0o600))
-		c := must(parse([]string{"--name=unused"}, []string{"ETCD_CONFIG_FILE=" + path}))
+		must.Do(os.WriteFile(path, []byte(content), 0o600))
+		c := must.Get(parse([]string{"--name=unused"}, []string{"ETCD_CONFIG_FILE=" + path}))
 		got := fmt.Sprintln(c.member.Dir, len(c.listenClient), c.member.QuotaBytes, c.keepalive.Timeout, c.member.KeepHistoryFor, c.log.outputs, c.peerTLS.demandCert, c.peerTLS.names)
 		if want := "007.etcd 2 8589934592 3s 2h0m0s [stdout stderr] true [a b]\n"; got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -147,9 +149,9 @@ func TestManualIsCurrent(t *testing.T) {
 		b.WriteString(" |\n")
 	}
 	if *updateManual {
-		check(os.WriteFile(path, []byte(b.String()), 0o644))
+		must.Do(os.WriteFile(path, []byte(b.String()), 0o644))
 	}
-	if string(must(os.ReadFile(path))) != b.String() {
+	if string(must.Get(os.ReadFile(path))) != b.String() {
 		t.Errorf("%s is out of date: run this test with -update-manual", path)
 	}
 }

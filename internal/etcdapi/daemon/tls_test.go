@@ -19,11 +19,13 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	grpccredentials "google.golang.org/grpc/credentials"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // issue makes a certificate for localhost and 127.0.0.1, or an authority if there is no issuer.
 func issue(name string, serial int64, issuer *tls.Certificate) *tls.Certificate {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	key := must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{
 		SerialNumber: big.NewInt(serial), Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour),
 		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{{127, 0, 0, 1}},
@@ -32,8 +34,8 @@ func issue(name string, serial int64, issuer *tls.Certificate) *tls.Certificate 
 	if issuer == nil {
 		issuer = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
-	der := must(x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey))
-	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: must(x509.ParseCertificate(der))}
+	der := must.Get(x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey))
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: must.Get(x509.ParseCertificate(der))}
 }
 
 // deploy writes an authority, a server's certificate and a list that revokes serial number 13.
@@ -41,14 +43,14 @@ func deploy(dir string, authority *tls.Certificate) tlsFiles {
 	server := issue("server", 2, authority)
 	write := func(name, kind string, der []byte) string {
 		path := filepath.Join(dir, name)
-		check(os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+		must.Do(os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
 		return path
 	}
 	revoked := &x509.RevocationList{Number: big.NewInt(1), RevokedCertificateEntries: []x509.RevocationListEntry{{SerialNumber: big.NewInt(13), RevocationTime: time.Now()}}}
 	return tlsFiles{
-		cert: write("crt", "CERTIFICATE", server.Leaf.Raw), key: write("key", "PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(server.PrivateKey))),
+		cert: write("crt", "CERTIFICATE", server.Leaf.Raw), key: write("key", "PRIVATE KEY", must.Get(x509.MarshalPKCS8PrivateKey(server.PrivateKey))),
 		authorities: write("ca", "CERTIFICATE", authority.Leaf.Raw),
-		revocations: write("crl", "X509 CRL", must(x509.CreateRevocationList(rand.Reader, revoked, authority.Leaf, authority.PrivateKey.(*ecdsa.PrivateKey)))),
+		revocations: write("crl", "X509 CRL", must.Get(x509.CreateRevocationList(rand.Reader, revoked, authority.Leaf, authority.PrivateKey.(*ecdsa.PrivateKey)))),
 	}
 }
 
@@ -87,7 +89,7 @@ func TestClientTLS(t *testing.T) {
 		t.Errorf("without TLS: %s", answer)
 	}
 
-	check(os.WriteFile(f.key, []byte("half written"), 0o600))
+	must.Do(os.WriteFile(f.key, []byte("half written"), 0o600))
 	want("while the files are replaced", true, good)
 	deploy(dir, next)
 	want("the new authority's", true, clientOf(next, issue("user", 3, next)))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/auth"
 	"github.com/keelson/keelson/internal/kube/flags"
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/up"
 )
 
@@ -52,7 +53,7 @@ func TestMistakeStopsTheStartAndIsNamed(t *testing.T) {
 		site.Write(t, c.file, strings.ReplaceAll(site.Read(t, c.file), c.right, c.wrong))
 		policy, set := flags.Policy(), pflag.NewFlagSet("up", pflag.ContinueOnError)
 		policy.AddTo(set)
-		check(t, set.Parse(append(site.Flags(t, "flags"), "--encryption-provider-config="+filepath.Join(site.Dir, "encryption.yaml"))))
+		must.Pass(t, set.Parse(append(site.Flags(t, "flags"), "--encryption-provider-config="+filepath.Join(site.Dir, "encryption.yaml"))))
 		ctx, stop := context.WithCancel(t.Context())
 		cfg := up.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Policy: policy, Logger: slog.New(slog.DiscardHandler)}
 		got := fmt.Sprint(up.Run(ctx, cfg, func(_, _ string) { stop() }))
@@ -75,7 +76,7 @@ func TestAuthorizersAreReloaded(t *testing.T) {
 			ServiceAccounts: auth.NewTokenConfig(t), Logger: slog.New(slog.DiscardHandler),
 			Authorization: auth.Authorization{File: filepath.Join(site.Dir, "modes.yaml")},
 		})
-		check(t, err)
+		must.Pass(t, err)
 		defer access.Close()
 		for _, step := range []struct {
 			file    string
@@ -99,7 +100,7 @@ func TestAuthorizersAreReloaded(t *testing.T) {
 func TestIssuersAreReloaded(t *testing.T) {
 	site := newSite(t)
 	access, err := auth.New(auth.Config{ServiceAccounts: auth.NewTokenConfig(t), File: filepath.Join(site.Dir, "authentication.yaml")})
-	check(t, err)
+	must.Pass(t, err)
 	defer access.Close()
 	token := site.Sign(t, map[string]any{"iss": site.URL, "aud": "cluster", "sub": "dee", "exp": time.Now().Add(time.Hour).Unix()})
 	known := func(as string) func() bool {

@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson/internal/kube/server/servertest"
+	"github.com/keelson/keelson/internal/must"
 )
 
 func clientAs(admin *rest.Config, name string, groups ...string) *kubernetes.Clientset {
@@ -44,7 +45,7 @@ func hook(t *testing.T, admin kubernetes.Interface, resource string, client regi
 			}},
 		}},
 	}, metav1.CreateOptions{})
-	check(t, err)
+	must.Pass(t, err)
 }
 
 func serve(t *testing.T, handler http.HandlerFunc) registrationv1.WebhookClientConfig {
@@ -59,10 +60,10 @@ func TestConcurrentWritesFillAQuotaExactly(t *testing.T) {
 	for name, limit := range map[string]int64{"loose": writers, "tight": room} {
 		hard := corev1.ResourceList{"count/secrets": *resource.NewQuantity(limit, resource.DecimalSI)}
 		_, err := core.ResourceQuotas("default").Create(t.Context(), &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.ResourceQuotaSpec{Hard: hard}}, metav1.CreateOptions{})
-		check(t, err)
+		must.Pass(t, err)
 		status := fmt.Appendf(nil, `{"status": {"hard": {"count/secrets": %d}, "used": {"count/secrets": 0}}}`, limit)
 		_, err = core.ResourceQuotas("default").Patch(t.Context(), name, "application/merge-patch+json", status, metav1.PatchOptions{}, "status")
-		check(t, err)
+		must.Pass(t, err)
 	}
 	var all sync.WaitGroup
 	var stored atomic.Int64
@@ -96,7 +97,7 @@ func TestFloodDoesNotStarveTheSystem(t *testing.T) {
 	admin := clientAs(config, "")
 	_, err := admin.FlowcontrolV1().PriorityLevelConfigurations().Patch(t.Context(), "global-default", "application/merge-patch+json",
 		[]byte(`{"spec": {"limited": {"borrowingLimitPercent": 0}}}`), metav1.PatchOptions{})
-	check(t, err)
+	must.Pass(t, err)
 	hook(t, admin, "configmaps", serve(t, func(w http.ResponseWriter, req *http.Request) {
 		var review admissionv1.AdmissionReview
 		_ = json.NewDecoder(req.Body).Decode(&review) // The create fails if this does.
@@ -124,7 +125,7 @@ func TestFloodDoesNotStarveTheSystem(t *testing.T) {
 		corev1.NamespaceNodeLease: clientAs(config, "system:node:n1", "system:nodes"),
 	} {
 		_, err := client.CoordinationV1().Leases(namespace).Create(t.Context(), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "n1"}}, metav1.CreateOptions{})
-		check(t, err)
+		must.Pass(t, err)
 	}
 	if held.Load() != seats {
 		t.Errorf("the flood took %d seats, want %d", held.Load(), seats)
@@ -175,5 +176,5 @@ func TestEventStormIsLimitedInItsNamespace(t *testing.T) {
 		err := emit("default")
 		return apierrors.IsTooManyRequests(err) && strings.HasSuffix(err.Error(), "limit reached on type Namespace for key default")
 	})
-	check(t, emit("kube-public"))
+	must.Pass(t, emit("kube-public"))
 }

@@ -23,21 +23,15 @@ import (
 	"github.com/keelson/keelson/internal/kube/builtin"
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/registry/registrytest"
+	"github.com/keelson/keelson/internal/must"
 )
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func start(t testing.TB) (*auth.Access, kind.API) {
 	access, err := auth.New(auth.Config{ServiceAccounts: auth.NewTokenConfig(t)})
-	check(t, err)
+	must.Pass(t, err)
 	api := registrytest.Start(t, builtin.Resources(builtin.Config{Access: access})...)
-	check(t, access.Start(api))
-	check(t, access.Bootstrap(t.Context(), api))
+	must.Pass(t, access.Start(api))
+	must.Pass(t, access.Bootstrap(t.Context(), api))
 	return access, api
 }
 
@@ -50,7 +44,7 @@ func TestBootstrapRepairsTheDefaultsAndKeepsAdditions(t *testing.T) {
 	ctx := t.Context()
 	edit := func(name string, change func(*rbacv1.ClusterRole)) *rbacv1.ClusterRole {
 		role, err := kind.Update(ctx, api, rbacRef("clusterroles", name), func(r *rbacv1.ClusterRole) error { change(r); return nil })
-		check(t, err)
+		must.Pass(t, err)
 		return role
 	}
 	edit("system:discovery", func(r *rbacv1.ClusterRole) { r.Rules[0].NonResourceURLs = []string{"/added"} })
@@ -59,19 +53,19 @@ func TestBootstrapRepairsTheDefaultsAndKeepsAdditions(t *testing.T) {
 	})
 	untouched := edit("admin", func(*rbacv1.ClusterRole) {})
 	binding := rbacRef("clusterrolebindings", "system:discovery")
-	check(t, api.Delete(ctx, binding, &metav1.DeleteOptions{}))
+	must.Pass(t, api.Delete(ctx, binding, &metav1.DeleteOptions{}))
 	_, err := api.Create(ctx, binding, &rbacv1.ClusterRoleBinding{
 		ObjectMeta: metav1.ObjectMeta{Name: binding.Name}, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "view"},
 	})
-	check(t, err)
+	must.Pass(t, err)
 
-	check(t, access.Bootstrap(ctx, api))
+	must.Pass(t, access.Bootstrap(ctx, api))
 	for _, path := range []string{"/apis", "/added"} {
-		check(t, access.Permit(ctx, &user.DefaultInfo{Name: "ann", Groups: []string{user.AllAuthenticated}}, &request.RequestInfo{Verb: "get", Path: path}))
+		must.Pass(t, access.Permit(ctx, &user.DefaultInfo{Name: "ann", Groups: []string{user.AllAuthenticated}}, &request.RequestInfo{Verb: "get", Path: path}))
 	}
 	for _, before := range []*rbacv1.ClusterRole{protected, untouched} {
 		after, err := api.Get(ctx, rbacRef("clusterroles", before.Name))
-		check(t, err)
+		must.Pass(t, err)
 		if after.GetResourceVersion() != before.ResourceVersion {
 			t.Errorf("%s was rewritten", before.Name)
 		}
@@ -92,16 +86,16 @@ func TestTokensAreVerified(t *testing.T) {
 	ctx := t.Context()
 	_, err := api.Create(ctx, kind.Ref{Resource: corev1.SchemeGroupVersion.WithResource("serviceaccounts"), Namespace: "a", Name: "b"},
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "b"}})
-	check(t, err)
+	must.Pass(t, err)
 	authority := func(cfg token.Config) *token.Authority {
 		a, err := token.NewAuthority(cfg)
-		check(t, err)
+		must.Pass(t, err)
 		a.Follow(api, slog.Default())
 		return a
 	}
 	issue := func(cfg token.Config) string {
 		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: cfg.Issuers, ExpirationSeconds: new(int64(600))}}
-		check(t, authority(cfg).Issue(ctx, "a", "b", request))
+		must.Pass(t, authority(cfg).Issue(ctx, "a", "b", request))
 		return request.Status.Token
 	}
 	current, previous, foreign := auth.NewTokenConfig(t), auth.NewTokenConfig(t), auth.NewTokenConfig(t)
@@ -109,14 +103,14 @@ func TestTokensAreVerified(t *testing.T) {
 	// resign changes one claim of a good token, and signs it under no key's ID.
 	resign := func(cfg token.Config, claim string, value any) string {
 		parsed, err := jwt.ParseSigned(issue(current), []jose.SignatureAlgorithm{jose.ES256})
-		check(t, err)
+		must.Pass(t, err)
 		var claims map[string]any
-		check(t, parsed.UnsafeClaimsWithoutVerification(&claims))
+		must.Pass(t, parsed.UnsafeClaimsWithoutVerification(&claims))
 		claims[claim] = value
 		signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: cfg.SigningKey}, nil)
-		check(t, err)
+		must.Pass(t, err)
 		signed, err := jwt.Signed(signer).Claims(claims).Serialize()
-		check(t, err)
+		must.Pass(t, err)
 		return signed
 	}
 	verifier := authority(current)
@@ -154,7 +148,7 @@ func BenchmarkPermit(b *testing.B) {
 					RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "system:aggregate-to-view"},
 					Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: name}},
 				})
-				check(b, err)
+				must.Pass(b, err)
 			}
 			who := &user.DefaultInfo{Name: "user-49", Groups: []string{user.AllAuthenticated}}
 			info := &request.RequestInfo{IsResourceRequest: true, Verb: "get", APIGroup: "apps", Resource: "deployments", Namespace: "a"}

@@ -11,6 +11,8 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // A sample is one object that a script takes through its life.
@@ -53,7 +55,7 @@ func (s *script) sampleStep(t *testing.T, d *datadriven.TestData) string {
 func (s *script) current() []byte {
 	obj := decodeObject(s.sample.body)
 	obj.SetResourceVersion(decodeObject(s.send("GET", s.sample.collection+"/"+s.sample.name, nil).body).GetResourceVersion())
-	return must(json.Marshal(obj.Object))
+	return must.Get(json.Marshal(obj.Object))
 }
 
 // try shows of an accepted change only how the result differs from that of no change.
@@ -65,7 +67,7 @@ func (s *script) try(method, path string, base []byte, changes string) string {
 		a := s.send(method, path, changed(base, change))
 		var result string
 		if a.code < 300 {
-			result = string(must(jsonpatch.CreateMergePatch(unchanged.stable(), a.stable())))
+			result = string(must.Get(jsonpatch.CreateMergePatch(unchanged.stable(), a.stable())))
 		} else {
 			result = strings.Join(a.causes(), " | ")
 		}
@@ -81,16 +83,16 @@ func (s *script) try(method, path string, base []byte, changes string) string {
 func changed(base []byte, change string) []byte {
 	pointer, value, set := strings.Cut(change, " ")
 	apply := func(op string) ([]byte, error) {
-		return must(jsonpatch.DecodePatch(fmt.Appendf(nil, `[{"op":%q,"path":%q,"value":%s}]`, op, pointer, value))).Apply(base)
+		return must.Get(jsonpatch.DecodePatch(fmt.Appendf(nil, `[{"op":%q,"path":%q,"value":%s}]`, op, pointer, value))).Apply(base)
 	}
 	if !set {
 		value = "null"
-		return must(apply("remove"))
+		return must.Get(apply("remove"))
 	}
 	if replaced, err := apply("replace"); err == nil {
 		return replaced
 	}
-	return must(apply("add"))
+	return must.Get(apply("add"))
 }
 
 // stable leaves out what differs from one run to the next.
@@ -105,13 +107,13 @@ func (a answer) stable() []byte {
 			unstructured.RemoveNestedField(obj.Object, "spec", name)
 		}
 	}
-	return []byte(steady(string(must(json.Marshal(obj.Object)))))
+	return []byte(steady(string(must.Get(json.Marshal(obj.Object)))))
 }
 
 func (a answer) whole() string {
 	var owned []string
 	for _, entry := range decodeObject(a.body).GetManagedFields() {
-		owned = append(owned, string(must(json.Marshal(entry.FieldsV1))))
+		owned = append(owned, string(must.Get(json.Marshal(entry.FieldsV1))))
 	}
 	slices.Sort(owned)
 	return fmt.Sprintf("%d %s\nowned: %s\nwarnings: %s\n", a.code, a.stable(), owned, a.warnings)
@@ -125,7 +127,7 @@ func (a answer) row() string {
 			if c.Name == "Requestor" { // Each server has its own administrator.
 				continue
 			}
-			fmt.Fprintf(&out, "%s (%s%s, %d): %s\n", c.Name, c.Type, c.Format, c.Priority, steady(string(must(json.Marshal(row.Cells[i])))))
+			fmt.Fprintf(&out, "%s (%s%s, %d): %s\n", c.Name, c.Type, c.Format, c.Priority, steady(string(must.Get(json.Marshal(row.Cells[i])))))
 		}
 	}
 	return out.String()

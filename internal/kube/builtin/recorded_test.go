@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/kube/server/servertest"
+	"github.com/keelson/keelson/internal/must"
 )
 
 var reference = flag.String("reference", "", "kubeconfig of a fresh kube-apiserver to run the scripts on; with -rewrite it records them")
@@ -34,23 +35,16 @@ func TestRecordedAnswers(t *testing.T) {
 	if *reference == "" {
 		config = servertest.Start(t)
 	} else {
-		config = must(clientcmd.BuildConfigFromFlags("", *reference))
+		config = must.Get(clientcmd.BuildConfigFromFlags("", *reference))
 	}
 	config.UserAgent = "test"
-	client := must(rest.HTTPClientFor(config))
+	client := must.Get(rest.HTTPClientFor(config))
 	datadriven.Walk(t, "testdata", func(t *testing.T, file string) {
 		s := &script{client: client, host: config.Host, namespace: path.Base(file)}
 		s.send("POST", "/api/v1/namespaces", fmt.Appendf(nil, `{"metadata":{"name":%q}}`, s.namespace))
 		s.send("POST", s.route("serviceaccounts"), []byte(`{"metadata":{"name":"default"},"automountServiceAccountToken":false}`))
 		datadriven.RunTest(t, file, s.step)
 	})
-}
-
-func must[V any](value V, err error) V {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 type script struct {
@@ -73,7 +67,7 @@ func (s *script) step(t *testing.T, d *datadriven.TestData) string {
 	}
 	var body []byte
 	if d.Input != "" {
-		body = must(yaml.YAMLToJSON([]byte(d.Input)))
+		body = must.Get(yaml.YAMLToJSON([]byte(d.Input)))
 	}
 	a := s.send(d.Cmd, route, body)
 	lines := append([]string{fmt.Sprint(a.code)}, a.warnings...)
@@ -87,7 +81,7 @@ func (s *script) step(t *testing.T, d *datadriven.TestData) string {
 	default:
 		for _, at := range show.Vals {
 			value, _, _ := unstructured.NestedFieldNoCopy(decodeObject(a.body).Object, strings.Split(at, ".")...)
-			lines = append(lines, at+": "+string(must(json.Marshal(value))))
+			lines = append(lines, at+": "+string(must.Get(json.Marshal(value))))
 		}
 	}
 	return steady(strings.Join(lines, "\n"))
@@ -115,7 +109,7 @@ type answer struct {
 }
 
 func (s *script) send(method, route string, body []byte) answer {
-	req := must(http.NewRequest(method, s.host+route, bytes.NewReader(body)))
+	req := must.Get(http.NewRequest(method, s.host+route, bytes.NewReader(body)))
 	req.Header.Set("Content-Type", "application/json")
 	switch method {
 	case http.MethodPatch:
@@ -127,13 +121,13 @@ func (s *script) send(method, route string, body []byte) answer {
 	if s.user != "" {
 		req.Header.Set("Impersonate-User", s.user)
 	}
-	resp := must(s.client.Do(req))
+	resp := must.Get(s.client.Do(req))
 	defer resp.Body.Close() //nolint:errcheck // Nothing was written.
-	return answer{resp.StatusCode, must(io.ReadAll(resp.Body)), slices.Sorted(slices.Values(resp.Header.Values("Warning")))}
+	return answer{resp.StatusCode, must.Get(io.ReadAll(resp.Body)), slices.Sorted(slices.Values(resp.Header.Values("Warning")))}
 }
 
 func decode[V any](body []byte) (value V) {
-	must(0, json.Unmarshal(body, &value))
+	must.Do(json.Unmarshal(body, &value))
 	return value
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/builtin"
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/must"
 )
 
 // wireShape maps each path of protobuf field numbers in a type to the sort of value there.
@@ -36,13 +37,13 @@ func wireShape(t reflect.Type, at string, shape map[string]string) map[string]st
 
 func TestEarlierVersionsOpen(t *testing.T) {
 	scheme := runtime.NewScheme()
-	must(0, clientscheme.AddToScheme(scheme))
-	must(0, registration.AddToScheme(scheme))
+	must.Do(clientscheme.AddToScheme(scheme))
+	must.Do(registration.AddToScheme(scheme))
 	for _, r := range builtin.Resources(builtin.Config{}) {
 		k := r.Stored()
 		for _, version := range r.Earlier {
 			gvk := schema.GroupVersionKind{Group: k.Group, Version: version, Kind: k.Kind}
-			old := must(scheme.New(gvk)).(kind.Object)
+			old := must.Get(scheme.New(gvk)).(kind.Object)
 			current, earlier := wireShape(reflect.TypeOf(k.New()), "", map[string]string{}), wireShape(reflect.TypeOf(old), "", map[string]string{})
 			maps.DeleteFunc(earlier, func(at, sort string) bool { return current[at] == sort })
 			if len(earlier) > 0 {
@@ -51,7 +52,7 @@ func TestEarlierVersionsOpen(t *testing.T) {
 			old.SetName("a")
 			old.GetObjectKind().SetGroupVersionKind(gvk)
 			for _, format := range []codec.Format{codec.Protobuf, codec.JSON} {
-				obj, _, err := codec.DecodeStored(must(codec.Encode(old, format)), r)
+				obj, _, err := codec.DecodeStored(must.Get(codec.Encode(old, format)), r)
 				if err != nil || obj.GetName() != "a" || obj.GetObjectKind().GroupVersionKind() != k.GVK() {
 					t.Errorf("%s in %s is read as %v, %v", gvk, format, obj, err)
 				}
@@ -94,8 +95,8 @@ func TestDevicesOfV1beta1Open(t *testing.T) {
 		}
 		c.old.GetObjectKind().SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind(k.Kind))
 		c.want.GetObjectKind().SetGroupVersionKind(k.GVK())
-		stored, _, err := codec.DecodeStored(must(codec.Encode(c.old, codec.Protobuf)), r)
-		if got := must(r.In(t.Context(), must(stored, err), k)); !reflect.DeepEqual(got, c.want) {
+		stored, _, err := codec.DecodeStored(must.Get(codec.Encode(c.old, codec.Protobuf)), r)
+		if got := must.Get(r.In(t.Context(), must.Get(stored, err), k)); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s is read as\n%v, want\n%v", k.Kind, got, c.want)
 		}
 	}

@@ -11,17 +11,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/pki"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func write(path string, content []byte) { must(0, os.WriteFile(path, content, 0o600)) }
+func write(path string, content []byte) { must.Do(os.WriteFile(path, content, 0o600)) }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
@@ -45,13 +39,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestCertificatesAreChosenByNameAndReloaded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dir, authority := t.TempDir(), must(pki.NewAuthority(must(pki.NewKey())))
+		dir, authority := t.TempDir(), must.Get(pki.NewAuthority(must.Get(pki.NewKey())))
 		var log strings.Builder
 		follow := func(file, host string) func() *tls.Certificate {
-			pair, path := must(authority.IssueServer(host)), filepath.Join(dir, file)
+			pair, path := must.Get(authority.IssueServer(host)), filepath.Join(dir, file)
 			write(path+".crt", pair.Cert)
 			write(path+".key", pair.Key)
-			return must(KeyPair(path+".crt", path+".key", slog.New(slog.NewTextHandler(&log, nil))))
+			return must.Get(KeyPair(path+".crt", path+".key", slog.New(slog.NewTextHandler(&log, nil))))
 		}
 		pick := ByName([]Named{
 			{Certificate: follow("wide", "*.example.com")},
@@ -59,7 +53,7 @@ func TestCertificatesAreChosenByNameAndReloaded(t *testing.T) {
 		}, follow("usual", "first"))
 		expect := func(asked, want string) {
 			t.Helper()
-			if got := must(pick(&tls.ClientHelloInfo{ServerName: asked})).Leaf.DNSNames[0]; got != want {
+			if got := must.Get(pick(&tls.ClientHelloInfo{ServerName: asked})).Leaf.DNSNames[0]; got != want {
 				t.Errorf("%s is served the certificate of %s, want %s", asked, got, want)
 			}
 		}
@@ -67,7 +61,7 @@ func TestCertificatesAreChosenByNameAndReloaded(t *testing.T) {
 		expect("given.example.com", "own.example.org")
 		expect("own.example.org", "first")
 
-		next := must(authority.IssueServer("second"))
+		next := must.Get(authority.IssueServer("second"))
 		write(filepath.Join(dir, "usual.crt"), next.Cert)
 		for range 3 {
 			time.Sleep(checkEvery)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/must"
 )
 
 func both(b *testing.B, res *kind.Resource, subresource, ignore string, write func(m *Manager, i int)) {
@@ -28,7 +29,7 @@ func both(b *testing.B, res *kind.Resource, subresource, ignore string, write fu
 }
 
 func samplePod(b *testing.B) (*kind.Resource, *corev1.Pod) {
-	res, pod := builtin[*corev1.Pod](corev1.SchemeGroupVersion), parseYAML[*corev1.Pod](b, must(os.ReadFile("testdata/pod.yaml")))
+	res, pod := builtin[*corev1.Pod](corev1.SchemeGroupVersion), parseYAML[*corev1.Pod](b, must.Get(os.ReadFile("testdata/pod.yaml")))
 	pod.SetGroupVersionKind(res.Stored().GVK())
 	return res, pod
 }
@@ -73,13 +74,13 @@ func BenchmarkRenewLease(b *testing.B) {
 
 func BenchmarkApply(b *testing.B) {
 	res := builtin[*appsv1.Deployment](appsv1.SchemeGroupVersion)
-	template := parseYAML[map[string]any](b, must(os.ReadFile("testdata/pod.yaml")))
+	template := parseYAML[map[string]any](b, must.Get(os.ReadFile("testdata/pod.yaml")))
 	patch := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"template": template}}}
 	patch.SetGroupVersionKind(res.Stored().GVK())
 	container := template["spec"].(map[string]any)["containers"].([]any)[0].(map[string]any)
 	var live kind.Object
 	both(b, res, "", "status", func(m *Manager, i int) {
 		container["image"] = fmt.Sprint(i)
-		live = must(m.Apply(live, patch, "deployer", false))
+		live = must.Get(m.Apply(live, patch, "deployer", false))
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/must"
 )
 
 func patchFor(t *testing.T, m *Manager, text string) *unstructured.Unstructured {
@@ -55,7 +56,7 @@ func TestBadPatchIsRefusedByName(t *testing.T) {
 
 func TestApplyTakesWrappedBase64(t *testing.T) {
 	m, _ := managers(builtin[*corev1.Secret](corev1.SchemeGroupVersion), "")
-	got := must(m.Apply(nil, patchFor(t, m, `data: {a: "YWJj\nZGVm\n"}`), "a", false))
+	got := must.Get(m.Apply(nil, patchFor(t, m, `data: {a: "YWJj\nZGVm\n"}`), "a", false))
 	if data := string(got.(*corev1.Secret).Data["a"]); data != "abcdef" {
 		t.Errorf("got %q", data)
 	}
@@ -71,7 +72,7 @@ func TestKubectlMovesFromClientSideToServerSideApply(t *testing.T) {
 	if _, err := m.Apply(live, patchFor(t, m, `data: {a: "2"}`), "other", false); !apierrors.IsConflict(err) {
 		t.Errorf("another manager got %v, want a conflict", err)
 	}
-	got := must(m.Apply(live, patchFor(t, m, `data: {a: "2"}`), "kubectl", false))
+	got := must.Get(m.Apply(live, patchFor(t, m, `data: {a: "2"}`), "kubectl", false))
 	if last := got.GetAnnotations()[corev1.LastAppliedConfigAnnotation]; !strings.Contains(last, `"a":"2"`) {
 		t.Errorf("the annotation is %s", last)
 	}
@@ -87,8 +88,8 @@ func TestOwnersInAnotherVersion(t *testing.T) {
 		from := obj.(*autoscalingv2.HorizontalPodAutoscaler)
 		return &autoscalingv1.HorizontalPodAutoscaler{ObjectMeta: from.ObjectMeta, Spec: autoscalingv1.HorizontalPodAutoscalerSpec{MaxReplicas: from.Spec.MaxReplicas}}, nil
 	}}
-	older, newer := must(NewManager(res, v1, "", nil)), must(NewManager(res, v2, "", nil))
-	live := must(res.In(t.Context(), must(older.Apply(nil, patchFor(t, older, `spec: {maxReplicas: 2}`), "a", false)), v2))
+	older, newer := must.Get(NewManager(res, v1, "", nil)), must.Get(NewManager(res, v2, "", nil))
+	live := must.Get(res.In(t.Context(), must.Get(older.Apply(nil, patchFor(t, older, `spec: {maxReplicas: 2}`), "a", false)), v2))
 	gone := live.GetManagedFields()[0]
 	gone.Manager, gone.APIVersion = "gone", "autoscaling/v2beta1"
 	live.SetManagedFields(append(live.GetManagedFields(), gone))
@@ -96,6 +97,6 @@ func TestOwnersInAnotherVersion(t *testing.T) {
 	if _, err := newer.Apply(live, patchFor(t, newer, `spec: {maxReplicas: 3}`), "b", false); !apierrors.IsConflict(err) {
 		t.Errorf("got %v, want a conflict", err)
 	}
-	wantOwners(t, must(newer.Apply(live, patchFor(t, newer, `spec: {maxReplicas: 2}`), "b", false)),
+	wantOwners(t, must.Get(newer.Apply(live, patchFor(t, newer, `spec: {maxReplicas: 2}`), "b", false)),
 		`b Apply autoscaling/v2 {"f:spec":{"f:maxReplicas":{}}}`, `a Apply autoscaling/v1 {"f:spec":{"f:maxReplicas":{}}}`)
 }

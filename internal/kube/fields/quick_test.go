@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/must"
 )
 
 var seeds = flag.Uint64("seeds", 25, "how many random histories to write to each kind")
@@ -90,9 +91,9 @@ func (h *history) liveOrEmpty() kind.Object {
 func (h *history) update(where, manager string) {
 	var base any
 	if h.live != nil {
-		base = must(runtime.DefaultUnstructuredConverter.ToUnstructured(withoutEntries(h.live)))
+		base = must.Get(runtime.DefaultUnstructuredConverter.ToUnstructured(withoutEntries(h.live)))
 	}
-	obj := must(h.ours.objects.decode(h.vary(base, true), h.ours.objects.kind))
+	obj := must.Get(h.ours.objects.decode(h.vary(base, true), h.ours.objects.kind))
 	if _, misfit := h.ours.objects.ObjectToTyped(obj, typed.AllowDuplicates); misfit != nil {
 		return
 	}
@@ -134,8 +135,8 @@ func (h *history) settle(where string, before, got, want kind.Object) {
 	if !reflect.DeepEqual(before, h.liveOrEmpty()) {
 		h.t.Fatalf("%s: the live object was changed", where)
 	}
-	if got, want := must(json.Marshal(got)), must(json.Marshal(want)); string(got) != string(want) {
-		h.t.Fatalf("%s:\nlive %s\n got %s\nwant %s", where, must(json.Marshal(before)), got, want)
+	if got, want := must.Get(json.Marshal(got)), must.Get(json.Marshal(want)); string(got) != string(want) {
+		h.t.Fatalf("%s:\nlive %s\n got %s\nwant %s", where, must.Get(json.Marshal(before)), got, want)
 	}
 	if _, misfit := h.ours.objects.ObjectToTyped(want, typed.AllowDuplicates); misfit == nil {
 		h.live = want

@@ -17,14 +17,8 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/level"
+	"github.com/keelson/keelson/internal/must"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func parseYAML[T any](t testing.TB, text []byte) (v T) {
 	t.Helper()
@@ -39,9 +33,9 @@ func builtin[T kind.Object](gv schema.GroupVersion) *kind.Resource {
 }
 
 func widgets(t testing.TB) *kind.Resource {
-	definitions := must(level.Definitions("io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"))
-	definitions["Widget"] = parseYAML[*spec.Schema](t, must(os.ReadFile("testdata/widget.yaml")))
-	types := must(managedfields.NewTypeConverter(definitions, false))
+	definitions := must.Get(level.Definitions("io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"))
+	definitions["Widget"] = parseYAML[*spec.Schema](t, must.Get(os.ReadFile("testdata/widget.yaml")))
+	types := must.Get(managedfields.NewTypeConverter(definitions, false))
 	return kind.Single(kind.Spec[*unstructured.Unstructured]{
 		GroupVersion: schema.GroupVersion{Group: "example.com", Version: "v1"},
 		Names:        kind.Names{Kind: "Widget"},
@@ -51,7 +45,7 @@ func widgets(t testing.TB) *kind.Resource {
 
 // managers returns one that may take the quick way, and one that is the library alone.
 func managers(res *kind.Resource, subresource string, ignores ...string) (ours, library *Manager) {
-	ours = must(NewManager(res, res.Stored(), subresource, ignores))
+	ours = must.Get(NewManager(res, res.Stored(), subresource, ignores))
 	return ours, &Manager{ours.objects, ours.library, func() *quick { return nil }}
 }
 

@@ -10,14 +10,9 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-)
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/keelson/keelson/internal/must"
+)
 
 func options(t testing.TB) Options {
 	return Options{FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler), Damaged: func(err error) { t.Error(err) }}
@@ -25,7 +20,7 @@ func options(t testing.TB) Options {
 
 func commit(t testing.TB, w *Writer) {
 	_, err := w.Commit()
-	check(t, err)
+	must.Pass(t, err)
 	w.Reveal()
 }
 
@@ -34,7 +29,7 @@ func TestAgainstModel(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	key := func() string { return fmt.Sprintf("%05d", random.IntN(20000)) }
 	s, err := Open("state", options(t))
-	check(t, err)
+	must.Pass(t, err)
 	live := map[string]string{}
 	states := map[int64]map[string]string{}
 	for round := range 20 {
@@ -53,20 +48,20 @@ func TestAgainstModel(t *testing.T) {
 		w.EndRevision()
 		states[w.Revision()] = maps.Clone(live)
 		if round%3 == 2 {
-			check(t, w.Compact(w.Revision()-int64(random.IntN(3))))
+			must.Pass(t, w.Compact(w.Revision()-int64(random.IntN(3))))
 		}
 		commit(t, w)
 		if round%7 == 6 {
 			s = copied(t, s)
 		} else if round%2 == 0 {
-			check(t, s.Sweep(t.Context(), true))
+			must.Pass(t, s.Sweep(t.Context(), true))
 		}
 		for rev := max(s.Compacted(), 2); rev <= s.Revision(); rev++ {
 			wantState(t, s, Query{Span: All, Revision: rev, Limit: 5}, states[rev])
 			wantState(t, s, Query{Span: Span{key(), key()}, Revision: rev, Limit: int64(random.IntN(2) * 50)}, states[rev])
 		}
 	}
-	check(t, s.Close())
+	must.Pass(t, s.Close())
 }
 
 func wantState(t *testing.T, s *Store, q Query, state map[string]string) {
@@ -79,10 +74,10 @@ func wantState(t *testing.T, s *Store, q Query, state map[string]string) {
 	}
 	slices.Sort(keys)
 	kvs, total, err := s.Range(q)
-	check(t, err)
+	must.Pass(t, err)
 	q.CountOnly = true
 	_, counted, err := s.Range(q)
-	check(t, err)
+	must.Pass(t, err)
 	if total != int64(len(keys)) || counted != total {
 		t.Fatalf("%+v: totals %d and %d, want %d", q, total, counted, len(keys))
 	}
@@ -99,9 +94,9 @@ func wantState(t *testing.T, s *Store, q Query, state map[string]string) {
 // copied replaces s with a copy, which must have the same size and hash although s was not swept.
 func copied(t *testing.T, s *Store) *Store {
 	view, err := s.View()
-	check(t, err)
+	must.Pass(t, err)
 	var stream bytes.Buffer
-	check(t, view.CopyTo(&stream))
+	must.Pass(t, view.CopyTo(&stream))
 	view.Close()
 	damaged := bytes.Clone(stream.Bytes())
 	damaged[len(damaged)/2]++
@@ -111,15 +106,15 @@ func copied(t *testing.T, s *Store) *Store {
 		}
 	}
 	next, err := Receive("state", options(t), &stream)
-	check(t, err)
-	check(t, next.Sweep(t.Context(), false))
+	must.Pass(t, err)
+	must.Pass(t, next.Sweep(t.Context(), false))
 	before, err := s.Hash(0)
-	check(t, err)
+	must.Pass(t, err)
 	after, err := next.Hash(0)
-	check(t, err)
+	must.Pass(t, err)
 	if before != after || s.Size() != next.Size() {
 		t.Fatalf("the copy has hash %v and size %d, want %v and %d", after, next.Size(), before, s.Size())
 	}
-	check(t, s.Close())
+	must.Pass(t, s.Close())
 	return next
 }

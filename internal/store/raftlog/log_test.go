@@ -11,14 +11,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.etcd.io/raft/v3/raftpb"
-)
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/keelson/keelson/internal/must"
+)
 
 func entry(index, term uint64) *raftpb.Entry {
 	return &raftpb.Entry{Index: &index, Term: &term, Data: fmt.Appendf(nil, "%d in %d", index, term)}
@@ -27,34 +22,34 @@ func entry(index, term uint64) *raftpb.Entry {
 func TestOverwritesCutsAndCrashes(t *testing.T) {
 	random, fs := rand.New(rand.NewPCG(1, 1)), vfs.NewCrashableMem()
 	l, err := Create(Options{FS: fs, Dir: "/"}, nil, Base{})
-	check(t, err)
+	must.Pass(t, err)
 	terms := []uint64{0}
 	var committed uint64
 	for term := uint64(1); term < 2000; term++ {
 		last := uint64(len(terms) - 1)
 		switch random.IntN(6) {
 		case 0:
-			check(t, l.Rotate())
+			must.Pass(t, l.Rotate())
 		case 1:
 			committed += random.Uint64N(last - committed + 1)
-			check(t, l.Cut(committed))
+			must.Pass(t, l.Cut(committed))
 		case 2:
-			check(t, l.Seal(committed))
+			must.Pass(t, l.Seal(committed))
 			fs = fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: random})
 			l, err = Open(Options{FS: fs, Dir: "/"})
-			check(t, err)
-			check(t, l.DropLeftovers())
+			must.Pass(t, err)
+			must.Pass(t, l.DropLeftovers())
 		default:
 			terms = terms[:max(committed, last-min(last, random.Uint64N(4)))+1]
 			var entries []*raftpb.Entry
 			for range 1 + random.IntN(4) {
 				entries, terms = append(entries, entry(uint64(len(terms)), term)), append(terms, term)
 			}
-			check(t, l.Append(HardState{Term: term}, entries))
+			must.Pass(t, l.Append(HardState{Term: term}, entries))
 		}
 		base := l.Base()
 		entries, err := l.Entries(base.Index+1, uint64(len(terms)), math.MaxUint64)
-		check(t, err)
+		must.Pass(t, err)
 		if last, _ := l.Last(); base.Index > committed || base.Term != terms[base.Index] || last != uint64(len(terms)-1) {
 			t.Fatalf("the log runs from %+v to %d, want from %d or before to %d", base, last, committed, len(terms)-1)
 		}
@@ -72,25 +67,25 @@ const firstSegment = "/raft-0000000000000001.log"
 func sample(t testing.TB) (content []byte, ends [2]int) {
 	fs := vfs.NewMem()
 	l, err := Create(Options{FS: fs, Dir: "/"}, nil, Base{})
-	check(t, err)
+	must.Pass(t, err)
 	for i := range ends {
-		check(t, l.Append(HardState{Term: 1}, []*raftpb.Entry{entry(uint64(i+1), 1)}))
+		must.Pass(t, l.Append(HardState{Term: 1}, []*raftpb.Entry{entry(uint64(i+1), 1)}))
 		ends[i] = int(l.active.size)
 	}
-	check(t, l.Seal(2))
+	must.Pass(t, l.Seal(2))
 	f, err := fs.Open(firstSegment)
-	check(t, err)
+	must.Pass(t, err)
 	content, err = io.ReadAll(f)
-	check(t, err)
+	must.Pass(t, err)
 	return content, ends
 }
 
 func openContent(t testing.TB, content []byte) (*Log, error) {
 	fs := vfs.NewMem()
 	f, err := fs.Create(firstSegment, vfs.WriteCategoryUnspecified)
-	check(t, err)
+	must.Pass(t, err)
 	_, err = f.Write(bytes.Clone(content))
-	check(t, err)
+	must.Pass(t, err)
 	return Open(Options{FS: fs, Dir: "/"})
 }
 
@@ -98,7 +93,7 @@ func TestTornTailIsTrimmed(t *testing.T) {
 	content, ends := sample(t)
 	for size := ends[0]; size < len(content); size++ {
 		l, err := openContent(t, content[:size])
-		check(t, err)
+		must.Pass(t, err)
 		if last, _ := l.Last(); (last == 2) != (size >= ends[1]) || last == 0 {
 			t.Fatalf("with %d bytes the log ends at %d", size, last)
 		}
@@ -124,7 +119,7 @@ func FuzzOpen(f *testing.F) {
 		if l, err := openContent(t, content); err == nil {
 			last, _ := l.Last()
 			_, err := l.Entries(l.Base().Index+1, last+1, math.MaxUint64)
-			check(t, err)
+			must.Pass(t, err)
 		}
 	})
 }

@@ -10,20 +10,14 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/store/mvcc"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newHub(t *testing.T) *Hub {
 	s, err := mvcc.Open("state", mvcc.Options{FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler)})
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
+	must.Pass(t, err)
+	t.Cleanup(func() { must.Pass(t, s.Close()) })
 	return NewHub(s)
 }
 
@@ -31,7 +25,7 @@ func write(t *testing.T, h *Hub, change func(*mvcc.Writer)) {
 	w := h.store.Write()
 	change(w)
 	changes, err := w.Commit()
-	check(t, err)
+	must.Pass(t, err)
 	h.Publish(changes, w.Reveal)
 }
 
@@ -48,7 +42,7 @@ func TestSlowSubscriberSeesWholeRevisionsInOrder(t *testing.T) {
 	next := int64(2)
 	for done := false; !done; {
 		b, err := sub.Next(t.Context())
-		check(t, err)
+		must.Pass(t, err)
 		for i, e := range b.Events {
 			if e.Kv.ModRevision != next || e.Kv.Key[0] != "ab"[i%2] || len(e.Kv.Value) != len(value) || e.PrevKv.GetVersion() != next-2 {
 				t.Fatalf("event %d is %s at %d, want revision %d", i, e.Kv.Key, e.Kv.ModRevision, next)
@@ -65,14 +59,14 @@ func TestCompaction(t *testing.T) {
 	h, key := newHub(t), []byte("k")
 	write(t, h, func(w *mvcc.Writer) { w.Put(key, key, 0) })
 	write(t, h, func(w *mvcc.Writer) { w.Delete(key) })
-	write(t, h, func(w *mvcc.Writer) { check(t, w.Compact(3)) })
-	check(t, h.store.Sweep(t.Context(), true))
+	write(t, h, func(w *mvcc.Writer) { must.Pass(t, w.Compact(3)) })
+	must.Pass(t, h.store.Sweep(t.Context(), true))
 	_, err := h.Subscribe(Options{Key: key, Start: 2}).Next(t.Context())
 	if compacted, ok := errors.AsType[*CompactedError](err); !ok || compacted.Revision != 3 {
 		t.Fatalf("got %v, want a compaction at 3", err)
 	}
 	b, err := h.Subscribe(Options{Key: key, Start: 3, PrevKV: true}).Next(t.Context())
-	if check(t, err); b.Events[0].Type != mvccpb.DELETE || b.Events[0].PrevKv != nil {
+	if must.Pass(t, err); b.Events[0].Type != mvccpb.DELETE || b.Events[0].PrevKv != nil {
 		t.Fatalf("got %v, want the deletion at the compacted revision", b.Events[0].Proto())
 	}
 }

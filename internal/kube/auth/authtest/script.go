@@ -38,6 +38,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // Run runs the scripts of a directory as an administrator. A server that lags is given time after each write.
@@ -52,7 +54,7 @@ func (site *Site) Run(t *testing.T, dir string, admin *rest.Config, lags bool) {
 	stranger := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
 	t.Cleanup(stranger.CloseIdleConnections)
 	client, err := rest.HTTPClientFor(admin)
-	check(t, err)
+	must.Pass(t, err)
 	datadriven.Walk(t, dir, func(t *testing.T, file string) {
 		s := &script{site: site, host: admin.Host, admin: client, stranger: stranger, lags: lags, variables: startWebhook(t)}
 		datadriven.RunTest(t, file, func(t *testing.T, d *datadriven.TestData) string { return steady(s.run(t, d)) })
@@ -88,7 +90,7 @@ func (s *script) run(t *testing.T, d *datadriven.TestData) string {
 		return s.audit(t, d)
 	case "lag":
 		wait, err := time.ParseDuration(d.CmdArgs[0].Key)
-		check(t, err)
+		must.Pass(t, err)
 		s.allow(wait)
 		return ""
 	}
@@ -103,7 +105,7 @@ func (s *script) allow(wait time.Duration) {
 
 func collectionOf(t *testing.T, document string) string {
 	var obj metav1.PartialObjectMetadata
-	check(t, yaml.Unmarshal([]byte(document), &obj))
+	must.Pass(t, yaml.Unmarshal([]byte(document), &obj))
 	resource, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
 	root := "/apis/" + obj.APIVersion
 	if resource.Group == "" {
@@ -120,20 +122,20 @@ func (s *script) request(t *testing.T, d *datadriven.TestData, method, target, b
 	if body != "" {
 		var err error
 		payload, err = yaml.YAMLToJSON([]byte(body))
-		check(t, err)
+		must.Pass(t, err)
 	}
 	req, err := http.NewRequestWithContext(t.Context(), method, s.host+target, bytes.NewReader(payload))
-	check(t, err)
+	must.Pass(t, err)
 	req.Header.Set("Content-Type", "application/json")
 	if method == http.MethodPatch {
 		req.Header.Set("Content-Type", "application/merge-patch+json")
 	}
 	response, err := s.identify(t, d, req).Do(req)
-	check(t, err)
+	must.Pass(t, err)
 	defer func() { _ = response.Body.Close() }()
 	s.auditID = response.Header.Get("Audit-Id")
 	text, err := io.ReadAll(response.Body)
-	check(t, err)
+	must.Pass(t, err)
 	if method != http.MethodGet && response.StatusCode < 300 && !strings.HasSuffix(target, "reviews") {
 		s.allow(100 * time.Millisecond)
 	}
@@ -173,7 +175,7 @@ func (s *script) identify(t *testing.T, d *datadriven.TestData, req *http.Reques
 func (s *script) report(t *testing.T, d *datadriven.TestData, response *http.Response, text []byte) string {
 	var answer map[string]any
 	if response.Header.Get("Content-Type") == "application/json" && len(text) > 0 {
-		check(t, json.Unmarshal(text, &answer))
+		must.Pass(t, json.Unmarshal(text, &answer))
 	}
 	out := fmt.Sprintln(response.StatusCode)
 	if response.StatusCode >= 400 {
@@ -204,9 +206,9 @@ func show(t *testing.T, d *datadriven.TestData, object map[string]any) (out stri
 
 func (s *script) claims(t *testing.T, d *datadriven.TestData) string {
 	token, err := jwt.ParseSigned(s.variables[values(d, "token")[0]], []jose.SignatureAlgorithm{jose.RS256, jose.ES256})
-	check(t, err)
+	must.Pass(t, err)
 	var claims map[string]any
-	check(t, token.UnsafeClaimsWithoutVerification(&claims))
+	must.Pass(t, token.UnsafeClaimsWithoutVerification(&claims))
 	issued := claims["iat"].(float64)
 	for _, part := range []map[string]any{claims, claims["kubernetes.io"].(map[string]any)} {
 		for name, value := range part {
@@ -220,7 +222,7 @@ func (s *script) claims(t *testing.T, d *datadriven.TestData) string {
 
 func compact(t *testing.T, value any) string {
 	text, err := json.Marshal(value)
-	check(t, err)
+	must.Pass(t, err)
 	return string(text)
 }
 
@@ -229,11 +231,4 @@ func steady(text string) string {
 	// Only Keelson says where a failing webhook is configured.
 	text = regexp.MustCompile(` \(\w+WebhookConfiguration ".*\)\n`).ReplaceAllString(text, "\n")
 	return regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d(?:T[\d:]+Z)?|(kube-api-access-|X509SHA256=|threshold: |127\.0\.0\.1:)\w+`).ReplaceAllString(text, "${2}...")
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -21,6 +21,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/pki"
 )
 
@@ -40,16 +41,16 @@ type Site struct {
 // NewSite copies the files of a directory, with ${dir}, ${url} and ${ca} replaced.
 func NewSite(t *testing.T, templates string) *Site {
 	key, err := pki.NewKey()
-	check(t, err)
+	must.Pass(t, err)
 	s := &Site{Dir: t.TempDir(), key: key}
 	s.proxies, err = pki.NewAuthority(key)
-	check(t, err)
+	must.Pass(t, err)
 	server := httptest.NewTLSServer(s.routes())
 	t.Cleanup(server.Close)
 	s.URL = server.URL
 
 	public, err := x509.MarshalPKIXPublicKey(key.Public())
-	check(t, err)
+	must.Pass(t, err)
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	s.Write(t, "site.crt", string(ca))
 	s.Write(t, "proxies.crt", string(s.proxies.CertPEM()))
@@ -59,10 +60,10 @@ func NewSite(t *testing.T, templates string) *Site {
   clusters: [{name: c, cluster: {server: "`+s.URL+"/"+hook+`", certificate-authority-data: `+base64.StdEncoding.EncodeToString(ca)+`}}]}`)
 	}
 	files, err := os.ReadDir(templates)
-	check(t, err)
+	must.Pass(t, err)
 	for _, file := range files {
 		text, err := os.ReadFile(filepath.Join(templates, file.Name()))
-		check(t, err)
+		must.Pass(t, err)
 		s.Write(t, file.Name(), strings.NewReplacer("${dir}", s.Dir, "${url}", s.URL, "${ca}", compact(t, string(ca))).Replace(string(text)))
 	}
 	return s
@@ -71,14 +72,14 @@ func NewSite(t *testing.T, templates string) *Site {
 // Write replaces one of the site's files in one step.
 func (s *Site) Write(t *testing.T, name, text string) {
 	path := filepath.Join(s.Dir, name)
-	check(t, os.WriteFile(path+".new", []byte(text), 0o600))
-	check(t, os.Rename(path+".new", path))
+	must.Pass(t, os.WriteFile(path+".new", []byte(text), 0o600))
+	must.Pass(t, os.Rename(path+".new", path))
 }
 
 // Read returns one of the site's files.
 func (s *Site) Read(t *testing.T, name string) string {
 	text, err := os.ReadFile(filepath.Join(s.Dir, name))
-	check(t, err)
+	must.Pass(t, err)
 	return string(text)
 }
 
@@ -90,17 +91,17 @@ func (s *Site) Flags(t *testing.T, name string) []string {
 // Sign returns a token with those claims.
 func (s *Site) Sign(t *testing.T, claims map[string]any) string {
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: s.key}, nil)
-	check(t, err)
+	must.Pass(t, err)
 	token, err := jwt.Signed(signer).Claims(claims).Serialize()
-	check(t, err)
+	must.Pass(t, err)
 	return token
 }
 
 func (s *Site) proxyCertificate(t *testing.T, name string) tls.Certificate {
 	pair, err := s.proxies.IssueClient(name)
-	check(t, err)
+	must.Pass(t, err)
 	certificate, err := tls.X509KeyPair(pair.Cert, pair.Key)
-	check(t, err)
+	must.Pass(t, err)
 	return certificate
 }
 

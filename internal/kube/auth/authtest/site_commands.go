@@ -11,12 +11,14 @@ import (
 	"github.com/cockroachdb/datadriven"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // sign saves a token of the site's in a variable, and in base64 in the variable of that name with 64 added.
 func (s *script) sign(t *testing.T, name, body string) {
 	claims := map[string]any{"iss": s.site.URL, "exp": time.Now().Add(time.Hour).Unix()}
-	check(t, yaml.Unmarshal([]byte(body), &claims))
+	must.Pass(t, yaml.Unmarshal([]byte(body), &claims))
 	token := s.site.Sign(t, claims)
 	s.variables[name], s.variables[name+"64"] = token, base64.StdEncoding.EncodeToString([]byte(token))
 }
@@ -33,7 +35,7 @@ func (s *script) asProxy(t *testing.T, name string) *http.Client {
 func (s *script) audit(t *testing.T, d *datadriven.TestData) (out string) {
 	last := "ResponseComplete"
 	d.MaybeScanArgs(t, "until", &last)
-	check(t, wait.ExponentialBackoff(wait.Backoff{Duration: time.Millisecond, Factor: 1.5, Steps: 26}, func() (ended bool, err error) {
+	must.Pass(t, wait.ExponentialBackoff(wait.Backoff{Duration: time.Millisecond, Factor: 1.5, Steps: 26}, func() (ended bool, err error) {
 		out = ""
 		for line := range strings.Lines(s.site.Read(t, "audit.log")) {
 			var event map[string]any
