@@ -22,7 +22,7 @@ const lastWords = 5 * time.Second
 
 // withFilters puts in front of h what every request must pass. A request meets them from the last to the first.
 func (s *server) withFilters(h http.Handler) http.Handler {
-	h = s.withAccess(h)
+	h = s.withAccess(withTurns(h))
 	h = filters.WithWarningRecorder(h)
 	h = withEnding(h, s.drain, s.cfg.RequestTimeout)
 	h = filters.WithCacheControl(h)
