@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 // Between two garbage collections the heap may grow by half, or by minHeadroom if that is more. Go's default,
@@ -16,13 +17,52 @@ const (
 	smallestHeapBytes = 4 << 20 // The runtime's own floor, which it multiplies by the percentage too.
 )
 
-// paceCollector sets the growth anew after every collection, unless the user has set GOGC.
+// A burst is over once less than quietBytes are allocated in quietTime. If it left more than worthReturning, that goes back to the system.
+const (
+	quietTime      = time.Second
+	quietBytes     = 256 << 10
+	worthReturning = 6 << 20
+)
+
+// paceCollector manages the heap from now on, unless the user has set GOGC.
 func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(int(max(minGrowthPercent, 100*minHeadroom/max(live[0].Value.Uint64(), smallestHeapBytes))))
-	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+	collected := make(chan struct{}, 1)
+	setGrowth(collected)
+	go func() {
+		for range collected {
+			returnLeftovers()
+		}
+	}()
+}
+
+// setGrowth runs again after every collection.
+func setGrowth(collected chan<- struct{}) {
+	debug.SetGCPercent(int(max(minGrowthPercent, 100*minHeadroom/max(heapBytes("/gc/heap/live:bytes"), smallestHeapBytes))))
+	runtime.AddCleanup(new(*byte), setGrowth, collected)
+	select {
+	case collected <- struct{}{}:
+	default:
+	}
+}
+
+// returnLeftovers waits for the end of a burst. The runtime would keep the burst's garbage for minutes, and the room for it for good.
+func returnLeftovers() {
+	for allocated := int64(quietBytes); allocated >= quietBytes; {
+		before := heapBytes("/gc/heap/allocs:bytes")
+		time.Sleep(quietTime)
+		allocated = heapBytes("/gc/heap/allocs:bytes") - before
+	}
+	held := heapBytes("/memory/classes/heap/objects:bytes") + heapBytes("/memory/classes/heap/free:bytes")
+	if held-heapBytes("/gc/heap/live:bytes") > worthReturning {
+		debug.FreeOSMemory()
+	}
+}
+
+func heapBytes(metric string) int64 {
+	sample := []metrics.Sample{{Name: metric}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
 }
