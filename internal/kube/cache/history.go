@@ -22,7 +22,12 @@ type Event struct {
 	Audience int
 
 	mu     sync.Mutex
-	frames map[string]weak.Pointer[[]byte]
+	frames []sharedFrame // Few: one for each encoding in use.
+}
+
+type sharedFrame struct {
+	what, variant string
+	bytes         weak.Pointer[[]byte]
 }
 
 // Last returns the old object under the event's revision, as a watcher that loses sight of it is told.
@@ -32,20 +37,21 @@ func (e *Event) Last() *Entry {
 
 // Shared makes one encoding of the event for all the watchers that want it. It lasts
 // until the next garbage collection, so that history doesn't hold every object twice.
-func (e *Event) Shared(name string, encode func() ([]byte, error)) ([]byte, error) {
+func (e *Event) Shared(what, variant string, encode func() ([]byte, error)) ([]byte, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if frame := e.frames[name].Value(); frame != nil {
+	at := slices.IndexFunc(e.frames, func(f sharedFrame) bool { return f.what == what && f.variant == variant })
+	if at < 0 {
+		at, e.frames = len(e.frames), append(e.frames, sharedFrame{what: what, variant: variant})
+	}
+	if frame := e.frames[at].bytes.Value(); frame != nil {
 		return *frame, nil
 	}
 	frame, err := encode()
 	if err != nil {
 		return nil, err
 	}
-	if e.frames == nil {
-		e.frames = map[string]weak.Pointer[[]byte]{}
-	}
-	e.frames[name] = weak.Make(&frame)
+	e.frames[at].bytes = weak.Make(&frame)
 	return frame, nil
 }
 

@@ -107,7 +107,7 @@ func (s *watchStream) Send(what watch.EventType, item func() (codec.Item, error)
 	if change == nil || s.wants.as.Kind == asTable {
 		frame, err = encode()
 	} else {
-		frame, err = change.Shared(string(what)+s.variant, encode)
+		frame, err = change.Shared(string(what), s.variant, encode)
 	}
 	if err != nil {
 		return err

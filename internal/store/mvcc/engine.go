@@ -14,7 +14,7 @@ import (
 
 const (
 	minMemTableSize = 64 << 10
-	maxMemTableSize = 8 << 20
+	maxMemTableSize = 4 << 20
 	blockCacheSize  = 32 << 20 // Pebble takes its memtables out of this.
 	// maxBacklog is how many memtables may fill during one flush before writers are
 	// held back. It is far below the point where Pebble would stall the apply loop.
@@ -70,7 +70,9 @@ func openEngine(dir string, o Options) (*engine, error) {
 			},
 		},
 	}
+	// Most values are not cached, and reading one would unpack its whole block.
 	opts.Levels[0].BlockSize = 8 << 10
+	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	opts.TargetFileSizes[0] = 2 * memTableSize
 	opts.FlushSplitBytes = 4 * memTableSize
 	opts.Experimental.ReadSamplingMultiplier = -1
