@@ -8,14 +8,12 @@ import (
 	"time"
 )
 
-// Between two garbage collections the heap may grow by half, or by minHeadroom if that is more. Go's default,
-// doubling, suits neither end: a small heap is collected all the time, and a large one is mostly encoded
-// objects, which cost the collector little and would be given as much room again.
-const (
-	minHeadroom       = 24 << 20
-	minGrowthPercent  = 50
-	smallestHeapBytes = 4 << 20 // The runtime's own floor, which it multiplies by the percentage too.
-)
+// headroom is how far the heap may grow between two garbage collections. Go's default, doubling, suits neither end:
+// a small heap is collected all the time, and a large one is mostly encoded objects, which cost the collector little.
+func headroom(live int64) int64 { return max(24<<20, min(live/2, 256<<20), live/4) }
+
+// smallestHeap is the runtime's own floor, which it multiplies by the percentage too.
+const smallestHeap = 4 << 20
 
 // A burst is over once less than quietBytes are allocated in quietTime. If it left more than worthReturning, that goes back to the system.
 const (
@@ -40,7 +38,8 @@ func paceCollector() {
 
 // setGrowth runs again after every collection.
 func setGrowth(collected chan<- struct{}) {
-	debug.SetGCPercent(int(max(minGrowthPercent, 100*minHeadroom/max(heapBytes("/gc/heap/live:bytes"), smallestHeapBytes))))
+	live := max(heapBytes("/gc/heap/live:bytes"), smallestHeap)
+	debug.SetGCPercent(int(100 * headroom(live) / live))
 	runtime.AddCleanup(new(*byte), setGrowth, collected)
 	select {
 	case collected <- struct{}{}:
