@@ -204,6 +204,11 @@ func TestLaggingMemberGetsSnapshotThroughPowerCuts(t *testing.T) {
 			for i := range 16 {
 				put(t, leader, fmt.Sprint("k", i), strings.Repeat("v", 2000))
 			}
+			// A snapshot that grew with each round could outrun the cut.
+			revision, err := leader.Revision(t.Context())
+			must.Pass(t, err)
+			_, err = leader.Compact(t.Context(), &pb.CompactionRequest{Revision: revision, Physical: true})
+			must.Pass(t, err)
 			time.Sleep(2 * time.Second)
 			put(t, leader, "last", strings.Repeat(fmt.Sprint(step), 3000))
 			lagging.MustStart()
