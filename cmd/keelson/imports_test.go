@@ -43,6 +43,12 @@ var importRules = []struct {
 		never: []string{"internal/kube/registry", "internal/kube/rest", "internal/kube/cache", "internal/kube/storage", "internal/kube/server"},
 	},
 	{
+		why:    "only tests may panic on an error",
+		from:   []string{"internal", "cmd", "tools"},
+		except: []string{"internal/kube/auth/authtest"},
+		never:  []string{"internal/must"},
+	},
+	{
 		why:   "the generic server's registry and watch cache are the cost that Keelson removes",
 		from:  []string{"internal", "cmd"},
 		never: []string{"k8s.io/apiserver/pkg/registry/generic/registry", "k8s.io/apiserver/pkg/storage/cacher"},

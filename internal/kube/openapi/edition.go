@@ -134,6 +134,20 @@ func hashOf(services ...service) string {
 // compressed is gzip, which is also what nearly every client asks for.
 type compressed []byte
 
+func onceAsJSON[D interface{ MarshalJSON() ([]byte, error) }](build func() (D, error)) func() (compressed, error) {
+	return once(func(w io.Writer) error {
+		built, err := build()
+		if err != nil {
+			return err
+		}
+		encoded, err := built.MarshalJSON()
+		if err == nil {
+			_, err = w.Write(encoded)
+		}
+		return err
+	})
+}
+
 // once runs write at the first call only, and keeps what it wrote.
 func once(write func(io.Writer) error) func() (compressed, error) {
 	return sync.OnceValues(func() (compressed, error) {

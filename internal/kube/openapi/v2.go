@@ -82,17 +82,7 @@ func newV2(parts []*document) *document {
 }
 
 func newV2Part(services []service) *document {
-	return withV2Protobuf(once(func(w io.Writer) error {
-		built, err := buildV2(services)
-		if err != nil {
-			return err
-		}
-		encoded, err := built.MarshalJSON()
-		if err == nil {
-			_, err = w.Write(encoded)
-		}
-		return err
-	}))
+	return withV2Protobuf(onceAsJSON(func() (*spec.Swagger, error) { return buildV2(services) }))
 }
 
 func withV2Protobuf(json func() (compressed, error)) *document {

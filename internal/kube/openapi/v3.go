@@ -20,17 +20,7 @@ import (
 )
 
 func newV3(s service) *document {
-	return withV3Protobuf(once(func(w io.Writer) error {
-		built, err := buildV3(s)
-		if err != nil {
-			return err
-		}
-		encoded, err := built.MarshalJSON()
-		if err == nil {
-			_, err = w.Write(encoded)
-		}
-		return err
-	}))
+	return withV3Protobuf(onceAsJSON(func() (*spec3.OpenAPI, error) { return buildV3(s) }))
 }
 
 func withV3Protobuf(json func() (compressed, error)) *document {
