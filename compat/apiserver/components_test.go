@@ -31,14 +31,14 @@ var usualErrors = regexp.MustCompile(strings.Join([]string{
 
 // startComponent runs a stock component as its own user, so that the default roles are put to the test too.
 func startComponent(t *testing.T, s server, program string, flags ...string) *harness.Process {
-	authority := must(pki.OpenAuthority(filepath.Join(s.Dir, "pki", "ca.crt"), filepath.Join(s.Dir, "pki", "ca.key")))(t)
-	pair := must(authority.IssueClient("system:" + program))(t)
-	config := must(clientcmd.LoadFromFile(s.Kubeconfig))(t)
+	authority := harness.Must(pki.OpenAuthority(filepath.Join(s.Dir, "pki", "ca.crt"), filepath.Join(s.Dir, "pki", "ca.key")))(t)
+	pair := harness.Must(authority.IssueClient("system:" + program))(t)
+	config := harness.Must(clientcmd.LoadFromFile(s.Kubeconfig))(t)
 	for _, user := range config.AuthInfos {
 		user.ClientCertificateData, user.ClientKeyData = pair.Cert, pair.Key
 	}
 	flags = append(flags, "--secure-port=0", "--leader-elect-lease-duration=20m", "--leader-elect-renew-deadline=10m",
-		"--kubeconfig="+writeFile(t, must(clientcmd.Write(*config))(t)))
+		"--kubeconfig="+writeFile(t, harness.Must(clientcmd.Write(*config))(t)))
 	return harness.Start(t, exec.Command(harness.Reference(t, program), flags...))
 }
 
@@ -59,7 +59,7 @@ func TestTheControllerManagerAndTheSchedulerWorkWithoutErrors(t *testing.T) {
 	s.Kubectl("create", "--validate=false", "-f", "testdata/workloads.yaml")
 	wantBound := func(want int) {
 		harness.Eventually(t, "bound Pods", func() error {
-			pods := must(s.CoreV1().Pods("shop").List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=n1"}))(t)
+			pods := harness.Must(s.CoreV1().Pods("shop").List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=n1"}))(t)
 			if len(pods.Items) != want {
 				return fmt.Errorf("%d are bound, want %d", len(pods.Items), want)
 			}
@@ -68,14 +68,14 @@ func TestTheControllerManagerAndTheSchedulerWorkWithoutErrors(t *testing.T) {
 	}
 	wantBound(5)
 	foreground := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)}
-	check(t, s.AppsV1().Deployments("shop").Delete(t.Context(), "web", foreground))
+	harness.Check(t, s.AppsV1().Deployments("shop").Delete(t.Context(), "web", foreground))
 	wantBound(3)
 	// Controllers that still had work in the namespace would race with its deletion.
-	check(t, s.AppsV1().DaemonSets("shop").Delete(t.Context(), "agent", foreground))
-	check(t, s.AppsV1().StatefulSets("shop").Delete(t.Context(), "db", foreground))
-	check(t, s.BatchV1().Jobs("shop").Delete(t.Context(), "once", foreground))
+	harness.Check(t, s.AppsV1().DaemonSets("shop").Delete(t.Context(), "agent", foreground))
+	harness.Check(t, s.AppsV1().StatefulSets("shop").Delete(t.Context(), "db", foreground))
+	harness.Check(t, s.BatchV1().Jobs("shop").Delete(t.Context(), "once", foreground))
 	wantBound(0)
-	check(t, s.CoreV1().Namespaces().Delete(t.Context(), "shop", metav1.DeleteOptions{}))
+	harness.Check(t, s.CoreV1().Namespaces().Delete(t.Context(), "shop", metav1.DeleteOptions{}))
 	harness.Eventually(t, "the namespace to go", func() error {
 		if _, err := s.CoreV1().Namespaces().Get(t.Context(), "shop", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 			return errors.Join(errors.New("it is there"), err)

@@ -78,13 +78,13 @@ func TestKeelsonAndKubeAPIServerShareAStore(t *testing.T) {
 
 // samples returns paths and objects: one of each stored kind.
 func samples(t *testing.T) (all [][2]string) {
-	for _, file := range must(filepath.Glob("../../internal/kube/builtin/testdata/samples/*"))(t) {
-		lines := strings.SplitN(string(must(os.ReadFile(file))(t)), "\n", 3)
+	for _, file := range harness.Must(filepath.Glob("../../internal/kube/builtin/testdata/samples/*"))(t) {
+		lines := strings.SplitN(string(harness.Must(os.ReadFile(file))(t)), "\n", 3)
 		if path, ok := strings.CutPrefix(lines[0], "sample "); ok {
 			all = append(all, [2]string{path, strings.Replace(lines[1], `"metadata":{"name":"sample"}}`, `"metadata":{"name":"`+filepath.Base(file)+`"}}`, 1)})
 		}
 	}
-	for pair := range slices.Chunk(strings.Split(strings.TrimSpace(string(must(os.ReadFile("testdata/samples"))(t))), "\n"), 2) {
+	for pair := range slices.Chunk(strings.Split(strings.TrimSpace(string(harness.Must(os.ReadFile("testdata/samples"))(t))), "\n"), 2) {
 		all = append(all, [2]string(pair))
 	}
 	return all
@@ -104,7 +104,7 @@ func (s server) post(t *testing.T, path, body string) (name string, err error) {
 func sameOn(t *testing.T, a, b server, path string) {
 	t.Helper()
 	read := func(s server) (document map[string]any) {
-		check(t, json.Unmarshal([]byte(must(s.get(t, path))(t)), &document))
+		harness.Check(t, json.Unmarshal([]byte(harness.Must(s.get(t, path))(t)), &document))
 		return document
 	}
 	harness.Eventually(t, path, func() error {
@@ -124,7 +124,7 @@ var inTheWay = regexp.MustCompile(`admissionregistration|/services/|limitranges|
 
 func testEveryKind(t *testing.T, reference, keelson server, version string) {
 	const definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-	must(keelson.post(t, definitions, widgets))(t)
+	harness.Must(keelson.post(t, definitions, widgets))(t)
 	harness.Eventually(t, "the CRD", func() error {
 		_, err := reference.get(t, "/apis/example.com/v1/widgets")
 		return err
@@ -136,7 +136,7 @@ func testEveryKind(t *testing.T, reference, keelson server, version string) {
 		if version == "1.33" && (strings.Contains(sample[0], "resource.k8s.io") || strings.Contains(sample[0], "volumeattributesclasses")) {
 			continue // That release has them only in beta.
 		}
-		path := sample[0] + "/" + must(reference.post(t, sample[0], sample[1]))(t)
+		path := sample[0] + "/" + harness.Must(reference.post(t, sample[0], sample[1]))(t)
 		sameOn(t, reference, keelson, path)
 		label := []byte(`{"metadata":{"labels":{"written-by":"keelson"}}}`)
 		if answer, err := keelson.RESTClient().Patch(types.MergePatchType).AbsPath(path).Body(label).DoRaw(t.Context()); err != nil {
@@ -144,7 +144,7 @@ func testEveryKind(t *testing.T, reference, keelson server, version string) {
 		}
 		sameOn(t, reference, keelson, path)
 		if inTheWay.MatchString(path) {
-			must(keelson.RESTClient().Delete().AbsPath(path).DoRaw(t.Context()))(t)
+			harness.Must(keelson.RESTClient().Delete().AbsPath(path).DoRaw(t.Context()))(t)
 		}
 	}
 }
@@ -152,7 +152,7 @@ func testEveryKind(t *testing.T, reference, keelson server, version string) {
 // testCounter raises one number through all servers at once. After each write, the next server must show no less.
 func testCounter(t *testing.T, servers []server) {
 	const raises = 15
-	must(servers[1].add(t, "counter"))(t)
+	harness.Must(servers[1].add(t, "counter"))(t)
 	read := func(s server) (*corev1.ConfigMap, int, error) {
 		list, err := s.configMaps().List(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=counter"})
 		if err != nil || len(list.Items) != 1 {
@@ -183,7 +183,7 @@ func testCounter(t *testing.T, servers []server) {
 			return nil
 		})
 	}
-	check(t, group.Wait())
+	harness.Check(t, group.Wait())
 	if _, n, err := read(servers[0]); n != raises*len(servers) {
 		t.Errorf("the counter is at %d (%v)", n, err)
 	}
@@ -208,9 +208,9 @@ func testAllocations(t *testing.T, servers []server) {
 			return nil
 		})
 	}
-	check(t, group.Wait())
+	harness.Check(t, group.Wait())
 	addresses, ports := sets.New[string](), sets.New[int32]()
-	services := must(servers[1].CoreV1().Services("kube-public").List(t.Context(), metav1.ListOptions{}))(t).Items
+	services := harness.Must(servers[1].CoreV1().Services("kube-public").List(t.Context(), metav1.ListOptions{}))(t).Items
 	for _, s := range services {
 		addresses.Insert(s.Spec.ClusterIP)
 		ports.Insert(s.Spec.Ports[0].NodePort)
@@ -253,8 +253,8 @@ func testDuties(t *testing.T, reference, first, second server) {
 	// Servers that disagreed on a field would write it in turn, each of them every 10 s.
 	versions := func() [2]string {
 		return [2]string{
-			must(first.CoreV1().Endpoints("default").Get(t.Context(), "kubernetes", metav1.GetOptions{}))(t).ResourceVersion,
-			must(first.DiscoveryV1().EndpointSlices("default").Get(t.Context(), "kubernetes", metav1.GetOptions{}))(t).ResourceVersion,
+			harness.Must(first.CoreV1().Endpoints("default").Get(t.Context(), "kubernetes", metav1.GetOptions{}))(t).ResourceVersion,
+			harness.Must(first.DiscoveryV1().EndpointSlices("default").Get(t.Context(), "kubernetes", metav1.GetOptions{}))(t).ResourceVersion,
 		}
 	}
 	agreed := versions()
@@ -262,7 +262,7 @@ func testDuties(t *testing.T, reference, first, second server) {
 	if now := versions(); now != agreed {
 		t.Errorf("the Endpoints and the EndpointSlice went from the versions %v to %v", agreed, now)
 	}
-	identities := must(first.CoordinationV1().Leases("kube-system").List(t.Context(), metav1.ListOptions{LabelSelector: "apiserver.kubernetes.io/identity=kube-apiserver"}))(t)
+	identities := harness.Must(first.CoordinationV1().Leases("kube-system").List(t.Context(), metav1.ListOptions{LabelSelector: "apiserver.kubernetes.io/identity=kube-apiserver"}))(t)
 	if len(identities.Items) != 1 {
 		t.Errorf("servers on one machine share an identity, but there are %d", len(identities.Items))
 	}

@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/keelson/keelson/compat/harness"
 )
 
 func TestShutdownServesThroughItsDelayAndFinishesRequests(t *testing.T) {
@@ -21,9 +23,9 @@ func TestShutdownServesThroughItsDelayAndFinishesRequests(t *testing.T) {
 
 	delayed := startKeelson(t, store.url, append(duties, "--shutdown-delay-duration=1h")...)
 	w := delayed.watchFromNow(t)
-	check(t, syscall.Kill(delayed.PID(), syscall.SIGTERM))
+	harness.Check(t, syscall.Kill(delayed.PID(), syscall.SIGTERM))
 	delayed.Await("the withdrawal", func() error {
-		if body := must(observer.get(t, "/api/v1/namespaces/default/endpoints/kubernetes"))(t); strings.Contains(body, "192.0.2.1") {
+		if body := harness.Must(observer.get(t, "/api/v1/namespaces/default/endpoints/kubernetes"))(t); strings.Contains(body, "192.0.2.1") {
 			return errors.New(body)
 		}
 		return nil
@@ -31,13 +33,13 @@ func TestShutdownServesThroughItsDelayAndFinishesRequests(t *testing.T) {
 	if body, _ := delayed.get(t, "/readyz"); !strings.Contains(body, "[-]shutdown failed") {
 		t.Errorf("/readyz during the delay:\n%s", body)
 	}
-	must(delayed.get(t, "/livez"))(t)
-	must(delayed.add(t, "during-the-delay"))(t)
+	harness.Must(delayed.get(t, "/livez"))(t)
+	harness.Must(delayed.add(t, "during-the-delay"))(t)
 	wantAdded(t, w, "during-the-delay")
 
 	// A request is kept under way by holding back its body.
 	draining := startKeelson(t, store.url, "--shutdown-send-retry-after", "--request-timeout=10m")
-	client := must(rest.HTTPClientFor(draining.Config))(t)
+	client := harness.Must(rest.HTTPClientFor(draining.Config))(t)
 	body, sender := io.Pipe()
 	answered := make(chan error, 1)
 	go func() {
@@ -48,9 +50,9 @@ func TestShutdownServesThroughItsDelayAndFinishesRequests(t *testing.T) {
 		answered <- err
 	}()
 	// More than a stream's window holds, so the handler is reading.
-	must(sender.Write([]byte(strings.Repeat(" ", 2<<20))))(t)
+	harness.Must(sender.Write([]byte(strings.Repeat(" ", 2<<20))))(t)
 	w = draining.watchFromNow(t)
-	check(t, syscall.Kill(draining.PID(), syscall.SIGTERM))
+	harness.Check(t, syscall.Kill(draining.PID(), syscall.SIGTERM))
 	if event, open := <-w.ResultChan(); open {
 		t.Errorf("the watch gave %v", event)
 	}
@@ -58,10 +60,10 @@ func TestShutdownServesThroughItsDelayAndFinishesRequests(t *testing.T) {
 	if !apierrors.IsTooManyRequests(err) {
 		t.Errorf("a new request during the drain: %v", err)
 	}
-	must(sender.Write([]byte(`{"metadata":{"name":"slow"}}`)))(t)
-	check(t, sender.Close())
-	check(t, <-answered)
-	must(observer.configMaps().Get(t.Context(), "slow", metav1.GetOptions{}))(t)
+	harness.Must(sender.Write([]byte(`{"metadata":{"name":"slow"}}`)))(t)
+	harness.Check(t, sender.Close())
+	harness.Check(t, <-answered)
+	harness.Must(observer.configMaps().Get(t.Context(), "slow", metav1.GetOptions{}))(t)
 }
 
 func TestServingFlags(t *testing.T) {
@@ -84,12 +86,12 @@ func TestServingFlags(t *testing.T) {
 			t.Errorf("%s: got %v %s, want %q", path, err, body, want)
 		}
 	}
-	client := must(rest.HTTPClientFor(s.Config))(t)
+	client := harness.Must(rest.HTTPClientFor(s.Config))(t)
 	for origin, allowed := range map[string]string{"https://example.com": "https://example.com", "https://example.com.test": ""} {
-		req := must(http.NewRequest(http.MethodGet, s.Config.Host+"/version", nil))(t)
+		req := harness.Must(http.NewRequest(http.MethodGet, s.Config.Host+"/version", nil))(t)
 		req.Header.Set("Origin", origin)
-		resp := must(client.Do(req))(t)
-		check(t, resp.Body.Close())
+		resp := harness.Must(client.Do(req))(t)
+		harness.Check(t, resp.Body.Close())
 		if h := resp.Header; resp.ProtoMajor != 1 || h.Get("Access-Control-Allow-Origin") != allowed || h.Get("Strict-Transport-Security") != "max-age=60; preload" {
 			t.Errorf("from %s: got %s %v", origin, resp.Proto, h)
 		}

@@ -19,21 +19,6 @@ import (
 	"github.com/keelson/keelson/internal/pki"
 )
 
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	must(0, err)(t)
-}
-
 // storeCommand returns the command of a backend: "etcd" or "keelson".
 func storeCommand(t *testing.T, backend string) []string {
 	if backend == "etcd" {
@@ -101,8 +86,8 @@ func (m *member) etcdctl(t *testing.T, args ...string) string {
 type storeTLS struct{ ca, cert, key, clientCert, clientKey string }
 
 func newStoreTLS(t *testing.T) storeTLS {
-	authority := must(pki.NewAuthority(must(pki.NewKey())(t)))(t)
-	serving, client := must(authority.IssueServer(storeHost(t)))(t), must(authority.IssueClient("apiserver"))(t)
+	authority := harness.Must(pki.NewAuthority(harness.Must(pki.NewKey())(t)))(t)
+	serving, client := harness.Must(authority.IssueServer(storeHost(t)))(t), harness.Must(authority.IssueClient("apiserver"))(t)
 	return storeTLS{writeFile(t, authority.CertPEM()), writeFile(t, serving.Cert), writeFile(t, serving.Key), writeFile(t, client.Cert), writeFile(t, client.Key)}
 }
 
@@ -127,7 +112,7 @@ func startKeelson(t *testing.T, storeURL string, flags ...string) server {
 
 func connect(t *testing.T, plane *harness.Plane) server {
 	plane.Config.WarningHandler = rest.NoWarnings{}
-	return server{plane, must(kubernetes.NewForConfig(plane.Config))(t)}
+	return server{plane, harness.Must(kubernetes.NewForConfig(plane.Config))(t)}
 }
 
 func (s server) configMaps() typedcorev1.ConfigMapInterface {
@@ -141,7 +126,7 @@ func (s server) add(t *testing.T, name string) (*corev1.ConfigMap, error) {
 // names lists the ConfigMaps with a consistent read.
 func (s server) names(t *testing.T) (names []string) {
 	t.Helper()
-	for _, c := range must(s.configMaps().List(t.Context(), metav1.ListOptions{}))(t).Items {
+	for _, c := range harness.Must(s.configMaps().List(t.Context(), metav1.ListOptions{}))(t).Items {
 		names = append(names, c.Name)
 	}
 	return names

@@ -20,8 +20,8 @@ import (
 )
 
 func (s server) watchFromNow(t *testing.T) watch.Interface {
-	now := must(s.configMaps().List(t.Context(), metav1.ListOptions{}))(t).ResourceVersion
-	w := must(s.configMaps().Watch(t.Context(), metav1.ListOptions{ResourceVersion: now}))(t)
+	now := harness.Must(s.configMaps().List(t.Context(), metav1.ListOptions{}))(t).ResourceVersion
+	w := harness.Must(s.configMaps().Watch(t.Context(), metav1.ListOptions{ResourceVersion: now}))(t)
 	t.Cleanup(w.Stop)
 	return w
 }
@@ -43,9 +43,9 @@ func wantExpired(t *testing.T, w watch.Interface) {
 
 // whileFrozen runs do while a process is stopped, so that it misses what happens.
 func whileFrozen(t *testing.T, p *harness.Process, do func()) {
-	check(t, syscall.Kill(p.PID(), syscall.SIGSTOP))
+	harness.Check(t, syscall.Kill(p.PID(), syscall.SIGSTOP))
 	do()
-	check(t, syscall.Kill(p.PID(), syscall.SIGCONT))
+	harness.Check(t, syscall.Kill(p.PID(), syscall.SIGCONT))
 }
 
 func TestTheProtocolHoldsOverTheNetwork(t *testing.T) {
@@ -66,12 +66,12 @@ func TestHistoryLastsUntilCompactionAndEventsUntilTheirTime(t *testing.T) {
 		store := startStore(t, backend, "http", 1)[0]
 		s := startKeelson(t, store.url, "--etcd-compaction-interval=0")
 		for _, name := range []string{"a", "b", "c"} {
-			must(s.add(t, name))(t)
+			harness.Must(s.add(t, name))(t)
 		}
-		next := metav1.ListOptions{Limit: 1, Continue: must(s.configMaps().List(t.Context(), metav1.ListOptions{Limit: 1}))(t).Continue}
-		check(t, s.configMaps().Delete(t.Context(), "b", metav1.DeleteOptions{}))
+		next := metav1.ListOptions{Limit: 1, Continue: harness.Must(s.configMaps().List(t.Context(), metav1.ListOptions{Limit: 1}))(t).Continue}
+		harness.Check(t, s.configMaps().Delete(t.Context(), "b", metav1.DeleteOptions{}))
 		s.Restart() // So that only the store has the past.
-		if page := must(s.configMaps().List(t.Context(), next))(t); page.Items[0].Name != "b" || *page.RemainingItemCount != 1 {
+		if page := harness.Must(s.configMaps().List(t.Context(), next))(t); page.Items[0].Name != "b" || *page.RemainingItemCount != 1 {
 			t.Errorf("the second page is %v", page)
 		}
 
@@ -82,9 +82,9 @@ func TestHistoryLastsUntilCompactionAndEventsUntilTheirTime(t *testing.T) {
 			}
 			return nil
 		})
-		w := must(s.CoreV1().Events("default").Watch(t.Context(), metav1.ListOptions{}))(t)
+		w := harness.Must(s.CoreV1().Events("default").Watch(t.Context(), metav1.ListOptions{}))(t)
 		defer w.Stop()
-		must(hasty.CoreV1().Events("default").Create(t.Context(), newEvent(), metav1.CreateOptions{}))(t)
+		harness.Must(hasty.CoreV1().Events("default").Create(t.Context(), newEvent(), metav1.CreateOptions{}))(t)
 		for _, want := range []watch.EventType{watch.Added, watch.Deleted} {
 			if got := <-w.ResultChan(); got.Type != want {
 				t.Fatalf("the watch gave %v, want %s", got, want)
@@ -103,7 +103,7 @@ func TestAnOutageGivesErrorsAndLosesNoChange(t *testing.T) {
 		store := startStore(t, backend, "http", 1)[0]
 		s := startKeelson(t, store.url)
 		w := s.watchFromNow(t)
-		must(s.add(t, "before"))(t)
+		harness.Must(s.add(t, "before"))(t)
 		wantAdded(t, w, "before")
 
 		store.Kill()
@@ -116,11 +116,11 @@ func TestAnOutageGivesErrorsAndLosesNoChange(t *testing.T) {
 		if _, err := s.add(t, "during"); !apierrors.IsServiceUnavailable(err) {
 			t.Errorf("a write without a store: %v", err)
 		}
-		must(s.configMaps().Get(t.Context(), "before", metav1.GetOptions{ResourceVersion: "0"}))(t)
+		harness.Must(s.configMaps().Get(t.Context(), "before", metav1.GetOptions{ResourceVersion: "0"}))(t)
 
 		store.start(t)
 		s.awaitReady(t)
-		must(s.add(t, "after"))(t)
+		harness.Must(s.add(t, "after"))(t)
 		wantAdded(t, w, "after")
 
 		// A write outside the prefix moves the store's revision, and the cache hears of it only by asking.
@@ -136,12 +136,12 @@ func TestTheCacheFollowsABrokenHistory(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, backend string) {
 		store := startStore(t, backend, "http", 1)[0]
 		s, other := startKeelson(t, store.url), startKeelson(t, store.url)
-		must(s.add(t, "saved"))(t)
+		harness.Must(s.add(t, "saved"))(t)
 		file := filepath.Join(t.TempDir(), "saved.db")
 		store.etcdctl(t, "snapshot", "save", file)
 		restore := func() {
 			store.Kill()
-			check(t, os.RemoveAll(store.dir))
+			harness.Check(t, os.RemoveAll(store.dir))
 			tool, args := harness.Reference(t, "etcdutl"), []string{"snapshot", "restore", file}
 			if backend == "keelson" {
 				tool, args = harness.Keelson(t), append(args, "--bump-revision=0")
@@ -152,10 +152,10 @@ func TestTheCacheFollowsABrokenHistory(t *testing.T) {
 		overtake := func() {
 			other.awaitReady(t)
 			for range 40 {
-				must(other.add(t, "brief"))(t)
-				check(t, other.configMaps().Delete(t.Context(), "brief", metav1.DeleteOptions{}))
+				harness.Must(other.add(t, "brief"))(t)
+				harness.Check(t, other.configMaps().Delete(t.Context(), "brief", metav1.DeleteOptions{}))
 			}
-			must(other.add(t, "new"))(t)
+			harness.Must(other.add(t, "new"))(t)
 		}
 		for _, c := range []struct {
 			name   string
@@ -169,13 +169,13 @@ func TestTheCacheFollowsABrokenHistory(t *testing.T) {
 				store.start(t)
 				other.awaitReady(t)
 				for _, name := range []string{"lost", "new"} {
-					check(t, other.configMaps().Delete(t.Context(), name, metav1.DeleteOptions{}))
+					harness.Check(t, other.configMaps().Delete(t.Context(), name, metav1.DeleteOptions{}))
 				}
-				store.etcdctl(t, "compact", must(other.add(t, "last"))(t).ResourceVersion)
+				store.etcdctl(t, "compact", harness.Must(other.add(t, "last"))(t).ResourceVersion)
 			}, []string{"last", "saved"}},
 		} {
 			t.Log(c.name)
-			must(s.add(t, "lost"))(t)
+			harness.Must(s.add(t, "lost"))(t)
 			w := s.watchFromNow(t)
 			whileFrozen(t, s.Process, c.happen)
 			s.awaitReady(t)
@@ -241,7 +241,7 @@ func TestATenantNeedsNoKeyOutsideItsPrefix(t *testing.T) {
 			store.etcdctl(t, append(strings.Fields(command), "--dial-timeout=1m", "--cacert="+secured.ca, "--cert="+secured.clientCert, "--key="+secured.clientKey)...)
 		}
 		s := startKeelson(t, store.url, append(secured.serverFlags(), "--etcd-prefix=/tenant", "--etcd-compaction-interval=0")...)
-		must(s.add(t, "own"))(t)
+		harness.Must(s.add(t, "own"))(t)
 		if names := s.names(t); !slices.Equal(names, []string{"own"}) {
 			t.Errorf("got %v", names)
 		}
@@ -252,8 +252,8 @@ func TestOverridesKeepEventsApart(t *testing.T) {
 	t.Parallel()
 	main, events := startStore(t, "keelson", "http", 1)[0], startStore(t, "etcd", "http", 1)[0]
 	s := startKeelson(t, main.url, "--etcd-servers-overrides=/events#"+events.url)
-	must(s.CoreV1().Events("default").Create(t.Context(), newEvent(), metav1.CreateOptions{}))(t)
-	must(s.EventsV1().Events("default").Get(t.Context(), "e", metav1.GetOptions{}))(t)
+	harness.Must(s.CoreV1().Events("default").Create(t.Context(), newEvent(), metav1.CreateOptions{}))(t)
+	harness.Must(s.EventsV1().Events("default").Get(t.Context(), "e", metav1.GetOptions{}))(t)
 	if keys := strings.Fields(events.etcdctl(t, "get", "--prefix", "--keys-only", "/")); !slices.Equal(keys, []string{"/registry/events/default/e"}) {
 		t.Errorf("the Events' store holds %v", keys)
 	}
@@ -265,7 +265,7 @@ func TestOverridesKeepEventsApart(t *testing.T) {
 	if body, _ := s.get(t, "/readyz"); !strings.Contains(body, "[+]etcd ok") || !strings.Contains(body, "[-]etcd-override-0 failed") {
 		t.Errorf("/readyz without the Events' store:\n%s", body)
 	}
-	must(s.add(t, "unaffected"))(t)
+	harness.Must(s.add(t, "unaffected"))(t)
 	if _, err := s.add(t, "unaffected"); !apierrors.IsAlreadyExists(err) {
 		t.Errorf("got %v", err)
 	}
@@ -273,6 +273,6 @@ func TestOverridesKeepEventsApart(t *testing.T) {
 
 func writeFile(t *testing.T, content []byte) string {
 	path := filepath.Join(t.TempDir(), "file")
-	check(t, os.WriteFile(path, content, 0o600))
+	harness.Check(t, os.WriteFile(path, content, 0o600))
 	return path
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 func TestKubeadm(t *testing.T) {
@@ -68,14 +70,14 @@ func (r *rig) streams() {
 		}
 
 		content := make([]byte, 1<<20)
-		must(rand.Read(content))
+		must.Get(rand.Read(content))
 		there, back := filepath.Join(r.TempDir(), "there"), filepath.Join(r.TempDir(), "back")
 		if err := os.WriteFile(there, content, 0o600); err != nil {
 			r.Fatal(err)
 		}
 		r.kubectl("cp", there, "db-0:/tmp/copy")
 		r.kubectl("cp db-0:/tmp/copy", back)
-		if !bytes.Equal(must(os.ReadFile(back)), content) {
+		if !bytes.Equal(must.Get(os.ReadFile(back)), content) {
 			r.Error("cp changed the file")
 		}
 

@@ -9,14 +9,16 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // logs returns the path of each daemon's and container's log, by a name for it.
 func (r *rig) logs() map[string]string {
 	logs := map[string]string{}
 	for _, pattern := range []string{"log/*.log", "n?/log/pods/kube-system_*/*/*.log"} {
-		for _, path := range must(filepath.Glob(filepath.Join(r.dir, pattern))) {
-			logs[strings.ReplaceAll(must(filepath.Rel(r.dir, path)), "/", "_")] = path
+		for _, path := range must.Get(filepath.Glob(filepath.Join(r.dir, pattern))) {
+			logs[strings.ReplaceAll(must.Get(filepath.Rel(r.dir, path)), "/", "_")] = path
 		}
 	}
 	return logs
@@ -36,9 +38,9 @@ func (r *rig) copyLogs(dir string) {
 
 // checkLogs fails on any error of the stock components that testdata/usual-errors.txt doesn't account for.
 func (r *rig) checkLogs() {
-	patterns := must(os.ReadFile("testdata/usual-errors.txt"))
+	patterns := must.Get(os.ReadFile("testdata/usual-errors.txt"))
 	if *reference {
-		patterns = append(patterns, must(os.ReadFile("testdata/reference-errors.txt"))...)
+		patterns = append(patterns, must.Get(os.ReadFile("testdata/reference-errors.txt"))...)
 	}
 	var usual []*regexp.Regexp
 	for line := range strings.Lines(string(patterns)) {

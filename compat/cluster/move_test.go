@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/must"
 )
 
 // restless matches the objects that running components and the move itself change.
@@ -25,7 +26,7 @@ var restless = regexp.MustCompile(`/(leases|events|nodes|componentstatuses) |/po
 // objects reads everything that discovery lists.
 func (r *rig) objects() map[string]map[string]any {
 	all := map[string]map[string]any{}
-	lists := must(r.client.Discovery().ServerPreferredResources())
+	lists := must.Get(r.client.Discovery().ServerPreferredResources())
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list"}}, lists) {
 		root := "/apis/"
 		if list.GroupVersion == "v1" {
@@ -34,7 +35,7 @@ func (r *rig) objects() map[string]map[string]any {
 		for _, resource := range list.APIResources {
 			path := root + list.GroupVersion + "/" + resource.Name
 			var found unstructured.UnstructuredList
-			if err := found.UnmarshalJSON(must(r.client.Discovery().RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json").DoRaw(r.Context()))); err != nil {
+			if err := found.UnmarshalJSON(must.Get(r.client.Discovery().RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json").DoRaw(r.Context()))); err != nil {
 				r.Fatal(err)
 			}
 			for _, item := range found.Items {

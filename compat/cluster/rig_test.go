@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/must"
 )
 
 var (
@@ -30,13 +31,6 @@ var (
 
 // keelsonImage is the name that tools/image gives by default.
 const keelsonImage = "localhost/keelson:dev"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // A rig is one cluster, which ends with its test.
 type rig struct {
@@ -79,9 +73,9 @@ func startKubeadm(t *testing.T, controlPlanes string) *rig {
 
 func (r *rig) start(args ...string) {
 	r.run(args...)
-	r.config = must(clientcmd.BuildConfigFromFlags("", filepath.Join(r.dir, "kubeconfig")))
+	r.config = must.Get(clientcmd.BuildConfigFromFlags("", filepath.Join(r.dir, "kubeconfig")))
 	r.config.Dial, r.config.QPS, r.config.WarningHandler = r.dial, -1, rest.NoWarnings{}
-	r.client = must(kubernetes.NewForConfig(r.config))
+	r.client = must.Get(kubernetes.NewForConfig(r.config))
 }
 
 // in is the same rig, for a subtest.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/must"
 )
 
 const (
@@ -44,12 +45,12 @@ func TestSlowDisk(t *testing.T) {
 	}
 	// A component that loses its Lease exits, and nothing here starts it again.
 	for _, name := range []string{"kube-controller-manager", "kube-scheduler"} {
-		lease := must(r.client.CoordinationV1().Leases("kube-system").Get(t.Context(), name, metav1.GetOptions{})).Spec
+		lease := must.Get(r.client.CoordinationV1().Leases("kube-system").Get(t.Context(), name, metav1.GetOptions{})).Spec
 		if age := time.Since(lease.RenewTime.Time); *lease.LeaseTransitions > 0 || age > time.Duration(*lease.LeaseDurationSeconds)*time.Second {
 			t.Errorf("%s lost its leadership: renewed %v ago, %d transitions", name, age, *lease.LeaseTransitions)
 		}
 	}
-	for _, event := range must(r.client.CoreV1().Events("").List(t.Context(), metav1.ListOptions{FieldSelector: "reason=NodeNotReady"})).Items {
+	for _, event := range must.Get(r.client.CoreV1().Events("").List(t.Context(), metav1.ListOptions{FieldSelector: "reason=NodeNotReady"})).Items {
 		if event.LastTimestamp.After(start) {
 			t.Errorf("a node was lost: %s", event.Message)
 		}

@@ -13,16 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/codec"
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/snapshot"
 	"github.com/keelson/keelson/internal/store"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // outcome is the report, or else the error.
 func outcome(t *testing.T, cfg Config) (text string, obstacles int) {
@@ -31,7 +25,7 @@ func outcome(t *testing.T, cfg Config) (text string, obstacles int) {
 		return "error: " + err.Error(), 0
 	}
 	var b strings.Builder
-	must(0, report.Write(&b))
+	must.Do(report.Write(&b))
 	return b.String(), report.Obstacles()
 }
 
@@ -63,9 +57,9 @@ func TestManifests(t *testing.T) {
 		{old: "kind: Pod", new: "kind: [", want: `^error: .*etcd.yaml is no Pod manifest.*line`},
 	} {
 		dir := t.TempDir()
-		for _, file := range must(filepath.Glob("testdata/manifests/*")) {
-			text := strings.ReplaceAll(string(must(os.ReadFile(file))), c.old, c.new)
-			must(0, os.WriteFile(filepath.Join(dir, filepath.Base(file)), []byte(text), 0o600))
+		for _, file := range must.Get(filepath.Glob("testdata/manifests/*")) {
+			text := strings.ReplaceAll(string(must.Get(os.ReadFile(file))), c.old, c.new)
+			must.Do(os.WriteFile(filepath.Join(dir, filepath.Base(file)), []byte(text), 0o600))
 		}
 		if got, obstacles := outcome(t, Config{Manifests: dir}); !regexp.MustCompile(c.want).MatchString(got) || obstacles != c.obstacles {
 			t.Errorf("with %q: want %d obstacles and %s, got:\n%s", c.new, c.obstacles, c.want, got)
@@ -74,23 +68,23 @@ func TestManifests(t *testing.T) {
 }
 
 func snapshotOf(t *testing.T, values map[string]string) string {
-	member := must(store.Start(store.Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}))
-	defer func() { must(0, member.Close()) }()
-	must(0, member.WaitReady(t.Context()))
+	member := must.Get(store.Start(store.Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}))
+	defer func() { must.Do(member.Close()) }()
+	must.Do(member.WaitReady(t.Context()))
 	for key, value := range values {
-		must(member.Put(t.Context(), &pb.PutRequest{Key: []byte(key), Value: []byte(value)}))
+		must.Get(member.Put(t.Context(), &pb.PutRequest{Key: []byte(key), Value: []byte(value)}))
 	}
-	stream := must(snapshot.Of(t.Context(), member))
+	stream := must.Get(snapshot.Of(t.Context(), member))
 	defer stream.Close()
-	file := must(os.Create(filepath.Join(t.TempDir(), "snapshot.db")))
-	must(0, stream.Write(file))
-	must(0, file.Close())
+	file := must.Get(os.Create(filepath.Join(t.TempDir(), "snapshot.db")))
+	must.Do(stream.Write(file))
+	must.Do(file.Close())
 	return file.Name()
 }
 
 func TestObjects(t *testing.T) {
 	pod := func(apiVersion string, spec corev1.PodSpec) string {
-		return string(must(codec.Encode(&corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: "Pod"}, Spec: spec}, codec.Protobuf)))
+		return string(must.Get(codec.Encode(&corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: "Pod"}, Spec: spec}, codec.Protobuf)))
 	}
 	got, obstacles := outcome(t, Config{Snapshot: snapshotOf(t, map[string]string{
 		"/registry/pods/a/fine":                           pod("v1", corev1.PodSpec{}),

@@ -14,6 +14,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/aggregation"
 	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/pki"
 )
 
@@ -43,7 +44,7 @@ func fruitServer() http.Handler {
 	mux.HandleFunc(pears, echo)
 	mux.Handle(pears+"/moved", http.RedirectHandler("/elsewhere", http.StatusFound))
 	mux.HandleFunc(pears+"/talk", func(w http.ResponseWriter, req *http.Request) {
-		conn := must(new(websocket.Upgrader).Upgrade(w, req, nil))
+		conn := must.Get(new(websocket.Upgrader).Upgrade(w, req, nil))
 		_, _ = conn.WriteMessage(websocket.TextMessage, []byte(req.Header.Get("X-Remote-User"))), conn.Close()
 	})
 	return mux
@@ -82,7 +83,7 @@ func TestAggregatedServer(t *testing.T) {
 
 	c.await("GET /openapi/v3", `apis/fruit.example/v1\?hash=`)
 	c.want("GET /openapi/v3/apis/fruit.example/v1", `^200 .*"openapi":"3.*"schemas":\{"example.Pear"`)
-	merged := must(must(discovery.NewDiscoveryClientForConfig(c.admin)).OpenAPISchema())
+	merged := must.Get(must.Get(discovery.NewDiscoveryClientForConfig(c.admin)).OpenAPISchema())
 	isPear := func(s *openapiv2.NamedSchema) bool { return s.Name == "example.Pear" }
 	isRipe := func(p *openapiv2.NamedParameter) bool { return p.Name == "ripe" }
 	if !slices.ContainsFunc(merged.Definitions.AdditionalProperties, isPear) || !slices.ContainsFunc(merged.Parameters.AdditionalProperties, isRipe) ||
@@ -90,7 +91,7 @@ func TestAggregatedServer(t *testing.T) {
 		t.Error("/openapi/v2 lacks the backend's own version, or took more from it")
 	}
 
-	c.want(`PATCH `+fruitService+` {"spec":{`+bundle(must(pki.NewAuthority(must(pki.NewKey()))))+`}}`, `^200 `)
+	c.want(`PATCH `+fruitService+` {"spec":{`+bundle(must.Get(pki.NewAuthority(must.Get(pki.NewKey()))))+`}}`, `^200 `)
 	c.want("GET "+pears, `^503 .*x509`)
 
 	backend.Close()

@@ -22,6 +22,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/auth/token"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/kube/storage"
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/pki"
 	"github.com/keelson/keelson/internal/store"
 )
@@ -36,20 +37,20 @@ type cluster struct {
 }
 
 func startCluster(t *testing.T, configure func(*cluster, *server.Config)) *cluster {
-	c := &cluster{T: t, authority: must(pki.NewAuthority(must(pki.NewKey())))}
+	c := &cluster{T: t, authority: must.Get(pki.NewAuthority(must.Get(pki.NewKey())))}
 	logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	member := must(store.Start(store.Config{Dir: t.TempDir(), Logger: logger}))
+	member := must.Get(store.Start(store.Config{Dir: t.TempDir(), Logger: logger}))
 	t.Cleanup(func() { _ = member.Close() })
 	if err := member.WaitReady(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	pool := c.authority.Pool()
 	cfg := server.Config{
-		Backend: storage.NewLocal(member), Listener: must(net.Listen("tcp", "127.0.0.1:0")), Certificate: c.authority.Serving("127.0.0.1"),
+		Backend: storage.NewLocal(member), Listener: must.Get(net.Listen("tcp", "127.0.0.1:0")), Certificate: c.authority.Serving("127.0.0.1"),
 		Dial: c.dial, Logger: logger,
 		Auth: auth.Config{
 			ClientCAs:       func() *x509.CertPool { return pool },
-			ServiceAccounts: token.Config{Issuers: []string{"https://issuer.example"}, SigningKey: must(pki.NewKey())},
+			ServiceAccounts: token.Config{Issuers: []string{"https://issuer.example"}, SigningKey: must.Get(pki.NewKey())},
 		},
 	}
 	configure(c, &cfg)
@@ -70,12 +71,12 @@ func startCluster(t *testing.T, configure func(*cluster, *server.Config)) *clust
 	case <-ended:
 		t.FailNow()
 	}
-	admin := must(c.authority.IssueClient("admin", "system:masters"))
+	admin := must.Get(c.authority.IssueClient("admin", "system:masters"))
 	c.admin = &rest.Config{
 		Host: "https://" + cfg.Listener.Addr().String(), QPS: -1,
 		TLSClientConfig: rest.TLSClientConfig{CAData: c.authority.CertPEM(), CertData: admin.Cert, KeyData: admin.Key},
 	}
-	c.client = must(rest.HTTPClientFor(c.admin))
+	c.client = must.Get(rest.HTTPClientFor(c.admin))
 	c.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return c
 }
@@ -96,7 +97,7 @@ func (c *cluster) mock(address, name string, handler http.Handler) *httptest.Ser
 		mock.Start()
 	} else {
 		mock.TLS = &tls.Config{
-			Certificates: []tls.Certificate{*must(c.authority.Serving(name)(nil))},
+			Certificates: []tls.Certificate{*must.Get(c.authority.Serving(name)(nil))},
 			ClientAuth:   tls.VerifyClientCertIfGiven, ClientCAs: c.authority.Pool(),
 		}
 		mock.StartTLS()
@@ -121,7 +122,7 @@ func echo(w http.ResponseWriter, req *http.Request) {
 func (c *cluster) try(request, want string, headers ...string) error {
 	method, path, _ := strings.Cut(request, " ")
 	path, body, _ := strings.Cut(path, " ")
-	req := must(http.NewRequestWithContext(c.Context(), method, c.admin.Host+path, strings.NewReader(body)))
+	req := must.Get(http.NewRequestWithContext(c.Context(), method, c.admin.Host+path, strings.NewReader(body)))
 	if req.Header.Set("Content-Type", "application/json"); method == http.MethodPatch {
 		req.Header.Set("Content-Type", "application/merge-patch+json")
 	}
@@ -134,7 +135,7 @@ func (c *cluster) try(request, want string, headers ...string) error {
 		return err
 	}
 	defer func() { _ = answer.Body.Close() }()
-	if got := fmt.Sprintf("%d %s", answer.StatusCode, must(io.ReadAll(answer.Body))); !regexp.MustCompile(want).MatchString(got) {
+	if got := fmt.Sprintf("%d %s", answer.StatusCode, must.Get(io.ReadAll(answer.Body))); !regexp.MustCompile(want).MatchString(got) {
 		return fmt.Errorf("%s %s\n got %.1500s\nwant %s", method, path, got, want)
 	}
 	return nil

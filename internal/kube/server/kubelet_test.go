@@ -26,6 +26,7 @@ import (
 	"k8s.io/streaming/pkg/httpstream/spdy"
 
 	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/must"
 )
 
 const (
@@ -35,7 +36,7 @@ const (
 
 // acceptStreams upgrades to SPDY as a kubelet does, and returns the first count streams by their types.
 func acceptStreams(w http.ResponseWriter, req *http.Request, protocol string, count int) (httpstream.Connection, map[string]httpstream.Stream) {
-	must(httpstream.Handshake(req, w, []string{protocol}))
+	must.Get(httpstream.Handshake(req, w, []string{protocol}))
 	type arrival struct {
 		httpstream.Stream
 		replied <-chan struct{}
@@ -60,7 +61,7 @@ func mockKubelet(followerLeft chan<- struct{}) http.Handler {
 	mux.HandleFunc("/", echo)
 	process := func(w http.ResponseWriter, req *http.Request) {
 		conn, streams := acceptStreams(w, req, "v4.channel.k8s.io", 3)
-		_, _ = fmt.Fprintf(streams["stdout"], "%s %s ", req.URL.RequestURI(), must(io.ReadAll(streams["stdin"])))
+		_, _ = fmt.Fprintf(streams["stdout"], "%s %s ", req.URL.RequestURI(), must.Get(io.ReadAll(streams["stdin"])))
 		_, _ = io.WriteString(streams["error"], `{"status":"Failure","reason":"NonZeroExitCode","details":{"causes":[{"reason":"ExitCode","message":"3"}]}}`)
 		_, _ = streams["stdout"].Close(), streams["error"].Close()
 		<-conn.CloseChan()
@@ -69,7 +70,7 @@ func mockKubelet(followerLeft chan<- struct{}) http.Handler {
 	mux.HandleFunc("/attach/", process)
 	mux.HandleFunc("/portForward/default/web", func(w http.ResponseWriter, req *http.Request) {
 		conn, streams := acceptStreams(w, req, portforward.PortForwardProtocolV1Name, 2)
-		_, _ = streams["data"].Write(bytes.ToUpper(must(io.ReadAll(streams["data"]))))
+		_, _ = streams["data"].Write(bytes.ToUpper(must.Get(io.ReadAll(streams["data"]))))
 		_, _ = streams["data"].Close(), streams["error"].Close()
 		<-conn.CloseChan()
 	})
@@ -173,8 +174,8 @@ func (c *cluster) checkSessions() {
 	} {
 		target := c.admin.Host + web + query + "stdin=true&stdout=true&stderr=false"
 		for name, executor := range map[string]remotecommand.Executor{
-			"SPDY":      must(remotecommand.NewSPDYExecutor(c.admin, http.MethodPost, must(url.Parse(target)))),
-			"WebSocket": must(remotecommand.NewWebSocketExecutor(c.admin, http.MethodGet, target)),
+			"SPDY":      must.Get(remotecommand.NewSPDYExecutor(c.admin, http.MethodPost, must.Get(url.Parse(target)))),
+			"WebSocket": must.Get(remotecommand.NewWebSocketExecutor(c.admin, http.MethodGet, target)),
 		} {
 			var out strings.Builder
 			err := executor.StreamWithContext(c.Context(), remotecommand.StreamOptions{Stdin: strings.NewReader("hello"), Stdout: &out})
@@ -186,27 +187,27 @@ func (c *cluster) checkSessions() {
 }
 
 func (c *cluster) checkPortForward() {
-	target := must(url.Parse(c.admin.Host + web + "portforward"))
+	target := must.Get(url.Parse(c.admin.Host + web + "portforward"))
 	transport, upgrader, err := clientspdy.RoundTripperFor(c.admin)
 	if err != nil {
 		c.Fatal(err)
 	}
 	for name, dialer := range map[string]oldstream.Dialer{
 		"SPDY":      clientspdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, target),
-		"WebSocket": must(portforward.NewSPDYOverWebsocketDialer(target, c.admin)),
+		"WebSocket": must.Get(portforward.NewSPDYOverWebsocketDialer(target, c.admin)),
 	} {
 		stop, ready, ended := make(chan struct{}), make(chan struct{}), make(chan error, 1)
-		forwarder := must(portforward.NewOnAddresses(dialer, []string{"127.0.0.1"}, []string{"0:8080"}, stop, ready, io.Discard, io.Discard))
+		forwarder := must.Get(portforward.NewOnAddresses(dialer, []string{"127.0.0.1"}, []string{"0:8080"}, stop, ready, io.Discard, io.Discard))
 		go func() { ended <- forwarder.ForwardPorts() }()
 		select {
 		case err := <-ended:
 			c.Fatalf("port-forward over %s: %v", name, err)
 		case <-ready:
 		}
-		conn := must(net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(must(forwarder.GetPorts())[0].Local)}))
-		must(io.WriteString(conn, "hello"))
+		conn := must.Get(net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(must.Get(forwarder.GetPorts())[0].Local)}))
+		must.Get(io.WriteString(conn, "hello"))
 		_ = conn.CloseWrite()
-		if got := string(must(io.ReadAll(conn))); got != "HELLO" {
+		if got := string(must.Get(io.ReadAll(conn))); got != "HELLO" {
 			c.Errorf("port-forward over %s gave %q", name, got)
 		}
 		_ = conn.Close()
@@ -216,7 +217,7 @@ func (c *cluster) checkPortForward() {
 }
 
 func (c *cluster) socket(path string, header http.Header, protocols ...string) *websocket.Conn {
-	dialer := websocket.Dialer{TLSClientConfig: must(rest.TLSConfigFor(c.admin)), Subprotocols: protocols}
+	dialer := websocket.Dialer{TLSClientConfig: must.Get(rest.TLSConfigFor(c.admin)), Subprotocols: protocols}
 	conn, _, err := dialer.DialContext(c.Context(), strings.Replace(c.admin.Host, "https", "wss", 1)+path, header)
 	if err != nil {
 		c.Fatalf("%s: %v", path, err)
@@ -226,14 +227,14 @@ func (c *cluster) socket(path string, header http.Header, protocols ...string) *
 
 func next(conn *websocket.Conn) []byte {
 	_, message, err := conn.ReadMessage()
-	return must(message, err)
+	return must.Get(message, err)
 }
 
 // checkFollowing shows that lines arrive as they are written, and that the kubelet is let go when the reader leaves.
 func (c *cluster) checkFollowing(followerLeft <-chan struct{}) {
 	const log = web + "log?container=init&follow=true"
-	answer := must(c.client.Get(c.admin.Host + log))
-	if line := must(bufio.NewReader(answer.Body).ReadString('\n')); line != "first\n" {
+	answer := must.Get(c.client.Get(c.admin.Host + log))
+	if line := must.Get(bufio.NewReader(answer.Body).ReadString('\n')); line != "first\n" {
 		c.Errorf("the log began with %q", line)
 	}
 	_ = answer.Body.Close()

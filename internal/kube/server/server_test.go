@@ -12,25 +12,19 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson/internal/kube/server/servertest"
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/pki"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func TestAnswers(t *testing.T) {
 	admin := servertest.Start(t)
 	impostor := rest.AnonymousClientConfig(admin)
-	forged := must(must(pki.NewAuthority(must(pki.NewKey()))).IssueClient("keelson-admin", "system:masters"))
+	forged := must.Get(must.Get(pki.NewAuthority(must.Get(pki.NewKey()))).IssueClient("keelson-admin", "system:masters"))
 	impostor.CertData, impostor.KeyData = forged.Cert, forged.Key
 	clients := map[string]*http.Client{
-		"admin":     must(rest.HTTPClientFor(admin)),
-		"anonymous": must(rest.HTTPClientFor(rest.AnonymousClientConfig(admin))),
-		"impostor":  must(rest.HTTPClientFor(impostor)),
+		"admin":     must.Get(rest.HTTPClientFor(admin)),
+		"anonymous": must.Get(rest.HTTPClientFor(rest.AnonymousClientConfig(admin))),
+		"impostor":  must.Get(rest.HTTPClientFor(impostor)),
 	}
 
 	const configMaps = "/api/v1/namespaces/default/configmaps"
@@ -87,14 +81,14 @@ func TestAnswers(t *testing.T) {
 	} {
 		t.Run(cmp.Or(c.who, "admin")+" "+c.request, func(t *testing.T) {
 			method, path, _ := strings.Cut(c.request, " ")
-			req := must(http.NewRequest(method, admin.Host+path, strings.NewReader(c.body)))
+			req := must.Get(http.NewRequest(method, admin.Host+path, strings.NewReader(c.body)))
 			req.Header.Set("Content-Type", "application/json")
 			if name, value, ok := strings.Cut(c.header, ": "); ok {
 				req.Header.Set(name, value)
 			}
-			resp := must(clients[cmp.Or(c.who, "admin")].Do(req))
+			resp := must.Get(clients[cmp.Or(c.who, "admin")].Do(req))
 			defer func() { _ = resp.Body.Close() }()
-			got := resp.Header.Get("Warning") + string(must(io.ReadAll(resp.Body)))
+			got := resp.Header.Get("Warning") + string(must.Get(io.ReadAll(resp.Body)))
 			if resp.StatusCode != c.code || !regexp.MustCompile(c.want).MatchString(got) {
 				t.Errorf("got %d %.500s\nwant %d %s", resp.StatusCode, got, c.code, c.want)
 			}
