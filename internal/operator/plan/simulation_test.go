@@ -218,7 +218,7 @@ func (s *simulation) converge() {
 		case step.Reason == "NothingToRecoverFrom", step.Reason == "SurvivorSilent":
 			s.requestRestore()
 		case step.Reason == "NoQuorum":
-			s.giveUpRemoved()
+			s.giveUpDoubtful()
 		case step.Action == Rest:
 			summary := Summarize(s.observe())
 			s.require(summary.Whole && len(s.current().peers) == s.spec.Size && s.ledger.Image == s.spec.Template.Image, "the operator rests too early")
@@ -231,10 +231,14 @@ func (s *simulation) converge() {
 	s.require(false, "the cluster does not converge")
 }
 
-// giveUpRemoved deletes members that crash because they were removed, which the operator cannot know without quorum.
-func (s *simulation) giveUpRemoved() {
-	for _, h := range s.hosts {
-		if h.pod != nil && h.pod.Crashing && h.data != nil && h.data.store.peer(h.pod.Node) == nil {
+// giveUpDoubtful deletes members that have been removed, or not yet promoted, which the operator cannot know without quorum.
+func (s *simulation) giveUpDoubtful() {
+	for _, seat := range s.ledger.Seats {
+		h := s.host(seat.Name)
+		if h.data == nil || seat.Role != api.Promoting && seat.Role != api.Leaving {
+			continue
+		}
+		if peer := h.data.store.peer(seat.Name); peer == nil || peer.Learner {
 			h.deletePod()
 			h.deleteClaim()
 		}

@@ -84,6 +84,8 @@ func (c *cluster) succeed() *Step {
 		return c.fence(s, seed)
 	case !c.Members[seed.Name].removed():
 		return say(Discard, "MemberDeleted", "deleting the abandoned seed %s", seed.Name).on(seed.Name)
+	case s.Cause == api.Founding && seed.pod != nil: // No gate holds a founder, so it may be running.
+		return say(Wait, "Fencing", "waiting for the abandoned seed %s to stop, or for its node to be deleted", seed.Name)
 	}
 	return c.record(func(l *api.Ledger) { l.Succession = nil }, "", "")
 }
