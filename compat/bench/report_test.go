@@ -42,6 +42,18 @@ func (t *table) String() string {
 	return text.String()
 }
 
+// part is b.Run. A table that lacks one of its parts is not published.
+func part(b *testing.B, name string, run func(*testing.B)) {
+	ran := false
+	b.Run(name, func(b *testing.B) {
+		ran = true
+		run(b)
+	})
+	if !ran && *publish {
+		b.Errorf("-publish needs the part %q too", name)
+	}
+}
+
 // report prints a table, and with -publish puts it between the page's two marks of that name.
 func report(b *testing.B, name string, t *table) {
 	fmt.Printf("\n%s\n", t)

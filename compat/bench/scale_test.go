@@ -47,10 +47,10 @@ type scaleFigures struct {
 // BenchmarkScale simulates the largest cluster that Kubernetes supports, and one of a tenth of that size.
 func BenchmarkScale(b *testing.B) {
 	var reference, tenth, full scaleFigures
-	b.Run("tenth", func(b *testing.B) {
+	part(b, "tenth", func(b *testing.B) {
 		reference, tenth = onBoth(b, func(s *subject) scaleFigures { return simulate(s, *fullNodes/10) })
 	})
-	b.Run("full", func(b *testing.B) { full = simulate(startKeelson(b), *fullNodes) })
+	part(b, "full", func(b *testing.B) { full = simulate(startKeelson(b), *fullNodes) })
 	t := newTable("Figure", fmt.Sprintf("References, %d nodes", *fullNodes/10), fmt.Sprintf("Keelson, %d nodes", *fullNodes/10),
 		fmt.Sprintf("Keelson, %d nodes", *fullNodes), "Goal")
 	row := func(name, unit, goal string, of func(scaleFigures) float64) {
@@ -65,7 +65,7 @@ func BenchmarkScale(b *testing.B) {
 	row("CPU while it runs", "ms/s", "", func(f scaleFigures) float64 { return f.cpu })
 	row("CPU to create a Pod", "µs", "", func(f scaleFigures) float64 { return f.createCPU })
 	row("CPU for a node to report it running", "µs", "", func(f scaleFigures) float64 { return f.statusCPU })
-	row("From `kill -9` to ready", "s", "", func(f scaleFigures) float64 { return f.ready })
+	row("From `kill -9` to ready (etcd stays up)", "s", "", func(f scaleFigures) float64 { return f.ready })
 	row("Until every node has listed its Pods again", "s", "", func(f scaleFigures) float64 { return f.relisted })
 	report(b, "scale", t)
 }
@@ -74,8 +74,6 @@ func BenchmarkScale(b *testing.B) {
 type cluster struct {
 	*subject
 	nodes []*node
-	// events counts what the nodes' watches have delivered.
-	events atomic.Int64
 }
 
 // A node has a connection and an identity of its own.
@@ -83,6 +81,8 @@ type node struct {
 	*client
 	name  string
 	lease atomic.Pointer[coordinationv1.Lease]
+	// unseen is the changes that it has made, less those that its watch has delivered.
+	unseen atomic.Int64
 }
 
 func (c *cluster) pods() int { return len(c.nodes) * podsPerNode }
@@ -104,7 +104,7 @@ func simulate(s *subject, nodes int) (f scaleFigures) {
 	s.Restart()
 	f.ready = time.Since(began).Seconds()
 	harness.Check(s.b, each(nodes, 16, c.follow))
-	f.relisted = time.Since(began).Seconds()
+	f.relisted, f.peak = time.Since(began).Seconds(), max(f.peak, s.usage().peak)
 	return f
 }
 
@@ -161,7 +161,7 @@ func (c *cluster) follow(i int) error {
 		var size uint32
 		for binary.Read(stream, binary.BigEndian, &size) == nil {
 			if _, err := io.CopyN(io.Discard, stream, int64(size)); err == nil {
-				c.events.Add(1)
+				n.unseen.Add(-1)
 			}
 		}
 	}()
@@ -174,7 +174,9 @@ func (c *cluster) report(i int, restarts int32) error {
 	if err != nil {
 		return err
 	}
-	return c.nodes[i%len(c.nodes)].send(http.MethodPatch, podsPath(i)+"/"+podName(i)+"/status", asPatch, patch)
+	n := c.nodes[i%len(c.nodes)]
+	n.unseen.Add(1)
+	return n.send(http.MethodPatch, podsPath(i)+"/"+podName(i)+"/status", asPatch, patch)
 }
 
 func (n *node) renew() error {
@@ -207,8 +209,10 @@ func (c *cluster) run(f *scaleFigures) {
 	f.cpu = float64((c.usage().cpu - before).Milliseconds()) / steadyFor.Seconds()
 	f.renew, f.change, f.get, f.namespaceList, f.allList = renewals.p99(), changes.p99(), gets.p99(), namespaceLists.p99(), allLists.p99()
 	harness.Eventually(c.b, "the nodes' events", func() error {
-		if got, want := c.events.Load(), int64(c.pods()+len(changes.samples)); got != want {
-			return fmt.Errorf("the nodes saw %d changes of Pods, want %d", got, want)
+		for _, n := range c.nodes {
+			if unseen := n.unseen.Load(); unseen != 0 {
+				return fmt.Errorf("%s saw %d changes more than it made", n.name, -unseen)
+			}
 		}
 		return nil
 	})

@@ -33,8 +33,8 @@ func startReference(b *testing.B) *subject {
 
 // onBoth measures the references and then Keelson. Each has stopped before the next starts.
 func onBoth[Result any](b *testing.B, measure func(*subject) Result) (reference, keelson Result) {
-	b.Run("references", func(b *testing.B) { reference = measure(startReference(b)) })
-	b.Run("keelson", func(b *testing.B) { keelson = measure(startKeelson(b)) })
+	part(b, "references", func(b *testing.B) { reference = measure(startReference(b)) })
+	part(b, "keelson", func(b *testing.B) { keelson = measure(startKeelson(b)) })
 	return reference, keelson
 }
 
@@ -72,6 +72,7 @@ func (s *subject) cpuOf(work func()) time.Duration {
 
 // heapGrowth returns how far the heap rose while work ran, in MiB.
 func (s *subject) heapGrowth(work func() error) float64 {
+	time.Sleep(3 * settle) // Or what earlier work left would hide the growth.
 	before := s.usage().heap
 	done := make(chan error)
 	go func() { done <- work() }()

@@ -23,23 +23,23 @@ import (
 // BenchmarkWork measures jobs whose objects differ, so that no memo flatters them.
 func BenchmarkWork(b *testing.B) {
 	t := newTable("Figure", "References", "Keelson", "Ratio", "Goal")
-	b.Run("platform", func(b *testing.B) {
+	part(b, "platform", func(b *testing.B) {
 		reference, keelson := onBoth(b, installPlatform)
 		t.compare("Install a platform of 666 objects, CPU", "s", reference.install.Seconds(), keelson.install.Seconds(), "0.3")
 		t.compare("Apply it again, CPU", "s", reference.again.Seconds(), keelson.again.Seconds(), "0.2")
 		t.compare("Memory then, with discovery and OpenAPI fetched", "MiB", reference.memory, keelson.memory, "0.25")
 	})
-	b.Run("secrets", func(b *testing.B) {
+	part(b, "secrets", func(b *testing.B) {
 		reference, keelson := onBoth(b, listSecrets)
 		t.compare("Heap growth in 20 lists at once of 200 MB of Secrets", "MiB", reference, keelson, "128 MiB")
 	})
-	b.Run("objects", func(b *testing.B) {
+	part(b, "objects", func(b *testing.B) {
 		reference, keelson := onBoth(b, func(s *subject) float64 { return holdObjects(s, "/apis/"+group+"/v1", "things0", "Thing0") })
 		t.compare("Live heap for 10,000 watched custom objects of 1 KiB", "MiB", reference, keelson, "50 MiB")
-		reference, keelson = onBoth(b, func(s *subject) float64 { return holdObjects(s, "/api/v1", "configmaps", "ConfigMap") })
-		t.compare("The same for ConfigMaps", "MiB", reference, keelson, "")
+		plainReference, plain := onBoth(b, func(s *subject) float64 { return holdObjects(s, "/api/v1", "configmaps", "ConfigMap") })
+		t.add("That, over the same for ConfigMaps", rounded(reference/plainReference, 3), rounded(keelson/plain, 3), "", "1.5")
 	})
-	b.Run("crds", func(b *testing.B) {
+	part(b, "crds", func(b *testing.B) {
 		reference, keelson := onBoth(b, postManyCRDs)
 		t.compare("Serve 700 CRDs posted at once", "s", reference.served.Seconds(), keelson.served.Seconds(), "10 s")
 		t.compare("p99 of another get meanwhile", "ms", reference.p99, keelson.p99, "100 ms")

@@ -80,7 +80,12 @@ func BenchmarkStore(b *testing.B) {
 // medians are the yardstick's figures by name.
 type medians map[string]float64
 
-func (m medians) ratio(key string) string { return rounded(m["ratio."+key], 2) }
+func (m medians) ratio(key string) string {
+	if ratio, measured := m["ratio."+key]; measured {
+		return rounded(ratio, 2)
+	}
+	return "not measured"
+}
 
 func (m medians) p99Ratio(key string) string {
 	if phase, timed := strings.CutSuffix(key, ".cpu_us"); timed {
@@ -100,6 +105,9 @@ func yardstick(b *testing.B, scenario string, flags ...string) medians {
 			words := strings.Fields(line)
 			samples[words[0]] = append(samples[words[0]], harness.Must(strconv.ParseFloat(words[1], 64))(b))
 		}
+	}
+	if len(samples["ok"]) != *runs || slices.Contains(samples["ok"], 0) {
+		b.Fatalf("%s didn't end well in each run: %v", scenario, samples)
 	}
 	got := medians{}
 	for key, values := range samples {

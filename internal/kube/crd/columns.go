@@ -3,6 +3,7 @@ package crd
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -54,6 +55,9 @@ func selectableFields(fields []apiextv1.SelectableField) map[string]func(*object
 			found, err := path.FindResults(obj.Object)
 			if err != nil || len(found) == 0 || len(found[0]) == 0 || found[0][0].Interface() == nil {
 				return ""
+			}
+			if whole, ok := found[0][0].Interface().(float64); ok { // An integer written as 1e6, which is stored as 1000000.
+				return strconv.FormatFloat(whole, 'f', -1, 64)
 			}
 			return fmt.Sprint(found[0][0].Interface())
 		}

@@ -6,10 +6,14 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
-// maxGathered bounds what waits for one connection. The write that reaches it waits for the peer.
-const maxGathered = 64 << 10
+const (
+	// maxGathered bounds what waits for one connection. The write that reaches it waits for the peer.
+	maxGathered  = 64 << 10
+	closingGrace = 10 * time.Millisecond
+)
 
 var gatherBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
@@ -57,6 +61,17 @@ func (c *gatheringConn) send() {
 	*c.pending = (*c.pending)[:0]
 	gatherBuffers.Put(c.pending)
 	c.pending = nil
+}
+
+// Close gives what waits, such as TLS's farewell, a moment to leave. It doesn't wait for a write that is stuck.
+func (c *gatheringConn) Close() error {
+	if c.mu.TryLock() {
+		if c.pending != nil && c.SetWriteDeadline(time.Now().Add(closingGrace)) == nil {
+			c.send()
+		}
+		c.mu.Unlock()
+	}
+	return c.Conn.Close()
 }
 
 type gatheringListener struct{ net.Listener }
