@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/operator/api"
 )
 
@@ -34,28 +35,17 @@ const (
 	patience = 6 * time.Minute
 )
 
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 var kube = sync.OnceValue(func() client.Client {
-	check(api.AddToScheme(scheme.Scheme))
-	config := must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")))
+	must.Do(api.AddToScheme(scheme.Scheme))
+	config := must.Get(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")))
 	config.QPS = -1
-	return must(client.New(config, client.Options{}))
+	return must.Get(client.New(config, client.Options{}))
 })
 
 var s3 = sync.OnceValue(func() *minio.Client {
-	server := must(minio.New(s3Host, &minio.Options{Creds: credentials.NewStaticV4("test", "testtest", "")}))
-	if !must(server.BucketExists(context.Background(), bucket)) {
-		check(server.MakeBucket(context.Background(), bucket, minio.MakeBucketOptions{}))
+	server := must.Get(minio.New(s3Host, &minio.Options{Creds: credentials.NewStaticV4("test", "testtest", "")}))
+	if !must.Get(server.BucketExists(context.Background(), bucket)) {
+		must.Do(server.MakeBucket(context.Background(), bucket, minio.MakeBucketOptions{}))
 	}
 	return server
 })
@@ -71,7 +61,7 @@ type cluster struct {
 }
 
 func example[T any](file string) (object T) {
-	check(yaml.UnmarshalStrict(must(os.ReadFile("../../examples/operator/"+file)), &object))
+	must.Do(yaml.UnmarshalStrict(must.Get(os.ReadFile("../../examples/operator/"+file)), &object))
 	return object
 }
 
@@ -95,15 +85,15 @@ func newNamespace(t testing.TB) string {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		GenerateName: "proof-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 	}}
-	check(kube().Create(t.Context(), namespace))
+	must.Do(kube().Create(t.Context(), namespace))
 	t.Cleanup(func() {
 		if t.Failed() {
 			state, _ := exec.Command("kubectl", "get", "-n", namespace.Name, "etcd,pods,pvc,events", "-o", "wide").CombinedOutput()
 			t.Logf("%s", state)
 		}
-		check(kube().Delete(context.Background(), namespace))
+		must.Do(kube().Delete(context.Background(), namespace))
 	})
-	check(kube().Create(t.Context(), &corev1.Secret{
+	must.Do(kube().Create(t.Context(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace.Name, Name: "aws"},
 		StringData: map[string]string{
 			"credentials": "[default]\naws_access_key_id = test\naws_secret_access_key = testtest\n",
@@ -116,12 +106,12 @@ func newNamespace(t testing.TB) string {
 func (c *cluster) name() string { return c.EtcdCluster.Name }
 
 func (c *cluster) create() {
-	check(kube().Create(c.Context(), &c.EtcdCluster))
+	must.Do(kube().Create(c.Context(), &c.EtcdCluster))
 	c.awaitReady("creation")
 }
 
 func (c *cluster) patch(spec string) {
-	check(kube().Patch(c.Context(), &c.EtcdCluster, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`))))
+	must.Do(kube().Patch(c.Context(), &c.EtcdCluster, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`))))
 }
 
 // run runs a program, such as kubectl, as a user would.
@@ -145,13 +135,13 @@ func (c *cluster) await(what string, done func() bool) {
 	c.Helper()
 	for start := time.Now(); ; time.Sleep(300 * time.Millisecond) {
 		var fresh api.EtcdCluster
-		check(kube().Get(c.Context(), client.ObjectKeyFromObject(&c.EtcdCluster), &fresh))
+		must.Do(kube().Get(c.Context(), client.ObjectKeyFromObject(&c.EtcdCluster), &fresh))
 		if c.EtcdCluster = fresh; done() {
 			c.Logf("%s: %.0f s", what, time.Since(start).Seconds())
 			return
 		}
 		if time.Since(start) > patience {
-			c.Fatalf("gave up waiting for %s: %s", what, must(yaml.Marshal(c.Status)))
+			c.Fatalf("gave up waiting for %s: %s", what, must.Get(yaml.Marshal(c.Status)))
 		}
 	}
 }
@@ -182,13 +172,13 @@ func (c *cluster) meta(name string) metav1.ObjectMeta {
 
 func (c *cluster) pod(name string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: c.meta(name)}
-	check(client.IgnoreNotFound(kube().Get(c.Context(), client.ObjectKeyFromObject(pod), pod)))
+	must.Do(client.IgnoreNotFound(kube().Get(c.Context(), client.ObjectKeyFromObject(pod), pod)))
 	return pod
 }
 
 func (c *cluster) runningMembers() (names []string) {
 	var pods corev1.PodList
-	check(kube().List(c.Context(), &pods, client.InNamespace(c.Namespace), client.MatchingLabels{"etcd_cluster": c.name()}))
+	must.Do(kube().List(c.Context(), &pods, client.InNamespace(c.Namespace), client.MatchingLabels{"etcd_cluster": c.name()}))
 	for _, pod := range pods.Items {
 		if pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning {
 			names = append(names, pod.Name)
@@ -199,7 +189,7 @@ func (c *cluster) runningMembers() (names []string) {
 
 func (c *cluster) kill(members ...string) {
 	for _, name := range members {
-		check(client.IgnoreNotFound(kube().Delete(c.Context(), &corev1.Pod{ObjectMeta: c.meta(name)}, client.GracePeriodSeconds(1))))
+		must.Do(client.IgnoreNotFound(kube().Delete(c.Context(), &corev1.Pod{ObjectMeta: c.meta(name)}, client.GracePeriodSeconds(1))))
 	}
 	c.await("the loss to be noticed", func() bool { return !c.ready() })
 }
@@ -207,7 +197,7 @@ func (c *cluster) kill(members ...string) {
 // crash ends a member's process, which its kubelet then starts again.
 func (c *cluster) crash(member string) {
 	pod := c.pod(member)
-	node := strings.TrimSpace(string(must(os.ReadFile(os.Getenv("RIG_DIR") + "/" + pod.Spec.NodeName + "/pid"))))
+	node := strings.TrimSpace(string(must.Get(os.ReadFile(os.Getenv("RIG_DIR") + "/" + pod.Spec.NodeName + "/pid"))))
 	run(c.T, "ctr", "--address=/proc/"+node+"/root/run/containerd/containerd.sock", "-n", "k8s.io", "tasks", "kill", "--signal=SIGKILL",
 		strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://"))
 	c.await("the crash to be noticed", func() bool { return !c.ready() })
@@ -215,7 +205,7 @@ func (c *cluster) crash(member string) {
 
 func (c *cluster) destroy(members ...string) {
 	for _, name := range members {
-		check(client.IgnoreNotFound(kube().Delete(c.Context(), &corev1.PersistentVolumeClaim{ObjectMeta: c.meta(name)})))
+		must.Do(client.IgnoreNotFound(kube().Delete(c.Context(), &corev1.PersistentVolumeClaim{ObjectMeta: c.meta(name)})))
 	}
 	c.kill(members...)
 }
@@ -223,15 +213,15 @@ func (c *cluster) destroy(members ...string) {
 // wipe empties a member's volume behind the back of Kubernetes.
 func (c *cluster) wipe(member string) {
 	var claim corev1.PersistentVolumeClaim
-	check(kube().Get(c.Context(), client.ObjectKey{Namespace: c.Namespace, Name: member}, &claim))
+	must.Do(kube().Get(c.Context(), client.ObjectKey{Namespace: c.Namespace, Name: member}, &claim))
 	node, volume, _ := strings.Cut(claim.Spec.VolumeName, "-")
 	dir := fmt.Sprintf("%s/%s/lib/volumes/%s/", os.Getenv("RIG_DIR"), node, volume)
-	check(os.Rename(dir+"data", dir+"wiped"))
+	must.Do(os.Rename(dir+"data", dir+"wiped"))
 }
 
 func (c *cluster) events(reason string) (messages []string) {
 	var events corev1.EventList
-	check(kube().List(c.Context(), &events, client.InNamespace(c.Namespace)))
+	must.Do(kube().List(c.Context(), &events, client.InNamespace(c.Namespace)))
 	for _, event := range events.Items {
 		if event.Reason == reason && event.InvolvedObject.UID == c.UID {
 			messages = append(messages, event.Message)

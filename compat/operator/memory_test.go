@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/operator/api"
 )
 
@@ -24,11 +25,11 @@ func BenchmarkIdle(b *testing.B) {
 		c := example[api.EtcdCluster]("cluster-tls-s3.yaml")
 		c.Namespace, c.Name = namespace, fmt.Sprint("idle-", i)
 		c.Spec.Repository, c.Spec.Size, c.Spec.Backup, c.Spec.Pod.Resources = "localhost/keelson", 1, nil, corev1.ResourceRequirements{}
-		check(kube().Create(b.Context(), &c))
+		must.Do(kube().Create(b.Context(), &c))
 	}
 	run(b, "kubectl", "wait", "-n", namespace, "etcd", "--all", "--for=condition=Ready", "--timeout="+patience.String())
 	var operators corev1.PodList
-	check(kube().List(b.Context(), &operators, client.InNamespace("keelson-system")))
+	must.Do(kube().List(b.Context(), &operators, client.InNamespace("keelson-system")))
 	var highest float64
 	for b.Loop() {
 		for range 12 {
@@ -40,8 +41,8 @@ func BenchmarkIdle(b *testing.B) {
 }
 
 func residentBytes(host string) float64 {
-	response := must(http.Get("http://" + host + ":8080/metrics"))
+	response := must.Get(http.Get("http://" + host + ":8080/metrics"))
 	defer func() { _ = response.Body.Close() }()
-	sample := regexp.MustCompile(`(?m)^process_resident_memory_bytes (.*)$`).FindSubmatch(must(io.ReadAll(response.Body)))
-	return must(strconv.ParseFloat(string(sample[1]), 64))
+	sample := regexp.MustCompile(`(?m)^process_resident_memory_bytes (.*)$`).FindSubmatch(must.Get(io.ReadAll(response.Body)))
+	return must.Get(strconv.ParseFloat(string(sample[1]), 64))
 }

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/operator/api"
 )
 
@@ -58,7 +59,7 @@ func TestStory(t *testing.T) {
 			c.Errorf("want a backup and three restarts, got %+v and %q", c.Status.LastBackup, restarts)
 		}
 
-		check(kube().Delete(c.Context(), &c.EtcdCluster))
+		must.Do(kube().Delete(c.Context(), &c.EtcdCluster))
 		kept := c.stored("etcd/" + c.Namespace + "/")
 		if len(kept) != 2 && len(kept) != 3 { // A backup may be between writing and pruning.
 			c.Errorf("%d backups are kept, want 2", len(kept))
@@ -110,7 +111,7 @@ func TestHealing(t *testing.T) {
 	onBothEngines(t, "cluster.yaml", func(c *cluster) {
 		c.create()
 		w, members := c.startWriter(), c.Status.Members.Ready
-		check(kube().DeleteAllOf(c.Context(), &corev1.Pod{}, client.InNamespace("keelson-system")))
+		must.Do(kube().DeleteAllOf(c.Context(), &corev1.Pod{}, client.InNamespace("keelson-system")))
 		c.kill(members...)
 		c.awaitReady("the death of every Pod")
 		c.wantMembers(members)
@@ -179,7 +180,7 @@ func TestPeriodicBackups(t *testing.T) {
 		backup.Namespace, backup.Spec.S3 = c.Namespace, s3At(bucket+"/"+c.Namespace+"/periodic")
 		backup.Spec.EtcdEndpoints, backup.Spec.ClientTLSSecret = []string{"https://example-client:2379"}, "example-client-tls"
 		backup.Spec.BackupPolicy = api.BackupPolicy{BackupIntervalInSecond: 5, MaxBackups: 2}
-		check(kube().Create(c.Context(), &backup))
+		must.Do(kube().Create(c.Context(), &backup))
 		for range 3 {
 			before := backup.Status.EtcdRevision
 			c.await("another backup", func() bool { return c.refresh(&backup) && backup.Status.EtcdRevision > before })
@@ -189,7 +190,7 @@ func TestPeriodicBackups(t *testing.T) {
 			return c.refresh(&backup) && len(kept) == 2 &&
 				slices.ContainsFunc(kept, func(o minio.ObjectInfo) bool { return bucket+"/"+o.Key == backup.Status.Path })
 		})
-		check(kube().Delete(c.Context(), &backup))
+		must.Do(kube().Delete(c.Context(), &backup))
 
 		// The cluster's next backup is minutes away, but other storage is tried at once.
 		c.patch(`{"backup": {"s3": {"path": "no-such-bucket"}}}`)
@@ -212,18 +213,18 @@ func TestRestore(t *testing.T) {
 
 		backup := example[api.EtcdBackup]("backup.yaml")
 		backup.Namespace, backup.Spec.S3 = c.Namespace, s3At("no-such-bucket/x")
-		check(kube().Create(c.Context(), &backup))
+		must.Do(kube().Create(c.Context(), &backup))
 		c.await("a wrong bucket to be reported", func() bool { return c.refresh(&backup) && strings.Contains(backup.Status.Reason, "bucket") })
 		backup.Spec.S3.Path = path
-		check(kube().Update(c.Context(), &backup))
+		must.Do(kube().Update(c.Context(), &backup))
 		c.await("the backup", func() bool { return c.refresh(&backup) && backup.Status.Succeeded })
-		must(s3().StatObject(c.Context(), bucket, strings.TrimPrefix(path, bucket+"/"), minio.StatObjectOptions{}))
-		must(s3().PutObject(c.Context(), bucket, "damaged.db", strings.NewReader("damaged"), 7, minio.PutObjectOptions{}))
+		must.Get(s3().StatObject(c.Context(), bucket, strings.TrimPrefix(path, bucket+"/"), minio.StatObjectOptions{}))
+		must.Get(s3().PutObject(c.Context(), bucket, "damaged.db", strings.NewReader("damaged"), 7, minio.PutObjectOptions{}))
 
 		restore := func(name, path string) api.RestoreStatus {
 			r := example[api.EtcdRestore]("restore.yaml")
 			r.ObjectMeta, r.Spec.S3 = c.meta(name), s3At(path)
-			check(kube().Create(c.Context(), &r))
+			must.Do(kube().Create(c.Context(), &r))
 			c.await("the restore of a "+name+" backup", func() bool {
 				return c.refresh(&r) && (r.Status.Succeeded || meta.IsStatusConditionFalse(r.Status.Conditions, api.Succeeded))
 			})

@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/operator/api"
 	"github.com/keelson/keelson/internal/pki"
 )
@@ -24,19 +25,19 @@ func secretData(stem string, pair pki.Pair, authority *pki.Authority) map[string
 
 func TestStaticTLS(t *testing.T) {
 	onBothEngines(t, "cluster.yaml", func(c *cluster) {
-		ours, other := must(pki.NewAuthority(must(pki.NewKey()))), must(pki.NewAuthority(must(pki.NewKey())))
+		ours, other := must.Get(pki.NewAuthority(must.Get(pki.NewKey()))), must.Get(pki.NewAuthority(must.Get(pki.NewKey())))
 		members, service := "*.example."+c.Namespace+".svc", "example-client."+c.Namespace+".svc.cluster.local"
 		for name, data := range map[string]map[string][]byte{
-			"peer":               secretData("peer", must(ours.IssueMember("peer", members)), ours),
-			"server":             secretData("server", must(ours.IssueMember("server", members, service)), ours),
-			"example-client-tls": secretData("etcd-client", must(ours.IssueClient("operator")), ours),
-			"stranger":           secretData("etcd-client", must(other.IssueClient("operator")), other),
+			"peer":               secretData("peer", must.Get(ours.IssueMember("peer", members)), ours),
+			"server":             secretData("server", must.Get(ours.IssueMember("server", members, service)), ours),
+			"example-client-tls": secretData("etcd-client", must.Get(ours.IssueClient("operator")), ours),
+			"stranger":           secretData("etcd-client", must.Get(other.IssueClient("operator")), other),
 		} {
-			check(kube().Create(c.Context(), &corev1.Secret{ObjectMeta: c.meta(name), Data: data}))
+			must.Do(kube().Create(c.Context(), &corev1.Secret{ObjectMeta: c.meta(name), Data: data}))
 		}
 		c.Spec.Size = 2
 		c.Spec.TLS = &api.TLSPolicy{Static: &api.StaticTLS{Member: api.MemberSecrets{PeerSecret: "peer", ServerSecret: "server"}, OperatorSecret: "stranger"}}
-		check(kube().Create(c.Context(), &c.EtcdCluster))
+		must.Do(kube().Create(c.Context(), &c.EtcdCluster))
 		c.await("a wrong Secret to be reported", func() bool { return strings.Contains(c.condition(api.Ready).Message, "unknown authority") })
 		c.patch(`{"TLS": {"static": {"operatorSecret": "example-client-tls"}}}`)
 		c.awaitReady("the right Secret")
@@ -55,16 +56,16 @@ func (c *cluster) secret(name string) *corev1.Secret {
 
 func (c *cluster) keyPair(secret, stem string) tls.Certificate {
 	data := c.secret(secret).Data
-	return must(tls.X509KeyPair(data[stem+".crt"], data[stem+".key"]))
+	return must.Get(tls.X509KeyPair(data[stem+".crt"], data[stem+".key"]))
 }
 
 // age makes a managed certificate eleven months old.
 func (c *cluster) age(name, stem, authority string) {
 	secret, leaf, signer := c.secret(name), c.keyPair(name, stem).Leaf, c.keyPair("example-ca", authority)
 	leaf.NotBefore, leaf.NotAfter = time.Now().AddDate(0, -11, 0), time.Now().AddDate(0, 1, 0)
-	signed := must(x509.CreateCertificate(rand.Reader, leaf, signer.Leaf, leaf.PublicKey, signer.PrivateKey))
+	signed := must.Get(x509.CreateCertificate(rand.Reader, leaf, signer.Leaf, leaf.PublicKey, signer.PrivateKey))
 	secret.Data[stem+".crt"] = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})
-	check(kube().Update(c.Context(), secret))
+	must.Do(kube().Update(c.Context(), secret))
 	c.await(name+" to be renewed", func() bool { return c.keyPair(name, stem).Leaf.NotAfter.After(time.Now().AddDate(0, 11, 0)) })
 }
 
@@ -73,7 +74,7 @@ func (c *cluster) presents(member, port, secret, stem string) bool {
 	pair := c.keyPair(secret, stem)
 	config := &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: x509.NewCertPool(), ServerName: member + ".example." + c.Namespace + ".svc"}
 	config.RootCAs.AppendCertsFromPEM(c.secret(secret).Data[stem+"-ca.crt"])
-	conn := must(tls.Dial("tcp", c.pod(member).Status.PodIP+":"+port, config))
+	conn := must.Get(tls.Dial("tcp", c.pod(member).Status.PodIP+":"+port, config))
 	defer func() { _ = conn.Close() }()
 	return bytes.Equal(conn.ConnectionState().PeerCertificates[0].Raw, pair.Leaf.Raw)
 }

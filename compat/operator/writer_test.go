@@ -15,6 +15,8 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // dialer connects to the client Service, or to one member.
@@ -26,12 +28,12 @@ func (c *cluster) dialer(member string) func() *clientv3.Client {
 	config := clientv3.Config{Endpoints: []string{host + "." + c.Namespace + ".svc.cluster.local:2379"}, Logger: zap.NewNop()}
 	if c.Spec.TLS != nil {
 		var secret corev1.Secret
-		check(kube().Get(c.Context(), client.ObjectKey{Namespace: c.Namespace, Name: "example-client-tls"}, &secret))
-		pair := must(tls.X509KeyPair(secret.Data["etcd-client.crt"], secret.Data["etcd-client.key"]))
+		must.Do(kube().Get(c.Context(), client.ObjectKey{Namespace: c.Namespace, Name: "example-client-tls"}, &secret))
+		pair := must.Get(tls.X509KeyPair(secret.Data["etcd-client.crt"], secret.Data["etcd-client.key"]))
 		config.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: x509.NewCertPool()}
 		config.TLS.RootCAs.AppendCertsFromPEM(secret.Data["etcd-client-ca.crt"])
 	}
-	return func() *clientv3.Client { return must(clientv3.New(config)) }
+	return func() *clientv3.Client { return must.Get(clientv3.New(config)) }
 }
 
 // do repeats a request, on a new connection each time, until it succeeds.

@@ -23,20 +23,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/kube/server/servertest"
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/operator/api"
 	"github.com/keelson/keelson/internal/operator/manifests"
 )
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
 
 // A plane has the operator's manifests applied. It has no kubelet, so Pods are created and never run.
 type plane struct {
@@ -48,7 +38,7 @@ const namespace = "restricted"
 
 func (p plane) create(t *testing.T, text string, options ...client.CreateOption) (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{}
-	check(yaml.Unmarshal([]byte(text), object))
+	must.Do(yaml.Unmarshal([]byte(text), object))
 	if object.GetAPIVersion() == api.GroupVersion.String() {
 		object.SetNamespace(namespace)
 	}
@@ -62,7 +52,7 @@ func (p plane) await(t *testing.T, object client.Object, name string, done func(
 		if err == nil && (done == nil || done()) {
 			return
 		} else if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s: %v\n%s", name, err, must(yaml.Marshal(object)))
+			t.Fatalf("gave up waiting for %s: %v\n%s", name, err, must.Get(yaml.Marshal(object)))
 		}
 	}
 }
@@ -74,17 +64,17 @@ func object(kind, name, spec string) string {
 func TestOnAPlane(t *testing.T) {
 	scheme := runtime.NewScheme()
 	for _, add := range []func(*runtime.Scheme) error{corev1.AddToScheme, policyv1.AddToScheme, api.AddToScheme} {
-		check(add(scheme))
+		must.Do(add(scheme))
 	}
 	p := plane{config: servertest.Start(t)}
-	p.Client = must(client.New(p.config, client.Options{Scheme: scheme}))
+	p.Client = must.Get(client.New(p.config, client.Options{Scheme: scheme}))
 	var install bytes.Buffer
-	check(manifests.Write(&install, "localhost/keelson:v1", "keelson-system"))
+	must.Do(manifests.Write(&install, "localhost/keelson:v1", "keelson-system"))
 	for _, text := range strings.Split("\n"+install.String(), "\n---\n")[1:] {
-		must(p.create(t, text))
+		must.Get(p.create(t, text))
 	}
-	must(p.create(t, "{apiVersion: v1, kind: Namespace, metadata: {name: restricted, labels: {pod-security.kubernetes.io/enforce: restricted}}}"))
-	check(client.IgnoreAlreadyExists(p.Create(t.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "default"}})))
+	must.Get(p.create(t, "{apiVersion: v1, kind: Namespace, metadata: {name: restricted, labels: {pod-security.kubernetes.io/enforce: restricted}}}"))
+	must.Do(client.IgnoreAlreadyExists(p.Create(t.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "default"}})))
 
 	t.Run("examples", p.examples)
 	t.Run("bad specs", p.badSpecs)
@@ -93,12 +83,12 @@ func TestOnAPlane(t *testing.T) {
 }
 
 func (p plane) examples(t *testing.T) {
-	files := must(filepath.Glob("../../examples/operator/*.yaml"))
+	files := must.Get(filepath.Glob("../../examples/operator/*.yaml"))
 	if len(files) == 0 {
 		t.Fatal("there are no examples")
 	}
 	for _, file := range files {
-		if _, err := p.create(t, string(must(os.ReadFile(file))), client.DryRunAll); err != nil {
+		if _, err := p.create(t, string(must.Get(os.ReadFile(file))), client.DryRunAll); err != nil {
 			t.Errorf("%s: %v", file, err)
 		}
 	}
@@ -153,11 +143,11 @@ func (p plane) badSpecs(t *testing.T) {
 }
 
 func (p plane) badChanges(t *testing.T) {
-	c := must(p.create(t, object("EtcdCluster", "changed", "size: 3, pod: {persistentVolumeClaimSpec: {}}")))
+	c := must.Get(p.create(t, object("EtcdCluster", "changed", "size: 3, pod: {persistentVolumeClaimSpec: {}}")))
 	merge := func(text string) client.Patch {
-		return client.RawPatch(types.MergePatchType, must(yaml.YAMLToJSON([]byte(text))))
+		return client.RawPatch(types.MergePatchType, must.Get(yaml.YAMLToJSON([]byte(text))))
 	}
-	check(p.Status().Patch(t.Context(), c, merge("status: {currentVersion: 3.7.4}")))
+	must.Do(p.Status().Patch(t.Context(), c, merge("status: {currentVersion: 3.7.4}")))
 	for spec, want := range map[string]string{
 		"repository: localhost/keelson":          "between etcd and Keelson",
 		"TLS: {managed: {}}":                     "spec.TLS",
@@ -167,27 +157,27 @@ func (p plane) badChanges(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", spec, err, want)
 		}
 	}
-	check(p.Delete(t.Context(), c))
+	must.Do(p.Delete(t.Context(), c))
 }
 
 // rounds runs the operator with no more rights than its manifests give it.
 func (p plane) rounds(t *testing.T) {
 	config := rest.CopyConfig(p.config)
 	config.Impersonate.UserName = "system:serviceaccount:keelson-system:keelson-operator"
-	must(p.create(t, object("EtcdCluster", "unreadable", "size: 1, pod: {resources: {limits: {cpu: '1e0.5'}}}")))
-	inherited := must(p.create(t, object("EtcdBackup", "inherited", "etcdEndpoints: ['http://c:2379'], storageType: S3, "+s3)))
-	check(p.Status().Patch(t.Context(), inherited, client.RawPatch(types.MergePatchType, []byte(`{"status": {"succeeded": true}}`))))
+	must.Get(p.create(t, object("EtcdCluster", "unreadable", "size: 1, pod: {resources: {limits: {cpu: '1e0.5'}}}")))
+	inherited := must.Get(p.create(t, object("EtcdBackup", "inherited", "etcdEndpoints: ['http://c:2379'], storageType: S3, "+s3)))
+	must.Do(p.Status().Patch(t.Context(), inherited, client.RawPatch(types.MergePatchType, []byte(`{"status": {"succeeded": true}}`))))
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
 		ended <- Run(ctx, config, Options{Image: "localhost/keelson:v1", LeaseNamespace: "keelson-system", MetricsAddress: "0", Logger: slog.New(slog.DiscardHandler)})
 	}()
-	defer func() { stop(); check(<-ended) }()
+	defer func() { stop(); must.Do(<-ended) }()
 
-	must(p.create(t, object("EtcdCluster", "wrong", "size: 1, TLS: {static: {member: {peerSecret: absent}}}")))
-	must(p.create(t, object("EtcdCluster", "good", "size: 3, TLS: {managed: {}}, pod: {persistentVolumeClaimSpec: {}, antiAffinity: true}")))
-	must(p.create(t, object("EtcdRestore", "early", "etcdCluster: {name: later}, backupStorageType: S3, "+s3)))
-	must(p.create(t, object("EtcdBackup", "once", "etcdEndpoints: ['http://good-client:2379'], storageType: S3, "+s3)))
+	must.Get(p.create(t, object("EtcdCluster", "wrong", "size: 1, TLS: {static: {member: {peerSecret: absent}}}")))
+	must.Get(p.create(t, object("EtcdCluster", "good", "size: 3, TLS: {managed: {}}, pod: {persistentVolumeClaimSpec: {}, antiAffinity: true}")))
+	must.Get(p.create(t, object("EtcdRestore", "early", "etcdCluster: {name: later}, backupStorageType: S3, "+s3)))
+	must.Get(p.create(t, object("EtcdBackup", "once", "etcdEndpoints: ['http://good-client:2379'], storageType: S3, "+s3)))
 
 	var wrong api.EtcdCluster
 	p.await(t, &wrong, "wrong", func() bool {
@@ -198,7 +188,7 @@ func (p plane) rounds(t *testing.T) {
 	var seed corev1.Pod
 	p.await(t, &seed, "good-0000", nil)
 	if seed.Labels["etcd_node"] != "good-0000" || seed.Labels[servingLabel] != "" || len(seed.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) != 1 {
-		t.Errorf("the seed is %s", must(yaml.Marshal(seed)))
+		t.Errorf("the seed is %s", must.Get(yaml.Marshal(seed)))
 	}
 	p.await(t, &corev1.PersistentVolumeClaim{}, "good-0000", nil)
 	p.await(t, &corev1.Service{}, "good-client", nil)
@@ -207,7 +197,7 @@ func (p plane) rounds(t *testing.T) {
 	var secret corev1.Secret
 	p.await(t, &secret, "good-server-tls", nil)
 	secret.Data["server.crt"] = nil
-	check(p.Update(t.Context(), &secret))
+	must.Do(p.Update(t.Context(), &secret))
 	p.await(t, &secret, "good-server-tls", func() bool { return len(secret.Data["server.crt"]) > 0 })
 
 	var backup api.EtcdBackup
@@ -217,7 +207,7 @@ func (p plane) rounds(t *testing.T) {
 
 	var restore api.EtcdRestore
 	p.await(t, &restore, "early", func() bool { return strings.Contains(restore.Status.Reason, "does not exist") })
-	must(p.create(t, object("EtcdCluster", "later", "size: 1")))
+	must.Get(p.create(t, object("EtcdCluster", "later", "size: 1")))
 	p.endTask(t, "later-inspect-"+digest(string(subjectOf(&restore))), `{"revision": 7, "path": "bucket/key"}`)
 	p.await(t, &seed, "later-0000", nil)
 	if args := strings.Join(seed.Spec.InitContainers[1].Args, " "); !strings.Contains(args, "--bump-revision=1000000000 --mark-compacted") {
@@ -237,5 +227,5 @@ func (p plane) endTask(t *testing.T, name, result string) {
 	pod.Status.Phase, pod.Status.ContainerStatuses = corev1.PodSucceeded, []corev1.ContainerStatus{{
 		Name: taskContainer, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: result}},
 	}}
-	check(p.Status().Update(t.Context(), &pod))
+	must.Do(p.Status().Update(t.Context(), &pod))
 }

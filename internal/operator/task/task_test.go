@@ -19,35 +19,26 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 func write(path string, data []byte) {
-	check(os.MkdirAll(filepath.Dir(path), 0o700))
-	check(os.WriteFile(path, data, 0o600))
+	must.Do(os.MkdirAll(filepath.Dir(path), 0o700))
+	must.Do(os.WriteFile(path, data, 0o600))
 }
 
 // database is etcd's, with one key at a revision.
 func database(t *testing.T, revision int64) []byte {
 	path := filepath.Join(t.TempDir(), "db")
-	db := must(bbolt.Open(path, 0o600, &bbolt.Options{NoSync: true}))
-	check(db.Update(func(tx *bbolt.Tx) error {
-		must(tx.CreateBucket([]byte("meta")))
+	db := must.Get(bbolt.Open(path, 0o600, &bbolt.Options{NoSync: true}))
+	must.Do(db.Update(func(tx *bbolt.Tx) error {
+		must.Get(tx.CreateBucket([]byte("meta")))
 		position := append(binary.BigEndian.AppendUint64(nil, uint64(revision)), "_\x00\x00\x00\x00\x00\x00\x00\x00"...)
-		return must(tx.CreateBucket([]byte("key"))).Put(position, must(proto.Marshal(&mvccpb.KeyValue{Key: []byte("k"), CreateRevision: revision, ModRevision: revision, Version: 1})))
+		return must.Get(tx.CreateBucket([]byte("key"))).Put(position, must.Get(proto.Marshal(&mvccpb.KeyValue{Key: []byte("k"), CreateRevision: revision, ModRevision: revision, Version: 1})))
 	}))
-	check(db.Close())
-	return must(os.ReadFile(path))
+	must.Do(db.Close())
+	return must.Get(os.ReadFile(path))
 }
 
 type member struct {
@@ -71,7 +62,7 @@ func (m *member) Snapshot(_ *pb.SnapshotRequest, stream pb.Maintenance_SnapshotS
 }
 
 func startMember(t *testing.T, revision int64) (*member, string) {
-	m, server, listener := &member{t: t}, grpc.NewServer(), must(net.Listen("tcp", "127.0.0.1:0"))
+	m, server, listener := &member{t: t}, grpc.NewServer(), must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	m.revision.Store(revision)
 	pb.RegisterMaintenanceServer(server, m)
 	go func() { _ = server.Serve(listener) }()
@@ -111,9 +102,9 @@ func TestBackupsAreKeptAndFound(t *testing.T) {
 		t.Errorf("a garbled snapshot gave %+v", result)
 	}
 	for _, name := range append(others, paths[1:]...) {
-		must(os.Stat(filepath.Join(storage.Dir, name)))
+		must.Get(os.Stat(filepath.Join(storage.Dir, name)))
 	}
-	if files := must(os.ReadDir(storage.Dir)); len(files) != 4 {
+	if files := must.Get(os.ReadDir(storage.Dir)); len(files) != 4 {
 		t.Errorf("the volume holds %v", files)
 	}
 
@@ -167,7 +158,7 @@ func TestSeedSurvivesARerun(t *testing.T) {
 		fetched := run(t, fetch)
 		write(dir+"/staging/file", fmt.Append(nil, attempt))
 		adopted := run(t, Task{Adopt: &Adopt{Staging: dir + "/staging", DataDir: dir + "/data", Gate: dir + "/gate"}})
-		if kept := string(must(os.ReadFile(dir + "/data/file"))); kept != "0" || fetched.Problem+adopted.Problem != "" {
+		if kept := string(must.Get(os.ReadFile(dir + "/data/file"))); kept != "0" || fetched.Problem+adopted.Problem != "" {
 			t.Errorf("run %d: %+v, %+v, and the data is from run %s", attempt, fetched, adopted, kept)
 		}
 		m.garble.Store(true)
@@ -192,7 +183,7 @@ func TestAWSSecret(t *testing.T) {
 		switch {
 		case err != nil && (problem == "" || !strings.Contains(err.Error(), problem) || strings.Contains(err.Error(), "hush")):
 			t.Errorf("%q: %v", text, err)
-		case err == nil && (problem != "" || must(got.(buckets).client.GetCreds()).SecretAccessKey != "hush#;"):
+		case err == nil && (problem != "" || must.Get(got.(buckets).client.GetCreds()).SecretAccessKey != "hush#;"):
 			t.Errorf("%q was misread", text)
 		}
 	}
