@@ -126,18 +126,11 @@ func holdObjects(s *subject, prefix, plural, kind string) float64 {
 	harness.Check(s.b, postCRD(s.admin, 0))
 	path := prefix + "/namespaces/default/" + plural
 	apiVersion := strings.TrimPrefix(strings.TrimPrefix(prefix, "/apis/"), "/api/")
-	watch := harness.Must(s.admin.open(http.MethodGet, path+"?watch=true", asJSON, nil))(s.b)
-	defer func() { _ = watch.Close() }()
+	harness.Check(s.b, s.admin.send(http.MethodGet, path, asJSON, nil))
 	before := liveHeap(s)
 
 	var work errgroup.Group
-	work.Go(func() (err error) {
-		events := json.NewDecoder(watch)
-		for seen := 0; seen < objects && err == nil; seen++ {
-			err = events.Decode(&struct{}{})
-		}
-		return err
-	})
+	work.Go(func() error { return watchFor(s.admin, path, objects) })
 	harness.Check(s.b, each(objects, 32, func(i int) error {
 		random, data := rand.New(rand.NewPCG(1, uint64(i))), map[string]string{}
 		for _, field := range random.Perm(20)[:fields] {
@@ -152,6 +145,25 @@ func holdObjects(s *subject, prefix, plural, kind string) float64 {
 	}))
 	harness.Check(s.b, work.Wait())
 	return liveHeap(s) - before
+}
+
+// watchFor returns after so many events, and leaves the watch open. It resumes one that the server ends for being slow.
+func watchFor(c *client, path string, events int) error {
+	var event struct {
+		Object struct {
+			Metadata struct{ ResourceVersion string }
+		}
+	}
+	for events > 0 {
+		stream, err := c.open(http.MethodGet, path+"?watch=true&resourceVersion="+event.Object.Metadata.ResourceVersion, asJSON, nil)
+		if err != nil {
+			return err
+		}
+		for decoder := json.NewDecoder(stream); events > 0 && decoder.Decode(&event) == nil; {
+			events--
+		}
+	}
+	return nil
 }
 
 // liveHeap asks the API server's profiler to collect the garbage, and returns what is left, in MiB.
