@@ -67,7 +67,7 @@ func (d *Disk) Hang() {
 	}
 }
 
-// FailTables makes each write of a table under dir fail, after a second, until Heal.
+// FailTables makes each write of a table or value file under dir fail, after a second, until Heal.
 func (d *Disk) FailTables(dir string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -145,7 +145,7 @@ func (d *Disk) Syncs() int {
 	return d.syncs
 }
 
-// intercept stalls only the log and tables: Pebble holds mutexes across writes of its
+// intercept stalls only the log, tables and value files: Pebble holds mutexes across writes of its
 // manifest, and a bubble's clock stands still while a goroutine waits for a mutex.
 func (d *Disk) intercept(op errorfs.Op) error {
 	if op.Kind.ReadOrWrite() != errorfs.OpIsWrite {
@@ -163,7 +163,7 @@ func (d *Disk) intercept(op errorfs.Op) error {
 	if blows {
 		blown()
 	}
-	write, table := op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt, strings.HasSuffix(op.Path, ".sst")
+	write, table := op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt, strings.HasSuffix(op.Path, ".sst") || strings.Contains(op.Path, "/values-")
 	if table && write && failing {
 		time.Sleep(time.Second)
 		return syscall.EIO

@@ -21,7 +21,7 @@ func (m *Member) ballastLoop() error {
 	d := m.disk
 	_ = d.Remove(d.ballast) // An earlier run's may be there.
 	// The size stays: one that shrank with each filling would soon be too small for a flush, which frees the log.
-	for size := min(maxBallastBytes, d.free()/ballastShare); ; {
+	for size := d.ballastSize(); ; {
 		size = d.layBallast(size)
 		if m.await(m.life, d.filled) != nil {
 			return nil
@@ -36,6 +36,14 @@ func (m *Member) ballastLoop() error {
 		m.logger.Info("the disk has room again: puts resume")
 	}
 }
+
+// affordableFlush is a size of flush that leaves most of the ballast's room to the log.
+func (d *disk) affordableFlush() int64 {
+	const flushesInBallast, smallest = 4, 256 << 10
+	return int64(max(d.ballastSize()/flushesInBallast, smallest))
+}
+
+func (d *disk) ballastSize() uint64 { return min(maxBallastBytes, d.free()/ballastShare) }
 
 // free returns the bytes that can still be written. If that can't be known, only a write will tell.
 func (d *disk) free() uint64 {

@@ -37,7 +37,7 @@ func (m *Member) statePath(generation uint64) string {
 }
 
 func (m *Member) stateOptions() mvcc.Options {
-	return mvcc.Options{FS: m.disk, Logger: m.logger, FlushedEvery: m.cfg.SegmentBytes, Damaged: m.fail}
+	return mvcc.Options{FS: m.disk, Logger: m.logger, FlushSize: min(m.cfg.SegmentBytes, m.disk.affordableFlush()), Damaged: m.fail}
 }
 
 func (m *Member) logOptions() raftlog.Options {

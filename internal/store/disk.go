@@ -16,12 +16,10 @@ import (
 
 const (
 	roomRetry = 250 * time.Millisecond
-	// compactionRetry spaces Pebble's tries at a compaction that found no room. It would repeat one at once.
+	// compactionRetry spaces the tries at a compaction that found no room. Pebble would repeat one at once.
 	compactionRetry = 3 * time.Second
 	// stoppingRetry keeps Pebble from spinning on refused writes while a stopping member waits for its log.
 	stoppingRetry = 20 * time.Millisecond
-	// compactionWrites is Pebble's name for the files that its compactions write.
-	compactionWrites vfs.DiskWriteCategory = "pebble-compaction"
 )
 
 // disk is a filesystem on which a write that finds no room waits for room.
@@ -75,7 +73,7 @@ func (d *disk) noteFull(name string) {
 func noRoom(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 func (d *disk) file(name string, category vfs.DiskWriteCategory, open func() (vfs.File, error)) (vfs.File, error) {
-	f := &diskFile{disk: d, name: name, compaction: category == compactionWrites}
+	f := &diskFile{disk: d, name: name, compaction: category == mvcc.Rewrites}
 	if f.compaction && d.starved.Swap(false) {
 		sleep(d.life, compactionRetry)
 	}

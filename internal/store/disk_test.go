@@ -104,9 +104,9 @@ func TestRefusedDirectories(t *testing.T) {
 func TestDamagedValueIsNotServed(t *testing.T) {
 	cfg, value := store.Config{Dir: t.TempDir()}, rand.Text()
 	must.Pass(t, store.Restore(ctx, cfg, importing(value, 0)))
-	tables, err := filepath.Glob(cfg.Dir + "/state-1/*.sst")
+	files, err := filepath.Glob(cfg.Dir + "/state-1/values-*")
 	must.Pass(t, err)
-	for _, path := range tables {
+	for _, path := range files {
 		content, err := os.ReadFile(path)
 		must.Pass(t, err)
 		must.Pass(t, os.WriteFile(path, bytes.ReplaceAll(content, []byte(value), []byte(rand.Text())), 0o600))
@@ -120,7 +120,7 @@ func TestDamagedValueIsNotServed(t *testing.T) {
 		<-m.Done()
 		err = m.Err()
 	}
-	wantMessage(t, err, ".sst", "restore a snapshot")
+	wantMessage(t, err, files[0], "restore a snapshot")
 }
 
 func TestQuotaClearsItself(t *testing.T) {

@@ -13,48 +13,53 @@ import (
 )
 
 const (
-	minMemTableSize = 64 << 10
-	maxMemTableSize = 4 << 20
-	blockCacheSize  = 32 << 20 // Pebble takes its memtables out of this.
-	// maxBacklog is how many memtables may fill during one flush before writers are
-	// held back. It is far below the point where Pebble would stall the apply loop.
+	minFlushSize   = 64 << 10
+	maxFlushSize   = 4 << 20
+	tableSize      = 512 << 10
+	blockCacheSize = 10 << 20 // Pebble takes its memtables out of this.
+	// maxBacklog is how many flushes' worth may be written during one flush before writers
+	// are held back. It is far below the point where Pebble would stall the apply loop.
 	maxBacklog    = 3
 	stallingCount = 24
 )
+
+// Rewrites marks the files that only give space back, and so need not wait for room. It is Pebble's name for those of its compactions.
+const Rewrites vfs.DiskWriteCategory = "pebble-compaction"
 
 // Options are what a Store needs from its owner.
 type Options struct {
 	FS     vfs.FS
 	Logger *slog.Logger
-	// FlushedEvery is about how many bytes the owner writes between its calls of Flush, or 0. No memtable needs to be larger.
-	FlushedEvery int64
+	// FlushSize, unless it is 0, asks for flushes and files of about that many bytes. Past 4 MiB it has no effect.
+	FlushSize int64
 	// Damaged is told when stored data fails its checksum or a background write fails for good.
 	Damaged func(error)
 }
 
-// engine is one open Pebble directory.
+// engine is one open directory: Pebble, and the values beside it.
 type engine struct {
 	*pebble.DB
-	users        sync.WaitGroup
-	flushing     atomic.Bool
-	backlog      atomic.Int64
-	memTableSize int64
-	sweeping     chan struct{}            // Held for a whole sweep.
-	regionEnds   atomic.Pointer[[][]byte] // The last key of each region but the last.
+	values    *values
+	users     sync.WaitGroup
+	flushing  atomic.Bool
+	backlog   atomic.Int64 // Bytes committed since the last flush began.
+	unflushed int64        // Bytes of values since the writer last asked for a flush.
+	flushSize int64
+	sweeping  chan struct{} // Held for a whole sweep.
 }
 
 func openEngine(dir string, o Options) (*engine, error) {
-	memTableSize := min(max(cmp.Or(o.FlushedEvery, maxMemTableSize), minMemTableSize), maxMemTableSize)
-	e := &engine{memTableSize: memTableSize, sweeping: make(chan struct{}, 1)}
-	e.regionEnds.Store(new([][]byte))
+	flushSize := min(max(cmp.Or(o.FlushSize, maxFlushSize), minFlushSize), maxFlushSize)
+	e := &engine{flushSize: flushSize, sweeping: make(chan struct{}, 1)}
+	e.values = &values{fs: o.FS, dir: dir, fileSize: flushSize, damaged: o.Damaged, shelf: newShelf(nil)}
 	opts := &pebble.Options{
-		FS:         o.FS,
+		FS:         valuesFirst{o.FS, e.values},
 		Logger:     pebbleLogger{o.Logger},
 		DisableWAL: true, // The Raft log is the write-ahead log.
 		// Each later format costs a new store two syncs, and none has a feature that we use.
 		FormatMajorVersion:          pebble.FormatFlushableIngest,
 		CacheSize:                   blockCacheSize,
-		MemTableSize:                uint64(memTableSize),
+		MemTableSize:                uint64(flushSize),
 		MemTableStopWritesThreshold: stallingCount,
 		L0StopWritesThreshold:       1000,
 		EventListener: &pebble.EventListener{
@@ -70,13 +75,10 @@ func openEngine(dir string, o Options) (*engine, error) {
 			},
 		},
 	}
-	// Most values are not cached, and reading one would unpack its whole block.
-	opts.Levels[0].BlockSize = 8 << 10
+	// Each flush overlaps the last table of changes, which is then rewritten. So tables are small.
+	opts.TargetFileSizes = [7]int64{2 * flushSize, tableSize, tableSize, tableSize, tableSize, tableSize, tableSize}
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
-	opts.TargetFileSizes[0] = 2 * memTableSize
-	opts.FlushSplitBytes = 4 * memTableSize
 	opts.Experimental.ReadSamplingMultiplier = -1
-	opts.Experimental.SpanPolicyFunc = e.tableLimit
 	var err error
 	if e.DB, err = pebble.Open(dir, opts); err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
@@ -86,7 +88,46 @@ func openEngine(dir string, o Options) (*engine, error) {
 
 func (e *engine) close() error {
 	e.users.Wait()
+	defer e.values.close()
 	return e.Close()
+}
+
+// commit stores a batch, whose values have been added, and starts a flush when enough of those wait.
+func (e *engine) commit(batch *pebble.Batch, valueBytes int64) (err error) {
+	e.backlog.Add(int64(batch.Len()) + valueBytes)
+	if err := errors.Join(batch.Commit(pebble.NoSync), batch.Close()); err != nil {
+		return err
+	}
+	if e.unflushed += valueBytes; e.unflushed >= e.flushSize {
+		e.unflushed = 0
+		_, err = e.AsyncFlush()
+	}
+	return err
+}
+
+// cursor is a frozen picture of an engine.
+type cursor struct {
+	engine *engine
+	iter   *pebble.Iterator
+	values pin
+}
+
+func (e *engine) openCursor() (cursor, error) {
+	e.values.mu.RLock() // So that no value comes or goes between the two pictures.
+	defer e.values.mu.RUnlock()
+	it, err := e.NewIter(nil)
+	if err != nil {
+		return cursor{}, err
+	}
+	e.users.Add(1)
+	return cursor{e, it, e.values.pinLocked()}, nil
+}
+
+// Close releases the picture.
+func (c cursor) Close() {
+	_ = c.iter.Close() // It only repeats an error that a read has returned.
+	c.values.release()
+	c.engine.users.Done()
 }
 
 type pebbleLogger struct{ log *slog.Logger }
@@ -111,4 +152,4 @@ func scan(it *pebble.Iterator, lower, upper []byte, visit func(key, value []byte
 }
 
 // IsDamage reports whether err is about stored data that fails its checks.
-func IsDamage(err error) bool { return pebble.IsCorruptionError(err) }
+func IsDamage(err error) bool { return pebble.IsCorruptionError(err) || errors.Is(err, errDamaged) }

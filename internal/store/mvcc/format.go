@@ -8,13 +8,11 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 )
 
-// The first byte of a Pebble key names its space. Changes and values are in
-// order of revision, so that both only ever grow at the end. They are apart so
-// that a start reads no value.
+// The first byte of a key names its space. Changes are in order of revision, so that they only ever grow at the end.
 const (
 	spaceChanges = 'c' // position → the version and its key
 	spaceRecords = 'r' // table, name → a record of the state machine
-	spaceValues  = 'v' // position → the value
+	spaceValues  = 'v' // position → the value; only in copies and hashes, since values have files of their own
 )
 
 // Table is a group of unversioned records that are stored beside the keys.

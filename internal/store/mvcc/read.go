@@ -2,12 +2,8 @@ package mvcc
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
-	"fmt"
-	"slices"
 
-	"github.com/cockroachdb/pebble/v2"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 )
 
@@ -32,17 +28,17 @@ type wanted struct {
 func (s *Store) Range(q Query) (kvs []*mvccpb.KeyValue, total int64, err error) {
 	s.mu.RLock()
 	kvs, wants, total, err := s.find(q, s.Revision())
+	if err == nil && s.engine == nil {
+		err = ErrClosed
+	}
 	if err != nil || len(wants) == 0 {
 		s.mu.RUnlock()
 		return kvs, total, err
 	}
-	c, err := s.openCursor()
+	values := s.engine.values.pin() // Before a sweep can remove what was just found.
 	s.mu.RUnlock()
-	if err != nil {
-		return nil, 0, err
-	}
-	defer c.Close()
-	return kvs, total, readValues(c.iter, wants)
+	defer values.release()
+	return kvs, total, values.fill(wants)
 }
 
 // find answers q from the index.
@@ -76,47 +72,6 @@ func (s *Store) find(q Query, newest int64) (kvs []*mvccpb.KeyValue, wants []wan
 		return true
 	})
 	return kvs, wants, total, nil
-}
-
-// nearby is how many revisions may lie between two values of one run.
-const nearby = 4
-
-// readValues reads runs of neighbours in the order of the disk, so that they share blocks. It takes the last run first:
-// asked to seek forward, Pebble tries a few steps before it uses its index, and so loads blocks that no one wants.
-func readValues(it *pebble.Iterator, wants []wanted) error {
-	if len(wants) == 0 {
-		return nil
-	}
-	slices.SortFunc(wants, func(a, b wanted) int { return a.at.compare(b.at) })
-	// The bounds keep Pebble from opening a table at every other level.
-	keys, last := make([]byte, 0, 2*positionKeyLen), wants[len(wants)-1].at
-	keys = position{last.revision, last.step + 1}.appendKey(wants[0].at.appendKey(keys, spaceValues), spaceValues)
-	it.SetBounds(keys[:positionKeyLen], keys[positionKeyLen:])
-	for start := len(wants) - 1; start >= 0; start-- {
-		if start > 0 && wants[start].at.revision-wants[start-1].at.revision <= nearby {
-			continue
-		}
-		if err := readRun(it, wants[start:], keys); err != nil {
-			return err
-		}
-		wants = wants[:start]
-	}
-	return nil
-}
-
-func readRun(it *pebble.Iterator, run []wanted, key []byte) error {
-	for _, w := range run {
-		key = w.at.appendKey(key[:0], spaceValues)
-		if !it.SeekGE(key) || !bytes.Equal(it.Key(), key) {
-			return cmp.Or(it.Error(), fmt.Errorf("the value of revision %d is missing", w.at.revision))
-		}
-		value, err := it.ValueAndErr()
-		if err != nil {
-			return err
-		}
-		w.kv.Value = bytes.Clone(value)
-	}
-	return nil
 }
 
 // Previous returns what key held just before rev, or nil if that is nothing or has been compacted.
@@ -179,7 +134,7 @@ func (s *Store) Changes(span Span, from int64, budget int) (changes []*mvccpb.Ke
 	if err != nil && !errors.Is(err, errEnough) {
 		return nil, 0, err
 	}
-	return changes, through, readValues(c.iter, wants)
+	return changes, through, c.values.fill(wants)
 }
 
 // Leased visits the live keys that have a lease.

@@ -1,5 +1,5 @@
-// Package mvcc keeps every uncompacted version of every key: values in Pebble,
-// and all else also in an index in memory.
+// Package mvcc keeps every uncompacted version of every key: values in files of
+// their own, and all else in Pebble and also in an index in memory.
 //
 //   - One goroutine writes, through a Writer. Any number read.
 //   - A reader sees a revision only after Writer.Reveal, and then all of it.
@@ -13,8 +13,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-
-	"github.com/cockroachdb/pebble/v2"
 )
 
 // Errors that a read may meet in a healthy store.
@@ -24,8 +22,8 @@ var (
 	ErrClosed    = errors.New("mvcc: store is closed")
 )
 
-// ErrPostponed is for the filesystem to end a rewrite of tables with, when there is no room for it just now.
-var ErrPostponed = errors.New("mvcc: no room to rewrite tables")
+// ErrPostponed is for the filesystem to end one of the Rewrites with, when there is no room for it just now.
+var ErrPostponed = errors.New("mvcc: no room to rewrite files")
 
 // Store is a versioned key space.
 type Store struct {
@@ -65,11 +63,17 @@ func (s *Store) load() error {
 		return err
 	}
 	s.revision.Store(current)
-	err = scan(view.iter, []byte{spaceChanges}, []byte{spaceChanges + 1}, func(at, data []byte) error {
-		key, v, err := parseChange(at, data)
-		if err == nil {
-			s.index = s.index.add(string(key), v)
-			s.size.Add(v.cost(len(key)))
+	if err := s.engine.values.load(current); err != nil {
+		return err
+	}
+	values := s.engine.values.pin()
+	defer values.release()
+	_, s.garbage.bytes = values.filedBytes() // Less those that are wanted, below.
+	err = view.changes(func(key []byte, v version) (err error) {
+		s.index = s.index.add(string(key), v)
+		s.size.Add(v.cost(len(key)))
+		if s.garbage.bytes -= v.size; v.size > 0 {
+			_, _, err = values.locate(v.at)
 		}
 		return err
 	})
@@ -126,7 +130,7 @@ func (s *Store) Keys() int64 {
 func (s *Store) Congested() bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.engine != nil && s.engine.flushing.Load() && s.engine.backlog.Load() > maxBacklog*s.engine.memTableSize
+	return s.engine != nil && s.engine.flushing.Load() && s.engine.backlog.Load() > maxBacklog*s.engine.flushSize
 }
 
 // use keeps the engine open until its users.Done.
@@ -150,13 +154,16 @@ func (s *Store) Flush() (<-chan struct{}, error) {
 	return e.AsyncFlush()
 }
 
-// DiskSize returns the bytes of the tables in use.
+// DiskSize returns the bytes of the files in use.
 func (s *Store) DiskSize() (size int64) {
 	e, err := s.use()
 	if err != nil {
 		return 0
 	}
 	defer e.users.Done()
+	values := e.values.pin()
+	defer values.release()
+	size, _ = values.filedBytes()
 	levels, _ := e.SSTables() // It fails only when asked for properties. Metrics would wait for the manifest's sync.
 	for _, table := range slices.Concat(levels...) {
 		size += int64(table.Size)
@@ -164,27 +171,10 @@ func (s *Store) DiskSize() (size int64) {
 	return size
 }
 
-// cursor is a frozen picture of an engine.
-type cursor struct {
-	engine *engine
-	iter   *pebble.Iterator
-}
-
 // openCursor needs s.mu held, so that no sweep can remove what the caller has just found in the index.
 func (s *Store) openCursor() (cursor, error) {
 	if s.engine == nil {
 		return cursor{}, ErrClosed
 	}
-	it, err := s.engine.NewIter(nil)
-	if err != nil {
-		return cursor{}, err
-	}
-	s.engine.users.Add(1)
-	return cursor{s.engine, it}, nil
-}
-
-// Close releases the picture.
-func (c cursor) Close() {
-	_ = c.iter.Close() // It only repeats an error that a read has returned.
-	c.engine.users.Done()
+	return s.engine.openCursor()
 }

@@ -10,7 +10,7 @@ import (
 
 const (
 	sweepBatch = 2048
-	// Tables are rewritten once garbage is a quarter of the live data, which
+	// Files are rewritten once garbage is a quarter of the live data, which
 	// bounds both the waste on disk and the cost of rewriting per byte written.
 	rewriteRatio   = 4
 	minRewriteSize = 1 << 20
@@ -19,7 +19,7 @@ const (
 // garbage is what compaction has dropped from the index but is still on disk.
 type garbage struct {
 	positions []position // Not yet deleted from Pebble.
-	bytes     int64      // Dropped since the tables were last rewritten.
+	bytes     int64      // Dropped since the files were last rewritten.
 }
 
 // trim needs s.mu held.
@@ -38,7 +38,7 @@ func (s *Store) trim(since, rev int64) {
 }
 
 // Sweep deletes compacted versions from Pebble. When they amount to enough, or
-// if thorough is set, it also rewrites their tables to give the space back.
+// if thorough is set, it also rewrites their files to give the space back.
 // It blocks neither readers nor the writer.
 func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 	e, err := s.use()
@@ -53,9 +53,6 @@ func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 		return ctx.Err()
 	}
 
-	if err := e.drawRegions(); err != nil {
-		return err
-	}
 	var dead []position
 	var wasted int64
 	var end position
@@ -75,7 +72,7 @@ func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 	if wasted == 0 || !thorough && wasted <= max(s.Size()/rewriteRatio, minRewriteSize) {
 		return nil
 	}
-	if err := e.rewrite(ctx, end); err != nil {
+	if err := e.rewrite(ctx, end, thorough); err != nil {
 		return err
 	}
 	s.ifCurrent(e, func() { s.garbage.bytes -= wasted })
@@ -95,7 +92,7 @@ func (e *engine) erase(dead []position) (err error) {
 	b := e.NewBatch()
 	key := make([]byte, 0, positionKeyLen)
 	for _, at := range dead {
-		err = errors.Join(err, b.Delete(at.appendKey(key, spaceChanges), nil), b.Delete(at.appendKey(key, spaceValues), nil))
+		err = errors.Join(err, b.Delete(at.appendKey(key, spaceChanges), nil))
 	}
 	if err == nil {
 		err = b.Commit(pebble.NoSync)

@@ -11,7 +11,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/cockroachdb/pebble/v2"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 )
 
@@ -50,30 +49,32 @@ func (v *View) Revisions() (current, compacted int64, err error) {
 // Versions visits all stored versions in order of revision and step; a deletion
 // has Version 0. Those that are compacted but not yet swept are among them.
 func (v *View) Versions(visit func(kv *mvccpb.KeyValue, step int64) error) error {
-	values, err := v.iter.Clone(pebble.CloneOptions{IterOptions: &pebble.IterOptions{}})
-	if err != nil {
-		return err
-	}
-	err = scan(v.iter, []byte{spaceChanges}, []byte{spaceChanges + 1}, func(at, data []byte) error {
-		key, ver, err := parseChange(at, data)
-		if err != nil {
-			return err
-		}
+	return v.changes(func(key []byte, ver version) (err error) {
 		kv := ver.keyValue(bytes.Clone(key))
 		if ver.size > 0 {
-			if err := readValues(values, []wanted{{ver.at, kv}}); err != nil {
+			if kv.Value, err = v.values.read(ver.at); err != nil {
 				return err
 			}
 		}
 		return visit(kv, ver.at.step)
 	})
-	return errors.Join(err, values.Close())
 }
 
-func newChecksum() hash.Hash32 { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }
+// changes visits all stored versions in order. The key is valid only during the call.
+func (c cursor) changes(visit func(key []byte, v version) error) error {
+	return scan(c.iter, []byte{spaceChanges}, []byte{spaceChanges + 1}, func(at, data []byte) error {
+		key, v, err := parseChange(at, data)
+		if err != nil {
+			return err
+		}
+		return visit(key, v)
+	})
+}
+
+func newChecksum() hash.Hash32 { return crc32.New(castagnoli) }
 
 // CopyTo streams the view for Receive: pairs of length-prefixed keys and
-// values, an empty pair, and a checksum.
+// values, an empty pair, and a checksum. A version's value comes just before its change.
 func (v *View) CopyTo(to io.Writer) error {
 	sum := newChecksum()
 	w := bufio.NewWriterSize(io.MultiWriter(to, sum), 256<<10)
@@ -87,13 +88,28 @@ func (v *View) CopyTo(to io.Writer) error {
 		_, err := w.Write(value)
 		return err
 	}
-	if err := scan(v.iter, nil, nil, pair); err != nil {
+	err := v.changes(func(key []byte, ver version) error {
+		if ver.size > 0 {
+			value, err := v.values.read(ver.at)
+			if err == nil {
+				err = pair(ver.at.appendKey(nil, spaceValues), value)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return pair(ver.at.appendKey(nil, spaceChanges), appendChange(nil, key, ver))
+	})
+	if err == nil {
+		err = scan(v.iter, []byte{spaceRecords}, nil, pair)
+	}
+	if err != nil {
 		return err
 	}
 	if err := errors.Join(pair(nil, nil), w.Flush()); err != nil {
 		return err
 	}
-	_, err := to.Write(sum.Sum(nil))
+	_, err = to.Write(sum.Sum(nil))
 	return err
 }
 
@@ -117,6 +133,7 @@ func (e *engine) fill(from io.Reader) error {
 	sum := newChecksum()
 	r := io.TeeReader(from, sum)
 	var item bytes.Buffer
+	var filed int64
 	for {
 		var head [8]byte
 		if _, err := io.ReadFull(r, head[:]); err != nil {
@@ -133,9 +150,17 @@ func (e *engine) fill(from io.Reader) error {
 		if _, err := io.CopyN(&item, r, keyLen+valueLen); err != nil {
 			return err
 		}
-		if err := e.Set(item.Bytes()[:keyLen], item.Bytes()[keyLen:], pebble.NoSync); err != nil {
+		key, value := item.Bytes()[:keyLen], item.Bytes()[keyLen:]
+		if key[0] == spaceValues && keyLen == positionKeyLen {
+			e.values.add(parsePosition(key), bytes.Clone(value))
+			filed += valueLen
+			continue
+		}
+		batch := e.NewBatch()
+		if err := errors.Join(batch.Set(key, value, nil), e.commit(batch, filed)); err != nil {
 			return err
 		}
+		filed = 0
 	}
 	var want [4]byte
 	if _, err := io.ReadFull(from, want[:]); err != nil {
@@ -169,7 +194,7 @@ func (s *Store) hash(rev int64, withHistory bool) (Digest, error) {
 	var kept []position
 	s.index.ascend(All, func(h *history) bool {
 		if withHistory {
-			for _, v := range h.versions {
+			for _, v := range h.versions[:h.upTo(rev)] {
 				kept = append(kept, v.at)
 			}
 		} else if v, live := h.at(rev); live {
@@ -193,23 +218,20 @@ func (s *Store) hash(rev int64, withHistory bool) (Digest, error) {
 	slices.SortFunc(kept, position.compare)
 	sum := newChecksum()
 	sum.Write(position{revision: rev}.appendKey(nil, spaceChanges))
-	for _, space := range []byte{spaceChanges, spaceValues} {
-		rest := kept
-		err := scan(c.iter, []byte{space}, position{revision: d.Revision + 1}.appendKey(nil, space), func(key, value []byte) error {
-			at := parsePosition(key)
-			for len(rest) > 0 && rest[0].compare(at) < 0 {
-				rest = rest[1:]
-			}
-			if len(rest) > 0 && rest[0] == at {
-				sum.Write(key)
-				sum.Write(value)
-			}
+	var scratch []byte
+	err = c.changes(func(key []byte, v version) (err error) {
+		if len(kept) == 0 || kept[0] != v.at {
 			return nil
-		})
-		if err != nil {
-			return d, err
 		}
-	}
+		var value []byte
+		if kept = kept[1:]; v.size > 0 {
+			value, err = c.values.read(v.at)
+		}
+		scratch = appendChange(v.at.appendKey(scratch[:0], spaceChanges), key, v)
+		sum.Write(scratch)
+		sum.Write(value)
+		return err
+	})
 	d.Hash = sum.Sum32()
-	return d, nil
+	return d, err
 }

@@ -17,14 +17,14 @@ type Writer struct {
 	step     int64 // Changes so far in the next.
 	compact  int64 // A compaction that waits for Reveal.
 	changes  []*mvccpb.KeyValue
-	values   map[position][]byte // Staged, and so not yet in Pebble.
+	filed    int64 // Bytes of the values that go with the batch.
 	scratch  []byte
 	err      error
 }
 
 // Write opens the store's only Writer.
 func (s *Store) Write() *Writer {
-	return &Writer{store: s, batch: s.engine.NewBatch(), revision: s.Revision(), values: map[position][]byte{}}
+	return &Writer{store: s, batch: s.engine.NewBatch(), revision: s.Revision()}
 }
 
 // Revision returns the revision that holds all changes so far.
@@ -39,22 +39,12 @@ func (w *Writer) Range(q Query) ([]*mvccpb.KeyValue, int64, error) {
 		return nil, 0, ErrCompacted
 	}
 	kvs, wants, total, err := w.store.find(q, w.Revision()) // No lock: only this goroutine changes the index.
-	stored := wants[:0]
-	for _, want := range wants {
-		if value, staged := w.values[want.at]; staged {
-			want.kv.Value = value
-		} else {
-			stored = append(stored, want)
-		}
-	}
-	if len(stored) == 0 {
+	if len(wants) == 0 {
 		return kvs, total, err
 	}
-	it, err := w.store.engine.NewIter(nil)
-	if err != nil {
-		return nil, 0, err
-	}
-	return kvs, total, errors.Join(readValues(it, stored), it.Close())
+	values := w.store.engine.values.pin()
+	defer values.release()
+	return kvs, total, values.fill(wants)
 }
 
 // Put sets key, and returns the lease that it had. It keeps key and value.
@@ -88,14 +78,13 @@ func (w *Writer) stage(key, value []byte, v version) {
 	w.step++
 	w.scratch = appendChange(v.at.appendKey(w.scratch[:0], spaceChanges), key, v)
 	w.set(w.scratch[:positionKeyLen], w.scratch[positionKeyLen:])
-	kv := v.keyValue(key)
+	s, kv := w.store, v.keyValue(key)
 	if len(value) > 0 {
-		w.set(v.at.appendKey(w.scratch[:0], spaceValues), value)
-		w.values[v.at], kv.Value = value, value
+		s.engine.values.add(v.at, value)
+		w.filed, kv.Value = w.filed+v.size, value
 	}
 	w.changes = append(w.changes, kv)
 
-	s := w.store
 	s.size.Add(v.cost(len(key)))
 	s.mu.Lock()
 	s.index = s.index.add(string(key), v)
@@ -126,7 +115,7 @@ func (w *Writer) DeleteRecord(t Table, name []byte) {
 }
 
 // Staged returns how many bytes wait for Commit.
-func (w *Writer) Staged() int { return w.batch.Len() }
+func (w *Writer) Staged() int { return w.batch.Len() + int(w.filed) }
 
 func (w *Writer) set(key, value []byte) { w.err = errors.Join(w.err, w.batch.Set(key, value, nil)) }
 
@@ -138,8 +127,7 @@ func (w *Writer) Commit() ([]*mvccpb.KeyValue, error) {
 	if w.err != nil {
 		return nil, w.err
 	}
-	w.store.engine.backlog.Add(int64(w.batch.Len()))
-	return w.changes, errors.Join(w.batch.Commit(pebble.NoSync), w.batch.Close())
+	return w.changes, w.store.engine.commit(w.batch, w.filed)
 }
 
 // Reveal shows the committed batch to readers, and ends the Writer.

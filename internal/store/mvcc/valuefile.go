@@ -1,0 +1,168 @@
+package mvcc
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/keelson/keelson/internal/store/raftlog"
+)
+
+// A value file never changes. It holds values in order of position, then a slot for each, then a footer.
+// Numbers are big-endian, and checksums CRC-32C.
+type (
+	slot struct {
+		Revision                int64
+		Step, Offset, Size, Sum uint32
+	}
+	footer struct{ Slots, SumOfSlots uint32 }
+)
+
+const (
+	slotLen   = 24
+	footerLen = 8
+	// writeChunk is how much of a file is written at once.
+	writeChunk = 256 << 10
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	errDamaged = errors.New("a stored value is damaged")
+)
+
+func (s slot) at() position { return position{s.Revision, int64(s.Step)} }
+
+// search returns the index of the first slot at or after a position.
+func search(slots []slot, at position) (i int, found bool) {
+	return slices.BinarySearchFunc(slots, at, func(s slot, at position) int { return s.at().compare(at) })
+}
+
+type valueFile struct {
+	file  vfs.File
+	path  string
+	size  int64
+	slots []slot
+	// shelves counts those that hold the file. The last closes it.
+	shelves atomic.Int32
+}
+
+func openValueFile(fs vfs.FS, path string) (*valueFile, error) {
+	file, err := fs.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	f := &valueFile{file: file, path: path}
+	if err := f.readSlots(); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return f, nil
+}
+
+func (f *valueFile) readSlots() error {
+	info, err := f.file.Stat()
+	if err != nil {
+		return err
+	}
+	var end footer
+	if f.size = info.Size(); f.size < footerLen {
+		return f.damage("it has no footer")
+	}
+	if err := binary.Read(io.NewSectionReader(f.file, f.size-footerLen, footerLen), binary.BigEndian, &end); err != nil {
+		return err
+	}
+	start := f.size - footerLen - int64(end.Slots)*slotLen
+	if start < 0 || end.Slots == 0 {
+		return f.damage("its footer is wrong")
+	}
+	data, err := f.readChecked(start, int64(end.Slots)*slotLen, end.SumOfSlots)
+	if err != nil {
+		return err
+	}
+	f.slots = make([]slot, end.Slots)
+	_, err = binary.Decode(data, binary.BigEndian, f.slots)
+	return err
+}
+
+func (f *valueFile) read(s slot) ([]byte, error) {
+	return f.readChecked(int64(s.Offset), int64(s.Size), s.Sum)
+}
+
+func (f *valueFile) readChecked(offset, size int64, sum uint32) ([]byte, error) {
+	data := make([]byte, size)
+	switch _, err := f.file.ReadAt(data, offset); {
+	case errors.Is(err, io.EOF):
+		return nil, f.damage("it is cut short")
+	case err != nil:
+		return nil, err
+	case crc32.Checksum(data, castagnoli) != sum:
+		return nil, f.damage(fmt.Sprintf("the bytes at %d fail their checksum", offset))
+	}
+	return data, nil
+}
+
+func (f *valueFile) damage(reason string) error {
+	return fmt.Errorf("%w: %s: %s", errDamaged, f.path, reason)
+}
+
+// A valueWriter makes one value file, which appears whole or not at all.
+type valueWriter struct {
+	fs     vfs.FS
+	path   string
+	file   vfs.File
+	slots  []slot
+	size   int64 // Of the values so far.
+	buffer []byte
+	err    error
+}
+
+const unfinishedSuffix = ".tmp"
+
+func newValueWriter(fs vfs.FS, path string, category vfs.DiskWriteCategory) *valueWriter {
+	w := &valueWriter{fs: fs, path: path}
+	w.file, w.err = fs.Create(path+unfinishedSuffix, category)
+	return w
+}
+
+func (w *valueWriter) add(at position, value []byte) {
+	w.slots = append(w.slots, slot{at.revision, uint32(at.step), uint32(w.size), uint32(len(value)), crc32.Checksum(value, castagnoli)})
+	w.size += int64(len(value))
+	if w.buffer = append(w.buffer, value...); len(w.buffer) >= writeChunk {
+		w.drain()
+	}
+}
+
+func (w *valueWriter) drain() {
+	if w.err == nil {
+		_, w.err = w.file.Write(w.buffer)
+	}
+	w.buffer = w.buffer[:0]
+}
+
+// finish makes the file durable under its name, and opens it. After any error so far, it leaves nothing.
+func (w *valueWriter) finish() (*valueFile, error) {
+	if w.file == nil {
+		return nil, w.err
+	}
+	slots, _ := binary.Append(nil, binary.BigEndian, w.slots) // It fails only for a type of no fixed size.
+	w.buffer, _ = binary.Append(append(w.buffer, slots...), binary.BigEndian, footer{uint32(len(w.slots)), crc32.Checksum(slots, castagnoli)})
+	if w.drain(); w.err == nil {
+		w.err = w.file.SyncData()
+	}
+	if w.err = cmp.Or(w.err, w.file.Close()); w.err == nil {
+		w.err = w.fs.Rename(w.path+unfinishedSuffix, w.path)
+	}
+	if w.err != nil {
+		return nil, errors.Join(w.err, w.fs.Remove(w.path+unfinishedSuffix))
+	}
+	if err := raftlog.SyncDir(w.fs, w.fs.PathDir(w.path)); err != nil {
+		return nil, err
+	}
+	return openValueFile(w.fs, w.path)
+}

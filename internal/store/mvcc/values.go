@@ -1,0 +1,221 @@
+package mvcc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	valuesPrefix  = "values-"
+	valuesPattern = valuesPrefix + "%016x.dat"
+)
+
+// values keeps the values beside Pebble, where reading one is a single system call and writing one copies it once.
+//
+//   - A value is added before its change is committed, and is durable before that is. So files may be ahead of Pebble.
+//   - A value is dropped only once its change is durably erased.
+//   - Files in order of name are in order of position. Where a crash has left two that overlap, the later one counts.
+type values struct {
+	fs       vfs.FS
+	dir      string
+	fileSize int64
+	damaged  func(error)
+	next     uint64 // The number of the next file. Only flush changes it.
+
+	mu     sync.RWMutex
+	shelf  *shelf
+	recent []recentValue // Not yet in a file.
+}
+
+type recentValue struct {
+	at    position
+	value []byte
+}
+
+// A shelf is the files of one moment. They stay open, even if they are replaced, until its last user has gone.
+type shelf struct {
+	files []*valueFile
+	users atomic.Int64
+}
+
+func newShelf(files []*valueFile) *shelf {
+	s := &shelf{files: files}
+	s.users.Store(1)
+	for _, f := range files {
+		f.shelves.Add(1)
+	}
+	return s
+}
+
+func (s *shelf) release() {
+	if s.users.Add(-1) > 0 {
+		return
+	}
+	for _, f := range s.files {
+		if f.shelves.Add(-1) == 0 {
+			_ = f.file.Close() // It was only read.
+		}
+	}
+}
+
+// load opens the files, and leaves out what they hold past revision. The log will bring that again.
+func (v *values) load(revision int64) error {
+	names, err := v.fs.List(v.dir)
+	if err != nil {
+		return err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, valuesPrefix) })
+	slices.Sort(names)
+	var files []*valueFile
+	defer func() { v.reshelve(func([]*valueFile) []*valueFile { return files }) }()
+	limit := position{revision: revision + 1}
+	for _, name := range slices.Backward(names) {
+		var number uint64
+		if _, err := fmt.Sscanf(name, valuesPattern, &number); err != nil || name != fmt.Sprintf(valuesPattern, number) {
+			if strings.HasSuffix(name, unfinishedSuffix) {
+				_ = v.fs.Remove(v.fs.PathJoin(v.dir, name)) // It only takes room.
+			}
+			continue
+		}
+		v.next = max(v.next, number+1)
+		f, err := openValueFile(v.fs, v.fs.PathJoin(v.dir, name))
+		if err != nil {
+			return err
+		}
+		if count, _ := search(f.slots, limit); count > 0 {
+			f.slots, limit = f.slots[:count], f.slots[0].at()
+			files = slices.Insert(files, 0, f)
+		} else if err := errors.Join(f.file.Close(), v.fs.Remove(f.path)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reshelve changes the list of files. Edit runs with mu held, and gets a copy.
+func (v *values) reshelve(edit func([]*valueFile) []*valueFile) {
+	v.mu.Lock()
+	old := v.shelf
+	v.shelf = newShelf(edit(slices.Clone(old.files)))
+	v.mu.Unlock()
+	old.release()
+}
+
+func (v *values) close() { v.reshelve(func([]*valueFile) []*valueFile { return nil }) }
+
+// add keeps value, which must follow all others.
+func (v *values) add(at position, value []byte) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.recent = append(v.recent, recentValue{at, value})
+}
+
+// flush makes all that has been added durable. One call runs at a time.
+func (v *values) flush() error {
+	v.mu.RLock()
+	rest := v.recent
+	v.mu.RUnlock()
+	for len(rest) > 0 {
+		w := newValueWriter(v.fs, v.fs.PathJoin(v.dir, fmt.Sprintf(valuesPattern, v.next)), vfs.WriteCategoryUnspecified)
+		for ; len(rest) > 0 && w.size < 2*v.fileSize; rest = rest[1:] {
+			w.add(rest[0].at, rest[0].value)
+		}
+		f, err := w.finish()
+		if err != nil {
+			return err
+		}
+		v.next++
+		v.reshelve(func(files []*valueFile) []*valueFile {
+			v.recent = slices.Clone(v.recent[len(f.slots):])
+			return append(files, f)
+		})
+	}
+	return nil
+}
+
+// valuesFirst is Pebble's filesystem. Whatever sets a flush off, the values get to the disk before it.
+type valuesFirst struct {
+	vfs.FS
+	values *values
+}
+
+func (fs valuesFirst) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if strings.HasSuffix(name, ".sst") && category != Rewrites {
+		if err := fs.values.flush(); err != nil {
+			return nil, err
+		}
+	}
+	return fs.FS.Create(name, category)
+}
+
+// A pin is the values of one moment. It must be released.
+type pin struct {
+	*shelf
+	recent []recentValue
+	of     *values
+}
+
+func (v *values) pin() pin {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.pinLocked()
+}
+
+func (v *values) pinLocked() pin {
+	v.shelf.users.Add(1)
+	return pin{v.shelf, v.recent, v}
+}
+
+// locate finds a value among the files.
+func (p pin) locate(at position) (*valueFile, slot, error) {
+	after := sort.Search(len(p.files), func(i int) bool { return p.files[i].slots[0].at().compare(at) > 0 })
+	if after > 0 {
+		f := p.files[after-1]
+		if i, found := search(f.slots, at); found {
+			return f, f.slots[i], nil
+		}
+	}
+	return nil, slot{}, fmt.Errorf("%w: %s lacks the file with revision %d", errDamaged, p.of.dir, at.revision)
+}
+
+// read returns a copy of a value.
+func (p pin) read(at position) (value []byte, err error) {
+	if i, found := slices.BinarySearchFunc(p.recent, at, func(r recentValue, at position) int { return r.at.compare(at) }); found {
+		return bytes.Clone(p.recent[i].value), nil
+	}
+	f, s, err := p.locate(at)
+	if err == nil {
+		value, err = f.read(s)
+	}
+	if errors.Is(err, errDamaged) {
+		p.of.damaged(err)
+	}
+	return value, err
+}
+
+// fill reads values in the order of the disk.
+func (p pin) fill(wants []wanted) (err error) {
+	slices.SortFunc(wants, func(a, b wanted) int { return a.at.compare(b.at) })
+	for _, w := range wants {
+		if w.kv.Value, err = p.read(w.at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// filedBytes returns the size of the files, and of the values that they hold.
+func (s *shelf) filedBytes() (files, values int64) {
+	for _, f := range s.files {
+		files, values = files+f.size, values+sizeOf(f.slots)
+	}
+	return files, values
+}
