@@ -8,6 +8,12 @@ import (
 	"github.com/keelson/keelson/internal/store/raftlog"
 )
 
+// A sync costs more CPU than the writes that share it. So while a crowd is writing, a leader's syncs begin at least syncSpacing apart.
+const (
+	crowd       = 4
+	syncSpacing = 3 * time.Millisecond
+)
+
 // appendJob is a MsgStorageAppend, or a request for a sync or a new segment.
 type appendJob struct {
 	message  *raftpb.Message
@@ -64,8 +70,12 @@ func (m *Member) appendSome(hard *raftlog.HardState, jobs []appendJob) (count in
 			return count, err
 		}
 	}
+	pause := syncSpacing - time.Duration(m.lastSync.Load())
+	pacing := len(entries) >= crowd && pause > 0 && m.standing.Load().leader == m.ID()
 	m.step(func(n *node) {
-		n.appending -= batches
+		if !pacing {
+			n.appending -= batches
+		}
 		for _, job := range jobs[:count] {
 			if job.synced != nil {
 				close(job.synced)
@@ -75,6 +85,10 @@ func (m *Member) appendSome(hard *raftlog.HardState, jobs []appendJob) (count in
 			}
 		}
 	})
+	if pacing { // These writes are on their way to being answered, while the next ones gather.
+		time.Sleep(pause)
+		m.step(func(n *node) { n.appending -= batches })
+	}
 	if !mustRotate && !m.log.Full() {
 		return count, nil
 	}
