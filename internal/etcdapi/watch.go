@@ -19,6 +19,9 @@ const (
 	noWatch             = -1
 	maxWatchesPerStream = 1 << 18
 	minProgressInterval = 100 * time.Millisecond
+	// A response costs more than the events in it. So a stream that has just answered a crowd of watchers lets the next events gather.
+	crowd      = 16
+	gatherTime = 10 * time.Millisecond
 )
 
 // Clients match on the first two texts.
@@ -42,6 +45,7 @@ type watchStream struct {
 
 	progressOwed bool             // The client has asked how far the whole stream is.
 	ticks        <-chan time.Time // Nil until a watcher wants progress notices.
+	gathered     <-chan time.Time // Nil unless events are left to gather.
 
 	mu    sync.Mutex
 	due   []*watcher // Those that may have something to send.
@@ -66,11 +70,17 @@ func (s watchService) Watch(stream pb.Watch_WatchServer) (err error) {
 	ctx := stream.Context()
 	requests, ended := receive(stream)
 	for err == nil {
+		woken := ws.woken
+		if ws.gathered != nil {
+			woken = nil
+		}
 		select {
 		case r := <-requests:
 			err = ws.handle(r)
-		case <-ws.woken:
+		case <-woken:
 			err = ws.deliver()
+		case <-ws.gathered:
+			ws.gathered = nil
 		case <-ws.ticks:
 			ws.tick()
 		case err = <-ended: // A client that has finished sending still gets its events.
@@ -187,7 +197,11 @@ func (ws *watchStream) deliver() error {
 	header := ws.member.Header()
 	notice := ws.progressOwed
 	var held []delivery
-	for _, w := range ws.takeDue() {
+	due := ws.takeDue()
+	if len(due) >= crowd {
+		ws.gathered = time.After(gatherTime)
+	}
+	for _, w := range due {
 		d, err := ws.poll(w)
 		if err != nil {
 			return err
