@@ -10,7 +10,7 @@ import (
 
 // headroom is how far the heap may grow between two garbage collections. Go's default, doubling, suits neither end:
 // a small heap is collected all the time, and a large one is mostly encoded objects, which cost the collector little.
-func headroom(live int64) int64 { return max(24<<20, min(live/2, 256<<20), live/4) }
+func headroom(live int64) int64 { return max(64<<20, min(live/2, 256<<20), live/4) }
 
 // smallestHeap is the runtime's own floor, which it multiplies by the percentage too.
 const smallestHeap = 4 << 20
