@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"google.golang.org/protobuf/encoding/protowire"
+	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -123,6 +125,10 @@ func (p *planner) appender(t reflect.Type) appender {
 		return appendOwnership
 	case t == reflect.TypeFor[resource.Quantity]():
 		return appendQuantity
+	case t == reflect.TypeFor[apiextv1.JSONSchemaPropsOrArray]():
+		return p.schemaOr(t, 1)
+	case t == reflect.TypeFor[apiextv1.JSONSchemaPropsOrBool]():
+		return p.schemaOr(t, 2)
 	case isMessage && (ownJSON || t.Kind() != reflect.Struct):
 		return decodingAppender(t)
 	case ownJSON:
@@ -143,6 +149,22 @@ func (p *planner) appender(t reflect.Type) appender {
 	}
 	p.failed = true
 	return nil
+}
+
+// schemaOr is for the unions in a CRD that stand for a schema, and so for most of it, if that is their last field.
+func (p *planner) schemaOr(union reflect.Type, field protowire.Number) appender {
+	schema, otherwise := p.layout(reflect.TypeFor[apiextv1.JSONSchemaProps]()), decodingAppender(union)
+	return func(buf []byte, v wireValue) (_ []byte, err error) {
+		var number protowire.Number
+		var last wireValue
+		for rest := v.bytes; len(rest) > 0 && err == nil; {
+			number, last, rest, err = nextField(rest)
+		}
+		if number != field {
+			return otherwise(buf, v)
+		}
+		return schema.appendObject(buf, last)
+	}
 }
 
 // decodingAppender takes the long way, for a type that has JSON of its own.

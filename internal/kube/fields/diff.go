@@ -54,6 +54,10 @@ func compare(s *schema.Schema, root schema.TypeRef, before, after any) *diff {
 }
 
 func (d *diff) release() {
+	const maxKeptSteps, maxKeptText = 4 << 10, 64 << 10
+	if cap(d.steps) > maxKeptSteps || cap(d.text) > maxKeptText {
+		return
+	}
 	*d = diff{steps: d.steps[:0], text: d.text}
 	spareDiffs.Put(d)
 }

@@ -155,7 +155,8 @@ func (q *quick) apply(live kind.Object, patch *unstructured.Unstructured, manage
 	if err != nil {
 		return nil, false
 	}
-	if len(owners) > 0 {
+	unchanged := value.Equals(before, merged.AsValue())
+	if len(owners) > 0 && !unchanged {
 		d := q.compare(before.Unstructured(), merged.AsValue().Unstructured())
 		if d == nil {
 			return nil, false
@@ -171,7 +172,7 @@ func (q *quick) apply(live kind.Object, patch *unstructured.Unstructured, manage
 	}
 
 	var result kind.Object
-	if value.Equals(before, merged.AsValue()) {
+	if unchanged {
 		result = withoutEntries(live).DeepCopyObject().(kind.Object)
 	} else {
 		decoded, err := q.objects.TypedToObject(merged)

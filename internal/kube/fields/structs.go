@@ -51,7 +51,7 @@ func indexFields(goType reflect.Type, parent []int, indexes map[string][]int) {
 	}
 }
 
-// of is structField.
+// of gives what structField would, without looking the field up.
 func (f *knownField) of(v reflect.Value) reflect.Value {
 	if !v.IsValid() || f.index == nil {
 		return structField(v, f.FieldCacheEntry)

@@ -3,6 +3,7 @@ package fields
 import (
 	"reflect"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
@@ -21,12 +22,17 @@ func content(v reflect.Value) reflect.Value {
 			return reflect.Value{}
 		}
 	case reflect.Struct:
-		if v.Type() == reflect.TypeFor[intstr.IntOrString]() { // Common, and slow the general way.
+		switch v.Type() { // These are common, and slow the general way.
+		case reflect.TypeFor[intstr.IntOrString]():
 			either := v.Interface().(intstr.IntOrString)
 			if either.Type == intstr.String {
 				return reflect.ValueOf(either.StrVal)
 			}
 			return reflect.ValueOf(int64(either.IntVal))
+		case reflect.TypeFor[metav1.MicroTime]():
+			if t := v.Interface().(metav1.MicroTime); !t.IsZero() {
+				return reflect.ValueOf(t.UTC().Format(metav1.RFC3339Micro))
+			}
 		}
 		if entry := value.TypeReflectEntryOf(v.Type()); entry.CanConvertToUnstructured() {
 			if converted, err := entry.ToUnstructured(v); err == nil {

@@ -142,11 +142,11 @@ func (e *Endpoint) snapshot(ctx context.Context, query *Query, picker *picker) (
 	if err != nil {
 		return snapshot, "", err
 	}
-	var revision int64
-	if exact {
-		revision, _ = parseVersion(version) // freshCollection has checked it.
+	if revision, _ := parseVersion(version); exact && revision > 0 { // freshCollection has checked it.
+		snapshot, err = objects.Snapshot(revision, picker.topic()) // No index reaches into the past.
+	} else {
+		snapshot, err = objects.Snapshot(0, picker.indexedTopic(ctx, objects))
 	}
-	snapshot, err = objects.Snapshot(revision, picker.indexedTopic(ctx, objects))
 	return snapshot, from, err
 }
 

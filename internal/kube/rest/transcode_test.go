@@ -50,12 +50,29 @@ func TestTranscodingEqualsDecoding(t *testing.T) {
 		bare := new(*k)
 		bare.Default = nil
 		for range 15 {
-			compareTranscoding(t, bare, filler)
+			obj := k.New()
+			filler.Fill(obj)
+			compareTranscoding(t, bare, obj)
 		}
 	}
 }
 
-func compareTranscoding(t *testing.T, k *kind.Kind, filler *randfill.Filler) {
+func TestTranscodingOfSchemaUnions(t *testing.T) {
+	k := new(*crd.New(crd.Config{}).Resource().Stored())
+	k.Default = nil
+	for _, schema := range []*apiextensionsv1.JSONSchemaProps{nil, {}, {Type: "string", Description: "<é>"}} {
+		for _, list := range [][]apiextensionsv1.JSONSchemaProps{nil, {{}}, {{Type: "object"}, {Type: "array"}}} {
+			root := &apiextensionsv1.JSONSchemaProps{
+				Items:                &apiextensionsv1.JSONSchemaPropsOrArray{Schema: schema, JSONSchemas: list},
+				AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Schema: schema, Allows: list != nil},
+			}
+			versions := []apiextensionsv1.CustomResourceDefinitionVersion{{Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: root}}}
+			compareTranscoding(t, k, &apiextensionsv1.CustomResourceDefinition{Spec: apiextensionsv1.CustomResourceDefinitionSpec{Versions: versions}})
+		}
+	}
+}
+
+func compareTranscoding(t *testing.T, k *kind.Kind, obj kind.Object) {
 	t.Helper()
 	must := func(data []byte, err error) []byte {
 		t.Helper()
@@ -64,8 +81,6 @@ func compareTranscoding(t *testing.T, k *kind.Kind, filler *randfill.Filler) {
 		}
 		return data
 	}
-	obj := k.New()
-	filler.Fill(obj)
 	item := codec.Item{Raw: must(codec.Marshal(obj, codec.Protobuf)), Format: codec.Protobuf, Kind: k}
 	decoded, err := item.Decode()
 	slow := codec.Item{Object: decoded}
