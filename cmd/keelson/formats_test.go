@@ -12,7 +12,7 @@ import (
 
 // Each archive in testdata is a data directory that a release wrote, less its keys. It holds the ConfigMap
 // default/kept, and the Secret default/witness, which records that ConfigMap's UID and resourceVersion.
-// Add one for each new format, and never change one.
+// The first is in the flushed state, and the second only in the log. Add one for each new format, and never change one.
 func TestEveryReleasedFormatOpens(t *testing.T) {
 	archives := must.Get(filepath.Glob("testdata/up-format-*.tar.gz"))
 	if len(archives) == 0 {

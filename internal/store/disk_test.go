@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -64,6 +65,32 @@ func TestPowerCutAtEveryStep(t *testing.T) {
 			must.Pass(t, m.Close())
 		}
 	})
+}
+
+// The clock is virtual, and stands still but for the disk and the member's own pauses.
+func TestOnlyACrowdsSyncsAreSpaced(t *testing.T) {
+	const writes, syncTime = 20, time.Millisecond
+	for writers, spacing := range map[int]time.Duration{1: syncTime, 16: 3 * time.Millisecond} {
+		sim.Run(t, func(t *testing.T) {
+			disk := sim.NewDisk(1)
+			m := start(t, store.Config{Dir: "/data", FS: disk})
+			disk.SlowDown(syncTime)
+			began, before := time.Now(), disk.Syncs()
+			var writing sync.WaitGroup
+			for range writers {
+				writing.Go(func() {
+					for range writes {
+						put(t, m, "k", "v")
+					}
+				})
+			}
+			writing.Wait()
+			syncs := disk.Syncs() - before
+			if each := time.Since(began) / time.Duration(syncs); syncs > writes+2 || each > spacing || each < spacing*3/4 {
+				t.Errorf("%d writers took %d syncs, one every %v", writers, syncs, each)
+			}
+		})
+	}
 }
 
 func TestRefusedDirectories(t *testing.T) {

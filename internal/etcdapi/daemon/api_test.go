@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -64,6 +65,27 @@ func TestProgressNeitherOvertakesNorTrailsEvents(t *testing.T) {
 		}
 		if at := resp.Header.Revision; seen != [2]int64{at, at} {
 			t.Fatalf("progress at %d, when the watches had seen %v", at, seen)
+		}
+	}
+}
+
+func TestCrowdedStreamGetsEveryEventInOrder(t *testing.T) {
+	t.Parallel()
+	const watchers, writes = 50, 20
+	m := startMember(t)
+	stream := watchFrom(t.Context(), m, slices.Repeat([]*pb.WatchCreateRequest{{Key: []byte("k")}}, watchers)...)
+	kv := pb.NewKVClient(m.connect())
+	for range writes {
+		must.Get(kv.Put(t.Context(), &pb.PutRequest{Key: []byte("k")}))
+	}
+	seen := map[int64]int64{}
+	for left := watchers * writes; left > 0; {
+		resp := must.Get(stream.Recv())
+		for _, event := range resp.Events {
+			if seen[resp.WatchId]++; event.Kv.Version != seen[resp.WatchId] {
+				t.Fatalf("event %d of watcher %d has version %d", seen[resp.WatchId], resp.WatchId, event.Kv.Version)
+			}
+			left--
 		}
 	}
 }
