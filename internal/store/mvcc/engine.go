@@ -18,9 +18,10 @@ const (
 	tableSize      = 512 << 10
 	blockCacheSize = 10 << 20 // Pebble takes its memtables out of this.
 	// maxBacklog is how many flushes' worth may be written during one flush before writers
-	// are held back. It is far below the point where Pebble would stall the apply loop.
+	// are held back. It is far below the point where the apply loop would stall.
 	maxBacklog    = 3
 	stallingCount = 24
+	stallingBytes = stallingCount * maxFlushSize
 )
 
 // Rewrites marks the files that only give space back, and so need not wait for room. It is Pebble's name for those of its compactions.
@@ -93,14 +94,19 @@ func (e *engine) close() error {
 }
 
 // commit stores a batch, whose values have been added, and starts a flush when enough of those wait.
-func (e *engine) commit(batch *pebble.Batch, valueBytes int64) (err error) {
+// If more than limit bytes of them do, it waits for the flush.
+func (e *engine) commit(batch *pebble.Batch, valueBytes, limit int64) error {
 	e.backlog.Add(int64(batch.Len()) + valueBytes)
 	if err := errors.Join(batch.Commit(pebble.NoSync), batch.Close()); err != nil {
 		return err
 	}
-	if e.unflushed += valueBytes; e.unflushed >= e.flushSize {
-		e.unflushed = 0
-		_, err = e.AsyncFlush()
+	if e.unflushed += valueBytes; e.unflushed < e.flushSize {
+		return nil
+	}
+	e.unflushed = 0
+	flushed, err := e.AsyncFlush()
+	if err == nil && e.values.waiting.Load() > limit {
+		<-flushed
 	}
 	return err
 }

@@ -1,8 +1,10 @@
 package mvcc
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/keelson/keelson/internal/store/raftlog"
@@ -17,50 +19,63 @@ type remains struct {
 	kept []slot
 }
 
-// rewrite gives back the space of the changes that have been erased, all of which lie before a position.
-// It takes a few neighbouring files at a time, so that a nearly full disk has room for that.
-func (e *engine) rewrite(ctx context.Context, before position, thorough bool) error {
+func (r remains) garbage() int64 {
+	return r.size - sizeOf(r.kept) - int64(len(r.kept))*slotLen - footerLen
+}
+
+// A group is neighbouring files that become one, of size bytes of values.
+type group struct {
+	files []remains
+	size  int64
+}
+
+// rewrite gives back the space of the changes that have been erased, all of which lie before a position, and returns how much it has left.
+// It writes one file at a time, so that a nearly full disk has room for that.
+func (e *engine) rewrite(ctx context.Context, before position, thorough bool) (left int64, err error) {
 	flushed, err := e.AsyncFlush() // Or a crash could bring back a change whose value is gone.
 	if err != nil {
-		return err
+		return 0, err
 	}
 	select {
 	case <-flushed:
 	case <-ctx.Done():
-		return ctx.Err()
+		return 0, ctx.Err()
 	}
-	groups, err := e.planRewrite(before)
+	if left, err = e.rewriteFiles(ctx, before, e.values.fileSize, thorough); errors.Is(err, ErrPostponed) {
+		left, err = e.rewriteFiles(ctx, before, 0, thorough) // One file alone needs less room than a group.
+	}
 	if err != nil {
-		return err
+		return 0, err
 	}
-	var postponed error
-	for _, group := range groups {
-		if first := group[0]; len(group) == 1 && !first.worthRewriting(thorough) {
-			continue
-		}
-		if err := errors.Join(ctx.Err(), e.values.merge(group)); errors.Is(err, ErrPostponed) {
-			postponed = err // Another group may fit, and make room for this one.
-		} else if err != nil {
-			return err
-		}
-	}
-	return errors.Join(postponed, e.Compact(ctx, []byte{spaceChanges}, before.appendKey(nil, spaceChanges), false))
+	return left, e.Compact(ctx, []byte{spaceChanges}, before.appendKey(nil, spaceChanges), false)
 }
 
-func (r remains) worthRewriting(thorough bool) bool {
-	garbage := r.size - sizeOf(r.kept) - int64(len(r.kept))*slotLen - footerLen
-	return thorough && garbage > 0 || garbage > r.size/tolerated
+// rewriteFiles starts with the groups that need the least room. Those that need none lie between the files of the others.
+func (e *engine) rewriteFiles(ctx context.Context, before position, groupSize int64, thorough bool) (left int64, err error) {
+	groups, err := e.groupFiles(before, groupSize)
+	if err == nil {
+		err = e.values.removeObsolete()
+	}
+	slices.SortFunc(groups, func(a, b group) int { return cmp.Compare(a.size, b.size) })
+	for ; err == nil && len(groups) > 0; groups = groups[1:] {
+		files := groups[0].files
+		if garbage := files[0].garbage(); len(files) == 1 && (garbage == 0 || !thorough && garbage <= files[0].size/tolerated) {
+			left += garbage
+		} else if err = ctx.Err(); err == nil {
+			err = e.values.merge(files)
+		}
+	}
+	return left, err
 }
 
-// planRewrite groups neighbours whose remains fit one file. Files of which nothing remains come first, since removing one takes no room.
-func (e *engine) planRewrite(before position) ([][]remains, error) {
+// groupFiles joins neighbours whose remains fit in groupSize. A file of which nothing remains is a group of its own.
+func (e *engine) groupFiles(before position, groupSize int64) ([]group, error) {
 	c, err := e.openCursor()
 	if err != nil {
 		return nil, err
 	}
 	defer c.Close()
-	var empty, groups [][]remains
-	var room int64
+	var empty, groups []group
 	for _, f := range c.values.files {
 		if f.slots[0].at().compare(before) >= 0 {
 			break
@@ -75,45 +90,56 @@ func (e *engine) planRewrite(before position) ([][]remains, error) {
 			}
 		}
 		r.kept = append(r.kept, f.slots[later:]...)
-		switch size := sizeOf(r.kept); {
+		switch size, last := sizeOf(r.kept), len(groups)-1; {
 		case size == 0:
-			empty = append(empty, []remains{r})
-		case size <= room:
-			groups[len(groups)-1], room = append(groups[len(groups)-1], r), room-size
+			empty = append(empty, group{files: []remains{r}})
+		case last >= 0 && groups[last].size+size <= groupSize:
+			groups[last] = group{append(groups[last].files, r), groups[last].size + size}
 		default:
-			groups, room = append(groups, []remains{r}), e.values.fileSize-size
+			groups = append(groups, group{[]remains{r}, size})
 		}
 	}
 	return append(empty, groups...), nil
 }
 
-// merge puts the remains of neighbouring files in the place of the first. It removes the others
-// durably and in order, because each that a crash leaves counts from its start up to the next.
-func (v *values) merge(group []remains) error {
+// merge puts the remains of neighbouring files in the place of the first.
+func (v *values) merge(parts []remains) error {
 	var merged []*valueFile
-	obsolete := group
-	if len(group[0].kept) > 0 {
-		f, err := v.copyRemains(group)
+	obsolete := parts
+	if len(parts[0].kept) > 0 {
+		f, err := v.copyRemains(parts)
 		if err != nil {
 			return err
 		}
-		merged, obsolete = []*valueFile{f}, group[1:]
+		merged, obsolete = []*valueFile{f}, parts[1:]
 	}
 	v.reshelve(func(files []*valueFile) []*valueFile {
-		first := slices.Index(files, group[0].valueFile)
-		return slices.Replace(files, first, first+len(group), merged...)
+		first := slices.Index(files, parts[0].valueFile)
+		return slices.Replace(files, first, first+len(parts), merged...)
 	})
 	for _, r := range obsolete {
-		if err := errors.Join(v.fs.Remove(r.path), raftlog.SyncDir(v.fs, v.dir)); err != nil {
+		v.obsolete = append(v.obsolete, r.path)
+	}
+	return v.removeObsolete()
+}
+
+// removeObsolete removes files durably and in order, because each that a crash leaves counts from its
+// start up to the next. For the same reason nothing may be merged until it has succeeded.
+func (v *values) removeObsolete() error {
+	for ; len(v.obsolete) > 0; v.obsolete = v.obsolete[1:] {
+		if err := v.fs.Remove(v.obsolete[0]); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err := raftlog.SyncDir(v.fs, v.dir); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v *values) copyRemains(group []remains) (*valueFile, error) {
-	w := newValueWriter(v.fs, group[0].path, Rewrites)
-	for _, r := range group {
+func (v *values) copyRemains(parts []remains) (*valueFile, error) {
+	w := newValueWriter(v.fs, parts[0].path, Rewrites)
+	for _, r := range parts {
 		for _, s := range r.kept {
 			if w.err != nil {
 				break

@@ -19,7 +19,7 @@ const (
 // garbage is what compaction has dropped from the index but is still on disk.
 type garbage struct {
 	positions []position // Not yet deleted from Pebble.
-	bytes     int64      // Dropped since the files were last rewritten.
+	bytes     int64      // Still in the files.
 }
 
 // trim needs s.mu held.
@@ -72,11 +72,11 @@ func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 	if wasted == 0 || !thorough && wasted <= max(s.Size()/rewriteRatio, minRewriteSize) {
 		return nil
 	}
-	if err := e.rewrite(ctx, end, thorough); err != nil {
-		return err
+	left, err := e.rewrite(ctx, end, thorough)
+	if err == nil {
+		s.ifCurrent(e, func() { s.garbage.bytes -= wasted - left })
 	}
-	s.ifCurrent(e, func() { s.garbage.bytes -= wasted })
-	return nil
+	return err
 }
 
 // ifCurrent calls do with s locked, unless a snapshot has replaced e and its garbage.

@@ -29,6 +29,9 @@ type values struct {
 	fileSize int64
 	damaged  func(error)
 	next     uint64 // The number of the next file. Only flush changes it.
+	// obsolete are the files that a rewrite has yet to remove, in order. Only a sweep uses it.
+	obsolete []string
+	waiting  atomic.Int64 // Bytes of the recent values.
 
 	mu     sync.RWMutex
 	shelf  *shelf
@@ -116,16 +119,14 @@ func (v *values) add(at position, value []byte) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.recent = append(v.recent, recentValue{at, value})
+	v.waiting.Add(int64(len(value)))
 }
 
 // flush makes all that has been added durable. One call runs at a time.
 func (v *values) flush() error {
-	v.mu.RLock()
-	rest := v.recent
-	v.mu.RUnlock()
-	for len(rest) > 0 {
+	for left := len(v.unfiled()); left > 0; {
 		w := newValueWriter(v.fs, v.fs.PathJoin(v.dir, fmt.Sprintf(valuesPattern, v.next)), vfs.WriteCategoryUnspecified)
-		for ; len(rest) > 0 && w.size < 2*v.fileSize; rest = rest[1:] {
+		for rest := v.unfiled(); left > 0 && w.size < 2*v.fileSize; rest, left = rest[1:], left-1 {
 			w.add(rest[0].at, rest[0].value)
 		}
 		f, err := w.finish()
@@ -133,12 +134,19 @@ func (v *values) flush() error {
 			return err
 		}
 		v.next++
+		v.waiting.Add(-w.size)
 		v.reshelve(func(files []*valueFile) []*valueFile {
 			v.recent = slices.Clone(v.recent[len(f.slots):])
 			return append(files, f)
 		})
 	}
 	return nil
+}
+
+func (v *values) unfiled() []recentValue {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.recent
 }
 
 // valuesFirst is Pebble's filesystem. Whatever sets a flush off, the values get to the disk before it.

@@ -2,13 +2,16 @@ package mvcc
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -54,7 +57,9 @@ func (states script) play(t *testing.T, s *Store, last int64) {
 			must.Pass(t, w.Compact(rev-4))
 		}
 		if commit(t, w); rev%30 == 0 {
-			must.Pass(t, s.Sweep(t.Context(), true))
+			if err := s.Sweep(t.Context(), true); !errors.Is(err, errorfs.ErrInjected) {
+				must.Pass(t, err)
+			}
 		}
 	}
 }
@@ -122,6 +127,54 @@ func TestPowerCutsAmongFlushesAndRewrites(t *testing.T) {
 			must.Pass(t, s.Close())
 		}
 	}
+}
+
+func TestFailedRemovalsHideNoValue(t *testing.T) {
+	const revisions = 400
+	states := newScript(rand.New(rand.NewPCG(4, 4)), revisions)
+	for failing := range int64(25) {
+		memory := vfs.NewMem()
+		var removals atomic.Int64
+		s := openSmall(t, errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpRemove && strings.HasSuffix(op.Path, ".dat") && removals.Add(1) == failing+1 {
+				return errorfs.ErrInjected
+			}
+			return nil
+		})))
+		states.play(t, s, revisions)
+		must.Pass(t, s.Close())
+		s = openSmall(t, memory)
+		states.check(t, s)
+		must.Pass(t, s.Close())
+	}
+}
+
+func TestWriterWaitsForAHungFlushAtTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		healed := make(chan struct{})
+		s := openSmall(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpFileWrite && strings.Contains(op.Path, valuesPrefix) {
+				<-healed
+			}
+			return nil
+		})))
+		s.engine.flushSize = 16 * maxFlushSize // So that Pebble's own count of memtables isn't what stalls.
+		value := make([]byte, 8*maxFlushSize)
+		var writing sync.WaitGroup
+		writing.Go(func() {
+			for range 5 {
+				w := s.Write()
+				w.Put([]byte("k"), value, 0)
+				commit(t, w)
+			}
+		})
+		if synctest.Wait(); s.engine.values.waiting.Load() != 4*int64(len(value)) {
+			t.Errorf("%d bytes wait", s.engine.values.waiting.Load())
+		}
+		close(healed)
+		writing.Wait()
+		must.Pass(t, s.Close())
+	})
 }
 
 func TestViewOutlastsRewrites(t *testing.T) {

@@ -157,7 +157,7 @@ func (e *engine) fill(from io.Reader) error {
 			continue
 		}
 		batch := e.NewBatch()
-		if err := errors.Join(batch.Set(key, value, nil), e.commit(batch, filed)); err != nil {
+		if err := errors.Join(batch.Set(key, value, nil), e.commit(batch, filed, maxBacklog*maxFlushSize)); err != nil {
 			return err
 		}
 		filed = 0

@@ -127,7 +127,7 @@ func (w *Writer) Commit() ([]*mvccpb.KeyValue, error) {
 	if w.err != nil {
 		return nil, w.err
 	}
-	return w.changes, w.store.engine.commit(w.batch, w.filed)
+	return w.changes, w.store.engine.commit(w.batch, w.filed, stallingBytes)
 }
 
 // Reveal shows the committed batch to readers, and ends the Writer.
