@@ -1,8 +1,15 @@
 package main
 
 import (
-	"github.com/spf13/cobra"
+	"context"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/keelson/keelson/internal/health"
+	"github.com/keelson/keelson/internal/health/probe"
 	"github.com/keelson/keelson/internal/kube/flags"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/level"
@@ -49,4 +56,24 @@ The flags below are honoured. Each of the others is logged as having no effect, 
 	addControllersFlag(cmd, &controllers)
 	table.AddTo(cmd.Flags())
 	return cmd
+}
+
+// remoteStoreReport lets an API server tell of the store that its flags name. The files are read anew for each report.
+func remoteStoreReport(ctx context.Context, flags *pflag.FlagSet) func() health.Report {
+	text := func(name string) string { return flags.Lookup(name).Value.String() }
+	endpoints, _ := flags.GetStringSlice("etcd-servers") // It is one.
+	return func() (report health.Report) {
+		config, err := clientv3.NewClientConfig(&clientv3.ConfigSpec{
+			Endpoints: endpoints,
+			Secure:    &clientv3.SecureConfig{Cacert: text("etcd-cafile"), Cert: text("etcd-certfile"), Key: text("etcd-keyfile"), InsecureTransport: true},
+		}, zap.NewNop())
+		if err == nil {
+			config.Logger = zap.NewNop()
+			report, err = probe.Store(ctx, *config)
+		}
+		if err != nil {
+			report.StoreError = err.Error()
+		}
+		return report
+	}
 }

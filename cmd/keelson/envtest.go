@@ -10,6 +10,8 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
+
+	"github.com/keelson/keelson/internal/shell"
 )
 
 func newEnvtestCommand() *cobra.Command {
@@ -37,7 +39,7 @@ namespace deletion and the other housekeeping.`,
 			if err := linkForEnvtest(dir); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "export KUBEBUILDER_ASSETS=%s\n", shellQuote(dir))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "export KUBEBUILDER_ASSETS=%s\n", shell.Quote(dir))
 			return err
 		},
 	}

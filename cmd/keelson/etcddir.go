@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/keelson/keelson/internal/shell"
 	"github.com/keelson/keelson/internal/store"
 )
 
@@ -28,9 +29,9 @@ func moveAdvice(err error) string {
 			members = append(members, name+"="+url)
 		}
 	}
-	restore := fmt.Sprintf("keelson snapshot restore %s --skip-hash-check --data-dir %s", shellQuote(dir+"/member/snap/db"), shellQuote(dir+".keelson"))
+	restore := fmt.Sprintf("keelson snapshot restore %s --skip-hash-check --data-dir %s", shell.Quote(dir+"/member/snap/db"), shell.Quote(dir+".keelson"))
 	if len(members) > 0 {
-		restore += fmt.Sprintf(" --name %s --initial-cluster %s --initial-cluster-token %s", shellQuote(cfg.Name), shellQuote(strings.Join(members, ",")), shellQuote(cfg.ClusterToken))
+		restore += fmt.Sprintf(" --name %s --initial-cluster %s --initial-cluster-token %s", shell.Quote(cfg.Name), shell.Quote(strings.Join(members, ",")), shell.Quote(cfg.ClusterToken))
 	}
 	return fmt.Sprintf(`
 If etcd was stopped in good order, run these and start Keelson again:
@@ -41,5 +42,5 @@ If etcd was stopped in good order, run these and start Keelson again:
 
 If etcd crashed, that file may lack its last writes: start and stop etcd once more first.
 In a cluster, stop all members, and restore a copy of the same file on each, with all of them in --initial-cluster.
-`, restore, shellQuote(dir), shellQuote(dir+".etcd-backup"), shellQuote(dir+".keelson"))
+`, restore, shell.Quote(dir), shell.Quote(dir+".etcd-backup"), shell.Quote(dir+".keelson"))
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,8 +18,11 @@ import (
 // The first is in the flushed state, and the second only in the log. Add one for each new format, and never change one.
 func TestEveryReleasedFormatOpens(t *testing.T) {
 	archives := must.Get(filepath.Glob("testdata/up-format-*.tar.gz"))
-	if len(archives) == 0 {
-		t.Fatal("testdata has no data directory")
+	fresh := t.TempDir()
+	startUp(t, fresh)
+	current := strings.Fields(string(must.Get(os.ReadFile(filepath.Join(fresh, "FORMAT")))))[1]
+	if !slices.Contains(archives, "testdata/up-format-"+current+".tar.gz") {
+		t.Fatalf("testdata has no data directory of format %s", current)
 	}
 	for _, archive := range archives {
 		t.Run(filepath.Base(archive), func(t *testing.T) {

@@ -12,9 +12,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
 
-	"github.com/keelson/keelson/internal/kube/admission"
+	"github.com/keelson/keelson/internal/kube/flags"
 )
 
 func main() {
@@ -44,8 +43,5 @@ func newRootCommand() *cobra.Command {
 
 // newLogger returns the process's logger, and sends the libraries' logs to it.
 func newLogger(w io.Writer) *slog.Logger {
-	logger := slog.New(slog.NewTextHandler(w, nil))
-	slog.SetDefault(logger)
-	klog.SetSlogLogger(admission.SummarizeWebhooks(logger))
-	return logger
+	return flags.UseLogs(slog.NewTextHandler(w, nil))
 }

@@ -12,9 +12,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/keelson/keelson/internal/health"
@@ -27,6 +24,7 @@ func newStatusCommand() *cobra.Command {
 		Short: "Say how a plane or a store cluster is doing, and what is wrong",
 		Long: `Show members, leader, lag, space, sync time and the slowest recent requests, and say what is wrong.
 With --kubeconfig it asks an API server; otherwise every member of the store at --endpoints, Keelson or etcd.
+Given neither, it follows $KUBECONFIG if that is set.
 The exit status is 1 if anything is wrong.`,
 		Example: "  keelson status --kubeconfig .keelson/kubeconfig",
 		Args:    cobra.NoArgs,
@@ -39,7 +37,12 @@ The exit status is 1 if anything is wrong.`,
 		if *output != "table" && *output != "json" {
 			return fmt.Errorf("--output is %q: give table or json", *output)
 		}
-		report, err := gather(cmd.Context(), *kubeconfig, client)
+		var plane *clientcmd.ClientConfigLoadingRules
+		if *kubeconfig != "" || !client.named() && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
+			plane = clientcmd.NewDefaultClientConfigLoadingRules()
+			plane.ExplicitPath, plane.MigrationRules = *kubeconfig, nil
+		}
+		report, err := gather(cmd.Context(), plane, client)
 		problems := report.Problems(time.Now())
 		if err != nil { // Scripts get their JSON even when nothing answers.
 			problems = append(problems, err.Error())
@@ -47,7 +50,7 @@ The exit status is 1 if anything is wrong.`,
 		if err := printStatus(cmd.OutOrStdout(), *output, report, problems); err != nil || len(problems) == 0 {
 			return err
 		}
-		if *kubeconfig == "" && !cmd.Flags().Changed("endpoints") && os.Getenv("ETCDCTL_ENDPOINTS") == "" && len(report.Members) == 1 && report.Members[0].Error != "" {
+		if plane == nil && !client.named() && len(report.Members) == 1 && report.Members[0].Error != "" {
 			return errors.New("not healthy, or elsewhere: name a store with --endpoints, or a plane with --kubeconfig")
 		}
 		return errors.New("not healthy")
@@ -55,9 +58,9 @@ The exit status is 1 if anything is wrong.`,
 	return cmd
 }
 
-func gather(ctx context.Context, kubeconfig string, client *storeClient) (health.Report, error) {
-	if kubeconfig != "" {
-		config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+func gather(ctx context.Context, plane *clientcmd.ClientConfigLoadingRules, client *storeClient) (health.Report, error) {
+	if plane != nil {
+		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(plane, nil).ClientConfig()
 		if err != nil {
 			return health.Report{}, err
 		}
@@ -73,26 +76,6 @@ func gather(ctx context.Context, kubeconfig string, client *storeClient) (health
 		defer cancel()
 	}
 	return probe.Store(ctx, *config)
-}
-
-// remoteStoreReport lets an API server tell of the store that its flags name. The files are read anew for each report.
-func remoteStoreReport(ctx context.Context, flags *pflag.FlagSet) func() health.Report {
-	text := func(name string) string { return flags.Lookup(name).Value.String() }
-	endpoints, _ := flags.GetStringSlice("etcd-servers") // It is one.
-	return func() (report health.Report) {
-		config, err := clientv3.NewClientConfig(&clientv3.ConfigSpec{
-			Endpoints: endpoints,
-			Secure:    &clientv3.SecureConfig{Cacert: text("etcd-cafile"), Cert: text("etcd-certfile"), Key: text("etcd-keyfile"), InsecureTransport: true},
-		}, zap.NewNop())
-		if err == nil {
-			config.Logger = zap.NewNop()
-			report, err = probe.Store(ctx, *config)
-		}
-		if err != nil {
-			report.StoreError = err.Error()
-		}
-		return report
-	}
 }
 
 func printStatus(w io.Writer, output string, report health.Report, problems []string) error {

@@ -2,8 +2,13 @@ package main
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // status gives what `keelson status` prints, and its error.
@@ -30,4 +35,25 @@ func TestStatusOfAStore(t *testing.T) {
 
 	kill(members[0].Cmd)
 	awaitText(t, status(t, "--endpoints", urls[0], "-o", "json"), `"healthy": false`, "connection refused", "error: not healthy")
+}
+
+func TestStatusFollowsKubeconfigAndNamesAFailingConversion(t *testing.T) {
+	dir, broken := t.TempDir(), httptest.NewTLSServer(http.NotFoundHandler())
+	defer broken.Close()
+	client := startUp(t, dir).RESTClient()
+	t.Setenv("KUBECONFIG", filepath.Join(dir, "kubeconfig"))
+	awaitText(t, status(t), "leader", "Healthy.")
+
+	const version = `"served": true, "schema": {"openAPIV3Schema": {"type": "object"}}`
+	must.Do(client.Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").Body(fmt.Appendf(nil, `{
+		"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "widgets.example.com"},
+		"spec": {"group": "example.com", "scope": "Cluster", "names": {"plural": "widgets", "kind": "Widget"},
+			"versions": [{"name": "v1", "storage": true, %[1]s}, {"name": "v2", %[1]s}],
+			"conversion": {"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": {"url": %[2]q}}}}}`,
+		version, broken.URL)).SetHeader("Content-Type", "application/json").Do(t.Context()).Error())
+	widget := []byte(`{"apiVersion": "example.com/v2", "kind": "Widget", "metadata": {"name": "w"}}`)
+	if client.Post().AbsPath("/apis/example.com/v2/widgets").Body(widget).SetHeader("Content-Type", "application/json").Do(t.Context()).Error() == nil {
+		t.Fatal("the widget was converted")
+	}
+	awaitText(t, status(t), "conversion of widgets.example.com", "error: not healthy")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,9 +50,20 @@ func addStoreClientFlags(to *pflag.FlagSet) *storeClient {
 	return c
 }
 
+// named reports whether the user has said where a store is, or who they are to it.
+func (c *storeClient) named() bool {
+	return slices.ContainsFunc([]string{"endpoints", "cacert", "cert", "user"}, func(name string) bool {
+		return c.flags.Changed(name) || os.Getenv(variableFor(name)) != ""
+	})
+}
+
+func variableFor(flag string) string {
+	return "ETCDCTL_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
 func (c *storeClient) config(ctx context.Context) (cfg *clientv3.Config, err error) {
 	c.flags.VisitAll(func(f *pflag.Flag) {
-		name := "ETCDCTL_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		name := variableFor(f.Name)
 		if value := os.Getenv(name); value != "" && !f.Changed && f.Value.Set(value) != nil {
 			err = fmt.Errorf("%s is not a valid %s", name, f.Value.Type())
 		}

@@ -2,13 +2,12 @@ package main
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/keelson/keelson/internal/kube/flags"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
+	"github.com/keelson/keelson/internal/shell"
 	"github.com/keelson/keelson/internal/up"
 )
 
@@ -34,7 +33,7 @@ The first start makes the data directory, a certificate authority and an adminis
 				cmd.SetContext(untilClosed(cmd.Context(), cmd.InOrStdin()))
 			}
 			return up.Run(cmd.Context(), cfg, func(url, kubeconfig string) {
-				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "Keelson is ready at %s. To point kubectl at it:\n\n  export KUBECONFIG=%s\n\n", url, shellQuote(kubeconfig))
+				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "Keelson is ready at %s. To point kubectl at it:\n\n  export KUBECONFIG=%s\n\n", url, shell.Quote(kubeconfig))
 			})
 		},
 	}
@@ -42,16 +41,9 @@ The first start makes the data directory, a certificate authority and an adminis
 	cmd.Flags().StringVar(&cfg.Listen, "listen", "127.0.0.1:6443", "`host:port` of the API server; port 0 picks a free one")
 	cmd.Flags().StringVar(&cfg.Snapshot, "from-snapshot", "", "start as a private copy of a cluster's etcd snapshot `file`, by default with no controllers")
 	cmd.Flags().BoolVar(&stopWithStdin, "stop-with-stdin", false, "stop when standard input closes, so as not to outlive the program that started it")
+	cmd.Flags().Int64Var(&cfg.QuotaBytes, "quota-backend-bytes", 0, "quota of the store's logical `bytes`; 0 is 2 GiB, and below 0 is none")
 	addControllersFlag(cmd, &controllers)
 	cmd.Flags().StringSliceVar(&cfg.Names, "tls-san", nil, "more `names` or addresses by which clients reach the server, for its certificate")
 	cfg.Policy.AddTo(cmd.Flags())
 	return cmd
-}
-
-// shellQuote makes text one word that a shell leaves as it is.
-func shellQuote(text string) string {
-	if regexp.MustCompile(`^[\w./-]+$`).MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

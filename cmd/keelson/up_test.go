@@ -36,10 +36,10 @@ type plane struct {
 }
 
 // startUp follows the line that up prints, as a user's shell would.
-func startUp(t *testing.T, dir string) plane {
+func startUp(t *testing.T, dir string, flags ...string) plane {
 	t.Helper()
 	cmd := upCommand(t, dir, anyPort)
-	cmd.Stderr = t.Output()
+	cmd.Args, cmd.Stderr = append(cmd.Args, flags...), t.Output()
 	lines := bufio.NewScanner(must.Get(cmd.StdoutPipe()))
 	must.Do(cmd.Start())
 	t.Cleanup(func() { kill(cmd) })
@@ -128,6 +128,16 @@ func TestInterruptEndsWatches(t *testing.T) {
 	if err := p.Wait(); err != nil {
 		t.Errorf("keelson up ended with %v", err)
 	}
+}
+
+func TestQuotaCanBeRaised(t *testing.T) {
+	dir, large := t.TempDir(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "large"}, Data: map[string]string{"k": strings.Repeat("v", 900_000)}}
+	p := startUp(t, dir, "--quota-backend-bytes=1000000")
+	if _, err := p.ConfigMaps("default").Create(t.Context(), large, metav1.CreateOptions{}); err == nil || !strings.Contains(err.Error(), "space exceeded") {
+		t.Fatalf("past the quota: got %v", err)
+	}
+	kill(p.Cmd)
+	must.Get(startUp(t, dir, "--quota-backend-bytes=9000000").ConfigMaps("default").Create(t.Context(), large, metav1.CreateOptions{}))
 }
 
 func TestRefusals(t *testing.T) {

@@ -42,7 +42,9 @@ func Keelson(t testing.TB) string {
 func Shared(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(Must(checkout())(t), "..", "shared", name)
-	Must(os.Stat(path))(t)
+	if _, err := os.Stat(path); err != nil {
+		t.Fatalf("this test needs the data sets that docs/testing.md describes: %v", err)
+	}
 	return path
 }
 

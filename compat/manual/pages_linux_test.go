@@ -23,12 +23,22 @@ var tours = map[string]struct {
 	want  []string
 }{
 	"the first screen": {
-		stops: []string{"../README.md#Run it", "monitoring.md#Is it healthy?", "monitoring.md#Metrics"},
-		want:  []string{"configmap/greeting created", "LAST SYNC", "apiserver_request_total{"},
+		stops: []string{"../README.md#Run it", "monitoring.md#Is it healthy?", "monitoring.md#Metrics", "keelson status | sed s/^/bare:/"},
+		want:  []string{"configmap/greeting created", "LAST SYNC", "bare:MEMBER", "apiserver_request_total{"},
 	},
 	"a plane with flags": {
 		stops: []string{"up.md#For other machines", "kubectl --kubeconfig .keelson/kubeconfig --tls-server-name plane.example.com get namespaces"},
 		want:  []string{"kube-system"},
+	},
+	"a plane's backup": {
+		stops: []string{
+			"../README.md#Run it", "kill %1; wait", "up.md#Backing it up", "kubectl --kubeconfig keelson-backup/kubeconfig get configmap greeting -o yaml",
+		},
+		want: []string{"text: hello"},
+	},
+	"envtest": {
+		stops: []string{"test-planes.md#envtest"},
+		want:  []string{"Kubernetes v1.34"},
 	},
 	"three members": {
 		stops: []string{"cluster.md#Three members"},
@@ -60,8 +70,8 @@ const preamble = `set -o pipefail
 again() { [ $SECONDS -lt 150 ] && sleep 0.2 || { echo "this failed: $1"; exit 1; }; }
 `
 
-// stands puts the binary under test, in the background, for the one that Go would build in the first terminal.
-var stands = strings.NewReplacer("go run ./cmd/keelson up", "keelson up &")
+// stands puts the binary under test for the one that Go would build in the first terminal, and for a reader's own test suite.
+var stands = strings.NewReplacer("go run ./cmd/keelson up", "keelson up &", "go test ./...", `"$KUBEBUILDER_ASSETS/kube-apiserver" --version`)
 
 func TestPages(t *testing.T) {
 	tools := t.TempDir()

@@ -3,8 +3,9 @@ package migrate
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/keelson/keelson/internal/shell"
 )
 
 const steps = `
@@ -41,7 +42,7 @@ func (r *Report) writeSteps(b *strings.Builder) {
 	}
 	b.WriteString(strings.NewReplacer(
 		"{etcd}", storeFile, "{etcd-image}", storeImage, "{apiserver}", serverFile, "{apiserver-image}", serverImage,
-		"{data-dir}", quote(dataDir), "{etcd-data-dir}", quote(dataDir+".before"), "{keelson-data-dir}", quote(dataDir+".keelson"),
+		"{data-dir}", shell.Quote(dataDir), "{etcd-data-dir}", shell.Quote(dataDir+".before"), "{keelson-data-dir}", shell.Quote(dataDir+".keelson"),
 		"{caution}", caution,
 		"{client-flags}", option("endpoints", endpoint)+option("cacert", r.apiServer.flag("etcd-cafile", ""))+
 			option("cert", r.apiServer.flag("etcd-certfile", ""))+option("key", r.apiServer.flag("etcd-keyfile", "")),
@@ -63,13 +64,5 @@ func option(name, value string) string {
 	if value == "" {
 		return ""
 	}
-	return fmt.Sprintf(" \\\n         --%s=%s", name, quote(value))
-}
-
-// quote keeps a manifest's text one word in a command that is pasted into a shell.
-func quote(text string) string {
-	if regexp.MustCompile(`^[\w./:=,-]+$`).MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return fmt.Sprintf(" \\\n         --%s=%s", name, shell.Quote(value))
 }

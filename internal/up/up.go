@@ -49,6 +49,8 @@ type Config struct {
 	Listen string
 	// Names go into the serving certificate, beside those that follow from Listen.
 	Names []string
+	// QuotaBytes is the store's. A copy has none by default, since the cluster's may have been any.
+	QuotaBytes int64
 	// Policy holds the flags for authentication, admission, audit and the like. It may be nil.
 	Policy *flags.Table
 	// Snapshot, if set, is the etcd snapshot that the data directory is to be a copy of.
@@ -69,6 +71,7 @@ type plane struct {
 	tokenKey       crypto.Signer
 	policy         *flags.Table
 	controllers    *housekeeping.Selection
+	quotaBytes     int64
 	logger         *slog.Logger
 
 	// origin is nil unless the plane is a copy. The snapshot is open until it has been copied.
@@ -81,7 +84,7 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	if cfg.DataDir == "" {
 		return errors.New("--data-dir is empty: name a directory")
 	}
-	p := &plane{dir: &dataDir{}, logger: cfg.Logger, controllers: cfg.Controllers, policy: cmp.Or(cfg.Policy, flags.Policy())}
+	p := &plane{dir: &dataDir{}, logger: cfg.Logger, controllers: cfg.Controllers, quotaBytes: cfg.QuotaBytes, policy: cmp.Or(cfg.Policy, flags.Policy())}
 	if err := p.policy.Vet(); err != nil {
 		return err
 	}
@@ -144,9 +147,9 @@ func (p *plane) openStore() (err error) {
 }
 
 func (p *plane) storeConfig() store.Config {
-	cfg := store.Config{Dir: p.dir.join("store"), Logger: p.logger}
+	cfg := store.Config{Dir: p.dir.join("store"), QuotaBytes: p.quotaBytes, Logger: p.logger}
 	if p.origin != nil {
-		cfg.QuotaBytes = -1 // The cluster's may have been any.
+		cfg.QuotaBytes = cmp.Or(cfg.QuotaBytes, -1)
 	}
 	return cfg
 }

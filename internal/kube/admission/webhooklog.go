@@ -43,6 +43,13 @@ func FailingWebhooks() (failing []health.FailingWebhook) {
 	return failing
 }
 
+// NoteWebhookFailure counts a failed call that the libraries don't log.
+func NoteWebhookFailure(name string, cause error) {
+	if f := processFailures.Load(); f != nil {
+		f.note(name, "closed", cause.Error())
+	}
+}
+
 // reviewers name the webhooks for tokens and for authorization, by the starts of the libraries' lines.
 var reviewers = map[string]string{
 	"Failed to make webhook authenticator request: ": "authentication",

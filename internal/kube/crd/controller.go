@@ -33,6 +33,8 @@ type Config struct {
 	// ServiceResolver finds the address of a webhook's Service. Default: its DNS name.
 	ServiceResolver webhook.ServiceResolver
 	WrapAuth        webhook.AuthenticationInfoResolverWrapper
+	// WebhookFailed, if set, is told of each conversion that a webhook fails.
+	WebhookFailed func(name string, cause error)
 	// AsSaved is for the copy of a cluster: no webhook converts, and a start finishes nothing that the cluster had begun.
 	AsSaved bool
 	Logger  *slog.Logger
@@ -40,9 +42,10 @@ type Config struct {
 
 // A Controller keeps what a server serves in step with the stored CRDs.
 type Controller struct {
-	log        *slog.Logger
-	asSaved    bool
-	converters func() (*conversion.CRConverterFactory, error)
+	log           *slog.Logger
+	asSaved       bool
+	webhookFailed func(name string, cause error)
+	converters    func() (*conversion.CRConverterFactory, error)
 	// queue holds the names of CRDs that wait for a name, or for their instances to go.
 	queue workqueue.TypedRateLimitingInterface[string]
 	names *nameTable
@@ -62,7 +65,7 @@ type Controller struct {
 func New(config Config) *Controller {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]())
 	return &Controller{
-		log: cmp.Or(config.Logger, slog.Default()), asSaved: config.AsSaved,
+		log: cmp.Or(config.Logger, slog.Default()), asSaved: config.AsSaved, webhookFailed: config.WebhookFailed,
 		converters: sync.OnceValues(func() (*conversion.CRConverterFactory, error) {
 			return conversion.NewCRConverterFactory(config.ServiceResolver, config.WrapAuth)
 		}),

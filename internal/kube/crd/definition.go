@@ -2,6 +2,7 @@ package crd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -40,11 +41,13 @@ type definition struct {
 	versions  map[string]*customVersion
 	instances *instances
 	webhook   func() (runtime.ObjectConvertor, error)
+	failed    func(webhook string, cause error) // May be nil.
 }
 
 func (c *Controller) define(outline *crd, source crdSource) *definition {
 	d := &definition{
 		outline:   outline,
+		failed:    c.webhookFailed,
 		versions:  make(map[string]*customVersion, len(outline.Spec.Versions)),
 		instances: &instances{wake: func() { c.queue.Add(outline.Name) }},
 	}
@@ -110,6 +113,9 @@ func (d *definition) convert(ctx context.Context, obj kind.Object, to *kind.Kind
 		answer, err := untilDone(ctx, webhook, converted, to.GroupVersion)
 		end()
 		if err != nil {
+			if d.failed != nil && !errors.Is(ctx.Err(), context.Canceled) {
+				d.failed("conversion of "+d.outline.Name, err)
+			}
 			return nil, err
 		}
 		var ok bool

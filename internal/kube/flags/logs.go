@@ -37,12 +37,18 @@ func logs(t *topic) configure {
 			options.Level = slog.LevelDebug
 		}
 		if *format == "json" || *format == "" && !term.IsTerminal(int(os.Stderr.Fd())) {
-			cfg.Logger = slog.New(slog.NewJSONHandler(os.Stderr, options))
+			cfg.Logger = UseLogs(slog.NewJSONHandler(os.Stderr, options))
 		} else {
-			cfg.Logger = slog.New(slog.NewTextHandler(os.Stderr, options))
+			cfg.Logger = UseLogs(slog.NewTextHandler(os.Stderr, options))
 		}
-		slog.SetDefault(cfg.Logger)
-		klog.SetSlogLogger(plugins.SummarizeWebhooks(cfg.Logger))
 		return nil
 	}
+}
+
+// UseLogs makes the process's logger, and sends the libraries' logs to it.
+func UseLogs(handler slog.Handler) *slog.Logger {
+	logger := slog.New(handler)
+	slog.SetDefault(logger)
+	klog.SetSlogLogger(plugins.SummarizeWebhooks(logger))
+	return logger
 }

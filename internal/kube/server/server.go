@@ -125,7 +125,9 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	cfg.Builtin.Access = access
 	// Conversion finds webhooks as admission does: through the registry, which can't start before crds exists.
 	var resolver struct{ webhook.ServiceResolver }
-	crds := crd.New(crd.Config{ServiceResolver: &resolver, WrapAuth: cfg.dialWebhooks, AsSaved: cfg.AsSaved, Logger: cfg.Logger})
+	crds := crd.New(crd.Config{
+		ServiceResolver: &resolver, WrapAuth: cfg.dialWebhooks, WebhookFailed: admission.NoteWebhookFailure, AsSaved: cfg.AsSaved, Logger: cfg.Logger,
+	})
 	reg, err := registry.Start(registry.Config{
 		Backend:      cfg.Backend,
 		Overrides:    cfg.Overrides,
