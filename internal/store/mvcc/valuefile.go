@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"slices"
 	"sync/atomic"
 
@@ -78,10 +79,10 @@ func (f *valueFile) readSlots() error {
 		return err
 	}
 	start := f.size - footerLen - int64(end.Slots)*slotLen
-	if start < 0 || end.Slots == 0 {
+	if start < 0 || end.Slots == 0 || f.size > math.MaxUint32 {
 		return f.damage("its footer is wrong")
 	}
-	data, err := f.readChecked(start, int64(end.Slots)*slotLen, end.SumOfSlots)
+	data, err := f.read(slot{Offset: uint32(start), Size: end.Slots * slotLen, Sum: end.SumOfSlots})
 	if err != nil {
 		return err
 	}
@@ -90,19 +91,18 @@ func (f *valueFile) readSlots() error {
 	return err
 }
 
-func (f *valueFile) read(s slot) ([]byte, error) {
-	return f.readChecked(int64(s.Offset), int64(s.Size), s.Sum)
-}
-
-func (f *valueFile) readChecked(offset, size int64, sum uint32) ([]byte, error) {
-	data := make([]byte, size)
-	switch _, err := f.file.ReadAt(data, offset); {
-	case errors.Is(err, io.EOF):
+// read returns the values of neighbouring slots, in one piece.
+func (f *valueFile) read(run ...slot) ([]byte, error) {
+	data := make([]byte, sizeOf(run))
+	if _, err := f.file.ReadAt(data, int64(run[0].Offset)); errors.Is(err, io.EOF) {
 		return nil, f.damage("it is cut short")
-	case err != nil:
+	} else if err != nil {
 		return nil, err
-	case crc32.Checksum(data, castagnoli) != sum:
-		return nil, f.damage(fmt.Sprintf("the bytes at %d fail their checksum", offset))
+	}
+	for _, s := range run {
+		if crc32.Checksum(data[s.Offset-run[0].Offset:][:s.Size], castagnoli) != s.Sum {
+			return nil, f.damage(fmt.Sprintf("the bytes at %d fail their checksum", s.Offset))
+		}
 	}
 	return data, nil
 }

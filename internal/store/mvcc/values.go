@@ -1,11 +1,9 @@
 package mvcc
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -162,62 +160,6 @@ func (fs valuesFirst) Create(name string, category vfs.DiskWriteCategory) (vfs.F
 		}
 	}
 	return fs.FS.Create(name, category)
-}
-
-// A pin is the values of one moment. It must be released.
-type pin struct {
-	*shelf
-	recent []recentValue
-	of     *values
-}
-
-func (v *values) pin() pin {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return v.pinLocked()
-}
-
-func (v *values) pinLocked() pin {
-	v.shelf.users.Add(1)
-	return pin{v.shelf, v.recent, v}
-}
-
-// locate finds a value among the files.
-func (p pin) locate(at position) (*valueFile, slot, error) {
-	after := sort.Search(len(p.files), func(i int) bool { return p.files[i].slots[0].at().compare(at) > 0 })
-	if after > 0 {
-		f := p.files[after-1]
-		if i, found := search(f.slots, at); found {
-			return f, f.slots[i], nil
-		}
-	}
-	return nil, slot{}, fmt.Errorf("%w: %s lacks the file with revision %d", errDamaged, p.of.dir, at.revision)
-}
-
-// read returns a copy of a value.
-func (p pin) read(at position) (value []byte, err error) {
-	if i, found := slices.BinarySearchFunc(p.recent, at, func(r recentValue, at position) int { return r.at.compare(at) }); found {
-		return bytes.Clone(p.recent[i].value), nil
-	}
-	f, s, err := p.locate(at)
-	if err == nil {
-		value, err = f.read(s)
-	}
-	if errors.Is(err, errDamaged) {
-		p.of.damaged(err)
-	}
-	return value, err
-}
-
-// fill reads values in the order of the disk.
-func (p pin) fill(wants []wanted) (err error) {
-	slices.SortFunc(wants, func(a, b wanted) int { return a.at.compare(b.at) })
-	for _, w := range wants {
-		if w.kv.Value, err = p.read(w.at); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // filedBytes returns the size of the files, and of the values that they hold.
