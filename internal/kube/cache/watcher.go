@@ -85,6 +85,7 @@ func (w *Watcher) push(event *Event) bool {
 		return false
 	}
 	w.backlog = append(w.backlog, event)
+	event.Audience++
 	w.wake()
 	return true
 }

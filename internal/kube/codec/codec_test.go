@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -45,6 +46,23 @@ func TestEncodingsEqualTheLibrarys(t *testing.T) {
 			t.Fatalf("decoding %s: got %+v, %v", wantJSON, got, err)
 		}
 	}
+}
+
+// Whatever the quick reader takes, it reads as the library does.
+func FuzzQuickTree(f *testing.F) {
+	for _, text := range []string{
+		`{}`, `{"a":[],"b":{},"c":null,"d":[true,false,[{"e":"\u00e9\n\ud83d\ude00"}]]} `, `{"a":1,"a":2}`, `{"a":1}{`, `[1]`, `null`, `{"a":"\ud800"}`, "{\"a\":\"\xff\"}",
+		`{"n":[0,-0,1,-1,1.0,1e3,1E-2,-0.0,9223372036854775807,9223372036854775808,-9223372036854775809,0.1]}`, `{"n":1e999}`, `{"a":[1,]}`, `{"a"`,
+	} {
+		f.Add([]byte(text))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var want map[string]any
+		doubts, err := kjson.UnmarshalStrict(text, &want)
+		if got := quickTree(text); got != nil && (err != nil || len(doubts) > 0 || !reflect.DeepEqual(got, want)) {
+			t.Errorf("got %#v, want %#v with %v and %v", got, want, doubts, err)
+		}
+	})
 }
 
 func TestDecode(t *testing.T) {

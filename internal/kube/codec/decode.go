@@ -70,7 +70,9 @@ func yamlToJSON(document []byte) (text []byte, doubts []error, err error) {
 
 func decodeJSON(text []byte, obj runtime.Object) (doubts []error, err error) {
 	if u, ok := obj.(*unstructured.Unstructured); ok {
-		u.Object = nil
+		if u.Object = quickTree(text); u.Object != nil {
+			return nil, nil
+		}
 		return kjson.UnmarshalStrict(text, &u.Object)
 	}
 	// The quick decoder takes only flawless input. The other words the flaws as clients know them.
@@ -92,7 +94,9 @@ func unmarshal(raw []byte, format Format, obj runtime.Object) error {
 		return m.Unmarshal(raw)
 	}
 	if u, ok := obj.(*unstructured.Unstructured); ok {
-		u.Object = nil
+		if u.Object = quickTree(raw); u.Object != nil {
+			return nil
+		}
 		return kjson.UnmarshalCaseSensitivePreserveInts(raw, &u.Object)
 	}
 	return json.Unmarshal(raw, obj)
