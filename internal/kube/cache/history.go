@@ -18,8 +18,6 @@ const (
 type Event struct {
 	Revision int64
 	Old, New *Entry
-	// Audience is how many watchers were sent the event when it happened.
-	Audience int
 
 	mu     sync.Mutex
 	frames []sharedFrame // Few: one for each encoding in use.

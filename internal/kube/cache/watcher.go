@@ -85,7 +85,6 @@ func (w *Watcher) push(event *Event) bool {
 		return false
 	}
 	w.backlog = append(w.backlog, event)
-	event.Audience++
 	w.wake()
 	return true
 }

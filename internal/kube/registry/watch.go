@@ -18,11 +18,6 @@ const (
 	bookmarkEvery = time.Minute
 	// lastBookmarkLead is how long before a watch times out it gets a bookmark to resume from.
 	lastBookmarkLead = 2 * time.Second
-	// A write to a connection costs more than the event in it. So after a change that many watchers got, each
-	// lets the next ones gather. A change that comes alone, or has few watchers, is not held up.
-	gatherPerWatcher = 500 * time.Microsecond
-	minGather        = 5 * time.Millisecond
-	maxGather        = 15 * time.Millisecond
 )
 
 // A WatchQuery says what to watch, and from when.
@@ -123,12 +118,9 @@ func (s *stream) follow(ctx context.Context, bookmarks bool) error {
 	if !bookmarks {
 		due.Stop()
 	}
-	for audience := 0; ; {
+	for {
 		if err := s.sink.Flush(); err != nil {
 			return err
-		}
-		if gather := time.Duration(audience) * gatherPerWatcher; gather >= minGather {
-			time.Sleep(min(gather, maxGather))
 		}
 		mark := false
 		select {
@@ -140,9 +132,7 @@ func (s *stream) follow(ctx context.Context, bookmarks bool) error {
 			due.Reset(untilBookmark(ctx))
 		}
 		changes, revision, ended := s.watcher.Take()
-		audience = 0
 		for _, change := range changes {
-			audience = change.Audience
 			if err := s.send(ctx, change); err != nil {
 				return err
 			}

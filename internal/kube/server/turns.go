@@ -4,16 +4,28 @@ import (
 	"net/http"
 	"runtime"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/keelson/keelson/internal/kube/rest"
 )
 
+// maxCRDWrites bounds those under way. The cache takes each in before any later change, so every read waits for that backlog.
+const maxCRDWrites = 32
+
 // withTurns keeps a burst of CRDs, each of which takes milliseconds to check, from filling the processors' queues.
-// One write is let in each time the scheduler has gone round all that is ready to run. A write that waits
-// for a disk or a webhook is not ready, and so holds up no other.
+// One write is let in each time the scheduler has gone round all that is ready to run.
 func withTurns(next http.Handler) http.Handler {
-	turn := make(chan struct{}, 1)
+	underWay, turn := make(chan struct{}, maxCRDWrites), make(chan struct{}, 1)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if info, _ := request.RequestInfoFrom(req.Context()); info.Resource == "customresourcedefinitions" && req.Method != http.MethodGet {
+			select {
+			case underWay <- struct{}{}:
+				defer func() { <-underWay }()
+			case <-req.Context().Done():
+				rest.WriteError(w, req, apierrors.NewTimeoutError("too many CustomResourceDefinitions are being written", 1))
+				return
+			}
 			turn <- struct{}{}
 			runtime.Gosched()
 			<-turn
