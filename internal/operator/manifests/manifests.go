@@ -1,4 +1,5 @@
 // Package manifests prints what installs the operator. The CRDs are generated from package api.
+//   - What it prints depends only on its arguments: it reads no cluster.
 package manifests
 
 import (
