@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/keelson/keelson/internal/health"
@@ -59,23 +60,30 @@ The exit status is 1 if anything is wrong.`,
 }
 
 func gather(ctx context.Context, plane *clientcmd.ClientConfigLoadingRules, client *storeClient) (health.Report, error) {
-	if plane != nil {
-		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(plane, nil).ClientConfig()
-		if err != nil {
+	var storeConfig *clientv3.Config
+	if plane == nil {
+		var err error
+		if storeConfig, err = client.config(ctx); err != nil { // It reads the variables, the timeout's too.
 			return health.Report{}, err
 		}
-		return probe.Plane(ctx, config)
-	}
-	config, err := client.config(ctx)
-	if err != nil {
-		return health.Report{}, err
 	}
 	if limit := client.spec.RequestTimeout; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
-	return probe.Store(ctx, *config)
+	if plane == nil {
+		return probe.Store(ctx, *storeConfig)
+	}
+	loaded, err := plane.Load()
+	if err != nil {
+		return health.Report{}, err
+	}
+	config, err := clientcmd.NewDefaultClientConfig(*loaded, &clientcmd.ConfigOverrides{}).ClientConfig() // Never that of the Pod in which this runs.
+	if err != nil {
+		return health.Report{}, err
+	}
+	return probe.Plane(ctx, config)
 }
 
 func printStatus(w io.Writer, output string, report health.Report, problems []string) error {

@@ -37,7 +37,8 @@ func (m *Member) statePath(generation uint64) string {
 }
 
 func (m *Member) stateOptions() mvcc.Options {
-	return mvcc.Options{FS: m.disk, Logger: m.logger, FlushSize: min(m.cfg.SegmentBytes, m.disk.affordableFlush()), Damaged: m.fail}
+	flushSize := min(m.cfg.SegmentBytes, m.disk.affordableFlush())
+	return mvcc.Options{FS: m.disk, Logger: m.logger, FlushSize: flushSize, Stopping: m.life.Done(), Damaged: m.fail}
 }
 
 func (m *Member) logOptions() raftlog.Options {

@@ -1,12 +1,15 @@
 package server
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"runtime"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
+	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/rest"
 )
 
@@ -19,6 +22,7 @@ func withTurns(next http.Handler) http.Handler {
 	underWay, turn := make(chan struct{}, maxCRDWrites), make(chan struct{}, 1)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if info, _ := request.RequestInfoFrom(req.Context()); info.Resource == "customresourcedefinitions" && req.Method != http.MethodGet {
+			readAhead(req)
 			select {
 			case underWay <- struct{}{}:
 				defer func() { <-underWay }()
@@ -32,4 +36,13 @@ func withTurns(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, req)
 	})
+}
+
+// readAhead takes a body off its connection. Left there, those that wait would fill the window that the others need for theirs.
+func readAhead(req *http.Request) {
+	start, _ := io.ReadAll(io.LimitReader(req.Body, codec.MaxBodyBytes+1)) // The handler meets the same error, or the limit.
+	req.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(start), req.Body), req.Body}
 }

@@ -33,6 +33,8 @@ type Options struct {
 	Logger *slog.Logger
 	// FlushSize, unless it is 0, asks for flushes and files of about that many bytes. Past 4 MiB it has no effect.
 	FlushSize int64
+	// Stopping, once closed, ends a writer's wait for a flush.
+	Stopping <-chan struct{}
 	// Damaged is told when stored data fails its checksum or a background write fails for good.
 	Damaged func(error)
 }
@@ -46,12 +48,13 @@ type engine struct {
 	backlog   atomic.Int64 // Bytes committed since the last flush began.
 	unflushed int64        // Bytes of values since the writer last asked for a flush.
 	flushSize int64
+	stopping  <-chan struct{}
 	sweeping  chan struct{} // Held for a whole sweep.
 }
 
 func openEngine(dir string, o Options) (*engine, error) {
 	flushSize := min(max(cmp.Or(o.FlushSize, maxFlushSize), minFlushSize), maxFlushSize)
-	e := &engine{flushSize: flushSize, sweeping: make(chan struct{}, 1)}
+	e := &engine{flushSize: flushSize, stopping: o.Stopping, sweeping: make(chan struct{}, 1)}
 	e.values = &values{fs: o.FS, dir: dir, fileSize: flushSize, damaged: o.Damaged, shelf: newShelf(nil)}
 	opts := &pebble.Options{
 		FS:         valuesFirst{o.FS, e.values},
@@ -104,11 +107,25 @@ func (e *engine) commit(batch *pebble.Batch, valueBytes, limit int64) error {
 		return nil
 	}
 	e.unflushed = 0
-	flushed, err := e.AsyncFlush()
-	if err == nil && e.values.waiting.Load() > limit {
-		<-flushed
+	if e.values.waiting.Load() > limit {
+		return e.flushUntil(e.stopping)
 	}
+	_, err := e.AsyncFlush()
 	return err
+}
+
+// flushUntil makes all that is committed durable. Pebble would try a failing flush for ever, so stop ends the wait.
+func (e *engine) flushUntil(stop <-chan struct{}) error {
+	flushed, err := e.AsyncFlush()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-flushed:
+		return nil
+	case <-stop:
+		return ErrClosed
+	}
 }
 
 // cursor is a frozen picture of an engine.

@@ -32,14 +32,8 @@ type group struct {
 // rewrite gives back the space of the changes that have been erased, all of which lie before a position, and returns how much it has left.
 // It writes one file at a time, so that a nearly full disk has room for that.
 func (e *engine) rewrite(ctx context.Context, before position, thorough bool) (left int64, err error) {
-	flushed, err := e.AsyncFlush() // Or a crash could bring back a change whose value is gone.
-	if err != nil {
-		return 0, err
-	}
-	select {
-	case <-flushed:
-	case <-ctx.Done():
-		return 0, ctx.Err()
+	if err := e.flushUntil(ctx.Done()); err != nil { // Or a crash could bring back a change whose value is gone.
+		return 0, cmp.Or(ctx.Err(), err)
 	}
 	if left, err = e.rewriteFiles(ctx, before, e.values.fileSize, thorough); errors.Is(err, ErrPostponed) {
 		left, err = e.rewriteFiles(ctx, before, 0, thorough) // One file alone needs less room than a group.

@@ -169,7 +169,7 @@ func (e *engine) fill(from io.Reader) error {
 	if binary.BigEndian.Uint32(want[:]) != sum.Sum32() {
 		return errors.New("the checksum does not match")
 	}
-	return e.Flush()
+	return e.flushUntil(e.stopping)
 }
 
 // Digest sums up the history between two revisions.
