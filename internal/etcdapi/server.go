@@ -156,4 +156,5 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.stop()
 	defer context.AfterFunc(ctx, s.grpc.Stop)()
 	s.grpc.GracefulStop()
+	s.slowLog.Close()
 }

@@ -80,7 +80,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 				&corev1.Node{}:                  {Transform: trimNode},
 			},
 		},
-		Controller:                    config.Controller{MaxConcurrentReconciles: workers},
+		Controller:                    config.Controller{MaxConcurrentReconciles: workers, SkipNameValidation: new(true)},
 		LeaderElection:                options.LeaseNamespace != "",
 		LeaderElectionNamespace:       options.LeaseNamespace,
 		LeaderElectionID:              operatorName,
@@ -94,6 +94,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options) error {
 	o := &operator{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), metrics: newCollector(mgr.GetClient())}
 	// Rounds set their own pace. If a write to the status began one, a message that varies would make them spin.
 	specChanges := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	defer metrics.Registry.Unregister(o.metrics) // The registry and the controllers' names outlive a run.
 	err = errors.Join(
 		metrics.Registry.Register(o.metrics),
 		mgr.AddHealthzCheck("ping", healthz.Ping),

@@ -43,6 +43,7 @@ type SlowLog struct {
 
 	mu      sync.Mutex
 	slowest []Request
+	window  *time.Timer
 	logged  int            // in this window
 	held    map[string]int // requests of this window that got no line, by cause
 	worst   time.Duration  // among those
@@ -88,7 +89,7 @@ func (l *SlowLog) remember(r Request) bool {
 	slices.SortFunc(l.slowest, func(a, b Request) int { return cmp.Compare(b.Took, a.Took) })
 	l.slowest = l.slowest[:min(len(l.slowest), keptRequests)]
 	if l.logged == 0 {
-		time.AfterFunc(stormWindow, l.endWindow)
+		l.window = time.AfterFunc(stormWindow, l.endWindow)
 	}
 	if l.logged < linesPerWindow {
 		l.logged++
@@ -99,11 +100,17 @@ func (l *SlowLog) remember(r Request) bool {
 	return false
 }
 
+// Close logs the summary that is owed, so that no line comes after the server has stopped.
+func (l *SlowLog) Close() { l.endWindow() }
+
 func (l *SlowLog) endWindow() {
 	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.window != nil {
+		l.window.Stop()
+	}
 	held, worst := l.held, l.worst
 	l.logged, l.held, l.worst = 0, map[string]int{}, 0
-	l.mu.Unlock()
 	count, cause := 0, ""
 	for _, name := range slices.Sorted(maps.Keys(held)) {
 		if count += held[name]; held[name] > held[cause] {

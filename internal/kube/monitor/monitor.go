@@ -47,6 +47,9 @@ func New(config Config, logger *slog.Logger, serves func(schema.GroupVersionReso
 	return m
 }
 
+// Close logs what is still owed.
+func (m *Monitor) Close() { m.slow.Close() }
+
 // Slowest returns the slowest recent requests.
 func (m *Monitor) Slowest() []trace.Request { return m.slow.Slowest() }
 

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -164,6 +165,11 @@ func (s *script) render(t *testing.T, d *datadriven.TestData, document map[strin
 	if d.MaybeScanArgs(t, "same", &same) {
 		return fmt.Sprint("unchanged: ", pick(document, "metadata.resourceVersion") == s.saved[same+"_rv"])
 	}
+	// The server orders these by their second first, and the clock may tick between two writes.
+	owners, _ := pick(document, "metadata.managedFields").([]any)
+	slices.SortStableFunc(owners, func(a, b any) int {
+		return strings.Compare(fmt.Sprint(pick(a, "operation"), pick(a, "manager")), fmt.Sprint(pick(b, "operation"), pick(b, "manager")))
+	})
 	var paths []string
 	if d.MaybeScanArgs(t, "show", &paths) {
 		shown := map[string]any{}

@@ -207,6 +207,7 @@ func (s *server) bootstrap(ctx context.Context) error {
 
 func (s *server) serve(ctx context.Context, ready, withdraw func()) error {
 	s.monitor, s.gate = s.newMonitor(), fairness.NewGate(s.registry, s.cfg.Fairness, s.cfg.RequestTimeout/4)
+	defer s.monitor.Close()
 	httpServer := newHTTPServer(s.cfg, s.cfg.HTTP.withHeaders(s.drain.admit(s.withFilters(s.routes()))))
 	failed := make(chan error, 1)
 	go func() { failed <- httpServer.ServeTLS(gatheringListener{s.cfg.Listener}, "", "") }()
