@@ -12,7 +12,7 @@ import (
 const (
 	spaceChanges = 'c' // position → the version and its key
 	spaceRecords = 'r' // table, name → a record of the state machine
-	spaceValues  = 'v' // position → the value; only in copies and hashes, since values have files of their own
+	spaceValues  = 'v' // position → the value; only in copies, since values have files of their own
 )
 
 // Table is a group of unversioned records that are stored beside the keys.

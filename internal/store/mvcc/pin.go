@@ -40,10 +40,13 @@ func (p pin) locate(at position) (*valueFile, []slot, error) {
 	return nil, nil, fmt.Errorf("%w: %s lacks the file with revision %d", errDamaged, p.of.dir, at.revision)
 }
 
-// read returns a copy of a value.
-func (p pin) read(at position) ([]byte, error) {
+// read returns a copy of a version's value. An empty one is in no file.
+func (p pin) read(v version) ([]byte, error) {
+	if v.size == 0 {
+		return nil, nil
+	}
 	kv := &mvccpb.KeyValue{}
-	err := p.fill([]wanted{{at, kv}})
+	err := p.fill([]wanted{{v.at, kv}})
 	return kv.Value, err
 }
 

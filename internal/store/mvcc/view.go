@@ -51,10 +51,8 @@ func (v *View) Revisions() (current, compacted int64, err error) {
 func (v *View) Versions(visit func(kv *mvccpb.KeyValue, step int64) error) error {
 	return v.changes(func(key []byte, ver version) (err error) {
 		kv := ver.keyValue(bytes.Clone(key))
-		if ver.size > 0 {
-			if kv.Value, err = v.values.read(ver.at); err != nil {
-				return err
-			}
+		if kv.Value, err = v.values.read(ver); err != nil {
+			return err
 		}
 		return visit(kv, ver.at.step)
 	})
@@ -89,14 +87,12 @@ func (v *View) CopyTo(to io.Writer) error {
 		return err
 	}
 	err := v.changes(func(key []byte, ver version) error {
-		if ver.size > 0 {
-			value, err := v.values.read(ver.at)
-			if err == nil {
-				err = pair(ver.at.appendKey(nil, spaceValues), value)
-			}
-			if err != nil {
-				return err
-			}
+		value, err := v.values.read(ver)
+		if err == nil && len(value) > 0 {
+			err = pair(ver.at.appendKey(nil, spaceValues), value)
+		}
+		if err != nil {
+			return err
 		}
 		return pair(ver.at.appendKey(nil, spaceChanges), appendChange(nil, key, ver))
 	})
@@ -219,14 +215,12 @@ func (s *Store) hash(rev int64, withHistory bool) (Digest, error) {
 	sum := newChecksum()
 	sum.Write(position{revision: rev}.appendKey(nil, spaceChanges))
 	var scratch []byte
-	err = c.changes(func(key []byte, v version) (err error) {
+	err = c.changes(func(key []byte, v version) error {
 		if len(kept) == 0 || kept[0] != v.at {
 			return nil
 		}
-		var value []byte
-		if kept = kept[1:]; v.size > 0 {
-			value, err = c.values.read(v.at)
-		}
+		kept = kept[1:]
+		value, err := c.values.read(v)
 		scratch = appendChange(v.at.appendKey(scratch[:0], spaceChanges), key, v)
 		sum.Write(scratch)
 		sum.Write(value)
