@@ -96,7 +96,7 @@ var (
 	// internals are what a message tells of a server's own code: storage keys, and the paths of Go's fields.
 	internals = regexp.MustCompile(`StorageError: .*AdditionalErrorMsg: |Go struct field \S+`)
 	// chance is what differs from one run to the next: UIDs, times, ages and credentials.
-	chance = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|\d{4}-\d\d-\d\dT[\d:.]+Z|^(\d+[smhdy])+$|X509SHA256=\w+`)
+	chance = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|\d{4}-\d\d-\d\dT[\d:.]+Z|^(\d+[smhdy])+$|\b(\d+[smhdy])+ ago\b|X509SHA256=\w+`)
 	// drawn are the places of values that each server picks for itself.
 	drawn = regexp.MustCompile(`/(resourceVersion|clusterIP|clusterIPs/\d|nodePort|healthCheckNodePort)$`)
 	// drawnInCell are the cluster IPs and node ports in a table.

@@ -17,7 +17,7 @@ import (
 var (
 	full     = flag.Bool("full", false, "send every mutation, and the platform's objects too")
 	only     = flag.String("samples", "", "regular expression for the samples to send, such as ^Service/")
-	open     = flag.Bool("open", false, "leave out the requests on which the servers agreed when they were last sent")
+	open     = flag.Bool("open", false, "with -full, leave out the requests on which the servers agreed when they were last sent")
 	combined = flag.Int("combinations", 0, "with -full, how many random combinations of changes to add to each write of a sample")
 	wordings = flag.Bool("messages", false, "also fail where only the wording of an error differs")
 )

@@ -21,8 +21,12 @@ func cacheFile(pl *plan, extension string) string {
 	return filepath.Join(must.Get(os.UserCacheDir()), "keelson", "differ-1.34.3", pl.id+extension+".gob.gz")
 }
 
+// load and save keep answers between full runs. The quick run must owe nothing to an earlier one.
 func load[V any](file string) map[string]V {
 	values := map[string]V{}
+	if !*full {
+		return values
+	}
 	if data, err := os.ReadFile(file); !errors.Is(err, fs.ErrNotExist) {
 		must.Do(gob.NewDecoder(must.Get(gzip.NewReader(bytes.NewReader(must.Get(data, err))))).Decode(&values))
 	}
@@ -30,6 +34,9 @@ func load[V any](file string) map[string]V {
 }
 
 func save[V any](file string, values map[string]V) {
+	if !*full {
+		return
+	}
 	var data bytes.Buffer
 	zipped := must.Get(gzip.NewWriterLevel(&data, gzip.BestSpeed))
 	must.Do(gob.NewEncoder(zipped).Encode(values))
