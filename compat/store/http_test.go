@@ -3,6 +3,7 @@ package store
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +18,13 @@ import (
 // TestSameHTTPAsEtcd sends each line of a file, as METHOD PATH BODY, to both stores.
 func TestSameHTTPAsEtcd(t *testing.T) {
 	etcd, keelson := harness.StartEtcd(t, "--unsafe-no-fsync").URL, startCluster(t, 1, "--unsafe-no-fsync")[0].url
+	// etcd raises its storage version in the background, up to 4 s after it is healthy.
+	harness.Eventually(t, "etcd's storage version", func() error {
+		if got := fetch(t, etcd, "GET /version"); !strings.Contains(got, `"storage":"3.7.0"`) {
+			return errors.New(got)
+		}
+		return nil
+	})
 	for line := range strings.Lines(string(harness.Must(os.ReadFile("testdata/http.txt"))(t))) {
 		if want, got := fetch(t, etcd, line), fetch(t, keelson, line); got != want {
 			t.Errorf("%setcd:    %s\nkeelson: %s", line, want, got)
