@@ -1,7 +1,6 @@
 package main
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -54,7 +53,7 @@ func (p process) log() string { return string(must.Get(os.ReadFile(p.logFile))) 
 
 // startMembers founds a store with a member for each name, and returns their client URLs.
 func startMembers(t *testing.T, names []string, flags ...string) (members []process, urls []string) {
-	addresses := freeAddresses(2 * len(names))
+	addresses := must.FreeAddresses(t, 2 * len(names))
 	var founders []string
 	for i, name := range names {
 		founders = append(founders, name+"=http://"+addresses[2*i])
@@ -68,15 +67,6 @@ func startMembers(t *testing.T, names []string, flags ...string) (members []proc
 		}, flags...)...))
 	}
 	return members, urls
-}
-
-func freeAddresses(n int) (addresses []string) {
-	for range n {
-		listener := must.Get(net.Listen("tcp", anyPort))
-		defer func() { _ = listener.Close() }()
-		addresses = append(addresses, listener.Addr().String())
-	}
-	return addresses
 }
 
 // awaitText waits until what read gives has all the parts.

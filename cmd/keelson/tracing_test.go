@@ -65,7 +65,7 @@ func startCollector(t *testing.T) (c *collector, address string) {
 
 // startAPIServer knows the tokens "admin", of system:masters, and "guest". It returns admin's kubeconfig.
 func startAPIServer(t *testing.T, store, collector string) (server process, kubeconfig string) {
-	dir, address := t.TempDir(), freeAddresses(1)[0]
+	dir, address := t.TempDir(), must.FreeAddresses(t, 1)[0]
 	write := func(name, text string) string {
 		must.Do(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 		return filepath.Join(dir, name)

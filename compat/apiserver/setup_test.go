@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/pki"
 )
 
@@ -52,7 +53,7 @@ func storeHost(t *testing.T) string {
 
 // startStore doesn't wait for the members, since API servers do.
 func startStore(t *testing.T, backend, scheme string, size int, flags ...string) []*member {
-	addresses := harness.FreeAddresses(t, 2*size)
+	addresses := must.FreeAddresses(t, 2*size)
 	for i := range addresses {
 		addresses[i] = strings.Replace(addresses[i], "127.0.0.1", storeHost(t), 1)
 	}

@@ -42,7 +42,7 @@ type member struct {
 }
 
 func newMember(t testing.TB, name string) *member {
-	addresses := harness.FreeAddresses(t, 2)
+	addresses := must.FreeAddresses(t, 2)
 	return &member{t: t, name: name, dir: filepath.Join(t.TempDir(), "data"), url: "http://" + addresses[0], peer: "http://" + addresses[1]}
 }
 

@@ -15,6 +15,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/keelson/keelson/internal/durable"
+	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/pki"
 )
 
@@ -38,7 +39,7 @@ type Plane struct {
 func StartKeelson(t testing.TB, flags ...string) *Plane {
 	t.Helper()
 	p := newPlane(t)
-	p.argv = slices.Concat([]string{Keelson(t), "up", "--controllers=none", "--data-dir", p.Dir, "--listen", FreeAddresses(t, 1)[0]}, flags)
+	p.argv = slices.Concat([]string{Keelson(t), "up", "--controllers=none", "--data-dir", p.Dir, "--listen", must.FreeAddresses(t, 1)[0]}, flags)
 	p.boot()
 	return p
 }
@@ -53,7 +54,7 @@ func StartReference(t testing.TB, flags ...string) *Plane {
 func StartAPIServer(t testing.TB, command []string, storeURL string, flags ...string) *Plane {
 	t.Helper()
 	p := newPlane(t)
-	address := FreeAddresses(t, 1)[0]
+	address := must.FreeAddresses(t, 1)[0]
 	host, port, _ := net.SplitHostPort(address)
 	p.writeCredentials(host, address)
 	if !slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "--authorization-") }) {
@@ -156,7 +157,7 @@ type Etcd struct {
 // StartEtcd runs etcd with extra flags, and waits until it is healthy.
 func StartEtcd(t testing.TB, flags ...string) *Etcd {
 	t.Helper()
-	addresses := FreeAddresses(t, 2)
+	addresses := must.FreeAddresses(t, 2)
 	e := &Etcd{URL: "http://" + addresses[0], Dir: filepath.Join(t.TempDir(), "etcd")}
 	peer := "http://" + addresses[1]
 	e.Process = Start(t, exec.Command(Reference(t, "etcd"), slices.Concat([]string{

@@ -3,7 +3,6 @@ package harness
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -122,18 +121,6 @@ func Run(t testing.TB, cmd *exec.Cmd) string {
 		t.Fatalf("%s: %v\n%s%s", strings.Join(cmd.Args, " "), err, out[max(0, len(out)-4000):], &stderr)
 	}
 	return string(out)
-}
-
-// FreeAddresses returns n different loopback addresses, as host:port, on which nothing listens.
-func FreeAddresses(t testing.TB, n int) []string {
-	t.Helper()
-	addresses := make([]string, n)
-	for i := range addresses {
-		listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-		defer func() { _ = listener.Close() }()
-		addresses[i] = listener.Addr().String()
-	}
-	return addresses
 }
 
 // probe returns an error unless a GET gives 200.

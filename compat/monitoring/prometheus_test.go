@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/must"
 )
 
 type group struct {
@@ -106,7 +107,7 @@ func makeTraffic(plane *harness.Plane) {
 
 // startStore returns the client addresses of three members.
 func startStore(t *testing.T) []string {
-	addresses := harness.FreeAddresses(t, 6)
+	addresses := must.FreeAddresses(t, 6)
 	founders := fmt.Sprintf("m0=http://%s,m1=http://%s,m2=http://%s", addresses[3], addresses[4], addresses[5])
 	for i := range 3 {
 		client, peer := "http://"+addresses[i], "http://"+addresses[3+i]
@@ -135,7 +136,7 @@ type prometheus string
 
 // startPrometheus runs the rules every four seconds, and lets alerts fire at once.
 func startPrometheus(t *testing.T, plane *harness.Plane, members []string, groups []group) prometheus {
-	dir, address := t.TempDir(), harness.FreeAddresses(t, 1)[0]
+	dir, address := t.TempDir(), must.FreeAddresses(t, 1)[0]
 	for name, content := range map[string][]byte{
 		"ca.crt": plane.Config.CAData, "client.crt": plane.Config.CertData, "client.key": plane.Config.KeyData,
 		"rules.yaml": harness.Must(json.Marshal(map[string][]group{"groups": groups}))(t),

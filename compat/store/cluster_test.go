@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/must"
 )
 
 func dial(t *testing.T, url string) *grpc.ClientConn {
@@ -33,7 +34,7 @@ func (m *member) start(t *testing.T) {
 }
 
 func startCluster(t *testing.T, size int, flags ...string) []*member {
-	addresses := harness.FreeAddresses(t, 2*size)
+	addresses := must.FreeAddresses(t, 2*size)
 	var founders []string
 	for i := range size {
 		founders = append(founders, fmt.Sprintf("m%d=http://%s", i, addresses[size+i]))

@@ -1,4 +1,4 @@
-// Package must ends a test at an error that it doesn't expect. Only tests and their rigs import it.
+// Package must ends a test at an error that it doesn't expect, and finds it free ports. Only tests and their rigs import it.
 //   - Get and Do panic, which names the line and works on any goroutine.
 package must
 
