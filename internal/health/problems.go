@@ -58,9 +58,13 @@ func (m Member) problems() (problems []string) {
 	} else if m.Starting {
 		say("serves no clients yet: it is catching up")
 	}
-	if m.PendingSync > max(slowSync, m.LastSync) {
+	recent := m.LastSync
+	if m.Idle {
+		recent = 0
+	}
+	if m.PendingSync > max(slowSync, recent) {
 		say("has a slow disk: a sync has been pending for %s, and writes wait for it", m.PendingSync.Round(time.Millisecond))
-	} else if m.LastSync > slowSync {
+	} else if recent > slowSync {
 		say("has a slow disk: its last sync took %s, and each write waits for one", m.LastSync.Round(time.Millisecond))
 	}
 	if m.DiskFull {

@@ -45,7 +45,12 @@ type Member struct {
 	Quota       int64         `json:"quotaBytes"`
 	LastSync    time.Duration `json:"lastSyncNanoseconds"`
 	PendingSync time.Duration `json:"pendingSyncNanoseconds"`
+	// Idle says that the last sync is older than IdleAfter.
+	Idle bool `json:"idle,omitzero"`
 }
+
+// IdleAfter is the age from which a sync says nothing of how the disk is now.
+const IdleAfter = time.Minute
 
 // A Certificate is one that the check met on its way.
 type Certificate struct {

@@ -108,6 +108,7 @@ func (m *Member) timed(write func() error) error {
 	err := m.watched(write)
 	took := time.Since(began)
 	m.lastSync.Store(int64(took))
+	m.syncEnded.Store(began.Add(took).UnixNano())
 	m.syncTotal.Add(int64(took))
 	if m.cfg.Observer != nil {
 		m.cfg.Observer.Synced(took)

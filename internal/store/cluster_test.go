@@ -144,6 +144,19 @@ func TestShutdownHandsLeadershipOver(t *testing.T) {
 	})
 }
 
+func TestAnOldSlowSyncIsNoProblem(t *testing.T) {
+	inCluster(t, 1, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		n := c.Leader()
+		problems := func() string { return strings.Join(n.Member().Report().Problems(time.Now()), "; ") }
+		n.Disk().SlowDown(300 * time.Millisecond)
+		put(t, n.Member(), "k", "v")
+		time.Sleep(50 * time.Second)
+		want(t, "a slow disk after 50 s", strings.Contains(problems(), "has a slow disk"), true)
+		time.Sleep(20 * time.Second)
+		want(t, "the problems after 70 s", problems(), "")
+	})
+}
+
 func TestSlowDisksSlowOnlyWrites(t *testing.T) {
 	for _, size := range []int{1, 3} {
 		inCluster(t, size, store.Config{}, func(t *testing.T, c *sim.Cluster) {

@@ -57,6 +57,7 @@ type Member struct {
 	syncBegan atomic.Pointer[time.Time] // Nil unless the log is being written.
 	syncTotal atomic.Int64              // How long all have taken.
 	lastSync  atomic.Int64              // How long the last write and sync took.
+	syncEnded atomic.Int64              // When it ended, in Unix nanoseconds.
 
 	granted, rotated, compacted signal
 

@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/keelson/keelson/internal/health"
 )
@@ -15,6 +16,7 @@ func (m *Member) Report() health.Report {
 		Leader: s.Leader == m.ID(), HasLeader: s.Leader != 0, Learner: s.Learner,
 		Revision: s.Revision, Applied: s.AppliedIndex, Size: s.Size, Quota: s.Quota,
 		LastSync: s.LastSync, PendingSync: s.PendingSync, DiskFull: m.disk.full.Load(),
+		Idle: time.Since(time.Unix(0, m.syncEnded.Load())) > health.IdleAfter,
 	}}}
 	for _, alarm := range s.Alarms {
 		if name := alarm.Alarm.String(); !slices.Contains(report.Alarms, name) {
