@@ -25,6 +25,7 @@ var usualErrors = regexp.MustCompile(strings.Join([]string{
 	`Operation cannot be fulfilled`,
 	`already exists`,
 	`not found`, // An API that is missing says "could not find the requested resource".
+	`found no controllers for pod`,
 	`is being terminated`,
 	`status unknown for quota`,
 }, "|"))

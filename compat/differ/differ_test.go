@@ -68,8 +68,13 @@ func (p *planner) chosen(samples []*sample) (plans []*plan) {
 func run(t *testing.T, plans []*plan, keelson *server, reference func() *server) {
 	results := &tally{t: t, compared: map[aspect]int{}, equal: map[aspect]int{}, reported: map[string]bool{}}
 	queue := make(chan *plan, len(plans))
+	var last []*plan
 	for _, pl := range plans {
-		queue <- pl
+		if pl.Kind == "ServiceCIDR" { // While one is stored, the samples of Services could get addresses from it.
+			last = append(last, pl)
+		} else {
+			queue <- pl
+		}
 	}
 	close(queue)
 	var workers sync.WaitGroup
@@ -81,6 +86,9 @@ func run(t *testing.T, plans []*plan, keelson *server, reference func() *server)
 		})
 	}
 	workers.Wait()
+	for _, pl := range last {
+		results.follow(pl, keelson, reference)
+	}
 	t.Logf("%d samples, %d mutations", len(plans), results.mutations)
 	for _, a := range aspects {
 		t.Logf("%s: %d of %d equal", a, results.equal[a], results.compared[a])

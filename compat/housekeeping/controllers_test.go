@@ -44,7 +44,7 @@ func playWithControllerManager(t *testing.T, plane *harness.Plane, rootCA string
 // let an owner go whose dependents it hasn't heard of. It may find the first stray in a list, but the second only by a watch.
 func awaitWatches(t *testing.T, plane *harness.Plane) {
 	for _, resource := range []string{"widgets", "configmaps", "secrets"} {
-		stray := fmt.Sprintf("create %[1]s/stray {metadata: {ownerReferences: [{apiVersion: v1, kind: Secret, name: nobody, uid: u}]}}\ngone %[1]s/stray\n", resource)
+		stray := "stray " + resource + "/stray\n"
 		housetest.Play(t, plane.Config, "default", stray+stray)
 	}
 }

@@ -96,24 +96,28 @@ func TestDocumentsEqualTheReferences(t *testing.T) {
 	for _, p := range []*harness.Plane{keelson, reference} {
 		p.KubectlWith(string(everyKeyword), "create", "--validate=false", "-f", "-")
 	}
+	// The reference publishes a CRD some time after it is established.
+	published := time.Now().Add(2 * time.Minute)
 	compare := func(path, accept string, reduce func(object) object) {
 		t.Helper()
-		var found []string
-		// The reference publishes a CRD some time after it is established.
-		for range 10 {
-			if found = differences(path, reduce(fetch(t, keelson, path, accept)), reduce(fetch(t, reference, path, accept))); found == nil {
+		for {
+			found := differences(path, reduce(fetch(t, keelson, path, accept)), reduce(fetch(t, reference, path, accept)))
+			if found == nil {
+				return
+			}
+			if time.Now().After(published) {
+				t.Errorf("%d differences, the first of them:\n%s", len(found), strings.Join(found[:min(len(found), 10)], "\n"))
 				return
 			}
 			time.Sleep(500 * time.Millisecond)
 		}
-		t.Errorf("%d differences, the first of them:\n%s", len(found), strings.Join(found[:min(len(found), 10)], "\n"))
 	}
 
 	compare("/api", aggregated, settle)
 	compare("/apis", aggregated, settle)
 	compare("/openapi/v2", "application/json", settle)
 	compare("/openapi/v3", "application/json", func(index object) object {
-		paths := index["paths"].(object)
+		paths, _ := index["paths"].(object)
 		for name := range paths {
 			paths[name] = "any hash"
 		}

@@ -58,6 +58,7 @@ func NewCluster(t testing.TB, seed uint64, size int, template store.Config) *Clu
 	})
 	for _, n := range c.Nodes {
 		n.MustStart()
+		time.Sleep(17 * time.Millisecond) // Machines don't tick in step. If they did, one election in ten would be a tie.
 	}
 	return c
 }

@@ -104,7 +104,7 @@ func TestRemainingTimeSurvivesQuickRestarts(t *testing.T) {
 			old.Crash()
 			old.MustStart()
 			c.Leader()
-			time.Sleep(time.Second)
+			time.Sleep(1200 * time.Millisecond) // Past the election timeout by which a new leader puts off a lease that is due.
 		}
 		if lived := time.Since(granted); lived < ttl {
 			t.Fatalf("the lease ended after %v", lived)

@@ -27,6 +27,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/registry"
 	"github.com/keelson/keelson/internal/kube/registry/registrytest"
 	"github.com/keelson/keelson/internal/kube/storage"
+	"github.com/keelson/keelson/internal/sim"
 )
 
 var configMaps = corev1.SchemeGroupVersion.WithResource("configmaps")
@@ -159,7 +160,7 @@ func TestObserversHaveSeenAWriteWhenItReturns(t *testing.T) {
 }
 
 func TestCompactionEndsOldRevisions(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	sim.Run(t, func(t *testing.T) {
 		p := start(t, registry.Config{}, 0)
 		synctest.Wait() // The first round notes the empty store.
 		old := p.create("a")
@@ -207,7 +208,7 @@ func TestAListGoesOnAfterARestart(t *testing.T) {
 }
 
 func TestObjectsWithATTLExpire(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	sim.Run(t, func(t *testing.T) {
 		p := start(t, registry.Config{}, time.Hour)
 		began := time.Now()
 		p.watch(p.create("event"), false).want(t, "DELETED event 0")

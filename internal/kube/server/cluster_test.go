@@ -153,6 +153,7 @@ func (c *cluster) await(request, want string, headers ...string) {
 	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
 		err := c.try(request, want, headers...)
 		if err == nil {
+			_ = c.try(request, want, headers...) // A read can see a write before the routes follow it. The next one waits for them.
 			return
 		}
 		if time.Since(start) > patience {

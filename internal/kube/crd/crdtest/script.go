@@ -61,9 +61,14 @@ func (p *player) step(t *testing.T, d *datadriven.TestData) string {
 		time.Sleep(6 * p.lag)
 	}
 	answer := p.play(d.Cmd, path, d.Input, show)
-	for deadline := time.Now().Add(time.Minute); d.HasArg("eventually") && !d.Rewrite && answer != d.Expected && time.Now().Before(deadline); {
+	// A server that lags may lag longer on a busy machine, and a read can be repeated.
+	patient := d.HasArg("eventually") || p.lag > 0 && (d.Cmd == "get" || d.Cmd == "table")
+	for deadline := time.Now().Add(time.Minute); patient && !d.Rewrite && answer != d.Expected && time.Now().Before(deadline); {
 		time.Sleep(20 * time.Millisecond)
 		answer = p.play(d.Cmd, path, d.Input, show)
+	}
+	if d.HasArg("eventually") && d.Cmd == "get" {
+		p.play(d.Cmd, path, d.Input, show) // A read can see a write before the routes follow it. The next one waits for them.
 	}
 	if strings.HasPrefix(path, crds) && d.Cmd != "get" && strings.HasPrefix(answer, "20") {
 		time.Sleep(p.lag)

@@ -8,6 +8,7 @@
 //	want PATH [BODY]    soon the object exists, and has these fields; null stands for an absent one
 //	keep PATH [BODY]    that is so now, and stays so for a while
 //	gone PATH           soon the object doesn't exist
+//	stray PATH          an object whose owner doesn't exist is collected, so the collector has seen the earlier ones of its kind
 package housetest
 
 import (
@@ -162,6 +163,10 @@ func (p *player) step(line string) error {
 				break
 			}
 			time.Sleep(pause)
+		}
+	case "stray":
+		if err = p.step("create " + target + " {metadata: {ownerReferences: [{apiVersion: v1, kind: Secret, name: nobody, uid: u}]}}"); err == nil {
+			err = p.step("gone " + target)
 		}
 	case "keep":
 		time.Sleep(400 * time.Millisecond) // Too short a pause could only miss a fault.
