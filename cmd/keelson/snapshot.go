@@ -78,11 +78,8 @@ func save(ctx context.Context, flags *storeClient, path string, stderr io.Writer
 	if len(cfg.Endpoints) != 1 {
 		return "", fmt.Errorf("a snapshot comes from one member, and --endpoints names %d", len(cfg.Endpoints))
 	}
-	if limit := flags.spec.RequestTimeout; limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
-		defer cancel()
-	}
+	ctx, cancel := flags.limit(ctx)
+	defer cancel()
 	client, err := clientv3.New(*cfg)
 	if err != nil {
 		return "", err

@@ -12,7 +12,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/keelson/keelson/internal/health"
@@ -38,12 +37,14 @@ The exit status is 1 if anything is wrong.`,
 		if *output != "table" && *output != "json" {
 			return fmt.Errorf("--output is %q: give table or json", *output)
 		}
-		var plane *clientcmd.ClientConfigLoadingRules
-		if *kubeconfig != "" || !client.named() && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
-			plane = clientcmd.NewDefaultClientConfigLoadingRules()
-			plane.ExplicitPath, plane.MigrationRules = *kubeconfig, nil
+		ofPlane := *kubeconfig != "" || !client.named() && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != ""
+		var report health.Report
+		var err error
+		if ofPlane {
+			report, err = askPlane(cmd.Context(), *kubeconfig, client)
+		} else {
+			report, err = askStore(cmd.Context(), client)
 		}
-		report, err := gather(cmd.Context(), plane, client)
 		problems := report.Problems(time.Now())
 		if err != nil { // Scripts get their JSON even when nothing answers.
 			problems = append(problems, err.Error())
@@ -51,7 +52,7 @@ The exit status is 1 if anything is wrong.`,
 		if err := printStatus(cmd.OutOrStdout(), *output, report, problems); err != nil || len(problems) == 0 {
 			return err
 		}
-		if plane == nil && !client.named() && len(report.Members) == 1 && report.Members[0].Error != "" {
+		if !ofPlane && !client.named() && len(report.Members) == 1 && report.Members[0].Error != "" {
 			return errors.New("not healthy, or elsewhere: name a store with --endpoints, or a plane with --kubeconfig")
 		}
 		return errors.New("not healthy")
@@ -59,23 +60,21 @@ The exit status is 1 if anything is wrong.`,
 	return cmd
 }
 
-func gather(ctx context.Context, plane *clientcmd.ClientConfigLoadingRules, client *storeClient) (health.Report, error) {
-	var storeConfig *clientv3.Config
-	if plane == nil {
-		var err error
-		if storeConfig, err = client.config(ctx); err != nil { // It reads the variables, the timeout's too.
-			return health.Report{}, err
-		}
+func askStore(ctx context.Context, client *storeClient) (health.Report, error) {
+	config, err := client.config(ctx)
+	if err != nil {
+		return health.Report{}, err
 	}
-	if limit := client.spec.RequestTimeout; limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
-		defer cancel()
-	}
-	if plane == nil {
-		return probe.Store(ctx, *storeConfig)
-	}
-	loaded, err := plane.Load()
+	ctx, cancel := client.limit(ctx)
+	defer cancel()
+	return probe.Store(ctx, *config)
+}
+
+// askPlane follows $KUBECONFIG if kubeconfig is empty.
+func askPlane(ctx context.Context, kubeconfig string, client *storeClient) (health.Report, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
+	loaded, err := rules.Load()
 	if err != nil {
 		return health.Report{}, err
 	}
@@ -83,6 +82,8 @@ func gather(ctx context.Context, plane *clientcmd.ClientConfigLoadingRules, clie
 	if err != nil {
 		return health.Report{}, err
 	}
+	ctx, cancel := client.limit(ctx)
+	defer cancel()
 	return probe.Plane(ctx, config)
 }
 

@@ -57,6 +57,14 @@ func (c *storeClient) named() bool {
 	})
 }
 
+// limit applies --command-timeout. Its variable counts only after config.
+func (c *storeClient) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.spec.RequestTimeout > 0 {
+		return context.WithTimeout(ctx, c.spec.RequestTimeout)
+	}
+	return context.WithCancel(ctx)
+}
+
 func variableFor(flag string) string {
 	return "ETCDCTL_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
