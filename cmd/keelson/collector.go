@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/keelson/keelson/internal/wake"
 )
 
 // headroom is how far the heap may grow between two garbage collections. Go's default, doubling, suits neither end:
@@ -27,7 +29,7 @@ func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	collected := make(chan struct{}, 1)
+	collected := wake.New()
 	setGrowth(collected)
 	go func() {
 		for range collected {
@@ -37,14 +39,11 @@ func paceCollector() {
 }
 
 // setGrowth runs again after every collection.
-func setGrowth(collected chan<- struct{}) {
+func setGrowth(collected wake.Signal) {
 	live := max(heapBytes("/gc/heap/live:bytes"), smallestHeap)
 	debug.SetGCPercent(int(100 * headroom(live) / live))
 	runtime.AddCleanup(new(*byte), setGrowth, collected)
-	select {
-	case collected <- struct{}{}:
-	default:
-	}
+	collected.Raise()
 }
 
 // returnLeftovers waits for the end of a burst. The runtime would keep the burst's garbage for minutes, and the room for it for good.

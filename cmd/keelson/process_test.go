@@ -53,7 +53,7 @@ func (p process) log() string { return string(must.Get(os.ReadFile(p.logFile))) 
 
 // startMembers founds a store with a member for each name, and returns their client URLs.
 func startMembers(t *testing.T, names []string, flags ...string) (members []process, urls []string) {
-	addresses := must.FreeAddresses(t, 2 * len(names))
+	addresses := must.FreeAddresses(t, 2*len(names))
 	var founders []string
 	for i, name := range names {
 		founders = append(founders, name+"=http://"+addresses[2*i])

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // TempSuffix ends the name of a file that is still being written. A crash may
@@ -39,7 +41,7 @@ func Replace(path string, fill func(*os.File) error) error {
 		_ = os.Remove(temp) // The write's error is the one to report.
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return SyncDir(vfs.Default, filepath.Dir(path))
 }
 
 // MkdirAll makes a folder and its missing parents, with mode 0700.
@@ -58,11 +60,12 @@ func MkdirAll(path string) error {
 	case err != nil:
 		return err
 	}
-	return syncDir(parent)
+	return SyncDir(vfs.Default, parent)
 }
 
-func syncDir(path string) error {
-	dir, err := os.Open(path)
+// SyncDir makes a folder's entries durable, on a real disk or a simulated one.
+func SyncDir(disk vfs.FS, path string) error {
+	dir, err := disk.OpenDir(path)
 	if err != nil {
 		return err
 	}

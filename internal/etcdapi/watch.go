@@ -12,6 +12,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/keelson/keelson/internal/store/watch"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 const (
@@ -49,7 +50,7 @@ type watchStream struct {
 
 	mu    sync.Mutex
 	due   []*watcher // Those that may have something to send.
-	woken chan struct{}
+	woken wake.Signal
 }
 
 type watcher struct {
@@ -61,7 +62,7 @@ type watcher struct {
 }
 
 func (s watchService) Watch(stream pb.Watch_WatchServer) (err error) {
-	ws := &watchStream{Server: s.Server, stream: stream, watchers: map[int64]*watcher{}, woken: make(chan struct{}, 1)}
+	ws := &watchStream{Server: s.Server, stream: stream, watchers: map[int64]*watcher{}, woken: wake.New()}
 	defer func() {
 		for _, w := range ws.watchers {
 			w.Close()
@@ -162,10 +163,7 @@ func (ws *watchStream) markDue(w *watcher) {
 	}
 	w.due = true
 	if ws.due = append(ws.due, w); len(ws.due) == 1 {
-		select {
-		case ws.woken <- struct{}{}:
-		default:
-		}
+		ws.woken.Raise()
 	}
 }
 

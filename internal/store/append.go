@@ -92,7 +92,7 @@ func (m *Member) appendSome(hard *raftlog.HardState, jobs []appendJob) (count in
 	if !mustRotate && !m.log.Full() {
 		return count, nil
 	}
-	defer m.rotated.raise()
+	defer m.rotated.Raise()
 	return count, m.watched(m.log.Rotate)
 }
 

@@ -95,7 +95,7 @@ func (m *Member) apply(msg *raftpb.Message) error {
 		m.log.Release(applied.Index)
 	}
 	if fx.compacted {
-		m.compacted.raise()
+		m.compacted.Raise()
 	}
 	return nil
 }
@@ -155,7 +155,7 @@ func (m *Member) executeOne(b *machine.Batch, e *raftpb.Entry, fx *effects) erro
 	switch r := c.Request.(type) {
 	case *pb.LeaseGrantRequest:
 		m.leases.Grant(r.ID, time.Duration(r.TTL)*time.Second)
-		m.granted.raise()
+		m.granted.Raise()
 	case *pb.LeaseRevokeRequest:
 		m.leases.Revoke(r.ID)
 	case *pb.CompactionRequest:

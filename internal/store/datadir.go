@@ -12,6 +12,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/mvcc"
 	"github.com/keelson/keelson/internal/store/raftlog"
@@ -146,7 +147,7 @@ func (m *Member) makeDir(dir string) error {
 	if err := m.disk.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return raftlog.SyncDir(m.disk, parent)
+	return durable.SyncDir(m.disk, parent)
 }
 
 func (m *Member) openLog(names []string) (err error) {

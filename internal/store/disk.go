@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/keelson/keelson/internal/store/mvcc"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 const (
@@ -32,13 +33,13 @@ type disk struct {
 	noSync  bool
 
 	full    atomic.Bool // From a write that found no room until there is room for the ballast.
-	filled  signal
+	filled  wake.Signal
 	waiting atomic.Int32
 	starved atomic.Bool // The last compaction found no room.
 }
 
 func newDisk(life context.Context, cfg Config) *disk {
-	return &disk{FS: cfg.FS, life: life, logger: cfg.Logger, ballast: cfg.FS.PathJoin(cfg.Dir, "ballast"), noSync: cfg.UnsafeNoSync, filled: newSignal()}
+	return &disk{FS: cfg.FS, life: life, logger: cfg.Logger, ballast: cfg.FS.PathJoin(cfg.Dir, "ballast"), noSync: cfg.UnsafeNoSync, filled: wake.New()}
 }
 
 // patiently repeats an operation on the named file for as long as it finds no room.
@@ -65,7 +66,7 @@ func (d *disk) patiently(name string, operation func() error) error {
 func (d *disk) noteFull(name string) {
 	if !d.full.Swap(true) {
 		d.logger.Error("the disk is full: puts are refused until there is room", "file", name)
-		d.filled.raise()
+		d.filled.Raise()
 	}
 	_ = d.Remove(d.ballast) // It may be gone already.
 }

@@ -34,7 +34,7 @@ func (m *Member) guessLeases() {
 		ttls[l.ID] = time.Duration(l.TTL) * time.Second
 	}
 	m.leases.Reset(ttls)
-	m.granted.raise()
+	m.granted.Raise()
 }
 
 // leaseLoop revokes leases while this member leads, and corrects its guesses while it follows.

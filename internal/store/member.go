@@ -21,6 +21,7 @@ import (
 	"github.com/keelson/keelson/internal/store/peer"
 	"github.com/keelson/keelson/internal/store/raftlog"
 	"github.com/keelson/keelson/internal/store/watch"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 // ErrRemoved is a member's Err once the cluster has removed it.
@@ -59,10 +60,10 @@ type Member struct {
 	lastSync  atomic.Int64              // How long the last write and sync took.
 	syncEnded atomic.Int64              // When it ended, in Unix nanoseconds.
 
-	granted, rotated, compacted signal
+	granted, rotated, compacted wake.Signal
 
-	reconfiguring signal // Held by the leader for one change of membership.
-	receiving     signal // Held from the start of a snapshot's transfer to its end.
+	reconfiguring chan struct{} // Held by the leader for one change of membership.
+	receiving     chan struct{} // Held from the start of a snapshot's transfer to its end.
 
 	life    context.Context // Ends when the member stops, with the reason as its cause.
 	stop    context.CancelCauseFunc
@@ -103,11 +104,11 @@ func Start(cfg Config) (*Member, error) {
 func newMember(cfg Config) *Member {
 	m := &Member{
 		cfg: cfg, logger: cfg.Logger,
-		granted: newSignal(), rotated: newSignal(), compacted: newSignal(),
-		reconfiguring: newSignal(), receiving: newSignal(),
+		granted: wake.New(), rotated: wake.New(), compacted: wake.New(),
+		reconfiguring: make(chan struct{}, 1), receiving: make(chan struct{}, 1),
 		ready: make(chan struct{}), done: make(chan struct{}),
 	}
-	m.appends.ready, m.applies.ready = newSignal(), newSignal()
+	m.appends.ready, m.applies.ready = wake.New(), wake.New()
 	m.life, m.stop = context.WithCancelCause(context.Background())
 	m.disk = newDisk(m.life, cfg)
 	return m

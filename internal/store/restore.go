@@ -11,9 +11,9 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
+	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/store/auth"
 	"github.com/keelson/keelson/internal/store/machine"
-	"github.com/keelson/keelson/internal/store/raftlog"
 )
 
 const (
@@ -43,7 +43,7 @@ func Restore(ctx context.Context, cfg Config, fill func(*Importer) error) (err e
 	if err != nil {
 		return errors.Join(err, cfg.FS.RemoveAll(cfg.Dir))
 	}
-	return raftlog.SyncDir(cfg.FS, cfg.FS.PathDir(final))
+	return durable.SyncDir(cfg.FS, cfg.FS.PathDir(final))
 }
 
 func restoreInPlace(ctx context.Context, cfg Config, fill func(*Importer) error) (err error) {

@@ -173,7 +173,7 @@ func (m *Member) adoptSnapshot(s *staged) error {
 	m.sessions.EndAll() // The snapshot may hide a change of password.
 	m.guessLeases()
 	m.applied.raise(s.entry.Index)
-	m.compacted.raise()
+	m.compacted.Raise()
 	m.step(func(n *node) {
 		n.appliedTerm = s.entry.Term
 		// The snapshot may or may not include these.

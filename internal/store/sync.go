@@ -5,32 +5,22 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/keelson/keelson/internal/wake"
 )
-
-// signal wakes one goroutine. Raising it twice is the same as once.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
 
 // mailbox hands work to one goroutine without blocking. Raft's flow control bounds what it holds.
 type mailbox[T any] struct {
 	mu    sync.Mutex
 	items []T
-	ready signal
+	ready wake.Signal
 }
 
 func (b *mailbox[T]) put(item T) {
 	b.mu.Lock()
 	b.items = append(b.items, item)
 	b.mu.Unlock()
-	b.ready.raise()
+	b.ready.Raise()
 }
 
 func (b *mailbox[T]) takeAll() []T {

@@ -77,7 +77,7 @@ func (m *Member) sweepLoop() error {
 		full := m.disk.full.Load()
 		switch err := m.sweep(m.life, full); {
 		case errors.Is(err, mvcc.ErrPostponed):
-			m.compacted.raise() // The disk spaces the tries.
+			m.compacted.Raise() // The disk spaces the tries.
 		case err != nil && m.life.Err() == nil:
 			m.logger.Warn("could not give compacted space back", "error", err)
 		}

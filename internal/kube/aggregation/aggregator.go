@@ -27,6 +27,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/mirror"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 type apiService = registrationv1.APIService
@@ -68,7 +69,7 @@ type Aggregator struct {
 	// backends is replaced whole, so that a request finds its own without a lock.
 	backends atomic.Pointer[map[schema.GroupVersion]*backend]
 	// localChanged says that the local APIServices may be out of date.
-	localChanged signal
+	localChanged wake.Signal
 
 	mu          sync.Mutex
 	stored      map[string]*apiService
@@ -77,21 +78,9 @@ type Aggregator struct {
 	base, merged *kind.Catalog
 }
 
-// A signal wakes one goroutine, once for any number of calls.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // Start follows the stored APIServices until Close. It writes nothing of its own before Bootstrap.
 func Start(api kind.API, cfg Config) (*Aggregator, error) {
-	a := &Aggregator{cfg: cfg, api: api, metrics: newAvailabilityMetrics(), localChanged: newSignal(), stored: map[string]*apiService{}, definitions: sets.New[string]()}
+	a := &Aggregator{cfg: cfg, api: api, metrics: newAvailabilityMetrics(), localChanged: wake.New(), stored: map[string]*apiService{}, definitions: sets.New[string]()}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.backends.Store(&map[schema.GroupVersion]*backend{})
 	a.following = []func() error{mirror.FollowLater(api, services, a.seeService), mirror.FollowLater(api, endpointSlices, a.seeEndpointSlice)}
@@ -127,7 +116,7 @@ func (a *Aggregator) seeDefinition(c kind.Change) {
 	if a.definitions.Insert(c.Name); c.Deleted {
 		a.definitions.Delete(c.Name)
 	}
-	a.localChanged.raise()
+	a.localChanged.Raise()
 }
 
 func (a *Aggregator) seeAPIService(c kind.Change) {
@@ -142,7 +131,7 @@ func (a *Aggregator) seeAPIService(c kind.Change) {
 	if a.stored[s.Name] = s; c.Deleted {
 		delete(a.stored, s.Name)
 	}
-	a.localChanged.raise()
+	a.localChanged.Raise()
 
 	version := schema.GroupVersion{Group: s.Spec.Group, Version: s.Spec.Version}
 	// Handing on the group of APIServices would leave no way to take it back.
@@ -174,7 +163,7 @@ func (a *Aggregator) replace(version schema.GroupVersion, next *backend) {
 func (a *Aggregator) seeService(c kind.Change) {
 	for _, b := range *a.backends.Load() {
 		if b.spec.Service.Namespace == c.Namespace && b.spec.Service.Name == c.Name {
-			b.changed.raise()
+			b.changed.Raise()
 		}
 	}
 }
@@ -185,7 +174,7 @@ func (a *Aggregator) seeEndpointSlice(c kind.Change) {
 			continue
 		}
 		if metadata, err := c.Metadata(); err != nil || metadata.Labels[discoveryv1.LabelServiceName] == b.spec.Service.Name {
-			b.changed.raise()
+			b.changed.Raise()
 		}
 	}
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/proxy"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 const (
@@ -41,7 +42,7 @@ type backend struct {
 	verified, unverified *proxy.Link
 
 	available atomic.Bool // what the stored condition says
-	changed   signal      // its Service or endpoints have
+	changed   wake.Signal // its Service or endpoints have
 	stop      context.CancelFunc
 	// delegation is guarded by the aggregator's mu, and only run changes it.
 	delegation kind.Delegation
@@ -63,7 +64,7 @@ func (a *Aggregator) startBackend(s *apiService, previous *backend) *backend {
 	anyServer := trust.Clone()
 	anyServer.InsecureSkipVerify = true
 	b := &backend{
-		Aggregator: a, name: s.Name, uid: s.UID, spec: s.Spec, changed: newSignal(),
+		Aggregator: a, name: s.Name, uid: s.UID, spec: s.Spec, changed: wake.New(),
 		verified: proxy.NewLink(a.cfg.Dial, trust), unverified: proxy.NewLink(a.cfg.Dial, anyServer),
 		delegation: kind.Delegation{GroupVersion: schema.GroupVersion{Group: s.Spec.Group, Version: s.Spec.Version}, Stale: true},
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/discovery"
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 // A server owns the APIServices with this label. Those of built-in versions are set only
@@ -38,10 +39,10 @@ const (
 
 // Bootstrap writes the local APIServices and the ConfigMap of trust, and keeps them from then on.
 func (a *Aggregator) Bootstrap(ctx context.Context) error {
-	trustChanged := newSignal()
+	trustChanged := wake.New()
 	err := a.observe(trustRef.Resource, func(c kind.Change) {
 		if c.Name == trustRef.Name && c.Namespace == trustRef.Namespace {
-			trustChanged.raise()
+			trustChanged.Raise()
 		}
 	})
 	if err != nil {
@@ -61,7 +62,7 @@ func (a *Aggregator) Bootstrap(ctx context.Context) error {
 }
 
 // keep runs a round whenever something has changed, and at each tick.
-func (a *Aggregator) keep(what string, changed signal, ticks <-chan time.Time, round func(context.Context) error) {
+func (a *Aggregator) keep(what string, changed wake.Signal, ticks <-chan time.Time, round func(context.Context) error) {
 	for {
 		select {
 		case <-a.ctx.Done():
@@ -73,7 +74,7 @@ func (a *Aggregator) keep(what string, changed signal, ticks <-chan time.Time, r
 		if err := round(a.ctx); err != nil && a.ctx.Err() == nil {
 			a.cfg.Logger.Warn("can't update "+what+"; trying again", "err", err)
 			rest = restAfterFailure
-			changed.raise()
+			changed.Raise()
 		}
 		select {
 		case <-a.ctx.Done():

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 const (
@@ -31,13 +32,10 @@ func RepairAllocations(ctx context.Context, api kind.API, cfg Config, logger *sl
 			logger.Warn("could not repair cluster IPs, node ports or system objects", "error", err)
 		}
 	}
-	deleted, ref := make(chan struct{}, 1), kubernetesServiceRef()
+	deleted, ref := wake.New(), kubernetesServiceRef()
 	stop, err := api.Observe(ref.Resource, func(c kind.Change) {
 		if c.Deleted && c.Namespace == ref.Namespace && c.Name == ref.Name {
-			select {
-			case deleted <- struct{}{}:
-			default:
-			}
+			deleted.Raise()
 		}
 	})
 	if report(err); err == nil {

@@ -3,6 +3,8 @@ package cache
 import (
 	"errors"
 	"slices"
+
+	"github.com/keelson/keelson/internal/wake"
 )
 
 // maxBacklogBytes bounds what waits for one watcher. It is above the history's
@@ -16,7 +18,7 @@ var ErrTooSlow = errors.New("the watcher fell too far behind")
 // It may get changes outside its topic, but misses none within.
 type Watcher struct {
 	// Ready has a value when Take has something new.
-	Ready chan struct{}
+	Ready wake.Signal
 
 	collection *Collection
 	topic      Topic
@@ -51,9 +53,9 @@ func (c *Collection) watch(topic Topic, after int64) (*Watcher, error) {
 	if c.closed {
 		return nil, ErrClosed
 	}
-	w := &Watcher{Ready: make(chan struct{}, 1), collection: c, topic: topic, after: after}
+	w := &Watcher{Ready: wake.New(), collection: c, topic: topic, after: after}
 	if w.backlog = slices.Clone(c.history.after(after)); len(w.backlog) > 0 {
-		w.wake()
+		w.Ready.Raise()
 	}
 	c.watchers.add(w)
 	return w, nil
@@ -85,18 +87,11 @@ func (w *Watcher) push(event *Event) bool {
 		return false
 	}
 	w.backlog = append(w.backlog, event)
-	w.wake()
+	w.Ready.Raise()
 	return true
 }
 
 func (w *Watcher) end(err error) {
 	w.err = err
-	w.wake()
-}
-
-func (w *Watcher) wake() {
-	select {
-	case w.Ready <- struct{}{}:
-	default:
-	}
+	w.Ready.Raise()
 }

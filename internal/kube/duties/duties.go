@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 const (
@@ -116,14 +117,11 @@ func (d *Duties) repeat(ctx context.Context, tried *sync.WaitGroup, job duty) {
 
 // losses signals when a server's lease, the Endpoints or the EndpointSlice is deleted.
 func (d *Duties) losses(ctx context.Context) <-chan struct{} {
-	lost := make(chan struct{}, 1)
+	lost := wake.New()
 	for _, ref := range []kind.Ref{addressLeaseRef(""), endpointsRef(), sliceRef()} {
 		stop, err := d.api.Observe(ref.Resource, func(c kind.Change) {
 			if c.Deleted && c.Namespace == ref.Namespace && (ref.Name == "" || c.Name == ref.Name) {
-				select {
-				case lost <- struct{}{}:
-				default:
-				}
+				lost.Raise()
 			}
 		})
 		if err != nil {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/mirror"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 // restoreAfter is how long a default that was changed or deleted stays so, which leaves time to take it over.
@@ -69,13 +70,8 @@ func followsDefaults(obj kind.Object) bool {
 
 // Maintain keeps the defaults in place, and each schema's condition true, until ctx ends.
 func Maintain(ctx context.Context, api kind.API, logger *slog.Logger) {
-	changed := make(chan struct{}, 1)
-	see := func(kind.Change) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
+	changed := wake.New()
+	see := func(kind.Change) { changed.Raise() }
 	err := errors.Join(mirror.Follow(api, flowSchemas, see), mirror.Follow(api, priorityLevels, see))
 	var restore <-chan time.Time
 	for {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 const (
@@ -29,7 +30,7 @@ type inventory struct {
 	// unread is all that observers touch. It stays short: a change is read in a small part of the time that its write took.
 	unreadMu sync.Mutex
 	unread   []sighting
-	wake     chan struct{}
+	wake     wake.Signal
 
 	mu        sync.Mutex
 	catalog   *kind.Catalog // The one that is followed in full.
@@ -51,7 +52,7 @@ type sighting struct {
 
 func newInventory(api kind.API) *inventory {
 	return &inventory{
-		api: api, wake: make(chan struct{}, 1),
+		api: api, wake: wake.New(),
 		resources: map[schema.GroupResource]*resource{}, families: families{}, unreadable: map[address]*object{},
 	}
 }
@@ -191,10 +192,7 @@ func (inv *inventory) sight(r *resource, c kind.Change) {
 	inv.unreadMu.Lock()
 	inv.unread = append(inv.unread, s)
 	inv.unreadMu.Unlock()
-	select {
-	case inv.wake <- struct{}{}:
-	default:
-	}
+	inv.wake.Raise()
 }
 
 // readSightings records what observers have queued, and strikes it off unlisted.

@@ -10,6 +10,8 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/keelson/keelson/internal/wake"
 )
 
 var (
@@ -25,7 +27,7 @@ type remoteFeed struct {
 	remote   *Remote
 	key, end []byte
 	// progress holds a request until the stream can send it, so that many become one.
-	progress chan struct{}
+	progress wake.Signal
 
 	position int64
 	last     *mvccpb.Event
@@ -40,14 +42,11 @@ type remoteFeed struct {
 
 // Follow implements Backend.
 func (r *Remote) Follow(key, end []byte, after int64) Feed {
-	return &remoteFeed{remote: r, key: key, end: end, position: after, progress: make(chan struct{}, 1)}
+	return &remoteFeed{remote: r, key: key, end: end, position: after, progress: wake.New()}
 }
 
 func (f *remoteFeed) RequestProgress() {
-	select {
-	case f.progress <- struct{}{}:
-	default:
-	}
+	f.progress.Raise()
 }
 
 func (f *remoteFeed) Close() {

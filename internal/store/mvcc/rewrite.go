@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/keelson/keelson/internal/store/raftlog"
+	"github.com/keelson/keelson/internal/durable"
 )
 
 // A file is left as it is while less than one part in tolerated of it is garbage.
@@ -124,7 +124,7 @@ func (v *values) removeObsolete() error {
 		if err := v.fs.Remove(v.obsolete[0]); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if err := raftlog.SyncDir(v.fs, v.dir); err != nil {
+		if err := durable.SyncDir(v.fs, v.dir); err != nil {
 			return err
 		}
 	}

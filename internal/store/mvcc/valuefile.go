@@ -13,7 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/keelson/keelson/internal/store/raftlog"
+	"github.com/keelson/keelson/internal/durable"
 )
 
 // A value file never changes. It holds values in order of position, then a slot for each, then a footer.
@@ -161,7 +161,7 @@ func (w *valueWriter) finish() (*valueFile, error) {
 	if w.err != nil {
 		return nil, errors.Join(w.err, w.fs.Remove(w.path+unfinishedSuffix))
 	}
-	if err := raftlog.SyncDir(w.fs, w.fs.PathDir(w.path)); err != nil {
+	if err := durable.SyncDir(w.fs, w.fs.PathDir(w.path)); err != nil {
 		return nil, err
 	}
 	return openValueFile(w.fs, w.path)

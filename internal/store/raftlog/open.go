@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/keelson/keelson/internal/durable"
 )
 
 // ErrNoLog says that a directory holds no log.
@@ -171,5 +173,5 @@ func (l *Log) settle(content []byte) error {
 	if err := s.file.SyncData(); err != nil {
 		return err
 	}
-	return SyncDir(l.opts.FS, l.opts.Dir)
+	return durable.SyncDir(l.opts.FS, l.opts.Dir)
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.etcd.io/raft/v3/raftpb"
+
+	"github.com/keelson/keelson/internal/durable"
 )
 
 const (
@@ -62,7 +64,7 @@ func (l *Log) begin(number uint64, after Base) (*segment, error) {
 	if err := fs.Rename(pending, s.path); err != nil {
 		return nil, err
 	}
-	if err := SyncDir(fs, l.opts.Dir); err != nil {
+	if err := durable.SyncDir(fs, l.opts.Dir); err != nil {
 		return nil, err
 	}
 	if s.file, err = fs.OpenReadWrite(s.path, vfs.WriteCategoryUnspecified); err != nil {
@@ -70,15 +72,6 @@ func (l *Log) begin(number uint64, after Base) (*segment, error) {
 	}
 	l.active, l.synced, l.sealed = s, s.size, true
 	return s, nil
-}
-
-// SyncDir makes a directory's entries durable.
-func SyncDir(fs vfs.FS, dir string) error {
-	d, err := fs.OpenDir(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(d.Sync(), d.Close())
 }
 
 // Append writes hard and entries with one sync. An entry replaces any at or after its index.

@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/keelson/keelson/internal/store/mvcc"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 const (
@@ -57,7 +58,7 @@ type Subscription struct {
 	opts    Options
 	span    mvcc.Span
 	created int64
-	ready   chan struct{}
+	ready   wake.Signal
 
 	// Guarded by hub.mu.
 	next     int64 // No event before this revision is still owed, but for those in buffer.
@@ -70,7 +71,7 @@ type Subscription struct {
 
 // Subscribe starts a subscription, which must be closed.
 func (h *Hub) Subscribe(o Options) *Subscription {
-	s := &Subscription{hub: h, opts: o, span: mvcc.SpanOf(o.Key, o.End), next: o.Start, ready: make(chan struct{}, 1)}
+	s := &Subscription{hub: h, opts: o, span: mvcc.SpanOf(o.Key, o.End), next: o.Start, ready: wake.New()}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	s.created = h.store.Revision()
@@ -205,8 +206,5 @@ func (s *Subscription) wake() {
 	if s.opts.Notify != nil {
 		s.opts.Notify()
 	}
-	select {
-	case s.ready <- struct{}{}:
-	default:
-	}
+	s.ready.Raise()
 }
