@@ -1,6 +1,7 @@
 package etcdapi
 
 import (
+	"bytes"
 	"context"
 	"crypto"
 	"errors"
@@ -146,7 +147,7 @@ func loadKey[Key any](path string, parse func([]byte) (Key, error)) (any, error)
 	if len(content) == 0 {
 		return nil, fmt.Errorf("%s is empty", path)
 	}
-	key, err := parse(content)
+	key, err := parse(bytes.TrimPrefix(content, []byte("\ufeff")))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

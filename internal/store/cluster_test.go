@@ -144,6 +144,22 @@ func TestShutdownHandsLeadershipOver(t *testing.T) {
 	})
 }
 
+func TestLearnerThatWasRemovedWhileDownStops(t *testing.T) {
+	inCluster(t, 1, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		leader, learner := c.Leader().Member(), c.NewJoiner()
+		added := must.Get(leader.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{learner.URL}, IsLearner: true}))
+		learner.MustStart()
+		must.Pass(t, learner.Member().WaitReady(ctx))
+		learner.Stop()
+		must.Pass(t, failure(leader.MemberRemove(ctx, &pb.MemberRemoveRequest{ID: added.Member.ID})))
+		time.Sleep(time.Minute)
+		learner.MustStart()
+		m := learner.Member()
+		time.Sleep(3 * time.Second)
+		wantError(t, m.Err(), store.ErrRemoved)
+	})
+}
+
 func TestAnOldSlowSyncIsNoProblem(t *testing.T) {
 	inCluster(t, 1, store.Config{}, func(t *testing.T, c *sim.Cluster) {
 		n := c.Leader()

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"bytes"
 	"crypto/rand"
 	"fmt"
 	"io"
@@ -35,10 +36,7 @@ func TestDamageAnywhere(t *testing.T) {
 
 		for _, file := range filesIn(t, sound, cfg.Dir) {
 			content := contentOf(t, sound, file)
-			spoiled := map[string][]byte{"removed": nil}
-			if !strings.HasSuffix(file, ".log") { // A log that ends early looks like one that a power cut has torn.
-				spoiled["halved"] = content[:len(content)/2]
-			}
+			spoiled := map[string][]byte{"removed": nil, "halved": content[:len(bytes.TrimRight(content, "\x00"))/2]}
 			for at := 0; at < len(content); at += len(content)/7 + 1 {
 				changed := append([]byte{}, content...)
 				changed[at] ^= 0x10
@@ -48,7 +46,13 @@ func TestDamageAnywhere(t *testing.T) {
 				cfg.FS = vfs.NewMem()
 				must.Pass(t, failure(vfs.Clone(sound, cfg.FS, "/data", "/data")))
 				replaceFile(t, cfg.FS, file, content)
+				before := filesIn(t, cfg.FS, cfg.Dir)
 				err := readBack(t, cfg, values)
+				for _, kept := range before {
+					if _, lost := cfg.FS.Stat(kept); err != nil && lost != nil && strings.HasSuffix(kept, ".dat") {
+						t.Errorf("%s %s: the refused start deleted %s", file, how, kept)
+					}
+				}
 				if err != nil && (!strings.Contains(err.Error(), path.Dir(file)) || !strings.Contains(err.Error(), "restore a snapshot")) {
 					t.Errorf("%s %s: %v", file, how, err)
 				}

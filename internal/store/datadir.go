@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/raft/v3/raftpb"
@@ -56,11 +57,14 @@ func (m *Member) open() error {
 		return err
 	}
 	state := m.statePath(m.log.Base().Generation)
+	if err := m.checkState(state); err != nil {
+		return err
+	}
 	if err := m.openState(state); err != nil {
 		return err
 	}
 	m.hub = watch.NewHub(m.kv)
-	if err := m.replay(state); err != nil {
+	if err := m.replay(); err != nil {
 		return err
 	}
 	if err := m.log.DropLeftovers(); err != nil {
@@ -78,11 +82,39 @@ func (m *Member) open() error {
 	return m.checkCluster()
 }
 
+// checkState refuses a state that the log doesn't continue. It comes before opening it, which deletes what the log is to bring again.
+func (m *Member) checkState(dir string) error {
+	var applied machine.EntryID
+	err := mvcc.Peek(dir, m.stateOptions(), func(view *mvcc.View) (err error) {
+		applied, _, err = machine.Describe(view)
+		return err
+	})
+	if err != nil {
+		return blameFiles(dir, err)
+	}
+	if applied.Index == 0 && m.origin.How == founded {
+		applied = founding
+	}
+	base := m.log.Base().Index
+	if missing, found := m.log.Gap(); found && applied.Index < base {
+		return &raftlog.DamageError{Path: missing, Reason: "it is missing"}
+	}
+	if last, _ := m.log.Last(); applied.Index < base || applied.Index > last {
+		reason := fmt.Sprintf("it is at entry %d, but the log in %s runs from %d to %d", applied.Index, m.cfg.Dir, base, last)
+		return &raftlog.DamageError{Path: dir, Reason: reason}
+	}
+	return nil
+}
+
 func (m *Member) openState(dir string) (err error) {
 	if m.kv, err = mvcc.Open(dir, m.stateOptions()); err == nil {
 		m.machine, err = machine.Open(m.kv)
 	}
-	// Pebble doesn't mark a missing or shortened file as damage. What the system has not refused, the files are to blame for.
+	return blameFiles(dir, err)
+}
+
+// blameFiles takes for damage what the system has not refused. Pebble doesn't mark a missing or shortened file as such.
+func blameFiles(dir string, err error) error {
 	if _, refused := errors.AsType[syscall.Errno](err); err != nil && !mvcc.IsDamage(err) && (!refused || errors.Is(err, fs.ErrNotExist)) {
 		return &raftlog.DamageError{Path: dir, Reason: err.Error()}
 	}
@@ -110,6 +142,19 @@ func (m *Member) flushState() error {
 			return nil
 		case <-m.life.Done():
 			return m.await(m.life, flushed)
+		}
+	}
+}
+
+// flushAtStop lets the next start tell a log that has lost its end from one that a power cut has torn. It waits for no disk in trouble.
+func (m *Member) flushAtStop() {
+	if m.Err() != nil || m.cfg.UnsafeNoSync || m.disk.full.Load() {
+		return
+	}
+	if flushed, err := m.kv.Flush(); err == nil { // Else the log still has it all.
+		select {
+		case <-flushed:
+		case <-time.After(closeTimeout / 2):
 		}
 	}
 }
@@ -152,6 +197,9 @@ func (m *Member) makeDir(dir string) error {
 
 func (m *Member) openLog(names []string) (err error) {
 	if m.log, err = raftlog.Open(m.logOptions()); err == nil {
+		if path, size := m.log.Trimmed(); size > 0 {
+			m.logger.Warn("trimmed the torn end of the log", "file", path, "bytes", size)
+		}
 		return json.Unmarshal(m.log.Origin(), &m.origin)
 	} else if !errors.Is(err, raftlog.ErrNoLog) {
 		return err
@@ -182,20 +230,13 @@ func (m *Member) createLog() error {
 }
 
 // replay applies what is known to be committed and that the state had not flushed.
-func (m *Member) replay(state string) error {
+func (m *Member) replay() error {
 	if m.machine.Applied().Index == 0 && m.origin.How == founded {
 		if err := m.found(m.machine.Begin()); err != nil {
 			return err
 		}
 	}
 	applied := m.machine.Applied().Index
-	if missing, found := m.log.Gap(); found && applied < m.log.Base().Index {
-		return &raftlog.DamageError{Path: missing, Reason: "it is missing"}
-	}
-	if last, _ := m.log.Last(); applied < m.log.Base().Index || applied > last {
-		reason := fmt.Sprintf("it is at entry %d, but the log runs from %d to %d", applied, m.log.Base().Index, last)
-		return &raftlog.DamageError{Path: state, Reason: reason}
-	}
 	if m.cfg.ForceNewCluster {
 		if err := m.forceAlone(); err != nil {
 			return err

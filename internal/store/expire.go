@@ -88,34 +88,34 @@ func (m *Member) learnLeases(s *standing) error {
 			return nil
 		}
 	}
-	left, err := askLeader(s.current, m, methodLeaderLeases, wanted, m.leasesAsLeader)
+	known, err := askLeader(s.current, m, methodLeaderLeases, wanted, m.leasesAsLeader)
 	if err != nil {
 		return err
 	}
 	if informed {
-		m.leases.Correct(left, asked)
+		m.leases.Correct(known.Left, asked)
 	} else {
-		m.leases.Learn(left, asked)
+		m.leases.Learn(known, asked)
 	}
 	return nil
 }
 
-func (m *Member) leasesAsLeader(ctx context.Context, wanted leaseSelection) (expiry.Remaining, error) {
+func (m *Member) leasesAsLeader(ctx context.Context, wanted leaseSelection) (expiry.Report, error) {
 	s, err := m.leadingLeases(ctx)
 	if err == nil {
 		err = m.confirmLeading(ctx, s)
 	}
 	if err != nil {
-		return nil, err
+		return expiry.Report{}, err
 	}
 	if len(wanted.IDs) == 0 {
-		return m.leases.All(), nil
+		return m.leases.Report(), nil
 	}
 	some := expiry.Remaining{}
 	for _, id := range wanted.IDs {
 		some[id], _, _ = m.leases.Left(id) // One that has been revoked has no time left.
 	}
-	return some, nil
+	return expiry.Report{Left: some}, nil
 }
 
 // leadLeases gathers what a quorum knows of renewals, and then revokes what runs out until s ends.

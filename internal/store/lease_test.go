@@ -91,25 +91,31 @@ func TestLeaseSurvivesRestartWithItsKeys(t *testing.T) {
 }
 
 // A member that is back before the election ends has forgotten the deadline, and must not prolong it.
+// That holds even if no leader lasts for the election timeout by which it puts off a lease that is due.
 func TestRemainingTimeSurvivesQuickRestarts(t *testing.T) {
-	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
-		const ttl = 60 * time.Second
-		granted := time.Now()
-		grant(t, c.Leader().Member(), "k", 60)
-		for get(t, c.Leader().Member(), "k") != "" {
-			if time.Since(granted) > ttl+5*time.Second {
-				t.Fatal("the lease has outlived its TTL")
+	for _, reign := range []time.Duration{600 * time.Millisecond, time.Second} {
+		inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+			const ttl = 60 * time.Second
+			granted, asked := time.Now(), time.Now()
+			grant(t, c.Leader().Member(), "k", 60)
+			for late := 0; get(t, c.Leader().Member(), "k") != ""; asked = time.Now() {
+				// One leader may have begun before the end, and one more may put it off.
+				if asked.Sub(granted) > ttl {
+					if late++; late > 2 {
+						t.Fatalf("the lease has outlived its TTL, and %d leaders since", late)
+					}
+				}
+				old := c.Leader()
+				old.Crash()
+				old.MustStart()
+				c.Leader()
+				time.Sleep(reign)
 			}
-			old := c.Leader()
-			old.Crash()
-			old.MustStart()
-			c.Leader()
-			time.Sleep(1200 * time.Millisecond) // Past the election timeout by which a new leader puts off a lease that is due.
-		}
-		if lived := time.Since(granted); lived < ttl {
-			t.Fatalf("the lease ended after %v", lived)
-		}
-	})
+			if lived := time.Since(granted); lived < ttl {
+				t.Fatalf("the lease ended after %v", lived)
+			}
+		})
+	}
 }
 
 func TestLeaseGrantedInAMembersAbsenceEndsOnTime(t *testing.T) {

@@ -87,7 +87,7 @@ func Start(cfg Config) (*Member, error) {
 		m.stop(err)
 		return nil, errors.Join(m.explain(err), m.closeTransport(), m.closeFiles())
 	}
-	for _, work := range []func() error{m.appendLoop, m.applyLoop, m.tickLoop, m.leaseLoop, m.cutLoop, m.sweepLoop, m.ballastLoop, m.announce} {
+	for _, work := range []func() error{m.appendLoop, m.applyLoop, m.tickLoop, m.leaseLoop, m.cutLoop, m.sweepLoop, m.ballastLoop, m.announce, m.checkNotRemoved} {
 		m.spawn(work)
 	}
 	if cfg.KeepHistoryFor > 0 || cfg.KeepRevisions > 0 {
@@ -150,6 +150,7 @@ func (m *Member) shutDown() {
 	m.workers.Wait()
 	m.receiving <- struct{}{}
 	m.discardStaged(m.appends.takeAll(), m.applies.takeAll())
+	m.flushAtStop()
 	m.closing = errors.Join(err, m.closeFiles())
 	close(m.done)
 }

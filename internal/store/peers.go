@@ -48,6 +48,20 @@ func (h peerHandler) Unreachable(id uint64, err error) {
 	})
 }
 
+// checkNotRemoved asks for a learner that starts and hears of no leader. It calls no election, so no refusal would tell it of its removal.
+func (m *Member) checkNotRemoved() error {
+	for m.IsLearner() && sleep(m.life, m.cfg.ElectionTimeout) && m.standing.Load().leader == 0 {
+		ctx, cancel := m.bounded(m.life)
+		others := m.others()
+		replies := callEach[roster](ctx, m, others, methodRoster, struct{}{})
+		removed := slices.ContainsFunc(others, func(peer.Address) bool { return errors.Is((<-replies).err, peer.ErrRemoved) })
+		if cancel(); removed {
+			return ErrRemoved
+		}
+	}
+	return nil
+}
+
 func (h peerHandler) Receive(from peer.Address, msg *raftpb.Message) error {
 	if err := h.checkMessage(from, msg); err != nil {
 		return err

@@ -147,6 +147,9 @@ func (c *config) checkSide(f tlsFiles, prefix string, guarded, others types.URLs
 	if i := slices.IndexFunc(slices.Concat(guarded, others), isSecure); i >= 0 && f.cert == "" && !f.auto {
 		return fmt.Errorf("a URL with TLS needs --%scert-file and --%[1]skey-file, or --%[1]sauto-tls", prefix)
 	}
+	if prefix == "peer-" && f.auto && f.cert == "" && f.verifies() && slices.ContainsFunc(guarded, isSecure) {
+		return errors.New("no one signs the certificates of --peer-auto-tls, so they can't be verified: give --peer-cert-file, or drop --peer-client-cert-auth and --peer-trusted-ca-file")
+	}
 	if len(f.names) > 0 && len(f.hosts) > 0 {
 		return errors.New("--peer-cert-allowed-cn and --peer-cert-allowed-hostname exclude each other")
 	}

@@ -29,8 +29,12 @@ func (c *config) readFile(byName map[string]setting, path string) error {
 	if err != nil {
 		return err
 	}
-	var keys map[string]yaml.Node
-	if err := yaml.Unmarshal(data, &keys); err != nil {
+	var root yaml.Node
+	if err := yaml.Unmarshal(data, &root); err != nil || root.IsZero() {
+		return err
+	}
+	keys, err := keysOf(*root.Content[0])
+	if err != nil {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
@@ -50,8 +54,8 @@ func (c *config) readFile(byName map[string]setting, path string) error {
 }
 
 func (c *config) readSection(byName map[string]setting, section string, node yaml.Node) error {
-	var keys map[string]yaml.Node
-	if err := node.Decode(&keys); err != nil {
+	keys, err := keysOf(node)
+	if err != nil {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
@@ -69,6 +73,19 @@ func (c *config) readSection(byName map[string]setting, section string, node yam
 	return nil
 }
 
+// keysOf lets the last of a repeated key count, as etcd does.
+func keysOf(node yaml.Node) (keys map[string]yaml.Node, err error) {
+	if node.Kind == yaml.MappingNode {
+		last := map[string][]*yaml.Node{}
+		for pair := range slices.Chunk(node.Content, 2) {
+			last[pair[0].Value] = pair
+		}
+		node.Content = slices.Concat(slices.Collect(maps.Values(last))...)
+	}
+	err = node.Decode(&keys)
+	return keys, err
+}
+
 // readKey turns a value into the text of its flag. An empty one leaves the default.
 func (c *config) readKey(s setting, name string, node yaml.Node) error {
 	var text string
@@ -77,6 +94,10 @@ func (c *config) readKey(s setting, name string, node yaml.Node) error {
 		text = strings.Join(items, ",")
 	} else if err := node.Decode(&text); err != nil {
 		return err
+	}
+	var number float64
+	if node.ShortTag() == "!!float" && strings.ContainsAny(text, "eE") && s.value.kind != kindText && node.Decode(&number) == nil { // So Helm writes a large integer.
+		text = strconv.FormatFloat(number, 'f', -1, 64)
 	}
 	var on bool
 	if s.value.kind == kindSwitch && text != "" && node.Decode(&on) == nil { // YAML also has yes and no.

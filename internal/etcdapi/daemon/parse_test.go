@@ -44,11 +44,12 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"--listen-peer-urls=http://example.test:1": "--listen-peer-urls",
 		"--listen-peer-urls=127.0.0.1:1":           "--listen-peer-urls",
 		"--listen-peer-urls=https://127.0.0.1:1":   "--peer-cert-file",
-		"--cert-file=c":                            "--key-file",
-		"--client-crl-file=c":                      "--trusted-ca-file",
-		"--cipher-suites=ROT13":                    "--cipher-suites",
-		"--auto-compaction-retention=-1":           "--auto-compaction-retention",
-		"--config-file=missing":                    "--config-file",
+		"--peer-auto-tls --peer-client-cert-auth --listen-peer-urls=https://127.0.0.1:1": "--peer-auto-tls",
+		"--cert-file=c":                  "--key-file",
+		"--client-crl-file=c":            "--trusted-ca-file",
+		"--cipher-suites=ROT13":          "--cipher-suites",
+		"--auto-compaction-retention=-1": "--auto-compaction-retention",
+		"--config-file=missing":          "--config-file",
 
 		"--listen-client-http-urls=http://localhost:2379":                "--listen-client-http-urls",
 		"--tls-min-version=TLS1.3 --tls-max-version=TLS1.2":              "--tls-min-version",
@@ -100,8 +101,10 @@ name: 007
 data-dir:
 proxy: 'off'
 listen-client-urls: http://127.0.0.1:1,http://127.0.0.1:2
-quota-backend-bytes: 8589934592
+quota-backend-bytes: 1
+quota-backend-bytes: 8.589934592e+09
 grpc-keepalive-timeout: 3000000000
+log-level: WARN
 auto-compaction-retention: "2"
 log-outputs: [stdout, stderr]
 peer-transport-security:

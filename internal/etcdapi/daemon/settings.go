@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -126,8 +127,8 @@ func securitySettings(c *config) []setting {
 		honour("peer-skip-client-san-verification", negated(&peer.matchAddress), "false", "Don't require a member's certificate to name the address that it dials from").onceExperimental(),
 		honour("peer-auto-tls", toggle(&peer.auto), "false", "Encrypt between members with self-signed certificates, which prove nothing"),
 		honour("self-signed-cert-validity", number(&c.selfSignedYears, 1, 100), "1", "Years for which a self-signed certificate holds"),
-		honour("tls-min-version", into("string", &c.protocol.oldest, tlsutil.GetTLSVersion), "TLS1.2", "TLS1.2 or TLS1.3"),
-		honour("tls-max-version", into("string", &c.protocol.newest, tlsutil.GetTLSVersion), "", "TLS1.2 or TLS1.3"),
+		honour("tls-min-version", into(kindText, &c.protocol.oldest, tlsutil.GetTLSVersion), "TLS1.2", "TLS1.2 or TLS1.3"),
+		honour("tls-max-version", into(kindText, &c.protocol.newest, tlsutil.GetTLSVersion), "", "TLS1.2 or TLS1.3"),
 		honour("cipher-suites", suites, "", "Cipher suites of TLS 1.2. By default Go's"),
 		honour("cors", list(&c.api.Origins), "*", "Origins that may call from a browser"),
 		honour("host-whitelist", list(&c.api.Hosts), "*", "Hosts that an HTTP request without TLS may name"),
@@ -139,11 +140,14 @@ func securitySettings(c *config) []setting {
 
 func reportingSettings(c *config) []setting {
 	levels := map[string]slog.Level{
-		"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError, "panic": slog.LevelError, "fatal": slog.LevelError,
+		"": slog.LevelInfo, "debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError, "panic": slog.LevelError, "fatal": slog.LevelError,
+	}
+	for name, level := range maps.Clone(levels) {
+		levels[strings.ToUpper(name)] = level
 	}
 	return []setting{
 		honour("listen-metrics-urls", urls(&c.listenMetrics), "", "Where else to serve /metrics and the probes"),
-		honour("metrics", oneOf(&c.extensiveMetrics, map[string]bool{"basic": false, "extensive": true}), "basic", "With extensive, each method gets a histogram"),
+		honour("metrics", oneOf(&c.extensiveMetrics, map[string]bool{"": false, "basic": false, "extensive": true}), "basic", "With extensive, each method gets a histogram"),
 		honour("enable-pprof", toggle(&c.api.Profiling), "false", "Serve /debug/pprof/ to clients. --log-level=debug does so too"),
 		honour("log-level", oneOf(&c.log.level, levels), "info", "debug, info, warn or error"),
 		honour("log-format", oneOf(&c.log.format, map[string]logFormat{"": automatic, "json": asJSON, "console": asText}), "", "json or console. By default console on a terminal, and json elsewhere"),

@@ -20,6 +20,7 @@ type value struct {
 }
 
 const (
+	kindText     = "string"
 	kindSwitch   = "bool"
 	kindDuration = "duration"
 )
@@ -32,7 +33,7 @@ func into[T any](kind string, target *T, parse func(string) (T, error)) value {
 }
 
 func text(target *string) value {
-	return into("string", target, func(s string) (string, error) { return s, nil })
+	return into(kindText, target, func(s string) (string, error) { return s, nil })
 }
 
 func toggle(target *bool) value { return into(kindSwitch, target, parseSwitch) }
@@ -105,7 +106,7 @@ func urls(target *types.URLs) value {
 
 func oneOf[T any](target *T, choices map[string]T) value {
 	names := strings.Join(slices.Sorted(maps.Keys(choices)), ", ")
-	return into("string", target, func(s string) (T, error) {
+	return into(kindText, target, func(s string) (T, error) {
 		choice, ok := choices[s]
 		if !ok {
 			return choice, fmt.Errorf("it must be one of %s", names)

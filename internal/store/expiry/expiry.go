@@ -15,9 +15,11 @@ import (
 // Remaining is the time left of some leases, by ID. Members exchange durations, since their clocks differ.
 type Remaining map[int64]time.Duration
 
-// Report is one member's table, for a new leader.
+// Report is one member's table, for another.
 type Report struct {
 	Left Remaining `json:"left"`
+	// Graced are the leases whose time includes that for an election.
+	Graced map[int64]bool `json:"graced,omitempty"`
 	// Informed says that it lacks no renewal that the member has acknowledged.
 	Informed bool `json:"informed"`
 }
@@ -150,10 +152,13 @@ func (t *Table) Informed() bool {
 func (t *Table) Report() Report {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	report := Report{Remaining{}, t.informed}
+	report := Report{Left: Remaining{}, Graced: map[int64]bool{}, Informed: t.informed}
 	for id, e := range t.leases {
 		if !e.guessed {
 			report.Left[id] = time.Until(e.deadline)
+		}
+		if e.graced {
+			report.Graced[id] = true
 		}
 	}
 	return report
@@ -172,13 +177,13 @@ func (t *Table) Guesses(limit int) (ids []int64) {
 }
 
 // Learn completes the table with all that the leader knew when it was asked.
-func (t *Table) Learn(leaders Remaining, asked time.Time) {
+func (t *Table) Learn(leaders Report, asked time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for id, left := range leaders {
-		t.entry(id).learn(time.Now().Add(left), asked)
+	for id, left := range leaders.Left {
+		t.entry(id).learn(time.Now().Add(left), leaders.Graced[id], asked)
 	}
-	t.informed = !t.reset.After(asked)
+	t.informed = leaders.Informed && !t.reset.After(asked)
 }
 
 // Correct replaces some guesses with what the leader knew when it was asked.
@@ -187,15 +192,18 @@ func (t *Table) Correct(leaders Remaining, asked time.Time) {
 	defer t.mu.Unlock()
 	for id, left := range leaders {
 		if e := t.leases[id]; e != nil {
-			e.learn(time.Now().Add(left), asked)
+			e.learn(time.Now().Add(left), false, asked)
 		}
 	}
 }
 
 // learn keeps a guess that is younger than the question: it may be for a new lease of the same ID.
-func (e *entry) learn(deadline, asked time.Time) {
+func (e *entry) learn(deadline time.Time, graced bool, asked time.Time) {
 	if e.guessed && !e.deadline.Add(-e.ttl).After(asked) {
 		e.deadline, e.guessed = deadline, false
+	}
+	if !deadline.Before(e.deadline) {
+		e.graced = graced
 	}
 	e.extend(deadline)
 }
@@ -229,7 +237,7 @@ func (t *Table) Lead(others []Report, quorum int, grace time.Duration) {
 		e.guessed = e.guessed && !t.informed // Else the others' word is no better.
 		for _, other := range others {
 			if left, ok := other.Left[id]; ok && other.Informed {
-				e.learn(now.Add(left), now)
+				e.learn(now.Add(left), other.Graced[id], now)
 			}
 		}
 		if !certain {

@@ -52,13 +52,14 @@ type engine struct {
 	sweeping  chan struct{} // Held for a whole sweep.
 }
 
-func openEngine(dir string, o Options) (*engine, error) {
+func openEngine(dir string, o Options, readOnly bool) (*engine, error) {
 	flushSize := min(max(cmp.Or(o.FlushSize, maxFlushSize), minFlushSize), maxFlushSize)
 	e := &engine{flushSize: flushSize, stopping: o.Stopping, sweeping: make(chan struct{}, 1)}
 	e.values = &values{fs: o.FS, dir: dir, fileSize: flushSize, damaged: o.Damaged, shelf: newShelf(nil)}
 	opts := &pebble.Options{
 		FS:         valuesFirst{o.FS, e.values},
 		Logger:     pebbleLogger{o.Logger},
+		ReadOnly:   readOnly,
 		DisableWAL: true, // The Raft log is the write-ahead log.
 		// Each later format costs a new store two syncs, and none has a feature that we use.
 		FormatMajorVersion:          pebble.FormatFlushableIngest,

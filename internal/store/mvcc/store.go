@@ -10,9 +10,12 @@ package mvcc
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
 )
 
 // Errors that a read may meet in a healthy store.
@@ -41,7 +44,7 @@ type Store struct {
 
 // Open opens the store in dir, or creates it.
 func Open(dir string, opts Options) (*Store, error) {
-	e, err := openEngine(dir, opts)
+	e, err := openEngine(dir, opts, false)
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +53,26 @@ func Open(dir string, opts Options) (*Store, error) {
 		return nil, errors.Join(fmt.Errorf("load %s: %w", dir, err), e.close())
 	}
 	return s, nil
+}
+
+// Peek shows read the records in dir, if it holds a store. Unlike Open, it deletes none of the files that these don't account for.
+func Peek(dir string, opts Options, read func(*View) error) error {
+	if found, err := pebble.Peek(dir, opts.FS); errors.Is(err, fs.ErrNotExist) || err == nil && !found.Exists {
+		return nil
+	}
+	e, err := openEngine(dir, opts, true)
+	if err != nil {
+		return err
+	}
+	c, err := e.openCursor()
+	if err == nil {
+		err = read(&View{c})
+		c.Close()
+	}
+	if err != nil {
+		err = fmt.Errorf("read %s: %w", dir, err)
+	}
+	return errors.Join(err, e.close())
 }
 
 func (s *Store) load() error {

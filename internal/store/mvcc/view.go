@@ -111,7 +111,7 @@ func (v *View) CopyTo(to io.Writer) error {
 
 // Receive builds a durable store in the new directory dir from what CopyTo wrote.
 func Receive(dir string, opts Options, from io.Reader) (*Store, error) {
-	e, err := openEngine(dir, opts)
+	e, err := openEngine(dir, opts, false)
 	if err != nil {
 		return nil, err
 	}

@@ -66,6 +66,7 @@ type Log struct {
 	opts      Options
 	origin    []byte
 	leftovers []*segment // From before a gap or a snapshot. They are no part of the log.
+	trimmed   int
 
 	// Only the writing goroutine uses these.
 	hard   HardState

@@ -103,6 +103,9 @@ func (l *Log) Gap() (path string, found bool) {
 	return l.segmentPath(missing), len(l.leftovers) > 0 && l.leftovers[len(l.leftovers)-1].number != missing
 }
 
+// Trimmed returns how many bytes Open wiped as a torn tail, and in which file.
+func (l *Log) Trimmed() (path string, size int) { return l.active.path, l.trimmed }
+
 func readHeader(s *segment, content []byte) (h header, err error) {
 	if len(content) < preambleLen || !bytes.HasPrefix(content, []byte(segmentMagic)) {
 		return h, &DamageError{s.path, "it does not begin as a log does"}
@@ -164,6 +167,7 @@ func (l *Log) replayFrame(s *segment, payload []byte) error {
 func (l *Log) settle(content []byte) error {
 	s := l.active
 	if tail := bytes.TrimRight(content[s.size:], "\x00"); len(tail) > 0 {
+		l.trimmed = len(tail)
 		clear(tail)
 		if _, err := s.file.WriteAt(tail, s.size); err != nil {
 			return err
