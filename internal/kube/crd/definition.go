@@ -101,7 +101,7 @@ func (d *definition) whole() (*crd, error) {
 	return whole.(*crd), nil
 }
 
-// convert returns a copy of obj in another version, pruned by that version's schema.
+// convert returns a copy of obj in another version.
 func (d *definition) convert(ctx context.Context, obj kind.Object, to *kind.Kind) (kind.Object, error) {
 	converted := obj.(*object).DeepCopy()
 	if d.outline.Spec.Conversion.Strategy == apiextv1.WebhookConverter {
@@ -123,9 +123,7 @@ func (d *definition) convert(ctx context.Context, obj kind.Object, to *kind.Kind
 			return nil, fmt.Errorf("conversion webhook for %s returned a list for one object", d.outline.Name)
 		}
 	}
-	converted.SetGroupVersionKind(to.GVK())
-	_, err := to.Prune(converted)
-	return converted, err
+	return converted, nil
 }
 
 // untilDone stops waiting when ctx ends. The library's call takes no context, and runs on to its own timeout.
@@ -176,6 +174,7 @@ func (v *customVersion) describe() *kind.Kind {
 				OpenAPIV3:     v.openAPIV3,
 				Terminating:   v.definition.instances.isClosed,
 				Repair:        v.repair,
+				PruneMerged:   v.pruneMerged,
 			},
 		},
 		New:        func() *object { return &object{Object: map[string]any{}} },

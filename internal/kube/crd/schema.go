@@ -95,6 +95,15 @@ func structureOf(version *apiextv1.CustomResourceDefinitionVersion) (*structural
 
 // prune drops what the schema doesn't describe, and the nulls that it doesn't allow.
 func (v *customVersion) prune(obj *object) (unknown []string, err error) {
+	return v.pruneWith(obj, defaulting.PruneNonNullableNullsWithoutDefaults)
+}
+
+func (v *customVersion) pruneMerged(obj kind.Object) error {
+	_, err := v.pruneWith(obj.(*object), func(any, *structuralschema.Structural) {})
+	return err
+}
+
+func (v *customVersion) pruneWith(obj *object, dropNulls func(any, *structuralschema.Structural)) (unknown []string, err error) {
 	s, err := v.shape()
 	if err != nil {
 		return nil, err
@@ -105,7 +114,7 @@ func (v *customVersion) prune(obj *object) (unknown []string, err error) {
 	if !v.definition.outline.Spec.PreserveUnknownFields {
 		options := structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}
 		unknown = append(unknown, pruning.PruneWithOptions(obj.Object, s.structure, true, options)...)
-		defaulting.PruneNonNullableNullsWithoutDefaults(obj.Object, s.structure)
+		dropNulls(obj.Object, s.structure)
 	}
 	if s.hasEmbedded {
 		malformed, paths := objectmeta.CoerceWithOptions(nil, obj.Object, s.structure, false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})

@@ -126,17 +126,17 @@ var classic = jsonv2.JoinOptions(jsonv1.ParseBytesWithLooseRFC4648(true), jsonte
 
 // decode goes through JSON, whose errors name the field and which refuses a number that overflows.
 func (o objects) decode(content *unstructured.Unstructured, k *kind.Kind) (kind.Object, error) {
+	if k.Custom != nil {
+		obj := content.DeepCopy()
+		return obj, k.Custom.PruneMerged(obj)
+	}
+	encoded, err := jsonv2.Marshal(content.Object, classic)
+	if err != nil {
+		return nil, err
+	}
 	obj := k.New()
-	if _, custom := obj.(*unstructured.Unstructured); custom {
-		obj = content.DeepCopy()
-	} else {
-		encoded, err := jsonv2.Marshal(content.Object, classic)
-		if err != nil {
-			return nil, err
-		}
-		if err := jsonv2.Unmarshal(encoded, obj, classic); err != nil {
-			return nil, err
-		}
+	if err := jsonv2.Unmarshal(encoded, obj, classic); err != nil {
+		return nil, err
 	}
 	if k.Prune != nil {
 		if _, err := k.Prune(obj); err != nil {
@@ -155,7 +155,11 @@ func (o objects) ConvertToVersion(obj runtime.Object, target runtime.GroupVersio
 	if err != nil {
 		return nil, err
 	}
-	return o.resource.In(context.Background(), obj.(kind.Object), k)
+	converted, err := o.resource.InUnpruned(context.Background(), obj.(kind.Object), k)
+	if err == nil && k.Custom != nil && converted != obj {
+		err = k.Custom.PruneMerged(converted)
+	}
+	return converted, err
 }
 
 func (objects) Convert(_, _, _ any) error { return errors.ErrUnsupported }

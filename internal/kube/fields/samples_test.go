@@ -39,7 +39,10 @@ func widgets(t testing.TB) *kind.Resource {
 	return kind.Single(kind.Spec[*unstructured.Unstructured]{
 		GroupVersion: schema.GroupVersion{Group: "example.com", Version: "v1"},
 		Names:        kind.Names{Kind: "Widget"},
-		Traits:       kind.Traits{Custom: &kind.Custom{TypeConverter: func() (managedfields.TypeConverter, error) { return types, nil }}},
+		Traits: kind.Traits{Custom: &kind.Custom{
+			TypeConverter: func() (managedfields.TypeConverter, error) { return types, nil },
+			PruneMerged:   func(kind.Object) error { return nil },
+		}},
 	})
 }
 

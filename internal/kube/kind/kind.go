@@ -137,6 +137,8 @@ type Custom struct {
 	Terminating func() bool
 	// Repair runs before Prune on what comes from the store, so that no change of the schema makes an object unreadable.
 	Repair func(obj Object)
+	// PruneMerged is Prune for the result of an apply. It leaves the nulls that the schema forbids for validation to refuse.
+	PruneMerged func(obj Object) error
 }
 
 // GVK names the kind's type.

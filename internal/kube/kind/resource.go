@@ -68,6 +68,15 @@ func (r *Resource) Version(gv schema.GroupVersion) *Kind {
 // In returns obj in the version of k: obj itself if it is in that version already.
 // Like every object in the pipeline, obj must carry its apiVersion and kind.
 func (r *Resource) In(ctx context.Context, obj Object, k *Kind) (Object, error) {
+	converted, err := r.InUnpruned(ctx, obj, k)
+	if err == nil && k.Custom != nil && converted != obj {
+		_, err = k.Prune(converted)
+	}
+	return converted, err
+}
+
+// InUnpruned is In, but a custom object keeps what the other version's schema doesn't allow.
+func (r *Resource) InUnpruned(ctx context.Context, obj Object, k *Kind) (Object, error) {
 	if len(r.Versions) == 1 || obj.GetObjectKind().GroupVersionKind().GroupVersion() == k.GroupVersion {
 		return obj, nil
 	}
