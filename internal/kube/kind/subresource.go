@@ -33,7 +33,12 @@ type Scaling[T Object] struct {
 }
 
 // ScaleBody is what a scale subresource sends and receives.
-var ScaleBody = Define(Spec[*autoscalingv1.Scale]{GroupVersion: autoscalingv1.SchemeGroupVersion})
+var ScaleBody = Define(Spec[*autoscalingv1.Scale]{GroupVersion: autoscalingv1.SchemeGroupVersion, Table: Columns(
+	Name[*autoscalingv1.Scale](),
+	Int("Desired", func(s *autoscalingv1.Scale) int32 { return s.Spec.Replicas }).About(autoscalingv1.ScaleSpec{}.SwaggerDoc()["replicas"]),
+	Int("Available", func(s *autoscalingv1.Scale) int32 { return s.Status.Replicas }).About(autoscalingv1.ScaleStatus{}.SwaggerDoc()["replicas"]),
+	Age[*autoscalingv1.Scale](),
+)})
 
 // Scale is the scale subresource. A write through it also passes the kind's own Rules.
 func Scale[T Object](s Scaling[T]) Subresource {

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/admission"
@@ -43,7 +45,7 @@ func (e *Endpoint) scaleItem(item codec.Item) (codec.Item, error) {
 	return codec.Item{Object: scale}, err
 }
 
-// throughScale turns a proposal for a Scale into one for its parent. Admission sees only the Scale.
+// throughScale turns a proposal for a Scale into one for its parent. Mutating admission sees only the Scale.
 func (e *Endpoint) throughScale(c *Call, propose proposal) proposal {
 	return func(old kind.Object) (kind.Object, error) {
 		oldScale, err := e.scaleOf(old)
@@ -66,12 +68,10 @@ func (e *Endpoint) throughScale(c *Call, propose proposal) proposal {
 		if scale.Spec.Replicas == unsetReplicas && e.Kind.Custom != nil {
 			return nil, apierrors.NewBadRequest(fmt.Sprintf("the spec replicas field %q cannot be empty", "."+scaling.ReplicasPath))
 		}
-		// A custom kind's own rules report this, under its own path.
-		if errs := apivalidation.ValidateNonnegativeField(int64(scale.Spec.Replicas), field.NewPath("spec", "replicas")); len(errs) > 0 && e.Kind.Custom == nil {
-			return nil, Invalid(e.Body, c.Name, errs)
-		}
-		if err := e.validate(c, admission.Update, scale, oldScale); err != nil {
-			return nil, err
+		if e.Kind.Custom == nil { // A custom kind's own rules judge the replicas, under their own path.
+			if err := e.checkScale(c, scale, old); err != nil {
+				return nil, err
+			}
 		}
 		entries, err := owners.ToParent(scale.ManagedFields)
 		if err != nil {
@@ -84,6 +84,29 @@ func (e *Endpoint) throughScale(c *Call, propose proposal) proposal {
 		}
 		return obj, scaling.Set(obj, scale.Spec.Replicas)
 	}
+}
+
+func (e *Endpoint) checkScale(c *Call, scale *autoscalingv1.Scale, parent kind.Object) error {
+	if scale.UID != "" && scale.UID != parent.GetUID() {
+		return apierrors.NewConflict(schema.GroupResource{Group: e.Kind.Group, Resource: e.Kind.Plural + "/scale"}, c.Name,
+			fmt.Errorf("Precondition failed: UID in precondition: %s, UID in object meta: %s", scale.UID, parent.GetUID())) //nolint:staticcheck // Clients match this text.
+	}
+	errs := append(apivalidation.ValidateObjectMeta(&scale.ObjectMeta, true, apivalidation.NameIsDNSSubdomain, metadataPath),
+		apivalidation.ValidateNonnegativeField(int64(scale.Spec.Replicas), field.NewPath("spec", "replicas"))...)
+	if len(errs) > 0 {
+		return Invalid(e.Body, c.Name, errs)
+	}
+	return nil
+}
+
+// validateScaling shows validating admission the Scales of the parents, since the client's own may claim any status.
+func (e *Endpoint) validateScaling(c *Call, parent, oldParent kind.Object) error {
+	scale, err := e.scaleOf(parent)
+	oldScale, oldErr := e.scaleOf(oldParent)
+	if err := cmp.Or(err, oldErr); err != nil {
+		return err
+	}
+	return e.validate(c, admission.Update, scale, oldScale)
 }
 
 // replicasPaths says where each version keeps its replicas, so that ownership carries over from all of them.

@@ -126,10 +126,13 @@ func (e *Endpoint) overwrite(c *Call, current *cache.Entry, propose proposal) (c
 	}
 	obj.SetResourceVersion(old.GetResourceVersion())
 	return e.underRules(c, obj, old, func() (codec.Item, error) {
-		if !e.scales() {
-			if err := e.validate(c, admission.Update, obj, old); err != nil {
-				return codec.Item{}, err
-			}
+		if e.scales() {
+			err = e.validateScaling(c, obj, old)
+		} else {
+			err = e.validate(c, admission.Update, obj, old)
+		}
+		if err != nil {
+			return codec.Item{}, err
 		}
 		if e.finalized(obj, old) {
 			_, err := e.remove(c, current, old)
