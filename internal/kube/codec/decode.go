@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,12 +46,35 @@ func Decode(document []byte, format Format, obj runtime.Object) (doubts []error,
 func ToJSON(document []byte, format Format) (text []byte, doubts []error, err error) {
 	text = bytes.TrimPrefix(document, []byte("\ufeff"))
 	// Most of what is labelled YAML is JSON, which is many times cheaper to read as such.
-	if format == YAML && !isJSON(text) {
+	if format == YAML && !readsAsJSON(text) {
 		if text, doubts, err = yamlToJSON(text); err != nil {
 			return nil, nil, err
 		}
 	}
 	return text, doubts, CheckDepth(text)
+}
+
+// readsAsJSON reports whether text is JSON that means the same as YAML, where a number such as 2.0 or 1e3 is an integer.
+func readsAsJSON(text []byte) bool {
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
+	for {
+		if tokens.PeekKind() == '0' {
+			number, err := tokens.ReadValue()
+			if err != nil || bytes.ContainsAny(number, ".eE") && isWhole(string(number)) {
+				return false
+			}
+		} else if _, err := tokens.ReadToken(); err != nil {
+			return false
+		}
+		if tokens.StackDepth() == 0 {
+			return len(bytes.TrimSpace(text[tokens.InputOffset():])) == 0
+		}
+	}
+}
+
+func isWhole(number string) bool {
+	value, _ := strconv.ParseFloat(number, 64) // One that is too large is an infinity, which YAML refuses.
+	return value == math.Trunc(value)
 }
 
 func yamlToJSON(document []byte) (text []byte, doubts []error, err error) {

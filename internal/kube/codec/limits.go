@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/go-json-experiment/json/jsontext"
 	yaml "go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -20,10 +19,6 @@ const (
 
 // ErrTooDeep refuses a document for its nesting.
 var ErrTooDeep = fmt.Errorf("the document is nested more than %d levels deep", MaxDepth)
-
-func isJSON(text []byte) bool {
-	return jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true))
-}
 
 // CheckDepth refuses JSON that is nested beyond MaxDepth. It leaves other flaws to the decoder.
 func CheckDepth(text []byte) error {

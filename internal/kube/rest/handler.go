@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/warning"
 
@@ -103,6 +104,7 @@ func (x *exchange) serve() (err error) {
 	}
 	if k.Deprecation != "" {
 		warning.AddWarning(x.call, "", k.Deprecation)
+		audit.AddAuditAnnotation(x.call, "k8s.io/deprecated", "true")
 	}
 	if sub != nil && sub.Connect != nil {
 		return x.connect()

@@ -51,6 +51,7 @@ func (x *exchange) listOptions() (*internalversion.ListOptions, registry.Query, 
 		}
 		options.FieldSelector = byName
 	}
+	internalversion.SetListOptionsDefaults(options, true)
 	if errs := listvalidation.ValidateListOptions(options, true); len(errs) > 0 {
 		return nil, registry.Query{}, invalidOptions("ListOptions", errs)
 	}

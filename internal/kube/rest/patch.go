@@ -180,6 +180,7 @@ func strategicPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, er
 		doubts, err = append(doubts, strict.Errors()...), nil
 	}
 	putBack(obj)
+	obj.GetObjectKind().SetGroupVersionKind(old.GetObjectKind().GroupVersionKind()) // Old patch files name versions that are gone.
 	return doubts, err
 }
 
