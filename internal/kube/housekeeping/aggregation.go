@@ -23,7 +23,7 @@ var clusterRoles = rbacv1.SchemeGroupVersion.WithResource("clusterroles")
 // aggregateRoles gives each ClusterRole with an aggregation rule the rules of the roles that it selects.
 func aggregateRoles(h *house) controller {
 	h.actor.Manager = "clusterrole-aggregation-controller" // Deployment tools are told to ignore this manager's fields.
-	queue := newQueue[string](h.log)
+	queue := newQueue[string](h)
 	changed := func(c change) {
 		if c.resource.is(clusterRoles) {
 			queue.AddAfter(clusterRoles.Resource, aggregationPause)

@@ -26,7 +26,7 @@ type collector struct {
 }
 
 func collectGarbage(h *house) controller {
-	c := &collector{h, newQueue[address](h.log)}
+	c := &collector{h, newQueue[address](h)}
 	return controller{changed: c.changed, served: c.served, work: c.queue.workers(concurrentWrites, c.collect)}
 }
 

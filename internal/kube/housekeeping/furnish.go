@@ -66,7 +66,7 @@ func publishedByRival(c *corev1.ConfigMap, started time.Time) bool {
 
 // furnish gives every live namespace a copy of an object. Repair, if set, sees each copy when it changes.
 func furnish(h *house, resource schema.GroupVersionResource, model kind.Object, repair func(context.Context, *object) error) controller {
-	queue, name := newQueue[string](h.log), model.GetName()
+	queue, name := newQueue[string](h), model.GetName()
 	create := func(ctx context.Context, namespace string) error {
 		_, err := h.api.Create(ctx, h.writing(kind.Ref{Resource: resource, Namespace: namespace}), model)
 		if apierrors.IsAlreadyExists(err) {

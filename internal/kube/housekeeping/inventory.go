@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/kube/kind"
@@ -26,6 +27,8 @@ const (
 type inventory struct {
 	api         kind.API
 	controllers []controller
+	// retries are called when webhooks or policies change, which may have been refusing the controllers' writes.
+	retries []func()
 
 	// unread is all that observers touch. It stays short: a change is read in a small part of the time that its write took.
 	unreadMu sync.Mutex
@@ -106,6 +109,11 @@ func (inv *inventory) tell(changes []change) {
 	for _, change := range changes {
 		for _, c := range inv.controllers {
 			c.changed(change)
+		}
+	}
+	if slices.ContainsFunc(changes, func(c change) bool { return c.resource.name.Group == admissionv1.GroupName }) {
+		for _, retry := range inv.retries {
+			retry()
 		}
 	}
 }

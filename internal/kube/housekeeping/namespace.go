@@ -37,7 +37,7 @@ type sweeper struct {
 }
 
 func emptyNamespaces(h *house) controller {
-	s := &sweeper{house: h, queue: newQueue[string](h.log)}
+	s := &sweeper{house: h, queue: newQueue[string](h)}
 	return controller{changed: s.changed, work: s.queue.workers(namespaceWorkers, s.sweep)}
 }
 

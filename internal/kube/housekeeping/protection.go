@@ -62,7 +62,7 @@ func protectAttributesClasses(h *house) controller {
 
 // controller works a namespace at a time, where "" stands for the cluster.
 func (p protection) controller(h *house) controller {
-	queue := newQueue[string](h.log)
+	queue := newQueue[string](h)
 	waiting := sets.New[string]() // Namespaces that have deleted objects. It is under the inventory's lock.
 	changed := func(c change) {
 		switch {

@@ -24,10 +24,22 @@ const (
 type queue[T comparable] struct {
 	workqueue.TypedRateLimitingInterface[T]
 	log *slog.Logger
+	// heldUp has the tasks that wait for another try.
+	heldUp *sync.Map
 }
 
-func newQueue[T comparable](log *slog.Logger) queue[T] {
-	return queue[T]{workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[T](firstRetry, slowestRetry)), log}
+func newQueue[T comparable](h *house) queue[T] {
+	q := queue[T]{workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[T](firstRetry, slowestRetry)), h.log, new(sync.Map)}
+	h.inventory.retries = append(h.inventory.retries, q.retry)
+	return q
+}
+
+// retry tries the tasks that are held up now, and then as often as if they were new.
+func (q queue[T]) retry() {
+	for task := range q.heldUp.Range {
+		q.Forget(task.(T))
+		q.Add(task.(T))
+	}
 }
 
 // workers returns a controller's work: to do tasks, so many at a time, until its context ends.
@@ -57,9 +69,11 @@ func (q queue[T]) workers(limit int, do func(context.Context, T) error) func(con
 func (q queue[T]) finish(ctx context.Context, task T, err error) {
 	defer q.Done(task)
 	if err == nil || ctx.Err() != nil {
+		q.heldUp.Delete(task)
 		q.Forget(task)
 		return
 	}
+	q.heldUp.Store(task, true)
 	if q.NumRequeues(task) == quietRetries {
 		q.log.Warn("housekeeping is held up, and will keep trying", "object", fmt.Sprint(task), "error", err)
 	}

@@ -35,7 +35,7 @@ type book struct {
 }
 
 func countQuotas(h *house) controller {
-	a := &accountant{house: h, queue: newQueue[string](h.log)}
+	a := &accountant{house: h, queue: newQueue[string](h)}
 	return controller{changed: a.changed, served: a.served, work: a.queue.workers(namespaceWorkers, a.recount)}
 }
 
