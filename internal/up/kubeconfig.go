@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"os"
 
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -22,19 +23,26 @@ const (
 
 // refreshKubeconfig makes the administrator's kubeconfig lead to url with a certificate that is good for a long while.
 // What the user has added, such as a default namespace, stays.
-func refreshKubeconfig(path, url string, authority *pki.Authority) error {
+func refreshKubeconfig(path, url string, authority *pki.Authority, logger *slog.Logger) error {
 	old, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	config, err := clientcmd.Load(old)
 	if err != nil {
-		config = clientcmdapi.NewConfig() // No client could use that file either.
+		aside := path + ".unreadable"
+		if err := durable.WriteFile(aside, old); err != nil {
+			return err
+		}
+		logger.Warn("the kubeconfig can't be read, and is written anew", "old", aside) // The parser's complaint may quote a key.
+		config = clientcmdapi.NewConfig()
 	}
 
 	cluster := entry(config.Clusters, contextName)
 	cluster.Server, cluster.CertificateAuthorityData = url, authority.CertPEM()
 	admin := entry(config.AuthInfos, adminName)
+	// Clients refuse these beside the data.
+	cluster.CertificateAuthority, cluster.InsecureSkipTLSVerify, admin.ClientCertificate, admin.ClientKey = "", false, "", ""
 	if !authority.Keeps(pki.Pair{Cert: admin.ClientCertificateData, Key: admin.ClientKeyData}) {
 		pair, err := authority.IssueClient(adminName, user.SystemPrivilegedGroup)
 		if err != nil {

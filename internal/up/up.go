@@ -159,7 +159,7 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 		return err
 	}
 	kubeconfig := p.dir.join("kubeconfig")
-	if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority); err != nil {
+	if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority, p.logger); err != nil {
 		return fmt.Errorf("write the kubeconfig: %w", err)
 	}
 	cfg := p.serverConfig()
@@ -183,7 +183,7 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 			case <-p.member.Done():
 				return fmt.Errorf("the store has stopped: %w", p.member.Err())
 			case <-renewal:
-				if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority); err != nil {
+				if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority, p.logger); err != nil {
 					p.logger.Warn("the kubeconfig can't be renewed", "error", err)
 				}
 			}
