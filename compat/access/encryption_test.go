@@ -123,3 +123,38 @@ func TestEachReadsWhatTheOtherEncrypted(t *testing.T) {
 		return nil
 	})
 }
+
+func TestAServerWithTheWrongKeyIsNotReady(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "encryption.yaml")
+	configure := func(key string) {
+		harness.Check(t, os.WriteFile(file, fmt.Appendf(nil, `apiVersion: apiserver.config.k8s.io/v1
+kind: EncryptionConfiguration
+resources: [{resources: [secrets], providers: [{aesgcm: {keys: [%s]}}]}]`, key), 0o600))
+	}
+	configure(oldKey)
+	plane := harness.StartKeelson(t, "--encryption-provider-config="+file, "--encryption-provider-config-automatic-reload")
+	plane.Kubectl("create", "secret", "generic", "a")
+	plane.Kill()
+
+	configure(newKey)
+	plane.Launch()
+	plane.Await("readiness to fail", func() error {
+		out, err := plane.Command("kubectl", "get", "--raw", "/readyz/informer-sync").CombinedOutput()
+		if err == nil || !strings.Contains(string(out), "no configured key decrypts it") {
+			return errors.New(string(out))
+		}
+		return nil
+	})
+	plane.Kubectl("get", "--raw", "/livez")
+	for range 3 {
+		if plane.Command("kubectl", "get", "secret", "a").Run() == nil {
+			t.Error("the Secret was read")
+		}
+	}
+	if lines := strings.Count(plane.Log(), "failed to decrypt data"); lines > 2 { // One a minute.
+		t.Errorf("%d lines tell of it", lines)
+	}
+
+	configure(newKey + ", " + oldKey)
+	plane.Await("readiness", func() error { return plane.Command("kubectl", "get", "--raw", "/readyz").Run() })
+}

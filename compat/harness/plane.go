@@ -99,9 +99,12 @@ func (p *Plane) writeCredentials(host, address string) {
 	}, p.Kubeconfig))
 }
 
+// Launch starts the API server again after Kill, and doesn't wait for it.
+func (p *Plane) Launch() { p.Process = Start(p.t, exec.Command(p.argv[0], p.argv[1:]...)) }
+
 func (p *Plane) boot() {
 	p.t.Helper()
-	p.Process = Start(p.t, exec.Command(p.argv[0], p.argv[1:]...))
+	p.Launch()
 	p.Await("the kubeconfig", func() error {
 		_, err := os.Stat(p.Kubeconfig)
 		return err

@@ -22,6 +22,8 @@ import (
 type Config struct {
 	API        kind.API
 	Authorizer authorizer.UnconditionalAuthorizer
+	// Published, if set, is API's catalog with what aggregated servers serve.
+	Published func() *kind.Catalog
 	// Enable and Disable name plugins to add to the default ones, and to take from them.
 	Enable, Disable []string
 	// File is an AdmissionConfiguration.

@@ -61,15 +61,16 @@ func ownersOf(obj runtime.Object) []metav1.OwnerReference {
 
 func (s *server) mayBlock(ctx context.Context, a admission.Attributes, owner metav1.OwnerReference) error {
 	gvk := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
-	for _, k := range s.API.Catalog().Served {
-		if k.GVK() != gvk {
-			continue
-		}
+	catalog := s.API.Catalog
+	if s.Published != nil {
+		catalog = s.Published
+	}
+	if resource, namespaced, found := catalog().RouteOf(gvk); found {
 		var namespace string
-		if k.Namespaced {
+		if namespaced {
 			namespace = a.GetNamespace()
 		}
-		if err := s.may(ctx, a, "update", k.GVR(), "finalizers", namespace, owner.Name); err != nil {
+		if err := s.may(ctx, a, "update", resource, "finalizers", namespace, owner.Name); err != nil {
 			return fmt.Errorf("cannot set blockOwnerDeletion if an ownerReference refers to a resource you can't set finalizers on: %w", err)
 		}
 		return nil

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"path/filepath"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
 	quotaconfig "k8s.io/apiserver/pkg/admission/plugin/resourcequota/apis/resourcequota"
 	webhookconfig "k8s.io/apiserver/pkg/admission/plugin/webhook/config"
@@ -119,7 +121,19 @@ func parseLimitedResources(document []byte) ([]quotaconfig.LimitedResource, erro
 	return file.LimitedResources, nil
 }
 
+type webhookAdmission struct {
+	metav1.TypeMeta
+	KubeConfigFile string `json:"kubeConfigFile"`
+}
+
+var webhookAdmissionKind = schema.FromAPIVersionAndKind("apiserver.config.k8s.io/v1alpha1", "WebhookAdmission")
+
 func parseWebhookCredentials(document []byte) (webhook.AuthenticationInfoResolver, error) {
+	// Kubernetes 1.34 also takes the first form, which the library has dropped.
+	if old, err := decodeStrictly[webhookAdmission](document); err == nil && old.GroupVersionKind() == webhookAdmissionKind {
+		old.APIVersion, old.Kind = "apiserver.config.k8s.io/v1", "WebhookAdmissionConfiguration"
+		document, _ = json.Marshal(old) // It was read from JSON.
+	}
 	file, err := webhookconfig.LoadConfig(bytes.NewReader(document))
 	if err != nil {
 		return nil, err

@@ -114,8 +114,6 @@ func (s *issuers) findOrStart(wanted apiserver.JWTAuthenticator, compiler authen
 	if wanted.Issuer.CertificateAuthority != "" {
 		options.CAContentProvider = caBundle(wanted.Issuer.CertificateAuthority)
 	}
-	// With no egress selector, every network is reached directly.
-	options.JWTAuthenticator.Issuer.EgressSelectorType = ""
 	ctx, stop := context.WithCancel(s.lifetime)
 	verifier, err := oidc.New(ctx, options)
 	if err != nil {

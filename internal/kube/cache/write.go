@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 
 	"k8s.io/apiserver/pkg/storage/value"
 
@@ -134,5 +135,8 @@ func (c *Collection) decrypt(ctx context.Context, key string, stored []byte) (pl
 	if c.transformer == nil {
 		return stored, false, nil
 	}
-	return c.transformer.TransformFromStorage(ctx, stored, value.DefaultContext(c.folder+key))
+	if plain, stale, err = c.transformer.TransformFromStorage(ctx, stored, value.DefaultContext(c.folder+key)); err != nil {
+		err = fmt.Errorf("no configured key decrypts it: %w", err)
+	}
+	return plain, stale, err
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"time"
 
 	"golang.org/x/term"
+	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
 
 	plugins "github.com/keelson/keelson/internal/kube/admission"
@@ -49,6 +51,20 @@ func logs(t *topic) configure {
 func UseLogs(handler slog.Handler) *slog.Logger {
 	logger := slog.New(handler)
 	slog.SetDefault(logger)
-	klog.SetSlogLogger(plugins.SummarizeWebhooks(logger))
+	klog.SetSlogLogger(slog.New(fewDecryptions{plugins.SummarizeWebhooks(logger).Handler(), &rate.Sometimes{Interval: time.Minute}}))
 	return logger
+}
+
+// fewDecryptions thins out the library's line for each object that a wrong key fails on. Whoever reads the object is told.
+type fewDecryptions struct {
+	slog.Handler
+	sometimes *rate.Sometimes
+}
+
+func (f fewDecryptions) Handle(ctx context.Context, record slog.Record) (err error) {
+	if record.Message != "failed to decrypt data" {
+		return f.Handler.Handle(ctx, record)
+	}
+	f.sometimes.Do(func() { err = f.Handler.Handle(ctx, record) })
+	return err
 }

@@ -31,3 +31,20 @@ func (c *Catalog) Delegates(version schema.GroupVersion) bool {
 	}
 	return false
 }
+
+// RouteOf finds the resource of a kind, whichever server serves it.
+func (c *Catalog) RouteOf(gvk schema.GroupVersionKind) (resource schema.GroupVersionResource, namespaced, found bool) {
+	for _, k := range c.Served {
+		if k.GVK() == gvk {
+			return k.GVR(), k.Namespaced, true
+		}
+	}
+	for _, d := range c.Delegations {
+		for _, r := range d.Resources {
+			if r.ResponseKind != nil && d.WithKind(r.ResponseKind.Kind) == gvk {
+				return d.WithResource(r.Resource), r.Scope == apidiscoveryv2.ScopeNamespace, true
+			}
+		}
+	}
+	return resource, false, false
+}

@@ -30,7 +30,7 @@ const (
 func fruitServer() http.Handler {
 	mux := http.NewServeMux()
 	for path, document := range map[string]string{
-		"/apis/fruit.example/v1": `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":"fruit.example/v1","resources":[{"name":"pears","kind":"Pear","verbs":["list"]}]}`,
+		"/apis/fruit.example/v1": `{"kind":"APIResourceList","apiVersion":"v1","groupVersion":"fruit.example/v1","resources":[{"name":"pears","kind":"Pear","namespaced":true,"verbs":["list"]}]}`,
 		"/openapi/v2": `{"swagger":"2.0","info":{"title":"fruit","version":"1"},
 			"paths":{"` + pears + `":{"parameters":[{"$ref":"#/parameters/ripe"}],"get":{"responses":{"200":{"description":"OK","schema":{"$ref":"#/definitions/example.Pear"}}}}},"/overstep":{}},
 			"parameters":{"ripe":{"name":"ripe","in":"query","type":"boolean"}},
@@ -51,7 +51,9 @@ func fruitServer() http.Handler {
 }
 
 func TestAggregatedServer(t *testing.T) {
-	c := startCluster(t, func(c *cluster, cfg *server.Config) { cfg.Aggregation.Certificate = c.authority.Client("front-proxy") })
+	c := startCluster(t, func(c *cluster, cfg *server.Config) {
+		cfg.Aggregation.Certificate, cfg.Admission.Enable = c.authority.Client("front-proxy"), []string{"OwnerReferencesPermissionEnforcement"}
+	})
 	backend := c.mock("10.96.0.50:443", "fruit.default.svc", fruitServer())
 	bundle := func(a *pki.Authority) string {
 		return `"caBundle":"` + base64.StdEncoding.EncodeToString(a.CertPEM()) + `"`
@@ -74,6 +76,14 @@ func TestAggregatedServer(t *testing.T) {
 	c.want("GET "+pears+"?limit=1", `^200 GET \S+pears\?limit=1 peer=front-proxy user=admin groups=\[system:masters system:authenticated\] secret=$`,
 		"X-Remote-User: forged", "X-Remote-Group: forged", "Authorization: Basic c2VjcmV0")
 	c.want("GET "+pears, `^403 `, "Impersonate-User: nobody")
+	const rbac = "/apis/rbac.authorization.k8s.io/v1/namespaces/default/"
+	c.want(`POST `+rbac+`roles {"metadata":{"name":"r"},"rules":[{"apiGroups":[""],"resources":["configmaps"],"verbs":["create"]},
+		{"apiGroups":["fruit.example"],"resources":["pears/finalizers"],"resourceNames":["mine"],"verbs":["update"]}]}`, `^201 `)
+	c.want(`POST `+rbac+`rolebindings {"metadata":{"name":"r"},"roleRef":{"kind":"Role","name":"r"},"subjects":[{"kind":"User","name":"grower"}]}`, `^201 `)
+	for owner, want := range map[string]string{"mine": `^201 `, "theirs": `^403 .*can't set finalizers on`} {
+		c.want(`POST `+core+`configmaps {"metadata":{"generateName":"a","ownerReferences":[
+			{"apiVersion":"fruit.example/v1","kind":"Pear","name":"`+owner+`","uid":"u","blockOwnerDeletion":true}]}}`, want, "Impersonate-User: grower")
+	}
 	c.want("GET "+pears+"/moved", `^502 `)
 	talk := c.socket(pears+"/talk", nil)
 	if who := string(next(talk)); who != "admin" {

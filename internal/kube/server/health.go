@@ -37,7 +37,7 @@ func (s *server) installHealth(paths *pathMux) {
 	healthz.InstallHandler(paths, slices.Concat(first, started, s.cfg.ReadyChecks)...)
 	healthz.InstallLivezHandler(paths, slices.Concat(first, started)...)
 	healthz.InstallReadyzHandler(paths, append(slices.Concat(
-		first, s.storeChecks("-readiness", s.cfg.StoreReadyTimeout), passed("informer-sync"), started, s.cfg.ReadyChecks), running)...)
+		first, s.storeChecks("-readiness", s.cfg.StoreReadyTimeout), started, s.cfg.ReadyChecks), healthz.NamedCheck("informer-sync", s.keyCheck()), running)...)
 }
 
 // storeChecks pass when a store answers and its cache keeps up.

@@ -30,6 +30,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/duties"
 	"github.com/keelson/keelson/internal/kube/fairness"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
+	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/level"
 	"github.com/keelson/keelson/internal/kube/monitor"
 	"github.com/keelson/keelson/internal/kube/quota"
@@ -153,6 +154,8 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 		return fmt.Errorf("load the roles: %w", err)
 	}
 	cfg.Admission.API, cfg.Admission.Authorizer = reg, access.Authorizer()
+	var aggregator *aggregation.Aggregator // It starts later, but before any client's write.
+	cfg.Admission.Published = func() *kind.Catalog { return aggregator.Catalog() }
 	quotas := quota.NewKeeper(reg)
 	cfg.Admission.Quotas = quotas
 	chain, err := admission.New(cfg.Admission)
@@ -167,7 +170,7 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 		return fmt.Errorf("load the custom resource definitions: %w", err)
 	}
 	defer crds.Close()
-	aggregator, err := aggregation.Start(reg, cfg.aggregationConfig())
+	aggregator, err = aggregation.Start(reg, cfg.aggregationConfig())
 	if err != nil {
 		return fmt.Errorf("load the APIServices: %w", err)
 	}

@@ -2,6 +2,11 @@ package server
 
 import (
 	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/kube/kind"
 )
@@ -12,12 +17,10 @@ func reportUnreadable(api kind.API, logger *slog.Logger) error {
 		if !r.Stored().Serves("watch") {
 			continue
 		}
-		var objects []func() (kind.Ties, error)
-		stop, err := api.Observe(r.Stored().GVR(), func(c kind.Change) { objects = append(objects, c.Ties) })
+		objects, err := readers(api, r)
 		if err != nil {
 			return err
 		}
-		stop()
 		var failures []error
 		for _, read := range objects {
 			if _, err := read(); err != nil {
@@ -30,4 +33,60 @@ func reportUnreadable(api kind.API, logger *slog.Logger) error {
 		}
 	}
 	return nil
+}
+
+// readers returns a function for each stored object of a resource, which reads it.
+func readers(api kind.API, r *kind.Resource) ([]func() (kind.Ties, error), error) {
+	var mu sync.Mutex // A write may be told of while this stops.
+	var objects []func() (kind.Ties, error)
+	stop, err := api.Observe(r.Stored().GVR(), func(c kind.Change) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !c.Deleted {
+			objects = append(objects, c.Ties)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	stop()
+	mu.Lock()
+	defer mu.Unlock()
+	return objects, nil
+}
+
+// vital reports whether authentication, authorization or admission reads a resource.
+func vital(r schema.GroupResource) bool {
+	return r.Group == "rbac.authorization.k8s.io" || r.Group == "admissionregistration.k8s.io" ||
+		r.Group == "" && slices.Contains([]string{"secrets", "serviceaccounts", "namespaces", "resourcequotas", "limitranges"}, r.Resource)
+}
+
+// keyCheck fails until the keys have decrypted all that is vital, so that a rollout of the wrong key stops at its first server.
+func (s *server) keyCheck() func(*http.Request) error {
+	var mu sync.Mutex
+	passed := s.cfg.Transformer == nil || s.cfg.AsSaved
+	return func(*http.Request) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if passed {
+			return nil
+		}
+		for _, r := range s.registry.Catalog().Resources {
+			if name := r.Stored().GroupResource(); vital(name) && s.cfg.Transformer(name) != nil {
+				if err := readAll(s.registry, r); err != nil {
+					return err
+				}
+			}
+		}
+		passed = true
+		return nil
+	}
+}
+
+func readAll(api kind.API, r *kind.Resource) error {
+	objects, err := readers(api, r)
+	for i := 0; err == nil && i < len(objects); i++ {
+		_, err = objects[i]()
+	}
+	return err
 }
