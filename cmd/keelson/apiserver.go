@@ -10,6 +10,7 @@ import (
 
 	"github.com/keelson/keelson/internal/health"
 	"github.com/keelson/keelson/internal/health/probe"
+	"github.com/keelson/keelson/internal/kube/configfile"
 	"github.com/keelson/keelson/internal/kube/flags"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/level"
@@ -63,13 +64,9 @@ func remoteStoreReport(ctx context.Context, flags *pflag.FlagSet) func() health.
 	text := func(name string) string { return flags.Lookup(name).Value.String() }
 	endpoints, _ := flags.GetStringSlice("etcd-servers") // It is one.
 	return func() (report health.Report) {
-		config, err := clientv3.NewClientConfig(&clientv3.ConfigSpec{
-			Endpoints: endpoints,
-			Secure:    &clientv3.SecureConfig{Cacert: text("etcd-cafile"), Cert: text("etcd-certfile"), Key: text("etcd-keyfile"), InsecureTransport: true},
-		}, zap.NewNop())
+		secure, err := configfile.ClientFiles{CA: text("etcd-cafile"), Cert: text("etcd-certfile"), Key: text("etcd-keyfile")}.TLS(nil)
 		if err == nil {
-			config.Logger = zap.NewNop()
-			report, err = probe.Store(ctx, *config)
+			report, err = probe.Store(ctx, clientv3.Config{Endpoints: endpoints, TLS: secure, Logger: zap.NewNop()})
 		}
 		if err != nil {
 			report.StoreError = err.Error()

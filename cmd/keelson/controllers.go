@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keelson/keelson/internal/kube/configfile"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 )
 
@@ -42,7 +43,7 @@ func rootCA(cmd *cobra.Command, certificate func(*tls.ClientHelloInfo) (*tls.Cer
 		return nil // Every handshake will report it.
 	}
 	top := served.Certificate[len(served.Certificate)-1]
-	bundle, _ := os.ReadFile(cmd.Flag("client-ca-file").Value.String()) // The flag is optional.
+	bundle, _ := configfile.Read(cmd.Flag("client-ca-file").Value.String()) // The flag is optional.
 	roots := x509.NewCertPool()
 	if cert, err := x509.ParseCertificate(top); err == nil && roots.AppendCertsFromPEM(bundle) {
 		if chains, err := cert.Verify(x509.VerifyOptions{Roots: roots}); err == nil {

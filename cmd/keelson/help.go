@@ -21,6 +21,7 @@ func endHelpInExamples(root *cobra.Command) {
 			cmd.Example = "  " + root.Name() + " help snapshot"
 		case "completion":
 			cmd.Example = "  source <(" + cmd.CommandPath() + " bash)"
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() } // Makes a mistyped shell an error.
 			for _, shell := range cmd.Commands() {
 				shell.Example = "  " + shell.CommandPath() + " > completion." + shell.Name()
 			}

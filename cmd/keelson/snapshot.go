@@ -53,7 +53,7 @@ func newSaveCommand() *cobra.Command {
 
 Each flag can also be given as a variable, such as ETCDCTL_ENDPOINTS.`,
 		Example: "  keelson snapshot save nightly.db --endpoints https://127.0.0.1:2379 --cacert ca.crt --cert client.crt --key client.key",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneFile,
 	}
 	client := addStoreClientFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -110,4 +110,11 @@ func showProgress(w io.Writer) (progress snapshot.Progress, finish func()) {
 		}
 		_ = bar.Set64(min(done, bar.GetMax64()))
 	}, finish
+}
+
+func oneFile(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 || args[0] == "" {
+		return fmt.Errorf("name one file, as in: %s backup.db", cmd.CommandPath())
+	}
+	return nil
 }

@@ -28,7 +28,7 @@ func newRestoreCommand(defaultBump int64) *cobra.Command {
 		Long: `Create the data directory of one member of a new cluster, from a snapshot of Keelson or of etcd 3.4 to 3.7.
 Refuses a directory that is not empty. Give every member the same file and the same --bump-revision.`,
 		Example: "  keelson snapshot restore nightly.db --data-dir ./data",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("mark-compacted") && r.markCompacted != (r.bump != 0) {
 				return errors.New("--mark-compacted goes with a --bump-revision above 0, and only with that")

@@ -17,7 +17,7 @@ func newSnapshotStatusCommand() *cobra.Command {
 		Use:     "status FILE",
 		Short:   "Check a snapshot, and print its hash, revision, number of keys, size and version",
 		Example: "  keelson snapshot status nightly.db --write-out table",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			status, err := snapshot.Inspect(args[0])
 			if err != nil {

@@ -57,3 +57,15 @@ func TestStatusFollowsKubeconfigAndNamesAFailingConversion(t *testing.T) {
 	}
 	awaitText(t, status(t), "conversion of widgets.example.com", "error: not healthy")
 }
+
+func TestStatusDoesNotListItselfAsSlow(t *testing.T) {
+	dir := t.TempDir()
+	client := startUp(t, dir, "--slow-request-threshold=1ns").RESTClient()
+	ask := status(t, "--kubeconfig", filepath.Join(dir, "kubeconfig"))
+	ask()
+	must.Do(client.Get().AbsPath("/version").Do(t.Context()).Error())
+	awaitText(t, ask, "get /version")
+	if got := ask(); strings.Contains(got, "/keelson/status") {
+		t.Error(got)
+	}
+}

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/pflag"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+
+	"github.com/keelson/keelson/internal/kube/configfile"
 )
 
 // storeClient is how a command reaches a store: etcdctl's flags, and its ETCDCTL_* variables.
@@ -19,6 +21,7 @@ type storeClient struct {
 	flags  *pflag.FlagSet
 	spec   clientv3.ConfigSpec
 	secure clientv3.SecureConfig
+	files  configfile.ClientFiles
 	auth   clientv3.AuthConfig
 }
 
@@ -26,9 +29,9 @@ func addStoreClientFlags(to *pflag.FlagSet) *storeClient {
 	f := pflag.NewFlagSet("", pflag.ContinueOnError)
 	c := &storeClient{flags: f}
 	f.StringSliceVar(&c.spec.Endpoints, "endpoints", []string{"127.0.0.1:2379"}, "client `URLs` of members")
-	f.StringVar(&c.secure.Cacert, "cacert", "", "`file` of the authorities that sign the members' certificates")
-	f.StringVar(&c.secure.Cert, "cert", "", "`file` of the client certificate")
-	f.StringVar(&c.secure.Key, "key", "", "`file` of the client certificate's key")
+	f.StringVar(&c.files.CA, "cacert", "", "`file` of the authorities that sign the members' certificates")
+	f.StringVar(&c.files.Cert, "cert", "", "`file` of the client certificate")
+	f.StringVar(&c.files.Key, "key", "", "`file` of the client certificate's key")
 	f.BoolVar(&c.secure.InsecureTransport, "insecure-transport", true, "use no TLS, unless a URL or another flag asks for it")
 	f.BoolVar(&c.secure.InsecureSkipVerify, "insecure-skip-tls-verify", false, "accept any certificate from a member")
 	f.StringVar(&c.auth.Username, "user", "", "`name[:password]` of the user")
@@ -88,6 +91,13 @@ func (c *storeClient) config(ctx context.Context) (cfg *clientv3.Config, err err
 	c.spec.Secure, c.spec.Auth = &c.secure, &c.auth
 	if cfg, err = clientv3.NewClientConfig(&c.spec, zap.NewNop()); err != nil {
 		return nil, err
+	}
+	secure, err := c.files.TLS(nil)
+	if err != nil {
+		return nil, fmt.Errorf("--cacert, --cert or --key: %w", err)
+	}
+	if secure != nil {
+		cfg.TLS, secure.InsecureSkipVerify = secure, c.secure.InsecureSkipVerify
 	}
 	cfg.Context, cfg.Logger = ctx, zap.NewNop()
 	return cfg, nil

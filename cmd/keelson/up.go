@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,9 @@ The first start makes the data directory, a certificate authority and an adminis
   kubectl --kubeconfig .keelson/kubeconfig get namespaces`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("from-snapshot") && cfg.Snapshot == "" {
+				return errors.New("--from-snapshot is empty: name a snapshot's file")
+			}
 			cfg.Logger = newLogger(cmd.ErrOrStderr())
 			if cmd.Flags().Changed(controllersFlag) {
 				cfg.Controllers = &controllers

@@ -185,3 +185,15 @@ func TestRefusals(t *testing.T) {
 	}
 	must.Get(running.Namespaces().Get(t.Context(), "default", metav1.GetOptions{}))
 }
+
+func TestMistypedCommandsAreNamed(t *testing.T) {
+	for line, want := range map[string]string{
+		"up --from-snapshot=": "--from-snapshot is empty",
+		"snapshot status":     "name one file",
+		"completion dos":      `unknown command "dos"`,
+	} {
+		if out, err := keelson(t, strings.Fields(line)...).CombinedOutput(); err == nil || !strings.Contains(string(out), want) {
+			t.Errorf("%s: got %v and %s, want %s", line, err, out, want)
+		}
+	}
+}

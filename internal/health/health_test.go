@@ -12,7 +12,7 @@ func TestTable(t *testing.T) {
 	report := Report{
 		Members: []Member{
 			{Name: "a", Leader: true, HasLeader: true, Revision: 7, Applied: 9000, Size: 90 << 20, Quota: 100 << 20, LastSync: 300 * time.Millisecond},
-			{Name: "b", Revision: 2, Applied: 10, Lag: 8990, DiskFull: true, Size: 1 << 20, PendingSync: 4 * time.Second},
+			{Name: "b", Revision: 2, Applied: 10, Lag: 8990, DiskFull: true, Size: 1 << 20, Quota: -1, PendingSync: 4 * time.Second},
 			{Endpoint: "http://c:2379", Error: "connection refused"},
 		},
 		Webhooks: []FailingWebhook{{"w.example.com", "timeout"}},
@@ -31,7 +31,7 @@ SLOWEST REQUESTS   TOOK   CAUSE       USER   AT
 "get /\x1b[2J"     1s     disk sync   u      12:00:00
 
 Problem: member a has a slow disk: its last sync took 300ms, and each write waits for one
-Problem: member a is nearly full, with 90.0 MiB of its quota of 100.0 MiB: delete data and compact, or raise --quota-backend-bytes
+Problem: member a is nearly full, with 90.0 MiB of its quota of 100.0 MiB: delete data, whose space returns at the next compaction, or raise --quota-backend-bytes
 Problem: member b knows no leader: most members are down, or it can't reach them
 Problem: member b has a slow disk: a sync has been pending for 4s, and writes wait for it
 Problem: member b has a full disk, and refuses new data: free some space

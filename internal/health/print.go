@@ -67,7 +67,7 @@ func (m Member) role() string {
 }
 
 func (m Member) space() string {
-	if m.Quota == 0 {
+	if m.Quota <= 0 {
 		return mebibytes(m.Size)
 	}
 	return fmt.Sprintf("%s (%d%%)", mebibytes(m.Size), 100*m.Size/m.Quota)

@@ -14,7 +14,7 @@ const (
 )
 
 var alarmAdvice = map[string]string{
-	"NOSPACE": "the store is full and refuses new data: delete some and compact, or raise --quota-backend-bytes",
+	"NOSPACE": "the store is full and refuses new data: delete some, whose space returns at the next compaction, or raise --quota-backend-bytes",
 	"CORRUPT": "a member's data differs from the others': remove that member, and add it again with an empty data directory",
 }
 
@@ -74,7 +74,7 @@ func (m Member) problems() (problems []string) {
 		say("is lagging, %d entries behind the others: look at its disk and its network", m.Lag)
 	}
 	if m.Quota > 0 && float64(m.Size) > nearlyFull*float64(m.Quota) {
-		say("is nearly full, with %s of its quota of %s: delete data and compact, or raise --quota-backend-bytes", mebibytes(m.Size), mebibytes(m.Quota))
+		say("is nearly full, with %s of its quota of %s: delete data, whose space returns at the next compaction, or raise --quota-backend-bytes", mebibytes(m.Size), mebibytes(m.Quota))
 	}
 	return problems
 }

@@ -37,6 +37,24 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestClientFilesAsWindowsSavesThem(t *testing.T) {
+	authority := must.Get(pki.NewAuthority(must.Get(pki.NewKey())))
+	pair := must.Get(authority.IssueClient("alice"))
+	save := func(text []byte) string {
+		path := filepath.Join(t.TempDir(), "file.pem")
+		must.Do(os.WriteFile(path, []byte("\uFEFF"+strings.ReplaceAll(string(text), "\n", "\r\n")), 0o600))
+		return path
+	}
+	config := must.Get(ClientFiles{save(authority.CertPEM()), save(pair.Cert), save(pair.Key)}.TLS(nil))
+	if shown := must.Get(config.GetClientCertificate(nil)).Leaf.Subject.CommonName; shown != "alice" || !config.RootCAs.Equal(authority.Pool()) {
+		t.Errorf("it shows %q, or trusts the wrong authorities", shown)
+	}
+	empty := save(nil)
+	if _, err := (ClientFiles{CA: empty}).TLS(nil); err == nil || !strings.Contains(err.Error(), empty) {
+		t.Errorf("a file with no certificate gives %v", err)
+	}
+}
+
 func TestCertificatesAreChosenByNameAndReloaded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir, authority := t.TempDir(), must.Get(pki.NewAuthority(must.Get(pki.NewKey())))

@@ -3,6 +3,7 @@ package configfile
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -33,6 +34,35 @@ func KeyPair(certFile, keyFile string, logger *slog.Logger) (func() *tls.Certifi
 		pair, err := tls.X509KeyPair(contents[0], contents[1])
 		return &pair, err
 	})
+}
+
+// ClientFiles name the authorities that a client trusts, and the certificate that it shows. Each is optional.
+type ClientFiles struct{ CA, Cert, Key string }
+
+// TLS reads the files now, so that a mistake shows at once, and follows the certificate. Without files it returns nil.
+func (f ClientFiles) TLS(logger *slog.Logger) (*tls.Config, error) {
+	if f == (ClientFiles{}) {
+		return nil, nil
+	}
+	if (f.Cert == "") != (f.Key == "") {
+		return nil, errors.New("give both the certificate and its key, or neither")
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if f.CA != "" {
+		pool, err := Pool(f.CA, nil, logger)
+		if err != nil {
+			return nil, err
+		}
+		config.RootCAs = pool()
+	}
+	if f.Cert != "" {
+		pair, err := KeyPair(f.Cert, f.Key, logger)
+		if err != nil {
+			return nil, err
+		}
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair(), nil }
+	}
+	return config, nil
 }
 
 // A Named certificate is served to the clients that ask for one of its names.

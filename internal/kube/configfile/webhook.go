@@ -20,7 +20,7 @@ func Webhook(kubeconfig string) (*rest.Config, error) {
 	if loaded, err := clientcmd.LoadFromFile(kubeconfig); err != nil {
 		return nil, fmt.Errorf("%s: %w", kubeconfig, err)
 	} else if len(loaded.Clusters) == 0 {
-		return nil, errors.New(kubeconfig + ": clusters is empty: give the webhook's address there")
+		return nil, errors.New(kubeconfig + ": clusters is empty in the file's first document: give the webhook's address there")
 	}
 	client, err := webhook.LoadKubeconfig(kubeconfig, nil)
 	if err != nil {

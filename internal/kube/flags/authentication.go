@@ -1,6 +1,7 @@
 package flags
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -45,7 +46,7 @@ func (t *topic) reviewVersion(version *string, name string) {
 func (t *topic) choice(value *string, name, usage string, choices ...string) {
 	t.StringVar(value, name, choices[0], usage+": "+strings.Join(choices, " or "))
 	t.check(name, func() error {
-		if !slices.Contains(choices, *value) {
+		if *value = cmp.Or(*value, choices[0]); !slices.Contains(choices, *value) {
 			return errors.New("choose " + strings.Join(choices, " or "))
 		}
 		return nil

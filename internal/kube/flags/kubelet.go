@@ -1,23 +1,23 @@
 package flags
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/transport"
 
+	"github.com/keelson/keelson/internal/kube/configfile"
 	"github.com/keelson/keelson/internal/kube/proxy"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
 func kubelet(t *topic) configure {
-	var files transport.TLSConfig
-	t.StringVar(&files.CAFile, "kubelet-certificate-authority", "", "file of the authorities that sign kubelets' serving certificates; without it they aren't checked")
-	t.StringVar(&files.CertFile, "kubelet-client-certificate", "", "file of the certificate shown to kubelets; read again when it changes")
-	t.StringVar(&files.KeyFile, "kubelet-client-key", "", "file of that certificate's key")
+	var files configfile.ClientFiles
+	t.StringVar(&files.CA, "kubelet-certificate-authority", "", "file of the authorities that sign kubelets' serving certificates; without it they aren't checked")
+	t.StringVar(&files.Cert, "kubelet-client-certificate", "", "file of the certificate shown to kubelets; read again when it changes")
+	t.StringVar(&files.Key, "kubelet-client-key", "", "file of that certificate's key")
 	var defaults []string
 	for _, name := range proxy.DefaultAddressTypes() {
 		defaults = append(defaults, string(name))
@@ -34,22 +34,11 @@ func kubelet(t *topic) configure {
 		for _, name := range *addressTypes {
 			into.AddressTypes = append(into.AddressTypes, corev1.NodeAddressType(name))
 		}
-		files.Insecure = files.CAFile == ""
-		if into.KubeletTLS, err = clientTLS(files); err != nil {
+		if into.KubeletTLS, err = files.TLS(cfg.Logger); err != nil {
 			return fmt.Errorf("--kubelet-client-certificate, --kubelet-client-key or --kubelet-certificate-authority: %w", err)
 		}
+		into.KubeletTLS = cmp.Or(into.KubeletTLS, &tls.Config{MinVersion: tls.VersionTLS12})
+		into.KubeletTLS.InsecureSkipVerify = files.CA == ""
 		return nil
 	}
-}
-
-// clientTLS reads the files now, so that a mistake stops the start, and the certificate again for later connections.
-func clientTLS(files transport.TLSConfig) (*tls.Config, error) {
-	if (files.CertFile == "") != (files.KeyFile == "") {
-		return nil, errors.New("give both the certificate and its key, or neither")
-	}
-	config, err := transport.TLSConfigFor(&transport.Config{TLS: files})
-	if err == nil && files.CertFile != "" {
-		_, err = tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
-	}
-	return config, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	tracingapi "k8s.io/component-base/tracing/api/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/keelson/keelson/internal/kube/configfile"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/trace"
 )
@@ -57,7 +57,10 @@ func observability(t *topic) configure {
 }
 
 func newTracerProvider(ctx context.Context, path string) (tracing.TracerProvider, error) {
-	text, err := os.ReadFile(path)
+	text, err := configfile.Read(path)
+	if err == nil {
+		text, err = configfile.JSON(text)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package flags
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,8 +11,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	certutil "k8s.io/client-go/util/cert"
 
+	"github.com/keelson/keelson/internal/kube/configfile"
 	"github.com/keelson/keelson/internal/kube/registry"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/kube/storage"
@@ -21,10 +22,10 @@ func store(t *topic) configure {
 	servers := t.StringSlice("etcd-servers", nil, "URLs of the store's members: Keelson's or etcd's")
 	overrides := t.StringSlice("etcd-servers-overrides", nil, "other stores for single built-in resources, each as group/resource#URL;URL")
 	prefix := t.String("etcd-prefix", "/registry", "start of every key")
-	var files storeFiles
-	t.StringVar(&files.ca, "etcd-cafile", "", "`file` with the signers of the store's certificates")
-	t.StringVar(&files.cert, "etcd-certfile", "", "`file` with the certificate to show to the store")
-	t.StringVar(&files.key, "etcd-keyfile", "", "`file` with that certificate's key")
+	var files configfile.ClientFiles
+	t.StringVar(&files.CA, "etcd-cafile", "", "`file` with the signers of the store's certificates")
+	t.StringVar(&files.Cert, "etcd-certfile", "", "`file` with the certificate to show to the store")
+	t.StringVar(&files.Key, "etcd-keyfile", "", "`file` with that certificate's key")
 	compaction := t.Duration("etcd-compaction-interval", 5*time.Minute, "time between compactions; 0 leaves them to others")
 	liveTimeout := t.Duration("etcd-healthcheck-timeout", 2*time.Second, "how long the etcd check waits for the store")
 	readyTimeout := t.Duration("etcd-readycheck-timeout", 2*time.Second, "how long the etcd-readiness check waits for the store")
@@ -51,12 +52,17 @@ func store(t *topic) configure {
 			cfg.CompactEvery = registry.Never
 		}
 		cfg.StoreLiveTimeout, cfg.StoreReadyTimeout = *liveTimeout, *readyTimeout
-		if _, err := files.load(); err != nil {
-			return err
+		// The files are read for each connection, so new certificates need no restart.
+		secure := func() (*tls.Config, error) {
+			config, err := files.TLS(cfg.Logger)
+			return cmp.Or(config, &tls.Config{MinVersion: tls.VersionTLS12}), err
+		}
+		if _, err := secure(); err != nil {
+			return fmt.Errorf("--etcd-cafile, --etcd-certfile or --etcd-keyfile: %w", err)
 		}
 		connect := func(endpoints []string) (storage.Backend, error) {
 			remote, err := storage.NewRemote(storage.RemoteConfig{
-				Endpoints: endpoints, Prefix: cfg.Prefix, TLS: files.load, PreferTLS: files != storeFiles{}, Logger: cfg.Logger,
+				Endpoints: endpoints, Prefix: cfg.Prefix, TLS: secure, PreferTLS: files != configfile.ClientFiles{}, Logger: cfg.Logger,
 			})
 			if err != nil {
 				return nil, err
@@ -77,26 +83,6 @@ func store(t *topic) configure {
 		}
 		return nil
 	}
-}
-
-// storeFiles are read for each connection, so new certificates need no restart.
-type storeFiles struct{ ca, cert, key string }
-
-func (f storeFiles) load() (_ *tls.Config, err error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if f.ca != "" {
-		if config.RootCAs, err = certutil.NewPool(f.ca); err != nil {
-			return nil, inFlag("etcd-cafile", err)
-		}
-	}
-	if f.cert != "" || f.key != "" {
-		pair, err := tls.LoadX509KeyPair(f.cert, f.key)
-		if err != nil {
-			return nil, fmt.Errorf("--etcd-certfile and --etcd-keyfile: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }
 
 // An override is a store, as the flag spells it, and all the resources that it holds.

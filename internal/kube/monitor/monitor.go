@@ -19,6 +19,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
+	"github.com/keelson/keelson/internal/health"
 	"github.com/keelson/keelson/internal/trace"
 )
 
@@ -71,6 +72,9 @@ func (m *Monitor) Wrap(next http.Handler, isStream func(*request.RequestInfo) bo
 			series.observe(code, time.Since(t.Began()), t.Waited())
 			m.metrics.observeCertificate(req.TLS, code)
 			t.EndSpan(attribute.Int("http.response.status_code", code), code >= http.StatusInternalServerError)
+			if info.Path == health.Path { // It waits for a store that is down, and would push the real slow requests off its own list.
+				return
+			}
 			m.slow.End(t, func() trace.Request {
 				return trace.Request{Client: req.RemoteAddr + " " + req.UserAgent(), Verb: info.Verb, Object: info.Path, Result: strconv.Itoa(code)}
 			})
