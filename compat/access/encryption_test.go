@@ -140,7 +140,7 @@ resources: [{resources: [secrets], providers: [{aesgcm: {keys: [%s]}}]}]`, key),
 	plane.Launch()
 	plane.Await("readiness to fail", func() error {
 		out, err := plane.Command("kubectl", "get", "--raw", "/readyz/informer-sync").CombinedOutput()
-		if err == nil || !strings.Contains(string(out), "no configured key decrypts it") {
+		if err == nil || !strings.Contains(string(out), "can't decrypt it") {
 			return errors.New(string(out))
 		}
 		return nil

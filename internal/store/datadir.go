@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/raft/v3/raftpb"
@@ -103,7 +102,7 @@ func (m *Member) checkState(dir string) error {
 		reason := fmt.Sprintf("it is at entry %d, but the log in %s runs from %d to %d", applied.Index, m.cfg.Dir, base, last)
 		return &raftlog.DamageError{Path: dir, Reason: reason}
 	}
-	return nil
+	return m.checkStopMark()
 }
 
 func (m *Member) openState(dir string) (err error) {
@@ -142,19 +141,6 @@ func (m *Member) flushState() error {
 			return nil
 		case <-m.life.Done():
 			return m.await(m.life, flushed)
-		}
-	}
-}
-
-// flushAtStop lets the next start tell a log that has lost its end from one that a power cut has torn. It waits for no disk in trouble.
-func (m *Member) flushAtStop() {
-	if m.Err() != nil || m.cfg.UnsafeNoSync || m.disk.full.Load() {
-		return
-	}
-	if flushed, err := m.kv.Flush(); err == nil { // Else the log still has it all.
-		select {
-		case <-flushed:
-		case <-time.After(closeTimeout / 2):
 		}
 	}
 }

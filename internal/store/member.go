@@ -150,7 +150,7 @@ func (m *Member) shutDown() {
 	m.workers.Wait()
 	m.receiving <- struct{}{}
 	m.discardStaged(m.appends.takeAll(), m.applies.takeAll())
-	m.flushAtStop()
+	m.leaveStopMark()
 	m.closing = errors.Join(err, m.closeFiles())
 	close(m.done)
 }

@@ -45,6 +45,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"--listen-peer-urls=127.0.0.1:1":           "--listen-peer-urls",
 		"--listen-peer-urls=https://127.0.0.1:1":   "--peer-cert-file",
 		"--peer-auto-tls --peer-client-cert-auth --listen-peer-urls=https://127.0.0.1:1": "--peer-auto-tls",
+		"--log-level=loud":               "one of debug, error, fatal, info, panic, warn",
 		"--cert-file=c":                  "--key-file",
 		"--client-crl-file=c":            "--trusted-ca-file",
 		"--cipher-suites=ROT13":          "--cipher-suites",

@@ -105,7 +105,8 @@ func urls(target *types.URLs) value {
 }
 
 func oneOf[T any](target *T, choices map[string]T) value {
-	names := strings.Join(slices.Sorted(maps.Keys(choices)), ", ")
+	spelled := slices.DeleteFunc(slices.Sorted(maps.Keys(choices)), func(name string) bool { return name == "" || name != strings.ToLower(name) })
+	names := strings.Join(spelled, ", ")
 	return into(kindText, target, func(s string) (T, error) {
 		choice, ok := choices[s]
 		if !ok {

@@ -136,7 +136,7 @@ func (c *Collection) decrypt(ctx context.Context, key string, stored []byte) (pl
 		return stored, false, nil
 	}
 	if plain, stale, err = c.transformer.TransformFromStorage(ctx, stored, value.DefaultContext(c.folder+key)); err != nil {
-		err = fmt.Errorf("no configured key decrypts it: %w", err)
+		err = fmt.Errorf("the configured providers can't decrypt it: %w", err)
 	}
 	return plain, stale, err
 }
