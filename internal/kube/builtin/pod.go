@@ -42,7 +42,7 @@ func pods(cfg Config, into *proxy.Proxy) *kind.Resource {
 		Subresources: []kind.Subresource{
 			into.Attach(), into.Exec(), into.Log(), into.PortForward(), into.ToPod(),
 			kind.Action("binding", bindingSpec()),
-			kind.View("ephemeralcontainers", kind.Rules[pod]{Prepare: prepareEphemeralContainers, Validate: rules.EphemeralUpdate, Ignores: []string{"status"}}),
+			kind.View("ephemeralcontainers", kind.Rules[pod]{Prepare: prepareEphemeralContainers, Validate: rules.EphemeralUpdate}),
 			podEviction(),
 			kind.View("resize", kind.Rules[pod]{Prepare: prepareResize, Validate: rules.Resize}),
 			kind.View("status", kind.Rules[pod]{

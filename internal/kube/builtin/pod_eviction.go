@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/component-helpers/apps/poddisruptionbudget"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
 	"github.com/keelson/keelson/internal/kube/kind"
 )
@@ -51,6 +52,9 @@ func evictPod(r *kind.Request, eviction *policyv1.Eviction) (runtime.Object, err
 		options.DryRun = dryRun
 	} else if r.DryRun && !slices.Equal(options.DryRun, dryRun) {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("Non-matching dry-run options in request and content: %v and %v", dryRun, options.DryRun))
+	}
+	if errs := metavalidation.ValidateDeleteOptions(options); len(errs) > 0 {
+		return nil, apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "DeleteOptions"}, "", errs)
 	}
 	ref := podRef(r, r.Name)
 	ref.DryRun = len(options.DryRun) > 0

@@ -2,6 +2,8 @@ package kind
 
 import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // A Subresource is a route below an object. It is a View, a Scale, an Action or a Connection.
@@ -34,7 +36,7 @@ type Scaling[T Object] struct {
 
 // ScaleBody is what a scale subresource sends and receives.
 var ScaleBody = Define(Spec[*autoscalingv1.Scale]{GroupVersion: autoscalingv1.SchemeGroupVersion, Table: Columns(
-	Name[*autoscalingv1.Scale](),
+	Text("Name", (*autoscalingv1.Scale).GetName).About(metav1.ObjectMeta{}.SwaggerDoc()["name"]),
 	Int("Desired", func(s *autoscalingv1.Scale) int32 { return s.Spec.Replicas }).About(autoscalingv1.ScaleSpec{}.SwaggerDoc()["replicas"]),
 	Int("Available", func(s *autoscalingv1.Scale) int32 { return s.Status.Replicas }).About(autoscalingv1.ScaleStatus{}.SwaggerDoc()["replicas"]),
 	Age[*autoscalingv1.Scale](),

@@ -48,8 +48,9 @@ func (e *Endpoint) underRules(c *Call, obj, old kind.Object, write func() (codec
 	if e.rules.Warn != nil {
 		c.warn(e.rules.Warn(obj, old)...)
 	}
+	removes := old != nil && e.finalized(obj, old)
 	item, err = write()
-	stored = mayBeStored(c, err)
+	stored = !removes && mayBeStored(c, err)
 	return item, err
 }
 
