@@ -118,8 +118,17 @@ func firstReference(pod *corev1.Pod) string {
 			return "persistentvolumeclaims"
 		case v.Ephemeral != nil:
 			return "persistentvolumeclaims (via ephemeral volumes)"
-		case v.Projected != nil && slices.ContainsFunc(v.Projected.Sources, func(s corev1.VolumeProjection) bool { return s.ServiceAccountToken != nil }):
-			return "serviceaccounts (via projected volumes)"
+		case v.Projected != nil:
+			for _, source := range v.Projected.Sources {
+				switch {
+				case source.ServiceAccountToken != nil:
+					return "serviceaccounts (via projected volumes)"
+				case source.ClusterTrustBundle != nil:
+					return "clustertrustbundles"
+				case source.PodCertificate != nil:
+					return "podcertificates"
+				}
+			}
 		}
 	}
 	return ""

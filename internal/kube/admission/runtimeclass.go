@@ -77,11 +77,15 @@ func withoutRedundant(all []corev1.Toleration) (kept []corev1.Toleration) {
 	return kept
 }
 
+// tolerationCovers doesn't take the narrow one's empty operator for Equal, since kube-apiserver doesn't.
 func tolerationCovers(wide, narrow corev1.Toleration) bool {
+	if equality.Semantic.DeepEqual(wide, narrow) {
+		return true
+	}
 	anyValue := wide.Operator == corev1.TolerationOpExists
 	endsSooner := wide.Effect == corev1.TaintEffectNoExecute && wide.TolerationSeconds != nil &&
 		(narrow.TolerationSeconds == nil || *narrow.TolerationSeconds > *wide.TolerationSeconds)
 	return (wide.Key == narrow.Key || wide.Key == "" && anyValue) &&
 		(wide.Effect == narrow.Effect || wide.Effect == "") && !endsSooner &&
-		(anyValue || narrow.Operator != corev1.TolerationOpExists && wide.Value == narrow.Value)
+		(anyValue || narrow.Operator == corev1.TolerationOpEqual && wide.Value == narrow.Value)
 }
