@@ -89,7 +89,8 @@ func newNamespace(t testing.TB) string {
 	t.Cleanup(func() {
 		if t.Failed() {
 			state, _ := exec.Command("kubectl", "get", "-n", namespace.Name, "etcd,pods,pvc,events", "-o", "wide").CombinedOutput()
-			t.Logf("%s", state)
+			logs, _ := exec.Command("kubectl", "logs", "-n", namespace.Name, "-l", "app=etcd", "--prefix", "--tail=20").CombinedOutput()
+			t.Logf("%s\n%s", state, logs)
 		}
 		must.Do(kube().Delete(context.Background(), namespace))
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -103,7 +104,9 @@ func (r *round) finish(ctx context.Context, step plan.Step) (next time.Duration,
 	}
 	outcome := step
 	if passing(failure) {
-		next = whileMoving / 2
+		if next = whileMoving / 2; errors.Is(failure, rpctypes.ErrGRPCUnhealthy) {
+			outcome.Message += ", once its members all see each other"
+		}
 	} else if failure != nil {
 		next, outcome = whileStuck, plan.Step{Action: plan.Blocked, Reason: "ActionFailed", Message: failure.Error()}
 	}

@@ -99,7 +99,21 @@ func quotaOf(pod *corev1.Pod) int64 {
 
 // change sends a step's request to the store.
 func (r *round) change(ctx context.Context, step plan.Step) error {
-	conn, err := r.dial(r.pods[step.Via])
+	return inTurn(step, func(via string) error { return r.changeVia(ctx, via, step) })
+}
+
+func inTurn(step plan.Step, ask func(via string) error) error {
+	err := ask(step.Via)
+	for _, via := range step.Else {
+		if errors.Is(err, rpctypes.ErrGRPCUnhealthy) {
+			err = ask(via)
+		}
+	}
+	return err
+}
+
+func (r *round) changeVia(ctx context.Context, via string, step plan.Step) error {
+	conn, err := r.dial(r.pods[via])
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,9 @@ type Step struct {
 	// Member is whom, or for Inspect what, the action is about.
 	Member string
 	// Via is the member that a request about ID or Alarm is sent to.
-	Via   string
+	Via string
+	// Else are the members to ask if Via finds the cluster unhealthy. etcd can take a peer for down for good, after the peer got a new address.
+	Else  []string
 	ID    MemberID
 	Alarm Alarm
 	// Boot and Peers say how a started member finds its cluster.
@@ -128,6 +130,11 @@ func (s *Step) on(name string) *Step {
 // ask addresses the step to the store, as a request about a peer.
 func (c *cluster) ask(s *Step, about Peer) *Step {
 	s.Member, s.ID, s.Via = about.Name, about.ID, c.spokesman.Name
+	if s.Action == AddLearner || s.Action == Remove {
+		for _, m := range c.members.where(func(m *member) bool { return m != c.spokesman && m.Name != about.Name && m.votes() && m.healthy() }) {
+			s.Else = append(s.Else, m.Name)
+		}
+	}
 	return s
 }
 
