@@ -23,7 +23,7 @@ func (s *Server) interceptUnary(ctx context.Context, req any, info *grpc.UnarySe
 	steps := s.beginTrace(ctx, info.FullMethod)
 	admitted, err := s.admit(steps, info.FullMethod, learnersServe(req))
 	if err == nil {
-		if resp, err = handle(admitted, req); err != nil && servedByQueue(info.Server) {
+		if resp, err = handle(admitted, req); err != nil && servedByQueue(info.Server) && !errors.Is(err, rpctypes.ErrGRPCStopped) {
 			err = rpctypes.Error(err) // etcd serves these through a client of its own, which keeps only an error's text.
 		}
 	}

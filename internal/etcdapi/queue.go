@@ -8,6 +8,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/keelson/keelson/internal/store/watch"
 )
@@ -38,7 +39,7 @@ func (q queue) reachHead(ctx context.Context, lease int64, value []byte) (place 
 		header, err = q.awaitTurn(ctx, place)
 		return err
 	})
-	if err != nil && ctx.Err() != nil { // The caller has gone, and must not hold up the others.
+	if err != nil && (ctx.Err() != nil || errors.Is(err, rpctypes.ErrGRPCStopped)) { // The caller has gone or is sent away, and must not hold up the others.
 		_, _ = q.ifStillHeld(context.WithoutCancel(ctx), place.Key, place.CreateRevision, deleteOp(place.Key)) // Else its lease ends it.
 	}
 	return place, header, err

@@ -231,3 +231,24 @@ func TestHTTP(t *testing.T) {
 		}
 	}
 }
+
+func TestLockWaiterThatIsSentAwayLeavesTheQueue(t *testing.T) {
+	t.Parallel()
+	m := startMember(t)
+	ctx, conn := t.Context(), m.connect()
+	queue, results := watchFrom(ctx, m, &pb.WatchCreateRequest{Key: all, RangeEnd: all}), make(chan error, 1)
+	join := func() {
+		go func() {
+			results <- failure(lockpb.NewLockClient(conn).Lock(ctx, &lockpb.LockRequest{Name: []byte("lock")}))
+		}()
+		must.Get(queue.Recv())
+	}
+	join()
+	must.Do(<-results)
+	join()
+	must.Do(m.stop())
+	wantRefusal(t, <-results, rpctypes.ErrGRPCStopped)
+	if left := must.Get(pb.NewKVClient(m.start().ready().connect()).Range(ctx, &pb.RangeRequest{Key: all, RangeEnd: all})); left.Count != 1 {
+		t.Errorf("want only the holder, got %v", left.Kvs)
+	}
+}
