@@ -83,6 +83,16 @@ func (n *Network) at(url string) *transport {
 	return n.serving[url]
 }
 
+// choose returns the first of a member's URLs at which one runs, as dialing would.
+func (n *Network) choose(to peer.Address) string {
+	for _, url := range to.URLs {
+		if t := n.at(url); t != nil && t.life.Err() == nil {
+			return url
+		}
+	}
+	return to.URLs[0]
+}
+
 // Transport returns a member's end of the network.
 func (n *Network) Transport(url string) peer.Transport {
 	t := &transport{network: n, url: url}
@@ -118,7 +128,7 @@ func (t *transport) Close() error {
 
 // reach returns the addressee's transport if it is up and admits this one.
 func (t *transport) reach(to peer.Address) (*transport, error) {
-	remote := t.network.at(to.URLs[0])
+	remote := t.network.at(t.network.choose(to))
 	if remote == nil || remote.life.Err() != nil {
 		return nil, errUnreachable
 	}
@@ -136,7 +146,7 @@ func (t *transport) Send(to peer.Address, m *raftpb.Message) {
 	if t.life.Err() != nil || len(to.URLs) == 0 {
 		return
 	}
-	delay, arrives := t.network.fate(link{t.url, to.URLs[0]})
+	delay, arrives := t.network.fate(link{t.url, t.network.choose(to)})
 	if !arrives {
 		return
 	}
@@ -157,7 +167,7 @@ func (t *transport) Call(ctx context.Context, to peer.Address, method string, bo
 	if len(to.URLs) == 0 {
 		return nil, errUnreachable
 	}
-	if err := t.travel(ctx, link{t.url, to.URLs[0]}); err != nil {
+	if err := t.travel(ctx, link{t.url, t.network.choose(to)}); err != nil {
 		return nil, err
 	}
 	remote, err := t.reach(to)
@@ -182,7 +192,7 @@ func (t *transport) Call(ctx context.Context, to peer.Address, method string, bo
 	if remote.life.Err() != nil { // It may have answered after losing power.
 		return nil, errUnreachable
 	}
-	return answer, errors.Join(err, t.travel(ctx, link{to.URLs[0], t.url}))
+	return answer, errors.Join(err, t.travel(ctx, link{t.network.choose(to), t.url}))
 }
 
 func (t *transport) travel(ctx context.Context, l link) error {

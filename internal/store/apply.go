@@ -194,7 +194,7 @@ func (m *Member) reconfigure(n *node, to membership) {
 			m.leave()
 		}
 	}
-	n.cluster = to.cluster
+	n.setCluster(to.cluster)
 }
 
 // leave stops a member that has been removed. The node must be locked.

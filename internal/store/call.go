@@ -86,16 +86,6 @@ func callEach[A, Q any](ctx context.Context, m *Member, all []peer.Address, meth
 	return replies
 }
 
-// others returns the addresses of the other members.
-func (m *Member) others() (all []peer.Address) {
-	for _, member := range m.machine.Cluster().Members {
-		if member.ID != m.ID() {
-			all = append(all, peer.Address{Cluster: m.ClusterID(), ID: member.ID, URLs: member.PeerURLs})
-		}
-	}
-	return all
-}
-
 // callQuorum calls all other members, and returns the answers of enough voters
 // to make a quorum with this member, which leads in s. Until they satisfy, it waits a little for more.
 func callQuorum[A, Q any](ctx context.Context, m *Member, s *standing, method string, request Q, satisfy func([]A) bool) (answers []A, err error) {

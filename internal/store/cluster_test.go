@@ -160,6 +160,35 @@ func TestLearnerThatWasRemovedWhileDownStops(t *testing.T) {
 	})
 }
 
+func TestMembersAreReachedUntilTheyMove(t *testing.T) {
+	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		leader := c.Leader()
+		for _, n := range c.Nodes {
+			must.Pass(t, failure(leader.Member().MemberUpdate(ctx, &pb.MemberUpdateRequest{ID: n.Member().ID(), PeerURLs: []string{n.URL + "1"}})))
+		}
+		leader.Crash()
+		grant(t, c.Leader().Member(), "k", 60)
+	})
+}
+
+func TestMemberThatMissedAMoveFollowsTheMovedLeader(t *testing.T) {
+	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		stayed, moved, absent := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+		c.WantEqualHashes()
+		absent.Stop()
+		url := moved.URL + "1"
+		must.Pass(t, failure(c.Leader().Member().MemberUpdate(ctx, &pb.MemberUpdateRequest{ID: moved.Member().ID(), PeerURLs: []string{url}})))
+		put(t, moved.Member(), "k", "moved")
+		moved.Stop()
+		stayed.Stop()
+		moved.URL, moved.Config.PeerURLs = url, []string{url}
+		moved.MustStart()
+		absent.MustStart()
+		c.Leader()
+		want(t, "k", get(t, absent.Member(), "k"), "moved")
+	})
+}
+
 func TestAnOldSlowSyncIsNoProblem(t *testing.T) {
 	inCluster(t, 1, store.Config{}, func(t *testing.T, c *sim.Cluster) {
 		n := c.Leader()

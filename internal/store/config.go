@@ -23,6 +23,8 @@ type Config struct {
 	ClientURLs []string
 	// Transport reaches the other members. The member closes it, even if Start fails.
 	Transport peer.Transport
+	// PeerURLsByDefault says that no one chose PeerURLs, so the member may well be elsewhere.
+	PeerURLsByDefault bool
 
 	// InitialCluster gives the peer URLs of each member by name, this one
 	// included. It, ClusterToken and Join matter only while Dir is empty.

@@ -61,6 +61,22 @@ func TestDamageAnywhere(t *testing.T) {
 	})
 }
 
+func TestLogThatLosesItsEndAfterAKill(t *testing.T) {
+	sim.Run(t, func(t *testing.T) {
+		running, cfg := vfs.NewMem(), store.Config{Dir: "/data", FS: vfs.NewMem()}
+		m := start(t, store.Config{Dir: cfg.Dir, FS: running})
+		for i := range 30 {
+			put(t, m, fmt.Sprint("k", i), rand.Text())
+		}
+		time.Sleep(2 * time.Second)
+		must.Pass(t, failure(vfs.Clone(running, cfg.FS, cfg.Dir, cfg.Dir)))
+		const log = "/data/raft-0000000000000001.log"
+		content := bytes.TrimRight(contentOf(t, cfg.FS, log), "\x00")
+		replaceFile(t, cfg.FS, log, content[:len(content)/2])
+		wantMessage(t, failure(store.Start(cfg)), "its log ends at entry", "restore a snapshot")
+	})
+}
+
 // readBack returns why a member stopped, and fails the test if it served anything but values.
 func readBack(t *testing.T, cfg store.Config, values map[string]string) error {
 	m, err := store.Start(cfg)

@@ -102,7 +102,7 @@ func (m *Member) checkState(dir string) error {
 		reason := fmt.Sprintf("it is at entry %d, but the log in %s runs from %d to %d", applied.Index, m.cfg.Dir, base, last)
 		return &raftlog.DamageError{Path: dir, Reason: reason}
 	}
-	return m.checkStopMark()
+	return m.checkMark()
 }
 
 func (m *Member) openState(dir string) (err error) {

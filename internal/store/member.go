@@ -62,6 +62,7 @@ type Member struct {
 
 	granted, rotated, compacted wake.Signal
 
+	marked        chan struct{} // Closed when the last progress mark is written.
 	reconfiguring chan struct{} // Held by the leader for one change of membership.
 	receiving     chan struct{} // Held from the start of a snapshot's transfer to its end.
 
@@ -97,6 +98,7 @@ func Start(cfg Config) (*Member, error) {
 		m.spawn(m.hashCheckLoop)
 		cfg.Transport.Serve(m.address(), peerHandler{m})
 	}
+	go m.markLoop()
 	go m.shutDown()
 	return m, nil
 }
@@ -105,7 +107,7 @@ func newMember(cfg Config) *Member {
 	m := &Member{
 		cfg: cfg, logger: cfg.Logger,
 		granted: wake.New(), rotated: wake.New(), compacted: wake.New(),
-		reconfiguring: make(chan struct{}, 1), receiving: make(chan struct{}, 1),
+		marked: make(chan struct{}), reconfiguring: make(chan struct{}, 1), receiving: make(chan struct{}, 1),
 		ready: make(chan struct{}), done: make(chan struct{}),
 	}
 	m.appends.ready, m.applies.ready = wake.New(), wake.New()
@@ -150,7 +152,7 @@ func (m *Member) shutDown() {
 	m.workers.Wait()
 	m.receiving <- struct{}{}
 	m.discardStaged(m.appends.takeAll(), m.applies.takeAll())
-	m.leaveStopMark()
+	m.awaitLastMark()
 	m.closing = errors.Join(err, m.closeFiles())
 	close(m.done)
 }

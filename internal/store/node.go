@@ -11,7 +11,6 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/keelson/keelson/internal/store/machine"
-	"github.com/keelson/keelson/internal/store/peer"
 )
 
 const (
@@ -38,6 +37,7 @@ type node struct {
 	offered    *staged // The snapshot that Raft is being shown.
 	heard      map[uint64]time.Time
 	heartbeats map[uint64]time.Time // When the oldest unanswered one left for each follower.
+	lastSeenAt map[uint64][]string  // Where each member says that it is, or else where it first was.
 	strangers  map[uint64][]string  // Peer URLs of members whose addition is not yet applied here.
 
 	proposals proposals
@@ -65,6 +65,7 @@ func (m *Member) startNode() error {
 	n.term, n.commit, n.appliedTerm, n.cluster = hard.Term, max(hard.Commit, applied.Index), applied.Term, m.machine.Cluster()
 	n.lastIndex, _ = m.log.Last()
 	n.heard, n.strangers = map[uint64]time.Time{}, map[uint64][]string{}
+	n.setCluster(n.cluster)
 	n.proposals.waiting = map[uint64]*proposal{}
 	for _, member := range m.origin.Members {
 		n.strangers[member.ID] = member.PeerURLs
@@ -168,7 +169,7 @@ func (m *Member) queueAppend(n *node, msg *raftpb.Message) {
 	if msg.Snapshot != nil {
 		job.snapshot, n.offered.accepted = n.offered, true
 		n.snapshotIndex, n.lastIndex = job.snapshot.entry.Index, job.snapshot.entry.Index
-		n.cluster = job.snapshot.cluster
+		n.setCluster(job.snapshot.cluster)
 	}
 	if count := len(msg.Entries); count > 0 {
 		n.lastIndex = msg.Entries[count-1].GetIndex()
@@ -189,18 +190,6 @@ func (m *Member) deliver(n *node, msg *raftpb.Message) {
 		m.timeHeartbeat(n, msg)
 		m.cfg.Transport.Send(m.addressOf(n, msg.GetTo()), msg)
 	}
-}
-
-func (m *Member) address() peer.Address {
-	return peer.Address{Cluster: m.ClusterID(), ID: m.ID(), URLs: m.cfg.PeerURLs}
-}
-
-func (m *Member) addressOf(n *node, id uint64) peer.Address {
-	member, known := n.cluster.Member(id)
-	if !known {
-		member.PeerURLs = n.strangers[id]
-	}
-	return peer.Address{Cluster: m.ClusterID(), ID: id, URLs: member.PeerURLs}
 }
 
 func (m *Member) updateStanding(n *node) {

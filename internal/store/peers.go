@@ -105,7 +105,7 @@ func (m *Member) checkMessage(from peer.Address, msg *raftpb.Message) error {
 
 func (m *Member) receive(n *node, from peer.Address, msg *raftpb.Message) {
 	if _, known := n.cluster.Member(from.ID); known {
-		n.heard[from.ID] = time.Now()
+		n.heard[from.ID], n.lastSeenAt[from.ID] = time.Now(), from.URLs
 		m.timeHeartbeat(n, msg)
 	} else {
 		if len(n.strangers) >= maxStrangers {

@@ -72,6 +72,7 @@ func (c *config) complete() error {
 	m := &c.member
 	m.Dir, m.SettleTime = cmp.Or(m.Dir, m.Name+".etcd"), settleTime
 	m.PeerURLs, m.ClientURLs = c.advertisePeer.StringSlice(), c.advertiseClient.StringSlice()
+	m.PeerURLsByDefault = !c.has("initial-advertise-peer-urls")
 	if m.UnsafeNoSync {
 		c.notices = append(c.notices, notice{"unsafe-no-fsync", "a power cut will lose acknowledged writes"})
 	}
