@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -88,6 +87,7 @@ func (r *round) start(ctx context.Context, step plan.Step) error {
 			claim.Spec = *spec.DeepCopy()
 		}
 		fillClaim(&claim.Spec)
+		claim.Annotations[askedAnnotation] = r.askedOfClaims()
 		if err := r.client.Create(ctx, claim); err != nil {
 			return fmt.Errorf("create the claim %s: %w", claim.Name, err)
 		}
@@ -116,16 +116,6 @@ func (r *round) restart(ctx context.Context, pod *corev1.Pod) error {
 		return fmt.Errorf("%s keeps running as it is, because its next Pod would be refused: %s", pod.Name, why)
 	}
 	return r.remove(ctx, pod)
-}
-
-// fillClaim gives room for a store at its default quota, its log, and a second copy while it is defragmented.
-func fillClaim(spec *corev1.PersistentVolumeClaimSpec) {
-	if len(spec.AccessModes) == 0 {
-		spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-	}
-	if spec.Resources.Requests.Storage().IsZero() {
-		spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("8Gi")}
-	}
 }
 
 func (r *round) discard(ctx context.Context, pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) (err error) {

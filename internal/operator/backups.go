@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -133,11 +134,15 @@ func (r *round) ensureBackupClaim(ctx context.Context) error {
 		return nil
 	}
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: ownedMeta(r.cluster, backupClaim(r.cluster.Name), partBackup)}
-	if err := r.live.Get(ctx, client.ObjectKeyFromObject(claim), &corev1.PersistentVolumeClaim{}); !apierrors.IsNotFound(err) {
+	volume, old := cmp.Or(r.cluster.Spec.Backup.PV, &api.BackupVolume{}), &corev1.PersistentVolumeClaim{}
+	asked := digest(fmt.Sprint(*volume))
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(claim), old); err == nil && superseded(old, asked) {
+		err = r.client.Delete(ctx, old, client.Preconditions{UID: &old.UID, ResourceVersion: &old.ResourceVersion})
+		return cmp.Or(err, errors.New("the claim "+old.Name+" never got a volume, and is being made anew"))
+	} else if !apierrors.IsNotFound(err) {
 		return err
 	}
-	claim.OwnerReferences = nil
-	volume := cmp.Or(r.cluster.Spec.Backup.PV, &api.BackupVolume{})
+	claim.OwnerReferences, claim.Annotations[askedAnnotation] = nil, asked
 	claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(int64(volume.VolumeSizeInMB)<<20, resource.BinarySI)}
 	if volume.StorageClass != "" {
 		claim.Spec.StorageClassName = &volume.StorageClass

@@ -32,6 +32,8 @@ const (
 	stateAnnotation = api.Group + "/initial-cluster-state"
 	gateAnnotation  = api.Group + "/gate"
 	// These say what a task's Pod was started for.
+	// askedAnnotation is a digest of what the spec asked of a claim when it was made.
+	askedAnnotation      = api.Group + "/asked"
 	subjectAnnotation    = api.Group + "/subject"
 	storageAnnotation    = api.Group + "/storage"
 	requestAnnotation    = api.Group + "/backup-request"

@@ -44,7 +44,7 @@ func (r *round) claimState(ctx context.Context, claim *corev1.PersistentVolumeCl
 		return plan.NoClaim, nil
 	case claim.DeletionTimestamp != nil:
 		return plan.ClaimDeleted, nil
-	case claim.Status.Phase == corev1.ClaimLost:
+	case claim.Status.Phase == corev1.ClaimLost || superseded(claim, r.askedOfClaims()):
 		return plan.ClaimLost, nil
 	case !inDoubt || claim.Spec.VolumeName == "":
 		return plan.ClaimHeld, nil

@@ -194,6 +194,12 @@ func (p plane) rounds(t *testing.T) {
 	p.await(t, &corev1.Service{}, "good-client", nil)
 	p.await(t, &policyv1.PodDisruptionBudget{}, "good", nil)
 
+	typo := must.Get(p.create(t, object("EtcdCluster", "typo", "size: 1, pod: {persistentVolumeClaimSpec: {storageClassName: fsat}}")))
+	p.await(t, &corev1.Pod{}, "typo-0000", nil)
+	var claim corev1.PersistentVolumeClaim
+	must.Do(p.Patch(t.Context(), typo, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"pod": {"persistentVolumeClaimSpec": {"storageClassName": "fast"}}}}`))))
+	p.await(t, &claim, "typo-0001", func() bool { return *claim.Spec.StorageClassName == "fast" })
+
 	var secret corev1.Secret
 	p.await(t, &secret, "good-server-tls", nil)
 	secret.Data["server.crt"] = nil

@@ -40,7 +40,7 @@ func ended(pod *corev1.Pod) bool {
 func readPod(pod *corev1.Pod, now time.Time) *plan.Pod {
 	store, restored := storeStatus(pod), statusOf(pod.Status.InitContainerStatuses, restoreContainer).State.Terminated
 	p := &plan.Pod{
-		Node: pod.Spec.NodeName, Ready: store.Ready, Terminating: pod.DeletionTimestamp != nil, Ended: ended(pod),
+		Node: pod.Spec.NodeName, Ready: store.Ready, Terminating: pod.DeletionTimestamp != nil, Ended: ended(pod), Age: now.Sub(pod.CreationTimestamp.Time),
 		Enlisted: pod.Labels[servingLabel] == "true", Restarts: int(store.RestartCount),
 		Fetches: slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == fetchContainer }),
 		Seeded:  restored != nil && restored.ExitCode == 0,

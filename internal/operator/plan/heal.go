@@ -107,9 +107,11 @@ func (c *cluster) retarget(m *member) *Step {
 	case m.onTrial() && c.obsolete(m.Template):
 		return c.amend(m, func(s *api.Seat) { s.Template = c.trusted() },
 			"RolledBack", "%s leaves a change that was withdrawn, and runs %s", m.Name, c.trusted().Image)
-	case failsOnIt && c.obsolete(m.Template):
+	case m.refusal != "" && c.obsolete(m.Template):
 		return c.amend(m, func(s *api.Seat) { s.Template, s.Proven = c.trusted(), api.Template{} },
-			"MemberUpdated", "%s does not run, so it gets the new spec out of turn", m.Name)
+			"MemberUpdated", "%s is refused a Pod, so it gets the new spec out of turn", m.Name)
+	case failsOnIt && c.obsolete(m.Template) && m.pod.Age >= crashPatience: // The new spec may be worse, so the way back stays open.
+		return c.amend(m, func(s *api.Seat) { s.Template = c.trusted() }, "MemberUpdated", "%s does not run, so it gets the new spec out of turn", m.Name)
 	}
 	return nil
 }

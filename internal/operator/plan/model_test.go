@@ -36,6 +36,7 @@ type host struct {
 	data  *data
 	// boot and began are the Pod's. confirmed says that it may no longer found a cluster.
 	boot      Boot
+	created   time.Time // of its Pod
 	began     time.Time
 	running   bool
 	confirmed bool
@@ -254,6 +255,7 @@ func (w *world) observe() Observed {
 		m := Member{Claim: h.claim, Node: h.node}
 		if h.pod != nil {
 			m.Pod = new(*h.pod)
+			m.Pod.Age = w.now.Sub(h.created)
 		} else if h.claim == ClaimHeld && w.refused(name) {
 			m.Refusal = "exceeded quota"
 		}
@@ -305,6 +307,7 @@ func (w *world) takeOnHost(step Step, h *host) {
 			return
 		}
 		seat := w.seat(step.Member)
+		h.created = w.now
 		h.pod = &Pod{Template: seat.Template, Fetches: step.Boot == Fetch, Held: step.Boot == Fetch, Enlisted: step.Boot == Resume && seat.Role == api.Voter}
 		h.boot, h.confirmed = step.Boot, false
 		if seat.Claim && h.claim == NoClaim {

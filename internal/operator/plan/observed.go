@@ -71,7 +71,7 @@ const (
 	ClaimHeld
 	// ClaimDeleted lasts only as long as the Pod that uses it.
 	ClaimDeleted
-	// ClaimLost has no volume, or one on a node that is gone.
+	// ClaimLost has no volume, or one on a node that is gone. So is one that was never bound, once the spec asks for another.
 	ClaimLost
 )
 
@@ -93,6 +93,8 @@ type Pod struct {
 	Ready, Terminating, Ended bool
 	// Enlisted says that the client Service selects the Pod.
 	Enlisted bool
+	// Age is how long the Pod has existed.
+	Age time.Duration
 	// Up is how long the store has been running, since the last of its Restarts.
 	Up       time.Duration
 	Restarts int

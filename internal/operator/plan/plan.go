@@ -109,7 +109,7 @@ func Next(o Observed) Step {
 	// Order is priority. From tidy on, the store has quorum.
 	for _, rule := range []func() *Step{
 		c.note, c.evict, c.revive, c.enlist, c.succeed, c.restore, c.found, c.diagnose, c.recover,
-		c.tidy, c.dismiss, c.heal, c.admit, c.resize, c.roll, c.maintain,
+		c.tidy, c.dismiss, c.conclude, c.heal, c.admit, c.resize, c.roll, c.maintain,
 	} {
 		if step := rule(); step != nil {
 			return *step

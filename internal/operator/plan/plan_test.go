@@ -41,8 +41,13 @@ var traits = map[string]func(*api.Seat, *Member){
 	"assigned":    func(s *api.Seat, _ *Member) { s.Template = template("3.7.5") },
 	"new":         func(s *api.Seat, m *Member) { s.Template, m.Pod.Template = template("3.7.5"), template("3.7.5") },
 	"young":       func(_ *api.Seat, m *Member) { m.Pod.Up = time.Second },
-	"fragmented":  func(_ *api.Seat, m *Member) { m.Answer.Size = 1 << 30 },
-	"full":        func(_ *api.Seat, m *Member) { m.Answer.Alarms = []Alarm{{Member: 1}} },
+	"fresh":       func(_ *api.Seat, m *Member) { m.Pod.Age = time.Second },
+	"proven":      func(s *api.Seat, _ *Member) { s.Proven = s.Template },
+	"unplaced": func(_ *api.Seat, m *Member) {
+		m.Answer, m.Pod.Ready, m.Pod.Node, m.Pod.Problem = nil, false, "", "no node"
+	},
+	"fragmented": func(_ *api.Seat, m *Member) { m.Answer.Size = 1 << 30 },
+	"full":       func(_ *api.Seat, m *Member) { m.Answer.Alarms = []Alarm{{Member: 1}} },
 }
 
 // observation builds members a, b, c... from their traits: "leader | | podless emptyDir".
@@ -57,7 +62,7 @@ func observation(members string) Observed {
 	for i, words := range strings.Split(members, "|") {
 		seat := api.Seat{Name: string(rune('a' + i)), Role: api.Voter, Claim: true, Template: old, Proven: old}
 		m := Member{
-			Claim: ClaimHeld, Pod: &Pod{Template: old, Node: "n", Ready: true, Enlisted: true, Up: time.Hour},
+			Claim: ClaimHeld, Pod: &Pod{Template: old, Node: "n", Ready: true, Enlisted: true, Up: time.Hour, Age: time.Hour},
 			Answer: &Answer{ClusterID: "1", Serving: true, Applied: 1e6, Revision: 100, Size: 1 << 20, InUse: 1 << 20, Quota: 2 << 30},
 		}
 		for word := range strings.FieldsSeq(words) {
@@ -82,6 +87,16 @@ func TestNext(t *testing.T) {
 	found := func(subject api.Subject, f Finding) edit {
 		return func(o *Observed) { f.Began, f.Done, o.Spec.Backups = o.Now, true, true; o.Findings[subject] = f }
 	}
+	reconfigured := func(o *Observed) { o.Spec.Template.Config = "d" }
+	restoring := func(stage api.Stage, pod Pod) edit {
+		return func(o *Observed) {
+			pod.Template, o.Restore = o.Spec.Template, "r"
+			seed := api.Seat{Name: "s", Role: api.Voter, Claim: true, Template: pod.Template}
+			o.Ledger.Succession = &api.Succession{Cause: api.Restore, Stage: stage, Seed: seed, Source: api.Source{Subject: "r", Path: "p"}}
+			o.Members["s"] = Member{Claim: ClaimHeld, Pod: &pod}
+		}
+	}
+	crashingSeed := restoring(api.Fencing, Pod{Node: "n", Problem: "exits", Crashing: true})
 	for _, c := range []struct {
 		name, members string
 		edit          edit
@@ -131,7 +146,18 @@ func TestNext(t *testing.T) {
 			found(OwnBackups, Finding{Revision: 80, Path: "p"})(o)
 		}, "record RecoveryStarted", "backup p"},
 		{"a bad restore", "leader | | ", func(o *Observed) { o.Restore = "r"; found("r", Finding{Problem: "damaged"})(o) }, "record RestoreFailed", "untouched"},
+		{"a restore whose seed crashes", "podless | podless | podless", crashingSeed, "record SeedAbandoned", "exits"},
+		{"the same with nothing to go back to", "destroyed | destroyed | destroyed", crashingSeed, "wait Starting", "exits"},
+		{"a restore that waits for a node", "leader | | ", restoring(api.Seeding, Pod{Problem: "no node", Age: time.Minute}), "wait Seeding", "no node"},
+		{"a restore that finds none", "leader | | ", restoring(api.Seeding, Pod{Problem: "no node", Age: time.Hour}), "record SeedAbandoned", "no node"},
 
+		{"no new spec for a moment's trouble", "unplaced fresh | unplaced fresh | unplaced fresh", reconfigured, "wait NoQuorum", ""},
+		{"the new spec for lasting trouble", "unplaced | unplaced | unplaced", reconfigured, "record a MemberUpdated", "out of turn"},
+		{"an upgrade ends before the cluster grows", "leader new proven | new proven", upgrading, "record Upgraded", "3.7.5"},
+		{"a refused version rolls nothing back", "leader new proven | new proven | new silent", func(o *Observed) {
+			upgrading(o)
+			o.Spec.Template = template("3.9.0")
+		}, "wait MembersUnready", ""},
 		{"back up first", "leader | | ", func(o *Observed) { upgrading(o); o.Spec.Backups, o.Ledger.BackupRequest = true, 1 }, "wait AwaitingBackup", ""},
 		{"upgrade a follower", "leader | | ", upgrading, "restart b MemberRestarted", ""},
 		{"wait for the last one", "leader | new young | ", upgrading, "wait Settling", ""},

@@ -23,6 +23,19 @@ func (c *cluster) toReplace() *member {
 	return c.voters().first(func(m *member) bool { return c.outdated(m) && !c.restartable(m) })
 }
 
+// conclude ends an upgrade without waiting for the cluster to be whole, since from now on etcd lets no older member join.
+func (c *cluster) conclude() *Step {
+	joined := c.members.where(func(m *member) bool { return m.Role != api.Joining })
+	if len(joined) == 0 {
+		return nil
+	}
+	image := joined[0].Template.Image
+	if image == c.Ledger.Image || !joined.all(func(m *member) bool { return m.Template.Image == image && m.Proven.Image == image }) {
+		return nil
+	}
+	return c.record(func(l *api.Ledger) { l.Image, l.Upgrade = image, api.Image{} }, "Upgraded", "every member runs %s", image)
+}
+
 // roll moves one member to the target, when all the others have settled.
 func (c *cluster) roll() *Step {
 	// A restart is decided in one round and done in a later one, when it may no longer be wanted or safe.
@@ -35,9 +48,6 @@ func (c *cluster) roll() *Step {
 	}
 	if !c.calm() || len(c.members) != c.Spec.Size || !c.members.all((*member).settled) {
 		return nil
-	}
-	if image := c.members[0].Template.Image; image != c.Ledger.Image && c.members.all(func(m *member) bool { return m.Template.Image == image }) {
-		return c.record(func(l *api.Ledger) { l.Image, l.Upgrade = image, api.Image{} }, "Upgraded", "every member runs %s", image)
 	}
 	m := c.leaderLast(c.members.where(c.outdated))
 	if m == nil {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -138,13 +139,14 @@ func (s *simulation) requestRestore() {
 }
 
 // newestCopy is the most writes that a voter of the current cluster, or its successor, holds.
-func (s *simulation) newestCopy() (writes int) {
+// A learner counts only if it is the named source.
+func (s *simulation) newestCopy(source api.Subject) (writes int) {
 	for name, h := range s.hosts {
 		if h.data == nil || h.pod != nil && h.pod.Terminating && h.claim != ClaimHeld {
 			continue
 		}
 		peer, heir := h.data.store.peer(name), s.ledger.Succession
-		if h.data.store.id == s.ledger.ClusterID && peer != nil && !peer.Learner || heir != nil && heir.Seed.Name == name && heir.Stage == api.Fencing {
+		if h.data.store.id == s.ledger.ClusterID && peer != nil && (!peer.Learner || name == string(source)) || heir != nil && heir.Seed.Name == name && heir.Stage == api.Fencing {
 			writes = max(writes, h.data.writes)
 		}
 	}
@@ -178,7 +180,8 @@ func (s *simulation) round() Step {
 }
 
 func (s *simulation) takeChecked(step Step) {
-	store, before, newest := s.current(), s.ledger, s.newestCopy()
+	store, before, newest := s.current(), s.ledger, s.newestCopy("")
+	source := cmp.Or(before.Succession, &api.Succession{}).Source.Subject
 	hadQuorum := s.quorum(store)
 	restoring := before.Succession != nil && before.Succession.Cause == api.Restore
 	s.require(step.Action != Remove || step.Member != store.leader, "the leader was removed")
@@ -190,7 +193,7 @@ func (s *simulation) takeChecked(step Step) {
 	s.take(step)
 
 	s.require(restoring || !hadQuorum || s.quorum(store), "a step cost quorum")
-	s.require(restoring || s.newestCopy() >= newest, "a step deleted the last copy")
+	s.require(restoring || s.newestCopy(source) >= newest, "a step deleted the last copy")
 	if heir := s.ledger.Succession; heir != nil && heir.Cause == api.Recovery && heir.Stage == api.Fencing && before.Succession.Stage == api.Seeding {
 		s.require(store == nil || !s.majority(store, func(h *host) bool { return h.claim == ClaimHeld || h.running }), "a cluster that could have come back was recovered")
 	}

@@ -107,12 +107,8 @@ func (c *cluster) seed(s *api.Succession, seed *member) *Step {
 		return c.abandon("the survivor was lost")
 	case seed.pod == nil:
 		return startSeed(seed, Fetch)
-	case seed.pod.Crashing:
-		step := c.abandon(seed.pod.Problem)
-		if s.Source.Subject == c.Restore {
-			step.Ledger.LastRestore = &api.RestoreOutcome{Subject: c.Restore, Failure: seed.pod.Problem}
-		}
-		return step
+	case seed.pod.Crashing, s.Source.Subject == c.Restore && !seed.pod.Seeded && seed.failing() && seed.pod.Age >= patience:
+		return c.fail(s, seed)
 	case !seed.pod.Seeded && seed.failing():
 		return say(Wait, "Seeding", "%s", seed.trouble())
 	case !seed.pod.Seeded:
@@ -132,6 +128,9 @@ func (c *cluster) fence(s *api.Succession, seed *member) *Step {
 		return c.abandon("the seed was lost")
 	case seed.durable() && (seed.failing() || seed.refusal != "") && c.obsolete(seed.Template):
 		return c.record(func(l *api.Ledger) { l.Succession.Seed.Template = c.trusted() }, "MemberUpdated", "%s does not run, so it gets the new spec", seed.Name)
+	case s.Cause == api.Restore && len(c.members) > 0 && c.canComeBack() && seed.failing() && !seed.pod.Fetches && seed.pod.Template == seed.Template &&
+		(seed.pod.Crashing || s.Source.Subject != c.Restore): // It has had no clients, so the old members lack nothing.
+		return c.fail(s, seed)
 	case seed.durable() && seed.pod != nil && !seed.pod.Terminating && (seed.pod.Fetches || seed.pod.Ended || seed.pod.Template != seed.Template):
 		// A Pod that fetched holds the source's volume or credentials, and was placed beside the old members.
 		return say(Stop, "MemberStopped", "deleting the Pod %s, to start it afresh", seed.Name).on(seed.Name)
@@ -191,6 +190,15 @@ func (c *cluster) crown(s *api.Succession, seed *member) *Step {
 
 func (c *cluster) abandon(why string) *Step {
 	return c.record(func(l *api.Ledger) { l.Succession.Stage = api.Abandoned }, "SeedAbandoned", "giving up the seed %s: %s", c.Ledger.Succession.Seed.Name, why)
+}
+
+// fail abandons a seed that does not run, and ends the restore that asked for it.
+func (c *cluster) fail(s *api.Succession, seed *member) *Step {
+	step := c.abandon(seed.pod.Problem)
+	if s.Source.Subject == c.Restore {
+		step.Ledger.LastRestore = &api.RestoreOutcome{Subject: c.Restore, Failure: seed.pod.Problem}
+	}
+	return step
 }
 
 func startSeed(seed *member, boot Boot) *Step {

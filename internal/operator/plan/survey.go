@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -53,7 +54,7 @@ func survey(o Observed) *cluster {
 		}
 	}
 	if c.refusal = refuseChange(o.Ledger.Image, c.target.Image); c.refusal != "" {
-		c.target.Image = o.Ledger.Image
+		c.target.Image = cmp.Or(o.Ledger.Upgrade, o.Ledger.Image)
 	}
 	return c
 }
