@@ -54,9 +54,17 @@ func TestManifests(t *testing.T) {
 		{old: "etcd:3.6.5-0", new: "etcd:3.6.5-0\n    livenessProbe: {exec: {command: [etcdctl]}}", obstacles: 1, want: `a probe runs etcdctl`},
 		{old: "kube-apiserver:v1.34.3", new: "keelson:v0.1.0", want: `The API server can move`},
 		{old: "--name=one", new: "--name=a;b", want: `--name='a;b'`},
+		{old: "  containers:\n  - name: etcd\n", want: `(?s)mv /mnt/restored/etcd /mnt/restored/etcd.before.*--data-dir=/mnt/restored/etcd `,
+			new: "  volumes: [{name: d, hostPath: {path: /mnt/restored}}]\n  containers:\n  - name: etcd\n    volumeMounts: [{name: d, mountPath: /var/lib/}]\n"},
+		{old: "    - --name=one\n    - --snapshot-count=10000\n    - --trusted-ca-file=/etc/kubernetes/pki/etcd/ca.crt\n", want: `--name=one `,
+			new: "    env: [{name: ETCD_NAME, value: one}]\n"},
+		{old: "    command:\n    - kube-apiserver\n", want: `(?s)note: --bind-address was not checked.*The API server can move`,
+			new: "    env: [{name: IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]\n    command:\n    - kube-apiserver\n    - --bind-address=$(IP)\n"},
+		{old: port, new: "--audit-policy-file=/a", want: `note: the file of --audit-policy-file was not read`},
 		{old: "kind: Pod", new: "kind: [", want: `^error: .*etcd.yaml is no Pod manifest.*line`},
 	} {
 		dir := t.TempDir()
+		must.Do(os.WriteFile(filepath.Join(dir, "README"), []byte("Edit with care."), 0o600))
 		for _, file := range must.Get(filepath.Glob("testdata/manifests/*")) {
 			text := strings.ReplaceAll(string(must.Get(os.ReadFile(file))), c.old, c.new)
 			must.Do(os.WriteFile(filepath.Join(dir, filepath.Base(file)), []byte(text), 0o600))
@@ -94,13 +102,15 @@ func TestObjects(t *testing.T) {
 		"/registry/" + crdFolder + "/widgets.example.com": `{"apiVersion":"apiextensions.k8s.io/v1"}`,
 		"/registry/leases/a/gated":                        `{"apiVersion":"coordination.k8s.io/v1","spec":{"strategy":"OldestEmulationVersion"}}`,
 		"/registry/example.com/widgets/w":                 `{}`,
+		"/registry/example.com/widgets/deep":              strings.Repeat(`{"a":`, 600) + "1" + strings.Repeat("}", 600),
 		"/registry/example.com/gadgets/g":                 `{}`,
 		"/registry/clustertrustbundles/b":                 "k8s\x00",
 		"/registry/podsecuritypolicy/p":                   "k8s\x00",
 		"/elsewhere":                                      "x",
 	})})
 	for _, want := range []string{
-		`^10 objects`,
+		`^11 objects`,
+		`obstacle: custom objects that are nested more than 500 deep.*"example.com/widgets/deep"`,
 		`obstacle: pods would lose spec.schedulingGroup.*"pods/a/newer"`,
 		`obstacle: pods can't be read: it is stored as "v2".*"pods/a/future"`,
 		`obstacle: "clustertrustbundles" is no resource`,
@@ -114,7 +124,7 @@ func TestObjects(t *testing.T) {
 		}
 	}
 	// The Lease keeps its gated field through later writes, as on kube-apiserver, so it is no obstacle.
-	if t.Failed() || obstacles != 3 || regexp.MustCompile(`widgets|a/fine|a/gated|hidden`).MatchString(got) {
+	if t.Failed() || obstacles != 4 || regexp.MustCompile(`widgets/w|"example.com/widgets"|a/fine|a/gated|hidden`).MatchString(got) {
 		t.Errorf("got %d obstacles:\n%s", obstacles, got)
 	}
 	if got, _ := outcome(t, Config{Snapshot: snapshotOf(t, map[string]string{"/elsewhere": "x"})}); !strings.Contains(got, "holds no Kubernetes data") {

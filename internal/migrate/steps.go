@@ -32,7 +32,8 @@ Back: the same four steps with the image {etcd-image}, and in the third with etc
 
 func (r *Report) writeSteps(b *strings.Builder) {
 	store := r.store
-	dataDir := strings.TrimSuffix(store.flag("data-dir", "/var/lib/etcd"), "/")
+	dataDir := strings.TrimSuffix(store.onNode(store.flag("data-dir", "/var/lib/etcd")), "/")
+	clientFile := func(name string) string { return r.apiServer.onNode(r.apiServer.flag(name, "")) }
 	endpoint, _, _ := strings.Cut(r.apiServer.flag("etcd-servers", store.flag("advertise-client-urls", "URL")), ",")
 	storeFile, storeImage := store.origin("etcd")
 	serverFile, serverImage := r.apiServer.origin("kube-apiserver")
@@ -44,8 +45,8 @@ func (r *Report) writeSteps(b *strings.Builder) {
 		"{etcd}", storeFile, "{etcd-image}", storeImage, "{apiserver}", serverFile, "{apiserver-image}", serverImage,
 		"{data-dir}", shell.Quote(dataDir), "{etcd-data-dir}", shell.Quote(dataDir+".before"), "{keelson-data-dir}", shell.Quote(dataDir+".keelson"),
 		"{caution}", caution,
-		"{client-flags}", option("endpoints", endpoint)+option("cacert", r.apiServer.flag("etcd-cafile", ""))+
-			option("cert", r.apiServer.flag("etcd-certfile", ""))+option("key", r.apiServer.flag("etcd-keyfile", "")),
+		"{client-flags}", option("endpoints", endpoint)+option("cacert", clientFile("etcd-cafile"))+
+			option("cert", clientFile("etcd-certfile"))+option("key", clientFile("etcd-keyfile")),
 		"{restore-flags}", option("data-dir", dataDir)+option("name", store.flag("name", "NAME"))+
 			option("initial-advertise-peer-urls", store.flag("initial-advertise-peer-urls", "PEER-URL"))+
 			option("initial-cluster", cluster),
