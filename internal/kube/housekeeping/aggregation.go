@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -50,6 +51,9 @@ func aggregate(ctx context.Context, h *house, role *rbacv1.ClusterRole, roles []
 	if err != nil || equality.Semantic.DeepEqual(rules, role.Rules) {
 		return err
 	}
+	if len(rules) == 0 && !slices.ContainsFunc(role.ManagedFields, wroteRules) { // The real controller then applies nothing, and a person's rules stay.
+		return nil
+	}
 	role.Rules = rules
 	_, err = kind.Update(ctx, h.api, h.writing(kind.Ref{Resource: clusterRoles, Name: role.Name}), func(current *rbacv1.ClusterRole) error {
 		if current.ResourceVersion == role.ResourceVersion { // Otherwise another round is due.
@@ -58,6 +62,11 @@ func aggregate(ctx context.Context, h *house, role *rbacv1.ClusterRole, roles []
 		return nil
 	})
 	return unlessNotFound(err)
+}
+
+func wroteRules(entry metav1.ManagedFieldsEntry) bool {
+	return (entry.Manager == fieldManager || entry.Manager == "clusterrole-aggregation-controller") &&
+		entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.String(), `"f:rules"`)
 }
 
 // selectedRules keeps the real controller's order, by selector and then by name, or each would undo the other's writes.

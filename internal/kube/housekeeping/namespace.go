@@ -43,7 +43,7 @@ func emptyNamespaces(h *house) controller {
 
 func (s *sweeper) changed(c change) {
 	switch {
-	case c.before == c.after: // Perhaps a report. Answering it could start a quarrel with the real controller.
+	case c.before == c.after && !c.resource.is(pods): // Perhaps a report. Answering it could start a quarrel with the real controller.
 	case c.resource.is(namespaces) && s.ending(c.name):
 		s.queue.Add(c.name)
 	case c.namespace != "" && s.ending(c.namespace):
@@ -91,7 +91,7 @@ func (s *sweeper) sweep(ctx context.Context, name string) error {
 	switch {
 	case namespace == nil:
 		return joined(failures)
-	case len(due) > 0 && len(failures) == 0:
+	case len(failures) == 0 && slices.ContainsFunc(due, func(o *object) bool { return !o.deleting || !o.resource.is(pods) }): // A Pod's second delete may do nothing yet.
 		s.queue.AddAfter(name, sweepPause)
 		return nil
 	case len(failures) > 0:
@@ -115,7 +115,7 @@ func dueForDeletion(contents []*object) (due []*object) {
 	podsFirst := slices.ContainsFunc(contents, isPod)
 	for _, o := range contents {
 		// A second delete takes the collector's finalizers off, which matters if no collector runs.
-		collecting := (o.awaits(foreground) || o.awaits(orphaning)) && !isPod(o) && !o.resource.version.Load().Uncollected
+		collecting := (o.awaits(foreground) || o.awaits(orphaning)) && !o.resource.version.Load().Uncollected
 		if isPod(o) == podsFirst && (!o.deleting || collecting) {
 			due = append(due, o)
 		}
