@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,12 +33,14 @@ func (x *exchange) readBody() ([]byte, error) {
 		return x.body, nil
 	}
 	if x.req.ContentLength > codec.MaxBodyBytes {
+		x.skipBody()
 		return nil, errBodyTooLarge
 	}
 	// A large claimed length earns its memory only as the bytes arrive.
 	body := bytes.NewBuffer(make([]byte, 0, min(max(x.req.ContentLength, 0), 64<<10)+bytes.MinRead))
 	if _, err := body.ReadFrom(http.MaxBytesReader(x.w, x.req.Body, codec.MaxBodyBytes)); err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			x.skipBody()
 			return nil, errBodyTooLarge
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) { // The request's own deadline.
@@ -47,6 +51,13 @@ func (x *exchange) readBody() ([]byte, error) {
 	x.body = body.Bytes()
 	trace.Mark(x.call, trace.Reading)
 	return x.body, nil
+}
+
+// skipBody lets an HTTP/1 client finish sending, for a moment. One that reads only then would find the connection reset, and never the refusal.
+func (x *exchange) skipBody() {
+	if x.req.ProtoMajor == 1 && x.req.Header.Get("Expect") == "" && http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(time.Second)) == nil {
+		_, _ = io.CopyN(io.Discard, x.req.Body, 16*codec.MaxBodyBytes) // The answer is the same.
+	}
 }
 
 // readObject decodes the body of a create or an update.
