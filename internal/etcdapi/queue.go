@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -15,6 +16,9 @@ import (
 
 // sessionTTL is that of the lease that a caller gets if it brings none, in seconds.
 const sessionTTL = 60
+
+// leaveAtStop is how long a member that stops tries to take a waiter out of its queue. It may have no quorum.
+const leaveAtStop = 1500 * time.Millisecond
 
 var errSessionExpired = errors.New("mutex: session is expired")
 
@@ -32,25 +36,34 @@ func (s *Server) queue(name []byte) queue {
 // reachHead joins the queue and waits until all who came earlier have left.
 func (q queue) reachHead(ctx context.Context, lease int64, value []byte) (place *mvccpb.KeyValue, header *pb.ResponseHeader, err error) {
 	// Joining is seen through, so that a caller who goes meanwhile is sure to be taken out again.
-	if place, err = q.join(context.WithoutCancel(ctx), lease, value); err != nil {
+	place, joined, err := q.join(context.WithoutCancel(ctx), lease, value)
+	if err != nil {
 		return nil, nil, err
 	}
+	holds := !joined // One who asks again may be at the head, and must stay there.
 	err = q.whileServing(ctx, q.member.Following, func(ctx context.Context) (err error) {
-		header, err = q.awaitTurn(ctx, place)
+		header, err = q.awaitTurn(ctx, place, func() { holds = false })
 		return err
 	})
-	if err != nil && (ctx.Err() != nil || errors.Is(err, rpctypes.ErrGRPCStopped)) { // The caller has gone or is sent away, and must not hold up the others.
-		_, _ = q.ifStillHeld(context.WithoutCancel(ctx), place.Key, place.CreateRevision, deleteOp(place.Key)) // Else its lease ends it.
+	stopped := errors.Is(err, rpctypes.ErrGRPCStopped)
+	if err != nil && !holds && (stopped || ctx.Err() != nil) { // The caller has gone or is sent away, and must not hold up the others.
+		leaving := context.WithoutCancel(ctx)
+		if stopped {
+			var cancel context.CancelFunc
+			leaving, cancel = context.WithTimeout(leaving, leaveAtStop)
+			defer cancel()
+		}
+		_, _ = q.ifStillHeld(leaving, place.Key, place.CreateRevision, deleteOp(place.Key)) // Else its lease ends it.
 	}
 	return place, header, err
 }
 
 // join returns the lease's key, which keeps its place if it has one.
-func (q queue) join(ctx context.Context, lease int64, value []byte) (*mvccpb.KeyValue, error) {
+func (q queue) join(ctx context.Context, lease int64, value []byte) (place *mvccpb.KeyValue, isNew bool, err error) {
 	if lease == 0 {
 		granted, err := q.member.LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: sessionTTL})
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		lease = granted.ID
 	}
@@ -60,12 +73,13 @@ func (q queue) join(ctx context.Context, lease int64, value []byte) (*mvccpb.Key
 	holdsValue := &pb.Compare{Key: key, Target: pb.Compare_VALUE, TargetUnion: &pb.Compare_Value{Value: value}}
 	resp, err := q.member.Txn(ctx, &pb.TxnRequest{Compare: []*pb.Compare{holdsValue}, Success: []*pb.RequestOp{read}, Failure: []*pb.RequestOp{put, read}})
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return resp.Responses[len(resp.Responses)-1].GetResponseRange().Kvs[0], nil
+	place = resp.Responses[len(resp.Responses)-1].GetResponseRange().Kvs[0]
+	return place, !resp.Succeeded && place.Version == 1, nil
 }
 
-func (q queue) awaitTurn(ctx context.Context, place *mvccpb.KeyValue) (*pb.ResponseHeader, error) {
+func (q queue) awaitTurn(ctx context.Context, place *mvccpb.KeyValue, waits func()) (*pb.ResponseHeader, error) {
 	for {
 		resp, err := q.member.Range(ctx, &pb.RangeRequest{
 			Key: q.prefix, RangeEnd: q.end, KeysOnly: true, MaxCreateRevision: place.CreateRevision,
@@ -79,6 +93,7 @@ func (q queue) awaitTurn(ctx context.Context, place *mvccpb.KeyValue) (*pb.Respo
 		case len(resp.Kvs) == 1:
 			return resp.Header, nil
 		}
+		waits()
 		ahead := watch.Options{Key: resp.Kvs[1].Key, Start: resp.Header.Revision + 1, NoPut: true}
 		if _, err := q.awaitEvents(ctx, ahead); err != nil {
 			return nil, err

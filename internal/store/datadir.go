@@ -193,6 +193,9 @@ func (m *Member) openLog(names []string) (err error) {
 	if slices.ContainsFunc(names, isState) {
 		return &raftlog.DamageError{Path: m.cfg.Dir, Reason: "it holds a state but no log"}
 	}
+	if slices.Contains(names, markName) {
+		return &raftlog.DamageError{Path: m.cfg.Dir, Reason: "it holds " + markName + " but no log"}
+	}
 	if m.origin, err = m.firstOrigin(); err != nil {
 		return err
 	}

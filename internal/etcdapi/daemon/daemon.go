@@ -12,6 +12,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -71,7 +73,10 @@ func run(ctx context.Context, c *config, logger *slog.Logger) (err error) {
 	versionOnly := http.NewServeMux()
 	versionOnly.HandleFunc("GET /version", etcdapi.ServeVersion)
 	c.member.Logger, c.member.Observer = logger, metrics
-	c.member.Transport = peer.NewHTTP(peer.Options{Listeners: []net.Listener{ports.peers}, ClientTLS: ports.peerTLS.dialing, Other: versionOnly, Logger: logger})
+	c.member.Transport = peer.NewHTTP(peer.Options{
+		Listeners: []net.Listener{ports.peers}, ClientTLS: ports.peerTLS.dialing, Other: versionOnly, Logger: logger,
+		OnlyTLS: !slices.ContainsFunc(c.listenPeer, func(u url.URL) bool { return !isSecure(u) }),
+	})
 	member, err := startUnlessStopped(ctx, c.member)
 	if err != nil {
 		return err

@@ -42,6 +42,8 @@ type Options struct {
 	Listeners []net.Listener
 	// ClientTLS is asked at each dial of an https URL, so that new certificates take effect.
 	ClientTLS func() *tls.Config
+	// OnlyTLS says that this member takes no peer without TLS. It then never falls back from a URL with TLS on one without.
+	OnlyTLS bool
 	// Other serves all other paths, such as /version. Nil means 404.
 	Other  http.Handler
 	Logger *slog.Logger
@@ -219,14 +221,23 @@ func (t *HTTP) roundTrip(to Address, req *http.Request) (*http.Response, error) 
 }
 
 // dial connects to the first URL that answers.
-func (t *HTTP) dial(ctx context.Context, urls []string) (conn net.Conn, err error) {
-	err = errors.New("the member has no peer URL")
+func (t *HTTP) dial(ctx context.Context, urls []string) (net.Conn, error) {
+	var failures []error
 	for _, u := range urls {
-		if conn, err = t.dialURL(ctx, u); err == nil {
-			break
+		if t.opts.OnlyTLS && isSecure(urls[0]) && !isSecure(u) {
+			continue
 		}
+		conn, err := t.dialURL(ctx, u)
+		if err == nil {
+			return conn, nil
+		}
+		failures = append(failures, err)
 	}
-	return conn, err
+	return nil, cmp.Or(errors.Join(failures...), errors.New("the member has no peer URL"))
+}
+
+func isSecure(url string) bool {
+	return strings.HasPrefix(url, "https:") || strings.HasPrefix(url, "unixs:")
 }
 
 func (t *HTTP) dialURL(ctx context.Context, raw string) (net.Conn, error) {
@@ -239,7 +250,7 @@ func (t *HTTP) dialURL(ctx context.Context, raw string) (net.Conn, error) {
 		network, address = "unix", u.Host+u.Path
 	}
 	dialer := &net.Dialer{Timeout: dialTimeout}
-	if u.Scheme != "https" && u.Scheme != "unixs" {
+	if !isSecure(raw) {
 		return dialer.DialContext(ctx, network, address)
 	}
 	secure := &tls.Dialer{NetDialer: dialer}
