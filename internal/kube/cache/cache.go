@@ -49,7 +49,10 @@ func Start(ctx context.Context, store *storage.Store, logger *slog.Logger) (*Cac
 	}
 	c.revision.Store(revision)
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	c.era = c.newEra(ctx, revision)
+	if c.era, err = c.newEra(ctx, revision); err != nil {
+		c.stop()
+		return nil, err
+	}
 	go c.follow(ctx)
 	return c, nil
 }

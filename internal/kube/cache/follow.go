@@ -22,10 +22,19 @@ type era struct {
 	replaced chan struct{}
 }
 
-func (c *Cache) newEra(ctx context.Context, revision int64) *era {
+func (c *Cache) newEra(ctx context.Context, revision int64) (*era, error) {
 	e := &era{feed: c.store.Follow(revision), replaced: make(chan struct{})}
 	e.Context, e.end = context.WithCancelCause(ctx)
-	return e
+	if err := e.feed.Open(e); err != nil {
+		e.discard(err)
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *era) discard(cause error) {
+	e.end(cause)
+	e.feed.Close()
 }
 
 func (c *Cache) follow(ctx context.Context) {
@@ -63,18 +72,23 @@ func (c *Cache) reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	next, err := c.newEra(ctx, revision)
+	if err != nil {
+		return err
+	}
 	c.applying.Lock()
 	defer c.applying.Unlock()
 	c.advance(0) // Meanwhile each collection stands for its own revision, and reads that name one wait.
 	for _, collection := range c.open() {
 		if err := collection.reload(ctx); err != nil {
+			next.discard(err)
 			return err
 		}
 	}
 	c.compacted.Store(0)
 	c.mu.Lock()
 	over := c.era
-	c.era = c.newEra(ctx, revision)
+	c.era = next
 	c.mu.Unlock()
 	c.advance(revision)
 	close(over.replaced)

@@ -24,6 +24,8 @@ type Backend interface {
 
 // A Feed delivers changes in order, with no gap. After an error it is of no more use.
 type Feed interface {
+	// Open connects, for as long as ctx lasts. Only from then on does the feed notice that the store was replaced, so it comes before the reads that it continues.
+	Open(context.Context) error
 	Next(context.Context) (Batch, error)
 	// RequestProgress asks for a batch, empty if need be, that reaches the current revision.
 	RequestProgress()

@@ -20,6 +20,8 @@ func (l local) Follow(key, end []byte, after int64) Feed {
 
 type localFeed struct{ *watch.Subscription }
 
+func (localFeed) Open(context.Context) error { return nil }
+
 func (f localFeed) Next(ctx context.Context) (Batch, error) {
 	batch, err := f.Subscription.Next(ctx)
 	events := make([]*mvccpb.Event, len(batch.Events))

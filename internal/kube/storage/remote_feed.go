@@ -56,6 +56,21 @@ func (f *remoteFeed) Close() {
 	}
 }
 
+func (f *remoteFeed) Open(ctx context.Context) error {
+	if err := f.open(ctx); err != nil {
+		return err
+	}
+	return f.checkNotBehind(ctx)
+}
+
+func (f *remoteFeed) checkNotBehind(ctx context.Context) error {
+	revision, err := f.remote.Revision(ctx)
+	if err == nil && revision < f.position {
+		return ErrRewound
+	}
+	return err
+}
+
 // Next ties the stream to the context of the call that opens it.
 func (f *remoteFeed) Next(ctx context.Context) (Batch, error) {
 	for ctx.Err() == nil && f.remote.life.Err() == nil {
@@ -153,12 +168,10 @@ func (f *remoteFeed) send(stream pb.Watch_WatchClient, request *pb.WatchRequest)
 
 // recognize checks that the store's history holds the last change that the feed delivered.
 func (f *remoteFeed) recognize(ctx context.Context) error {
-	switch revision, err := f.remote.Revision(ctx); {
-	case err != nil:
+	if err := f.checkNotBehind(ctx); err != nil {
 		return err
-	case revision < f.position:
-		return ErrRewound
-	case f.last == nil:
+	}
+	if f.last == nil {
 		return errUnproven
 	}
 	seen := f.last.Kv

@@ -161,3 +161,21 @@ func TestEndpointsAreChecked(t *testing.T) {
 		}
 	}
 }
+
+// Whoever has opened a feed goes on to read, perhaps from a store that is then replaced by one at the same revision.
+func TestAnOpenFeedDoesNotTrustAStoreAfterABreak(t *testing.T) {
+	m := answering(nil)
+	m.release, m.watch = "3.7.4", func(*pb.WatchCreateRequest) []*pb.WatchResponse { return nil }
+	remote := connect(t, m)
+	if err := remote.Follow([]byte("a"), []byte("b"), 1000).Open(t.Context()); !errors.Is(err, ErrRewound) {
+		t.Errorf("on a store that is behind, got %v", err)
+	}
+	feed := remote.Follow([]byte("a"), []byte("b"), 1)
+	if err := feed.Open(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	feed.(*remoteFeed).hangUp()
+	if _, err := feed.Next(t.Context()); !errors.Is(err, errUnproven) {
+		t.Errorf("after a break, got %v", err)
+	}
+}
