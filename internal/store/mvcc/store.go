@@ -86,7 +86,8 @@ func (s *Store) load() error {
 		return err
 	}
 	s.revision.Store(current)
-	if err := s.engine.values.load(current); err != nil {
+	surplus, err := s.engine.values.load(current)
+	if err != nil {
 		return err
 	}
 	values := s.engine.values.pin()
@@ -100,6 +101,9 @@ func (s *Store) load() error {
 		}
 		return err
 	})
+	for ; err == nil && len(surplus) > 0; surplus = surplus[1:] {
+		err = s.opts.FS.Remove(surplus[0])
+	}
 	if err == nil && compacted > 0 {
 		s.trim(0, compacted) // Finds what the last sweep left behind.
 	}

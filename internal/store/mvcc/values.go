@@ -1,7 +1,6 @@
 package mvcc
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,10 +67,11 @@ func (s *shelf) release() {
 }
 
 // load opens the files, and leaves out what they hold past revision. The log will bring that again.
-func (v *values) load(revision int64) error {
+// It returns those of which nothing counts, to be removed in that order once the others have proved whole.
+func (v *values) load(revision int64) (surplus []string, err error) {
 	names, err := v.fs.List(v.dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, valuesPrefix) })
 	slices.Sort(names)
@@ -89,16 +89,17 @@ func (v *values) load(revision int64) error {
 		v.next = max(v.next, number+1)
 		f, err := openValueFile(v.fs, v.fs.PathJoin(v.dir, name))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if count, _ := search(f.slots, limit); count > 0 {
 			f.slots, limit = f.slots[:count], f.slots[0].at()
 			files = slices.Insert(files, 0, f)
-		} else if err := errors.Join(f.file.Close(), v.fs.Remove(f.path)); err != nil {
-			return err
+		} else {
+			_ = f.file.Close() // It was only read.
+			surplus = append(surplus, f.path)
 		}
 	}
-	return nil
+	return surplus, nil
 }
 
 // reshelve changes the list of files. Edit runs with mu held, and gets a copy.

@@ -205,3 +205,23 @@ func TestMissingValueFileIsDamage(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestMisnamedValueFilesAreDamageAndAreKept(t *testing.T) {
+	states, fs := newScript(rand.New(rand.NewPCG(5, 5)), 29), vfs.NewMem()
+	s := openSmall(t, fs)
+	states.play(t, s, 29)
+	<-must.Get(s.Flush())
+	must.Pass(t, s.Close())
+	swap := func() {
+		first, second := "/"+fmt.Sprintf(valuesPattern, 0), "/"+fmt.Sprintf(valuesPattern, 1)
+		must.Pass(t, errors.Join(fs.Rename(first, "/aside"), fs.Rename(second, first), fs.Rename("/aside", second)))
+	}
+	swap()
+	if _, err := Open("/", s.opts); !IsDamage(err) {
+		t.Fatalf("got %v", err)
+	}
+	swap()
+	s = openSmall(t, fs)
+	states.check(t, s)
+	must.Pass(t, s.Close())
+}
