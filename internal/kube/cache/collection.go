@@ -115,6 +115,13 @@ func (c *Collection) Get(key string) (*Entry, error) {
 	return entry, nil
 }
 
+// Len returns the number of objects.
+func (c *Collection) Len() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries.Len()
+}
+
 func (c *Collection) read(ctx context.Context) (*tree, int64, error) {
 	entries := newTree()
 	revision, _, err := c.cache.store.Scan(ctx, c.folder, c.folder, 0, func(kv *mvccpb.KeyValue) bool {

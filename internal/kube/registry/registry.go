@@ -105,6 +105,17 @@ func (r *Registry) Close() {
 // Catalog returns what is served now.
 func (r *Registry) Catalog() *kind.Catalog { return r.routes.Load().catalog }
 
+// Counts returns the number of objects of each resource that has been loaded.
+func (r *Registry) Counts() map[schema.GroupResource]int {
+	counts := map[schema.GroupResource]int{}
+	for _, s := range r.routes.Load().resources {
+		if objects := s.objects.Load(); objects != nil {
+			counts[s.Stored().GroupResource()] += objects.Len()
+		}
+	}
+	return counts
+}
+
 // Serve adds a resource, or replaces the one with the same prefix.
 func (r *Registry) Serve(resource *kind.Resource) {
 	r.replace(resource.Prefix, &served{registry: r, cache: r.caches[0], Resource: resource})

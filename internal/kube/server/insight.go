@@ -33,7 +33,8 @@ func (s *server) newMonitor() *monitor.Monitor {
 
 // installInsight adds paths that, like all others, need authorization.
 func (s *server) installInsight(paths *pathMux) {
-	paths.Handle("/metrics", s.monitor.Metrics(Version(), append([]prometheus.Gatherer{s.gate.Metrics(), s.aggregator.Metrics()}, s.cfg.Insight.StoreMetrics...)...))
+	metrics := []prometheus.Gatherer{s.gate.Metrics(), s.aggregator.Metrics(), monitor.Objects(s.registry.Counts)}
+	paths.Handle("/metrics", s.monitor.Metrics(Version(), append(metrics, s.cfg.Insight.StoreMetrics...)...))
 	slis.SLIMetrics{}.Install(paths)
 	paths.Handle(health.Path, health.Handler(s.report))
 	if !s.cfg.Insight.NoProfiles {

@@ -77,6 +77,7 @@ func TestAnswers(t *testing.T) {
 		{request: "GET /keelson/status", code: 200, want: `"leader":true,.*"lastSyncNanoseconds":[1-9]`},
 		{request: "GET /debug/pprof/goroutine?debug=1", code: 200, want: `^goroutine profile`},
 		{request: "GET /metrics", code: 200, want: `apiserver_request_total{code="201",[^}]*resource="configmaps",scope="resource",subresource="",verb="POST",version="v1"} 2\n`},
+		{request: "GET /metrics", code: 200, want: `(?s)apiserver_resource_objects{group="",resource="namespaces"} 4\n.*apiserver_storage_objects{resource="priorityclasses.scheduling.k8s.io"} 2\n`},
 		{request: "GET /metrics", code: 200, want: `(?s)apiserver_client_certificate_expiration_seconds_count [1-9].*apiserver_request_terminations_total{code="504".*etcd_server_has_leader 1`},
 	} {
 		t.Run(cmp.Or(c.who, "admin")+" "+c.request, func(t *testing.T) {
