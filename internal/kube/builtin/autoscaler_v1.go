@@ -3,6 +3,7 @@ package builtin
 import (
 	"context"
 	"encoding/json"
+	"reflect"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/quantity"
 )
 
 // autoscaling/v1 has fields only for the use of CPU. All else travels in annotations, so that a v1 client loses nothing.
@@ -75,7 +77,7 @@ func convertAutoscaler(_ context.Context, obj kind.Object, _ *kind.Kind) (kind.O
 // annotated decodes an annotation. One that is missing or malformed counts as empty.
 func annotated[V any](meta *metav1.ObjectMeta, key string) V {
 	var value, zero V
-	if json.Unmarshal([]byte(meta.Annotations[key]), &value) != nil {
+	if text := []byte(meta.Annotations[key]); quantity.CheckJSON(text, reflect.TypeFor[V]()) != nil || json.Unmarshal(text, &value) != nil {
 		return zero
 	}
 	return value

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/quantity"
 )
 
 // Decode reads a client's document into obj, which is left with the apiVersion and kind that the
@@ -29,6 +31,9 @@ func Decode(document []byte, format Format, obj runtime.Object) (doubts []error,
 		}
 		if messageTooDeep(raw, 1) {
 			return nil, ErrTooDeep
+		}
+		if err := quantity.CheckProtobuf(raw, reflect.TypeOf(obj)); err != nil {
+			return nil, err
 		}
 		err = unmarshal(raw, Protobuf, obj)
 		obj.GetObjectKind().SetGroupVersionKind(gvk)
@@ -100,6 +105,9 @@ func decodeJSON(text []byte, obj runtime.Object) (doubts []error, err error) {
 			return nil, nil
 		}
 		return kjson.UnmarshalStrict(text, &u.Object)
+	}
+	if err := quantity.CheckJSON(text, reflect.TypeOf(obj)); err != nil {
+		return nil, err
 	}
 	// The quick decoder takes only flawless input. The other words the flaws as clients know them.
 	blank := obj.DeepCopyObject()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/kind"
 	"github.com/keelson/keelson/internal/kube/level"
+	"github.com/keelson/keelson/internal/kube/quantity"
 )
 
 // builtinTypes holds the schema of each built-in Go type that has been written.
@@ -130,11 +131,14 @@ func (o objects) decode(content *unstructured.Unstructured, k *kind.Kind) (kind.
 		obj := content.DeepCopy()
 		return obj, k.Custom.PruneMerged(obj)
 	}
+	obj := k.New()
+	if err := quantity.CheckTree(content.Object, reflect.TypeOf(obj)); err != nil {
+		return nil, err
+	}
 	encoded, err := jsonv2.Marshal(content.Object, classic)
 	if err != nil {
 		return nil, err
 	}
-	obj := k.New()
 	if err := jsonv2.Unmarshal(encoded, obj, classic); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/codec"
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/quantity"
 	"github.com/keelson/keelson/internal/kube/registry"
 	"github.com/keelson/keelson/internal/trace"
 )
@@ -174,6 +176,9 @@ func strategicPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, er
 		return nil, unprocessable(err)
 	} else if err != nil {
 		return nil, badRequest(err)
+	}
+	if err := quantity.CheckTree(merged, reflect.TypeOf(obj)); err != nil {
+		return nil, err
 	}
 	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(merged, obj, true)
 	if strict, ok := runtime.AsStrictDecodingError(err); ok {

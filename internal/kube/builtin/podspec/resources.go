@@ -13,6 +13,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/quantity"
 )
 
 // Overhead checks what a runtime costs beyond its containers.
@@ -64,7 +65,11 @@ func (c *checker) requirements(at *field.Path, r *corev1.ResourceRequirements, c
 }
 
 func wholePages(name corev1.ResourceName, q resource.Quantity) bool {
-	size, err := resource.ParseQuantity(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
+	text := strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix)
+	if quantity.Check([]byte(text)) != nil {
+		return false
+	}
+	size, err := resource.ParseQuantity(text)
 	return err == nil && size.Value() > 0 && size.MilliValue()%1000 == 0 && q.Value()%size.Value() == 0
 }
 
