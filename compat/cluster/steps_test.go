@@ -25,13 +25,10 @@ type step struct {
 }
 
 func (r *rig) planMove(nodes ...string) *move {
-	const pki = "/etc/kubernetes/pki/"
 	m := &move{rig: r, nodes: nodes, reports: map[string]string{}, folder: r.TempDir()}
 	r.run("load", r.buildImage())
-	m.paste("1", "keelson snapshot save now.db --endpoints https://127.0.0.1:2379 --cacert "+pki+"etcd/ca.crt"+
-		" --cert "+pki+"apiserver-etcd-client.crt --key "+pki+"apiserver-etcd-client.key")
 	for _, node := range nodes {
-		m.reports[node] = m.paste(node, "keelson migrate check --manifests "+manifests+" --snapshot now.db")
+		m.reports[node] = m.paste(node, harness.Shown(r, "migrate.md", "Check"))
 	}
 	r.Log(m.reports["1"])
 	return m

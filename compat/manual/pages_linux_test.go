@@ -108,26 +108,15 @@ func TestPages(t *testing.T) {
 	}
 }
 
-var (
-	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
-	// A command goes on over the lines that are indented, and to the end of its loop.
-	shellCommand = regexp.MustCompile(`(?m)^\S.*(?:\n(?: .*|done))*`)
-)
+// A command goes on over the lines that are indented, and to the end of its loop.
+var shellCommand = regexp.MustCompile(`(?m)^\S.*(?:\n(?: .*|done))*`)
 
-func commandsAt(t *testing.T, stop string) (commands []string) {
+func commandsAt(t *testing.T, stop string) []string {
 	page, heading, isPage := strings.Cut(stop, ".md#")
 	if !isPage {
 		return []string{stop}
 	}
-	_, section, _ := strings.Cut(string(harness.Must(os.ReadFile(filepath.Join("../../docs", page+".md")))(t)), "# "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n##")
-	for _, block := range shellBlock.FindAllStringSubmatch(section, -1) {
-		commands = append(commands, shellCommand.FindAllString(stands.Replace(block[1]), -1)...)
-	}
-	if len(commands) == 0 {
-		t.Fatalf("there are no commands at %s", stop)
-	}
-	return commands
+	return shellCommand.FindAllString(stands.Replace(harness.Shown(t, page+".md", heading)), -1)
 }
 
 const scriptVariable = "KEELSON_TEST_SCRIPT"

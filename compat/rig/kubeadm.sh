@@ -95,14 +95,13 @@ load_kubeadm_images() {
 # load_replaceable NODES NAME:TAG FILE:NAME is load_image, unless Keelson's image takes its place by a patch.
 load_replaceable() { [[ -n ${KEELSON_IMAGE:-} ]] || load_image "$@"; }
 
-# The patches that docs/kubeadm.md gives.
+# The manual's own commands write the patches.
 write_patches() {
-  local component
-  mkdir -p "$RIG_DIR/patches"
-  [[ -n ${KEELSON_IMAGE:-} ]] || return 0
-  for component in etcd kube-apiserver; do
-    echo "spec: {containers: [{name: $component, image: localhost/keelson:dev}]}" >"$RIG_DIR/patches/$component.yaml"
-  done
+  if [[ -n ${KEELSON_IMAGE:-} ]]; then
+    sed -n '/^mkdir patches/,/^done/p' "$here/../../docs/kubeadm.md" | (cd "$RIG_DIR" && bash -e)
+  else
+    mkdir -p "$RIG_DIR/patches"
+  fi
 }
 
 # run_kubeadm N init|join FLAG...: there is no systemd, so a loop plays the unit that keeps starting kubelet.
