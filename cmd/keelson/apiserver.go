@@ -8,13 +8,13 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/keelson/keelson/internal/configfile"
 	"github.com/keelson/keelson/internal/health"
 	"github.com/keelson/keelson/internal/health/probe"
-	"github.com/keelson/keelson/internal/kube/configfile"
-	"github.com/keelson/keelson/internal/kube/flags"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
-	"github.com/keelson/keelson/internal/kube/level"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/kube/server/flags"
 )
 
 func newAPIServerCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/kube/configfile"
+	"github.com/keelson/keelson/internal/configfile"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 )
 

@@ -27,9 +27,9 @@ var importRules = []struct {
 		never: []string{"internal/kube", "internal/operator", "k8s.io", "sigs.k8s.io/controller-runtime"},
 	},
 	{
-		why:    "the API server reaches a store only through kube/storage",
+		why:    "the API server reaches a store only through pipeline/storage",
 		from:   []string{"internal/kube"},
-		except: []string{"internal/kube/storage", "internal/kube/registry/registrytest"},
+		except: []string{"internal/kube/pipeline/storage", "internal/kube/pipeline/registry/registrytest"},
 		never:  []string{"internal/store", "internal/etcdapi", "internal/operator", "go.etcd.io/etcd/client"},
 	},
 	{
@@ -38,14 +38,14 @@ var importRules = []struct {
 		never: []string{"internal/store", "internal/etcdapi", "internal/kube"},
 	},
 	{
-		why:   "kinds and guards reach objects through kind.API, and don't know the pipeline",
-		from:  []string{"internal/kube/kind", "internal/kube/builtin", "internal/kube/crd", "internal/kube/auth", "internal/kube/admission", "internal/kube/housekeeping"},
-		never: []string{"internal/kube/registry", "internal/kube/rest", "internal/kube/cache", "internal/kube/storage", "internal/kube/server"},
+		why:   "kinds, documents and controllers reach objects through kind.API, and don't know the pipeline",
+		from:  []string{"internal/kube/kinds", "internal/kube/publish", "internal/kube/housekeeping"},
+		never: []string{"internal/kube/pipeline"},
 	},
 	{
 		why:    "only tests may panic on an error",
 		from:   []string{"internal", "cmd", "tools"},
-		except: []string{"internal/kube/auth/authtest"},
+		except: []string{"internal/kube/guard/auth/authtest"},
 		never:  []string{"internal/must"},
 	},
 	{
@@ -53,6 +53,14 @@ var importRules = []struct {
 		from:  []string{"internal", "cmd"},
 		never: []string{"k8s.io/apiserver/pkg/registry/generic/registry", "k8s.io/apiserver/pkg/storage/cacher"},
 	},
+}
+
+// layers orders the folders of internal/kube. A package imports only its own folder and those after it.
+var layers = []string{"server", "kinds", "housekeeping", "publish", "pipeline", "proxy", "guard", "model"}
+
+// layer returns the index of a package's folder, or -1 for a package outside them.
+func layer(path string) int {
+	return slices.IndexFunc(layers, func(folder string) bool { return within(path, []string{"internal/kube/" + folder}) })
 }
 
 func within(path string, roots []string) bool {
@@ -66,6 +74,14 @@ func TestImportDirections(t *testing.T) {
 	for line := range strings.Lines(string(must.Get(list.Output()))) {
 		fields := strings.Fields(line)
 		importer, imports := fields[0], fields[1:]
+		if within(importer, []string{"internal/kube"}) && layer(importer) < 0 {
+			t.Errorf("%s is in none of the folders %v", importer, layers)
+		}
+		for _, imported := range imports {
+			if above := layer(imported); above >= 0 && above < layer(importer) {
+				t.Errorf("%s imports %s, but imports run down the folders %v", importer, imported, layers)
+			}
+		}
 		for _, rule := range importRules {
 			if rule.from != nil && !within(importer, rule.from) || within(importer, rule.except) {
 				continue

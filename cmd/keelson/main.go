@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/kube/flags"
+	"github.com/keelson/keelson/internal/kube/server/flags"
 )
 
 func main() {

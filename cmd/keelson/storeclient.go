@@ -13,7 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/keelson/keelson/internal/kube/configfile"
+	"github.com/keelson/keelson/internal/configfile"
 )
 
 // storeClient is how a command reaches a store: etcdctl's flags, and its ETCDCTL_* variables.

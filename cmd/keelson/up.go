@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/kube/flags"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
+	"github.com/keelson/keelson/internal/kube/server/flags"
 	"github.com/keelson/keelson/internal/shell"
 	"github.com/keelson/keelson/internal/up"
 )

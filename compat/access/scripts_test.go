@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/keelson/keelson/compat/harness"
-	"github.com/keelson/keelson/internal/kube/auth/authtest"
+	"github.com/keelson/keelson/internal/kube/guard/auth/authtest"
 )
 
-const scripts = "../../internal/kube/auth/authtest/"
+const scripts = "../../internal/kube/guard/auth/authtest/"
 
 // TestRecordScripts writes the answers to which the main module holds Keelson. It is no
 // routine check, because how long the reference takes to notice a write can only be guessed.

@@ -78,7 +78,7 @@ func TestKeelsonAndKubeAPIServerShareAStore(t *testing.T) {
 
 // samples returns paths and objects: one of each stored kind.
 func samples(t *testing.T) (all [][2]string) {
-	for _, file := range harness.Must(filepath.Glob("../../internal/kube/builtin/testdata/samples/*"))(t) {
+	for _, file := range harness.Must(filepath.Glob("../../internal/kube/kinds/builtin/testdata/samples/*"))(t) {
 		lines := strings.SplitN(string(harness.Must(os.ReadFile(file))(t)), "\n", 3)
 		if path, ok := strings.CutPrefix(lines[0], "sample "); ok {
 			all = append(all, [2]string{path, strings.Replace(lines[1], `"metadata":{"name":"sample"}}`, `"metadata":{"name":"`+filepath.Base(file)+`"}}`, 1)})

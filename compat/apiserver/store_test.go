@@ -51,11 +51,11 @@ func whileFrozen(t *testing.T, p *harness.Process, do func()) {
 func TestTheProtocolHoldsOverTheNetwork(t *testing.T) {
 	t.Parallel()
 	scripts := filepath.Join(t.TempDir(), "scripts")
-	harness.Run(t, exec.Command("go", "test", "-C", "../..", "-vet=off", "-c", "-o", scripts, "./internal/kube/rest"))
+	harness.Run(t, exec.Command("go", "test", "-C", "../..", "-vet=off", "-c", "-o", scripts, "./internal/kube/pipeline/rest"))
 	onEachBackend(t, func(t *testing.T, backend string) {
 		s := startKeelson(t, startStore(t, backend, "http", 1)[0].url, "--etcd-prefix=/other/cluster")
 		run := exec.Command(scripts, "-test.run=TestProtocol", "-reference", s.Kubeconfig)
-		run.Dir = "../../internal/kube/rest"
+		run.Dir = "../../internal/kube/pipeline/rest"
 		harness.Run(t, run)
 	})
 }

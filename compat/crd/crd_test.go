@@ -16,14 +16,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/compat/harness"
-	"github.com/keelson/keelson/internal/kube/codec"
-	"github.com/keelson/keelson/internal/kube/crd"
-	"github.com/keelson/keelson/internal/kube/crd/crdtest"
+	"github.com/keelson/keelson/internal/kube/kinds/crd"
+	"github.com/keelson/keelson/internal/kube/kinds/crd/crdtest"
+	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 )
 
 // The main module holds Keelson to the same scripts. With -rewrite, this records their answers.
 func TestTheReferenceGivesTheScriptsAnswers(t *testing.T) {
-	crdtest.Run(t, harness.StartReference(t).Config, "../../internal/kube/crd/testdata", time.Second)
+	crdtest.Run(t, harness.StartReference(t).Config, "../../internal/kube/kinds/crd/testdata", time.Second)
 }
 
 func TestPlatformCRDs(t *testing.T) {

@@ -10,5 +10,5 @@ import (
 
 func TestTheScriptsHoldOnTheReference(t *testing.T) {
 	reference := harness.StartReference(t)
-	harness.Run(t, exec.Command("go", "test", "-C", "../..", "-vet=off", "-count=1", "-run=TestProtocol", "./internal/kube/rest", "-reference", reference.Kubeconfig))
+	harness.Run(t, exec.Command("go", "test", "-C", "../..", "-vet=off", "-count=1", "-run=TestProtocol", "./internal/kube/pipeline/rest", "-reference", reference.Kubeconfig))
 }

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/keelson/keelson/internal/kube/flags"
-	"github.com/keelson/keelson/internal/kube/level"
+	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/server/flags"
 )
 
 // setAside drops the flags whose values refer to a variable that only the kubelet knows.

@@ -16,10 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/storage/value"
 
-	"github.com/keelson/keelson/internal/kube/codec"
-	"github.com/keelson/keelson/internal/kube/encryption"
-	"github.com/keelson/keelson/internal/kube/kind"
-	"github.com/keelson/keelson/internal/kube/level"
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/kube/pipeline/encryption"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/snapshot"
 )

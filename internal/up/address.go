@@ -13,7 +13,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/keelson/keelson/internal/kube/duties"
+	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
 )
 
 // An endpoint is where the plane listens, and what clients call it.
@@ -68,10 +68,10 @@ func machineNames() []string {
 	return names
 }
 
-// duties publishes the plane's address behind the kubernetes Service, if it is one that Pods could reach.
-func (e *endpoint) duties() duties.Config {
+// reconciler publishes the plane's address behind the kubernetes Service, if it is one that Pods could reach.
+func (e *endpoint) reconciler() endpointreconciler.Config {
 	bound := e.Addr().(*net.TCPAddr)
-	cfg := duties.Config{Alone: true, Port: bound.Port}
+	cfg := endpointreconciler.Config{Alone: true, Port: bound.Port}
 	ip := bound.IP
 	if ip.IsUnspecified() {
 		ip, _ = utilnet.ResolveBindAddress(net.IPv4zero) // Without a route, no Pod can come.

@@ -16,8 +16,8 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/keelson/keelson/internal/durable"
-	"github.com/keelson/keelson/internal/kube/duties"
 	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
 	"github.com/keelson/keelson/internal/snapshot"
 	"github.com/keelson/keelson/internal/store"
 )
@@ -143,7 +143,7 @@ func (p *plane) closeSnapshot() error {
 // isolate makes a server leave a copy as it was saved, and call nothing that it names.
 func (o *origin) isolate(cfg *server.Config) {
 	cfg.Prefix, cfg.Offline, cfg.AsSaved = o.Prefix, true, true
-	cfg.Duties, cfg.Housekeeping.RootCA = duties.Config{}, nil
+	cfg.Endpoints, cfg.Housekeeping.RootCA = endpointreconciler.Config{}, nil
 	// Out of reach, a webhook that fails closed would refuse every write.
 	webhooks := []string{"MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"}
 	cfg.Admission.Enable = slices.DeleteFunc(cfg.Admission.Enable, func(name string) bool { return slices.Contains(webhooks, name) })

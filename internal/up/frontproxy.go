@@ -2,7 +2,7 @@ package up
 
 import (
 	"github.com/keelson/keelson/internal/durable"
-	"github.com/keelson/keelson/internal/kube/aggregation"
+	"github.com/keelson/keelson/internal/kube/publish/aggregation"
 	"github.com/keelson/keelson/internal/pki"
 )
 

@@ -22,13 +22,13 @@ import (
 
 	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/etcdapi"
-	"github.com/keelson/keelson/internal/kube/auth"
-	"github.com/keelson/keelson/internal/kube/auth/token"
-	"github.com/keelson/keelson/internal/kube/builtin"
-	"github.com/keelson/keelson/internal/kube/flags"
+	"github.com/keelson/keelson/internal/kube/guard/auth"
+	"github.com/keelson/keelson/internal/kube/guard/auth/token"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
+	"github.com/keelson/keelson/internal/kube/kinds/builtin"
+	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 	"github.com/keelson/keelson/internal/kube/server"
-	"github.com/keelson/keelson/internal/kube/storage"
+	"github.com/keelson/keelson/internal/kube/server/flags"
 	"github.com/keelson/keelson/internal/pki"
 	"github.com/keelson/keelson/internal/snapshot"
 	"github.com/keelson/keelson/internal/store"
@@ -207,7 +207,7 @@ func (p *plane) serverConfig() server.Config {
 			SecurePort:      p.endpoint.Addr().(*net.TCPAddr).Port,
 			AllowPrivileged: true,
 		},
-		Duties:       p.endpoint.duties(),
+		Endpoints:    p.endpoint.reconciler(),
 		Aggregation:  p.aggregationConfig(),
 		Housekeeping: housekeeping.Config{Controllers: p.chosenControllers(), RootCA: p.authority.CertPEM()},
 		Insight:      server.Insight{StoreReport: p.member.Report, StoreMetrics: []prometheus.Gatherer{p.metrics.Of(p.member)}},

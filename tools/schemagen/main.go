@@ -1,7 +1,7 @@
 // Command schemagen writes the OpenAPI definitions of the API level that Keelson
 // serves. The level is the version of k8s.io/api in this module's go.mod.
 //
-// Run it with `go generate ./internal/kube/level`.
+// Run it with `go generate ./internal/kube/model/level`.
 package main
 
 import (

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 
-	"github.com/keelson/keelson/internal/kube/kind"
-	"github.com/keelson/keelson/internal/kube/quota"
+	"github.com/keelson/keelson/internal/kube/guard/quota"
+	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
 const (

@@ -18,13 +18,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/keelson/keelson/internal/kube/builtin"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/housekeeping/housetest"
-	"github.com/keelson/keelson/internal/kube/kind"
-	"github.com/keelson/keelson/internal/kube/level"
-	"github.com/keelson/keelson/internal/kube/registry"
-	"github.com/keelson/keelson/internal/kube/registry/registrytest"
+	"github.com/keelson/keelson/internal/kube/kinds/builtin"
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/pipeline/registry"
+	"github.com/keelson/keelson/internal/kube/pipeline/registry/registrytest"
 	"github.com/keelson/keelson/internal/kube/server/servertest"
 )
 

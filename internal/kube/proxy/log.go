@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/util/flushwriter"
 
-	"github.com/keelson/keelson/internal/kube/kind"
-	"github.com/keelson/keelson/internal/kube/socket"
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/socket"
 )
 
 // maxRefusalBytes is how much of a kubelet's error is passed on.

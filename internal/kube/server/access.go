@@ -9,7 +9,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/keelson/keelson/internal/kube/rest"
+	"github.com/keelson/keelson/internal/kube/pipeline/rest"
 	"github.com/keelson/keelson/internal/trace"
 )
 

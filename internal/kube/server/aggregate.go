@@ -3,7 +3,7 @@ package server
 import (
 	"slices"
 
-	"github.com/keelson/keelson/internal/kube/aggregation"
+	"github.com/keelson/keelson/internal/kube/publish/aggregation"
 )
 
 // aggregationConfig tells aggregated servers to trust whom this one does.

@@ -12,7 +12,7 @@ import (
 	"github.com/gorilla/websocket"
 	"k8s.io/client-go/discovery"
 
-	"github.com/keelson/keelson/internal/kube/aggregation"
+	"github.com/keelson/keelson/internal/kube/publish/aggregation"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/pki"

@@ -18,10 +18,10 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/keelson/keelson/internal/kube/auth"
-	"github.com/keelson/keelson/internal/kube/auth/token"
+	"github.com/keelson/keelson/internal/kube/guard/auth"
+	"github.com/keelson/keelson/internal/kube/guard/auth/token"
+	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 	"github.com/keelson/keelson/internal/kube/server"
-	"github.com/keelson/keelson/internal/kube/storage"
 	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/pki"
 	"github.com/keelson/keelson/internal/store"

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apiserver/pkg/util/webhook"
 	"k8s.io/client-go/rest"
 
-	"github.com/keelson/keelson/internal/kube/configfile"
+	"github.com/keelson/keelson/internal/configfile"
 )
 
 func refuseToDial(_ context.Context, _, address string) (net.Conn, error) {

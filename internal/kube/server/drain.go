@@ -10,7 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/keelson/keelson/internal/kube/rest"
+	"github.com/keelson/keelson/internal/kube/pipeline/rest"
 )
 
 const (

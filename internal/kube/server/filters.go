@@ -14,7 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/keelson/keelson/internal/kube/rest"
+	"github.com/keelson/keelson/internal/kube/pipeline/rest"
 )
 
 // lastWords is how long a request that has timed out may take to say so.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/component-base/metrics/prometheus/slis"
 
 	"github.com/keelson/keelson/internal/health"
-	"github.com/keelson/keelson/internal/kube/admission"
-	"github.com/keelson/keelson/internal/kube/monitor"
+	"github.com/keelson/keelson/internal/kube/guard/admission"
+	"github.com/keelson/keelson/internal/kube/server/monitor"
 )
 
 // Insight says how a server shows what it is doing.

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/keelson/keelson/internal/kube/auth"
+	"github.com/keelson/keelson/internal/kube/guard/auth"
 )
 
 // Limits on one connection.

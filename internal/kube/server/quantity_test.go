@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/keelson/keelson/internal/kube/quantity"
+	"github.com/keelson/keelson/internal/kube/model/quantity"
 	"github.com/keelson/keelson/internal/kube/server/servertest"
 	"github.com/keelson/keelson/internal/must"
 )

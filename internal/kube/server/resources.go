@@ -3,15 +3,15 @@ package server
 import (
 	"slices"
 
-	"github.com/keelson/keelson/internal/kube/builtin"
-	"github.com/keelson/keelson/internal/kube/crd"
-	"github.com/keelson/keelson/internal/kube/duties"
-	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/kinds/builtin"
+	"github.com/keelson/keelson/internal/kube/kinds/crd"
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
 )
 
 // resources returns all that a server keeps in its store before any CRD, without the routes that are switched off.
 func resources(cfg Config, crds *crd.Controller) []*kind.Resource {
-	all := append(builtin.Resources(cfg.Builtin), crds.Resource(), duties.AddressLeases())
+	all := append(builtin.Resources(cfg.Builtin), crds.Resource(), endpointreconciler.AddressLeases())
 	for _, r := range all {
 		for _, k := range r.Versions {
 			k.Unserved = k.Unserved || slices.Contains(cfg.SwitchedOff, k.GVR())

@@ -11,10 +11,10 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/keelson/keelson/internal/kube/discovery"
-	"github.com/keelson/keelson/internal/kube/kind"
-	"github.com/keelson/keelson/internal/kube/openapi"
-	"github.com/keelson/keelson/internal/kube/rest"
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/pipeline/rest"
+	"github.com/keelson/keelson/internal/kube/publish/discovery"
+	"github.com/keelson/keelson/internal/kube/publish/openapi"
 )
 
 // routes hands a request that has passed the gate to the part that answers it.

@@ -22,20 +22,21 @@ import (
 	"k8s.io/apiserver/pkg/storage/value"
 	"k8s.io/apiserver/pkg/util/webhook"
 
-	"github.com/keelson/keelson/internal/kube/admission"
-	"github.com/keelson/keelson/internal/kube/aggregation"
-	"github.com/keelson/keelson/internal/kube/auth"
-	"github.com/keelson/keelson/internal/kube/builtin"
-	"github.com/keelson/keelson/internal/kube/crd"
-	"github.com/keelson/keelson/internal/kube/duties"
-	"github.com/keelson/keelson/internal/kube/fairness"
+	"github.com/keelson/keelson/internal/kube/guard/admission"
+	"github.com/keelson/keelson/internal/kube/guard/auth"
+	"github.com/keelson/keelson/internal/kube/guard/flowcontrol"
+	"github.com/keelson/keelson/internal/kube/guard/quota"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
-	"github.com/keelson/keelson/internal/kube/kind"
-	"github.com/keelson/keelson/internal/kube/level"
-	"github.com/keelson/keelson/internal/kube/monitor"
-	"github.com/keelson/keelson/internal/kube/quota"
-	"github.com/keelson/keelson/internal/kube/registry"
-	"github.com/keelson/keelson/internal/kube/storage"
+	"github.com/keelson/keelson/internal/kube/kinds/builtin"
+	"github.com/keelson/keelson/internal/kube/kinds/crd"
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/pipeline/registry"
+	"github.com/keelson/keelson/internal/kube/pipeline/storage"
+	"github.com/keelson/keelson/internal/kube/publish/aggregation"
+	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
+	"github.com/keelson/keelson/internal/kube/server/identitylease"
+	"github.com/keelson/keelson/internal/kube/server/monitor"
 )
 
 // Config says what a server serves, and to whom. In the parts' own
@@ -67,7 +68,7 @@ type Config struct {
 	RouteToEndpoints bool
 
 	Auth         auth.Config
-	Fairness     fairness.Config
+	FlowControl  flowcontrol.Config
 	Admission    admission.Config
 	Aggregation  aggregation.Config
 	Builtin      builtin.Config
@@ -76,7 +77,9 @@ type Config struct {
 	AsSaved bool
 	Insight Insight
 
-	Duties   duties.Config
+	Endpoints endpointreconciler.Config
+	// Hostname, if it is set, names the server's identity Lease.
+	Hostname string
 	Shutdown Shutdown
 	// SwitchedOff are built-in resources that get no routes.
 	SwitchedOff []schema.GroupVersionResource
@@ -101,7 +104,7 @@ type server struct {
 	cfg        Config
 	access     *auth.Access
 	registry   *registry.Registry
-	gate       *fairness.Gate
+	gate       *flowcontrol.Gate
 	monitor    *monitor.Monitor
 	aggregator *aggregation.Aggregator
 	drain      *drain
@@ -186,13 +189,14 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	defer stop()
 	background.Go(housekeeping.Start(ctx, reg, quotas, cfg.Housekeeping, cfg.Logger))
 	if !cfg.AsSaved {
-		background.Go(func() { fairness.Maintain(ctx, reg, cfg.Logger) })
+		background.Go(func() { flowcontrol.Maintain(ctx, reg, cfg.Logger) })
 		background.Go(func() { builtin.RepairAllocations(ctx, reg, cfg.Builtin, cfg.Logger) })
 	}
-	presence := duties.Start(ctx, reg, cfg.Duties, cfg.Logger)
-	defer presence.Close()
+	defer identitylease.Start(ctx, reg, cfg.Hostname, cfg.Logger)()
+	withdraw := endpointreconciler.Start(ctx, reg, cfg.Endpoints, cfg.Logger)
+	defer withdraw()
 	outlastStop()
-	return s.serve(stopping, ready, presence.Close)
+	return s.serve(stopping, ready, withdraw)
 }
 
 // bootstrap writes side by side, so that the store's syncs are shared.
@@ -202,14 +206,14 @@ func (s *server) bootstrap(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.access.Bootstrap(ctx, s.registry) })
-	group.Go(func() error { return fairness.Bootstrap(ctx, s.registry) })
+	group.Go(func() error { return flowcontrol.Bootstrap(ctx, s.registry) })
 	group.Go(func() error { return builtin.Bootstrap(ctx, s.registry, s.cfg.Builtin) })
 	group.Go(func() error { return s.aggregator.Bootstrap(ctx) })
 	return group.Wait()
 }
 
 func (s *server) serve(ctx context.Context, ready, withdraw func()) error {
-	s.monitor, s.gate = s.newMonitor(), fairness.NewGate(s.registry, s.cfg.Fairness, s.cfg.RequestTimeout/4)
+	s.monitor, s.gate = s.newMonitor(), flowcontrol.NewGate(s.registry, s.cfg.FlowControl, s.cfg.RequestTimeout/4)
 	defer s.monitor.Close()
 	httpServer := newHTTPServer(s.cfg, s.cfg.HTTP.withHeaders(s.drain.admit(s.withFilters(s.routes()))))
 	failed := make(chan error, 1)

@@ -9,8 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/keelson/keelson/internal/kube/codec"
-	"github.com/keelson/keelson/internal/kube/rest"
+	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/kube/pipeline/rest"
 )
 
 // maxCRDWrites bounds those under way. The cache takes each in before any later change, so every read waits for that backlog.

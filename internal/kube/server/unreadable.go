@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/kube/kind"
+	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
 // reportUnreadable names each resource that has objects that can't be read, such as for want of a key.

@@ -1,0 +1,136 @@
+// Package admission changes and refuses writes as kube-apiserver's plugins do, and in their order.
+//   - Plugins read the server's cache: a namespace, policy or webhook is in force when its write returns.
+//   - A plugin that has nothing to enforce builds nothing, at start or for a request.
+package admission
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/util/webhook"
+
+	"github.com/keelson/keelson/internal/kube/guard/quota"
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/listers"
+)
+
+// Config chooses the plugins, and gives them what they read.
+type Config struct {
+	API        kind.API
+	Authorizer authorizer.UnconditionalAuthorizer
+	// Published, if set, is API's catalog with what aggregated servers serve.
+	Published func() *kind.Catalog
+	// Enable and Disable name plugins to add to the default ones, and to take from them.
+	Enable, Disable []string
+	// File is an AdmissionConfiguration.
+	File string
+	// NotReadySeconds and UnreachableSeconds are how long a Pod stays on such a Node, unless it says. Default: 300.
+	NotReadySeconds, UnreachableSeconds *int64
+	// Quotas is shared with whatever recounts them. Default: a keeper of the chain's own.
+	Quotas *quota.Keeper
+	// WrapAuth, if set, changes how webhooks are reached.
+	WrapAuth webhook.AuthenticationInfoResolverWrapper
+	// ServiceResolver finds the address of a webhook's Service. Default: its cluster IP.
+	ServiceResolver webhook.ServiceResolver
+}
+
+// server is what the plugins share.
+type server struct {
+	Config
+	settings
+	namespaces *listers.Lister[*corev1.Namespace]
+}
+
+// A step is a plugin's work in one of the two phases.
+type step func(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error
+
+type plugin struct{ mutate, validate []step }
+
+// A Chain runs the enabled plugins.
+type Chain struct{ all plugin }
+
+// New returns the chain, or an error that names a plugin that can't be had.
+func New(cfg Config) (*Chain, error) {
+	if err := CheckChoice(cfg.Enable, cfg.Disable); err != nil {
+		return nil, err
+	}
+	if cfg.ServiceResolver == nil {
+		cfg.ServiceResolver = ClusterIPResolver(cfg.API)
+	}
+	if cfg.Quotas == nil {
+		cfg.Quotas = quota.NewKeeper(cfg.API)
+	}
+	s := &server{Config: cfg, namespaces: listers.Objects[*corev1.Namespace](cfg.API, coreResource("namespaces"))}
+	if cfg.File != "" {
+		var err error
+		if s.settings, err = loadSettings(cfg.File, cfg.enables); err != nil {
+			return nil, err
+		}
+	}
+	if cfg.enables("EventRateLimit") && len(s.eventLimits) == 0 {
+		return nil, errNoEventLimits
+	}
+	c := &Chain{}
+	for _, entry := range plugins {
+		if cfg.enables(entry.name) {
+			p := entry.build(s)
+			c.all.mutate, c.all.validate = append(c.all.mutate, p.mutate...), append(c.all.validate, p.validate...)
+		}
+	}
+	return c, nil
+}
+
+func (cfg *Config) enables(name string) bool {
+	byDefault := slices.ContainsFunc(plugins, func(e entry) bool { return e.name == name && e.byDefault })
+	return slices.Contains(cfg.Enable, name) || byDefault && !slices.Contains(cfg.Disable, name)
+}
+
+// CheckChoice refuses names of plugins that are unknown, on both lists, or enabled but not built.
+func CheckChoice(enable, disable []string) error {
+	for _, name := range slices.Concat(enable, disable) {
+		i := slices.IndexFunc(plugins, func(e entry) bool { return e.name == name })
+		switch enabled := slices.Contains(enable, name); {
+		case i < 0:
+			return fmt.Errorf("the admission plugin %q is unknown: check its spelling", name)
+		case enabled && slices.Contains(disable, name):
+			return fmt.Errorf("the admission plugin %s is both enabled and disabled: take it off one list", name)
+		case enabled && plugins[i].build == nil:
+			return fmt.Errorf("the admission plugin %s is not built into Keelson: don't enable it", name)
+		}
+	}
+	return nil
+}
+
+// Audited returns the chain, with the plugins' annotations added to each request's audit event.
+func (c *Chain) Audited() admission.Interface { return admission.WithAudit(c) }
+
+// Handles is true for every operation: each plugin picks its own.
+func (c *Chain) Handles(admission.Operation) bool { return true }
+
+// Admit runs the mutating phase: twice, if a webhook changed what earlier plugins had seen.
+func (c *Chain) Admit(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
+	err := run(ctx, c.all.mutate, a, o)
+	if again := a.GetReinvocationContext(); err == nil && again.ShouldReinvoke() {
+		again.SetIsReinvoke()
+		err = run(ctx, c.all.mutate, a, o)
+	}
+	return err
+}
+
+// Validate runs the validating phase.
+func (c *Chain) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
+	return run(ctx, c.all.validate, a, o)
+}
+
+func run(ctx context.Context, steps []step, a admission.Attributes, o admission.ObjectInterfaces) error {
+	for _, next := range steps {
+		if err := next(ctx, a, o); err != nil {
+			return err
+		}
+	}
+	return nil
+}

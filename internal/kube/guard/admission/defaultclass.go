@@ -1,0 +1,51 @@
+package admission
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/internal/kube/model/listers"
+)
+
+// defaultStorageClass names the default class in a claim that names none.
+func defaultStorageClass(s *server) plugin {
+	classes := listers.Metadata(s.API, storagev1.SchemeGroupVersion.WithResource("storageclasses"))
+	return plugin{mutate: []step{onCreate(func(_ context.Context, claim *corev1.PersistentVolumeClaim) (err error) {
+		if claim.Spec.StorageClassName == nil && !metav1.HasAnnotation(claim.ObjectMeta, corev1.BetaStorageClassAnnotation) {
+			claim.Spec.StorageClassName, err = newestMarked(classes, "storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+		}
+		return err
+	})}}
+}
+
+// defaultIngressClass names the default class in an Ingress that names none.
+func defaultIngressClass(s *server) plugin {
+	classes := listers.Metadata(s.API, networkingv1.SchemeGroupVersion.WithResource("ingressclasses"))
+	return plugin{mutate: []step{onCreate(func(_ context.Context, ingress *networkingv1.Ingress) (err error) {
+		if ingress.Spec.IngressClassName == nil && !metav1.HasAnnotation(ingress.ObjectMeta, "kubernetes.io/ingress.class") {
+			ingress.Spec.IngressClassName, err = newestMarked(classes, networkingv1.AnnotationIsDefaultIngressClass)
+		}
+		return err
+	})}}
+}
+
+// newestMarked returns the name of the newest class with one of the annotations set to true; among equals, the first by name.
+func newestMarked(classes *listers.Lister[*metav1.ObjectMeta], marks ...string) (*string, error) {
+	all, err := classes.List("")
+	var newest *metav1.ObjectMeta
+	for _, class := range all {
+		marked := slices.ContainsFunc(marks, func(mark string) bool { return class.Annotations[mark] == "true" })
+		if marked && (newest == nil || class.CreationTimestamp.After(newest.CreationTimestamp.Time)) {
+			newest = class
+		}
+	}
+	if newest == nil {
+		return nil, err
+	}
+	return new(newest.Name), nil
+}

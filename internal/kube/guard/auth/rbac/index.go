@@ -1,0 +1,124 @@
+// Package rbac authorizes by roles and bindings, and owns the default ones.
+//   - A decision looks only at the bindings that name the user or one of its groups.
+//   - A write to a role or binding is in force when it returns.
+//   - An object that can't be decoded grants nothing until it can.
+package rbac
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/listers"
+)
+
+// A key names a role or a binding. The cluster-wide kinds have no namespace.
+type key struct{ namespace, name string }
+
+// A holder is a user or group within a namespace, or cluster-wide.
+type holder struct {
+	namespace, name string
+	group           bool
+}
+
+// A grant is what one binding gives to one of its subjects.
+type grant struct {
+	binding, role key
+	reason        func() string // Worded at first use: it repeats the names for every subject.
+}
+
+// An Index knows who holds which rules.
+type Index struct {
+	sources []*listers.Feed
+
+	mu      sync.RWMutex
+	roles   map[key][]rbacv1.PolicyRule
+	grants  map[holder][]*grant
+	holders map[key][]holder // By binding, so that its grants can be taken back.
+}
+
+// NewIndex returns an index that grants nothing until it follows a server.
+func NewIndex() *Index {
+	return &Index{roles: map[key][]rbacv1.PolicyRule{}, grants: map[holder][]*grant{}, holders: map[key][]holder{}}
+}
+
+// Follow keeps the index equal to the server's roles and bindings.
+func (x *Index) Follow(api kind.API, logger *slog.Logger) error {
+	for resource, set := range map[string]func(key, kind.Object){
+		"clusterroles": x.setRole, "roles": x.setRole, "clusterrolebindings": x.setBinding, "rolebindings": x.setBinding,
+	} {
+		x.sources = append(x.sources, listers.NewFeed(api, rbacv1.SchemeGroupVersion.WithResource(resource), logger, func(namespace, name string, obj kind.Object) {
+			x.mu.Lock()
+			defer x.mu.Unlock()
+			set(key{namespace, name}, obj)
+		}))
+	}
+	return x.refresh()
+}
+
+func (x *Index) refresh() error {
+	for _, source := range x.sources {
+		if err := source.Refresh(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *Index) setRole(k key, obj kind.Object) {
+	switch role := obj.(type) {
+	case *rbacv1.ClusterRole:
+		x.roles[k] = role.Rules
+	case *rbacv1.Role:
+		x.roles[k] = role.Rules
+	default:
+		delete(x.roles, k)
+	}
+}
+
+func (x *Index) setBinding(k key, obj kind.Object) {
+	for _, h := range x.holders[k] {
+		x.grants[h] = slices.DeleteFunc(x.grants[h], func(g *grant) bool { return g.binding == k })
+		if len(x.grants[h]) == 0 {
+			delete(x.grants, h)
+		}
+	}
+	delete(x.holders, k)
+	switch b := obj.(type) {
+	case *rbacv1.ClusterRoleBinding:
+		x.bind(k, fmt.Sprintf("ClusterRoleBinding %q", k.name), b.RoleRef, b.Subjects)
+	case *rbacv1.RoleBinding:
+		x.bind(k, fmt.Sprintf("RoleBinding %q", k.name+"/"+k.namespace), b.RoleRef, b.Subjects)
+	}
+}
+
+func (x *Index) bind(binding key, title string, role rbacv1.RoleRef, subjects []rbacv1.Subject) {
+	for _, s := range subjects {
+		h, shown := holder{binding.namespace, s.Name, s.Kind == rbacv1.GroupKind}, s.Name
+		if s.Kind == rbacv1.ServiceAccountKind {
+			namespace := cmp.Or(s.Namespace, binding.namespace)
+			h.name, shown = serviceaccount.MakeUsername(namespace, s.Name), s.Name+"/"+namespace
+		}
+		x.holders[binding] = append(x.holders[binding], h)
+		x.grants[h] = append(x.grants[h], &grant{
+			binding: binding,
+			role:    roleKey(role, binding.namespace),
+			reason: sync.OnceValue(func() string {
+				return fmt.Sprintf("RBAC: allowed by %s of %s %q to %s %q", title, role.Kind, role.Name, s.Kind, shown)
+			}),
+		})
+	}
+}
+
+func roleKey(role rbacv1.RoleRef, namespace string) key {
+	if role.Kind == "ClusterRole" {
+		namespace = ""
+	}
+	return key{namespace, role.Name}
+}

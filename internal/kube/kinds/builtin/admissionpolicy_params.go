@@ -1,0 +1,92 @@
+package builtin
+
+import (
+	"fmt"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/kube/guard/auth"
+	"github.com/keelson/keelson/internal/kube/model/kind"
+)
+
+// A paramGuard lets a policy or a binding name only parameters that its writer may read:
+// the server reads them with its own rights, and a policy's messages can quote them.
+type paramGuard struct{ access *auth.Access }
+
+var (
+	policiesResource = admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies")
+	anyResource      = schema.GroupVersionResource{Group: "*", Version: "*", Resource: "*"}
+)
+
+func (g paramGuard) policy(r *kind.Request, p, old *admissionPolicy) error {
+	params := p.Spec.ParamKind
+	if params == nil || old != nil && same(params, old.Spec.ParamKind) {
+		return nil
+	}
+	if resource, _ := paramResource(r, params); g.allows(r, "get", resource, "*", "*") {
+		return nil
+	}
+	return forbidParams(p, "ValidatingAdmissionPolicy", "paramKind", fmt.Sprintf(
+		`user %v must have "get" permission on all objects of the referenced paramKind (kind=%s, apiVersion=%s)`, r.User, params.Kind, params.APIVersion))
+}
+
+// binding judges every write, since any change of a binding can put its parameters to a new use.
+func (g paramGuard) binding(r *kind.Request, b, _ *policyBinding) error {
+	ref := b.Spec.ParamRef
+	if ref == nil {
+		return nil
+	}
+	if err := r.API.Sync(r); err != nil { // Another server may just have changed the policy.
+		return err
+	}
+	resource, doubt := anyResource, ""
+	if p, err := kind.Get[*admissionPolicy](r, r.API, kind.Ref{Resource: policiesResource, Name: b.Spec.PolicyName}); err != nil {
+		doubt = "get policy " + b.Spec.PolicyName
+	} else if p.Spec.ParamKind != nil {
+		resource, doubt = paramResource(r, p.Spec.ParamKind)
+	}
+	verb := "get"
+	if ref.Name == "" {
+		verb = "list"
+	}
+	if g.allows(r, verb, resource, ref.Namespace, ref.Name) {
+		return nil
+	}
+	detail := fmt.Sprintf("user %v does not have %q permission on the object referenced by paramRef", r.User, verb)
+	if doubt != "" {
+		detail = fmt.Sprintf("unable to %s to determine minimum required permissions and user %v does not have %q permission for all groups, versions and resources",
+			doubt, r.User, verb)
+	}
+	return forbidParams(b, "ValidatingAdmissionPolicyBinding", "paramRef", detail)
+}
+
+// paramResource finds the route of a kind. What it can't tell is "*", and then doubt says why.
+func paramResource(r *kind.Request, params *admissionv1.ParamKind) (resource schema.GroupVersionResource, doubt string) {
+	version, err := schema.ParseGroupVersion(params.APIVersion)
+	if err != nil {
+		return anyResource, fmt.Sprintf("parse paramKind &{%s %s}", params.APIVersion, params.Kind)
+	}
+	for _, k := range r.API.Catalog().Served {
+		if k.GVK() == version.WithKind(params.Kind) {
+			return k.GVR(), ""
+		}
+	}
+	return version.WithResource("*"), fmt.Sprintf("resolve paramKind &{%s %s}", params.APIVersion, params.Kind)
+}
+
+func (g paramGuard) allows(r *kind.Request, verb string, resource schema.GroupVersionResource, namespace, name string) bool {
+	decision, _, _ := g.access.Authorize(r, authorizer.AttributesRecord{
+		User: r.User, Verb: verb, ResourceRequest: true,
+		APIGroup: resource.Group, APIVersion: resource.Version, Resource: resource.Resource, Namespace: namespace, Name: name,
+	})
+	return decision == authorizer.DecisionAllow
+}
+
+func forbidParams(obj kind.Object, kindName, fieldName, detail string) error {
+	return apierrors.NewInvalid(schema.GroupKind{Group: admissionv1.GroupName, Kind: kindName}, obj.GetName(),
+		field.ErrorList{field.Forbidden(specPath.Child(fieldName), detail)})
+}

@@ -1,0 +1,38 @@
+package builtin
+
+import (
+	"strings"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+)
+
+// earlierVersions lists, by the plural, the versions in which kube-apiserver has stored a resource and that
+// are encoded as the served one is. An object stays in its version until it is written, which may be never.
+func earlierVersions(plural string) []string {
+	switch plural {
+	case "flowschemas", "prioritylevelconfigurations":
+		return []string{"v1beta3", "v1beta2", "v1beta1"}
+	case "resourceclaims", "resourceclaimtemplates", "resourceslices":
+		return []string{"v1beta2"}
+	case "deviceclasses":
+		return []string{"v1beta2", "v1beta1"}
+	case "validatingadmissionpolicies", "validatingadmissionpolicybindings", "volumeattributesclasses":
+		return []string{"v1beta1", "v1alpha1"}
+	case "apiservices", "certificatesigningrequests", "clusterrolebindings", "clusterroles", "cronjobs", "csidrivers", "csinodes",
+		"csistoragecapacities", "ingressclasses", "ipaddresses", "leases", "mutatingwebhookconfigurations",
+		"poddisruptionbudgets", "priorityclasses", "rolebindings", "roles", "runtimeclasses", "servicecidrs", "storageclasses",
+		"validatingwebhookconfigurations", "volumeattachments":
+		return []string{"v1beta1"}
+	}
+	return nil
+}
+
+// noteStoredVersions tells a resource of its earlier versions. A kind that became v1 only at this
+// level is still written in the last of them, so that the release before can read it.
+func noteStoredVersions(r *kind.Resource) {
+	k := r.Stored()
+	r.Earlier = earlierVersions(k.Plural)
+	if strings.HasPrefix(k.Group, "resource.") || k.Plural == "volumeattributesclasses" {
+		r.StoredAs = r.Earlier[0]
+	}
+}

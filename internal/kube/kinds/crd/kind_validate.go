@@ -1,0 +1,136 @@
+package crd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	crdvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/cel/environment"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+)
+
+func validateCRD(e *kind.Errors, obj, old *crd) {
+	if old != nil && obj.Generation == old.Generation {
+		// The schemas passed when they were stored, and compiling their rules is nearly all of the cost.
+		obj, old = withBareSchemas(obj), withBareSchemas(old)
+	}
+	errs, err := libraryErrors(obj, old)
+	if slices.ContainsFunc(errs, func(err *field.Error) bool { return strings.Contains(err.Field, ".anyOf[") }) {
+		// An example keeps the library from recognising the anyOf that spells out int-or-string.
+		obj = dropExamples(obj.DeepCopy())
+		errs, err = libraryErrors(obj, old)
+	}
+	if slices.ContainsFunc(errs, isRangeError) {
+		// Dropping these errors would not do: the library checks no rules once a default has failed.
+		errs, err = libraryErrors(withoutRanges(obj), withoutRanges(old))
+	}
+	if err != nil {
+		e.Invalid(field.NewPath("spec", "versions"), field.OmitValueType{}, err.Error())
+	}
+	// The pipeline reports the rules that hold for all metadata.
+	e.Add(slices.DeleteFunc(errs, func(err *field.Error) bool {
+		particular := strings.Contains(err.Detail, "spec.names.plural") || strings.Contains(err.Field, apiextv1.KubeAPIApprovedAnnotation)
+		return strings.HasPrefix(err.Field, "metadata") && !particular
+	})...)
+}
+
+func libraryErrors(obj, old *crd) (field.ErrorList, error) {
+	internal, err := toInternal(withCheckableSelectors(obj))
+	if err != nil {
+		return nil, err
+	}
+	if old == nil {
+		return crdvalidation.ValidateCustomResourceDefinition(context.Background(), internal), nil
+	}
+	internalOld, err := toInternal(old)
+	if err != nil {
+		return nil, err
+	}
+	return crdvalidation.ValidateCustomResourceDefinitionUpdate(context.Background(), internal, internalOld), nil
+}
+
+// withCheckableSelectors returns a shallow copy of obj without the selectable fields of any schema
+// that has no structure. The library refuses such a schema, but panics as it looks for those fields.
+func withCheckableSelectors(obj *crd) *crd {
+	checkable := *obj
+	checkable.Spec.Versions = slices.Clone(obj.Spec.Versions)
+	for i := range checkable.Spec.Versions {
+		if version := &checkable.Spec.Versions[i]; len(version.SelectableFields) > 0 {
+			if _, err := structureOf(version); err != nil {
+				version.SelectableFields = nil
+			}
+		}
+	}
+	return &checkable
+}
+
+// withoutRanges returns a copy of obj whose defaults can't fail the library's checks of numeric ranges.
+func withoutRanges(obj *crd) *crd {
+	if obj == nil {
+		return nil
+	}
+	obj = obj.DeepCopy()
+	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
+		if s.Type == "integer" {
+			s.Minimum, s.Maximum = wholeBound(s.Minimum), wholeBound(s.Maximum)
+		} else if s.Type != "number" {
+			return false
+		}
+		s.Format = ""
+		return true
+	})
+	return obj
+}
+
+// withBareSchemas returns a shallow copy of obj whose versions describe no fields.
+func withBareSchemas(obj *crd) *crd {
+	bare := *obj
+	bare.Spec.Versions = slices.Clone(obj.Spec.Versions)
+	for i := range bare.Spec.Versions {
+		bare.Spec.Versions[i].Schema = &apiextv1.CustomResourceValidation{OpenAPIV3Schema: &apiextv1.JSONSchemaProps{Type: "object"}}
+		bare.Spec.Versions[i].SelectableFields = nil
+	}
+	return &bare
+}
+
+func validateCRDStatus(e *kind.Errors, obj, _ *crd) {
+	at := field.NewPath("status")
+	var status apiextensions.CustomResourceDefinitionStatus
+	if err := apiextv1.Convert_v1_CustomResourceDefinitionStatus_To_apiextensions_CustomResourceDefinitionStatus(&obj.Status, &status, nil); err != nil {
+		e.Add(field.InternalError(at, err))
+	}
+	e.Add(crdvalidation.ValidateCustomResourceDefinitionStatus(&status, at)...)
+}
+
+// warnOfFormats names the formats that a write brings in and that validation will ignore.
+func warnOfFormats(obj, old *crd) []string {
+	warnings := formatWarnings(obj)
+	if old == nil || len(warnings) == 0 {
+		return warnings
+	}
+	known := formatWarnings(old)
+	return slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(known, warning) })
+}
+
+func formatWarnings(obj *crd) (warnings []string) {
+	level := environment.DefaultCompatibilityVersion()
+	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
+		if s.Format == "" || s.Type != "string" {
+			return false
+		}
+		for _, format := range validation.GetUnrecognizedFormats(new(spec.Schema).Typed(s.Type, s.Format), level) {
+			warnings = append(warnings, fmt.Sprintf("unrecognized format %q", format))
+		}
+		return false
+	})
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
+}

@@ -1,0 +1,220 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/google/btree"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"k8s.io/apiserver/pkg/storage/value"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+)
+
+// ErrClosed says that the server is stopping, or that the resource was replaced or withdrawn.
+var ErrClosed = errors.New("the resource is no longer served in this form")
+
+// A Collection is the objects of one resource, and their recent changes.
+type Collection struct {
+	cache       *Cache
+	resource    *kind.Resource
+	transformer value.Transformer // nil if values are stored in the clear
+	folder      string
+	fieldNames  map[*kind.Kind][]string
+	drafts      sync.Map   // key → *draft, for the writes under way
+	indexing    sync.Mutex // held while an index is built
+
+	mu        sync.Mutex
+	entries   *tree           // nil while loading
+	early     []*mvccpb.Event // what arrived while loading
+	overtaken bool            // by a reload while loading, so changes may be missing
+	loadedAt  int64
+	revision  int64 // of the load, or the last change since
+	history   history
+	indexes   map[Facet]*index
+	watchers  watcherIndex
+	observers []*observer
+	closed    bool
+}
+
+type tree = btree.BTreeG[*Entry]
+
+func newTree() *tree { return btree.NewG(16, func(a, b *Entry) bool { return a.Key < b.Key }) }
+
+// Key returns an object's key within its collection.
+func Key(namespace, name string) string {
+	if namespace == "" {
+		return name
+	}
+	return namespace + "/" + name
+}
+
+// Open loads a resource and keeps it current until it is closed. At most one may be open for a prefix.
+func (c *Cache) Open(ctx context.Context, resource *kind.Resource, transformer value.Transformer) (*Collection, error) {
+	col := &Collection{
+		cache: c, resource: resource, transformer: transformer,
+		folder: c.store.Prefix() + resource.Prefix + "/", fieldNames: map[*kind.Kind][]string{},
+	}
+	for _, k := range resource.Versions {
+		col.fieldNames[k] = slices.Sorted(maps.Keys(k.Fields))
+	}
+	// Listen first and read afterwards, so that no change falls between the two.
+	c.mu.Lock()
+	c.collections[col.folder] = col
+	c.mu.Unlock()
+	for {
+		entries, revision, err := col.read(ctx)
+		if err != nil {
+			col.Close()
+			return nil, err
+		}
+		if col.finishOpening(entries, revision) {
+			return col, nil
+		}
+	}
+}
+
+// finishOpening reports false if the collection must be read again.
+func (c *Collection) finishOpening(entries *tree, revision int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.overtaken {
+		c.overtaken = false
+		return false
+	}
+	c.reset(entries, revision)
+	c.record(c.early)
+	c.early = nil
+	return true
+}
+
+// Close ends the collection's watches and observers.
+func (c *Collection) Close() {
+	c.cache.mu.Lock()
+	if c.cache.collections[c.folder] == c {
+		delete(c.cache.collections, c.folder)
+	}
+	c.cache.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed, c.observers = true, nil
+	c.watchers.endAll(ErrClosed)
+}
+
+// Get returns the entry of a key, or nil.
+func (c *Collection) Get(key string) (*Entry, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, ErrClosed
+	}
+	entry, _ := c.entries.Get(&Entry{Key: key})
+	return entry, nil
+}
+
+// Len returns the number of objects.
+func (c *Collection) Len() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries.Len()
+}
+
+func (c *Collection) read(ctx context.Context) (*tree, int64, error) {
+	entries := newTree()
+	revision, _, err := c.cache.store.Scan(ctx, c.folder, c.folder, 0, func(kv *mvccpb.KeyValue) bool {
+		entries.ReplaceOrInsert(c.newEntry(kv))
+		return true
+	})
+	return entries, revision, err
+}
+
+func (c *Collection) reset(entries *tree, revision int64) {
+	c.entries, c.loadedAt, c.revision, c.history = entries, revision, revision, history{floor: revision}
+	c.indexes = map[Facet]*index{}
+}
+
+// current returns the revision that the entries stand for. The caller holds mu.
+func (c *Collection) current() int64 { return max(c.revision, c.cache.Revision()) }
+
+func (c *Collection) apply(changes []*mvccpb.Event) {
+	c.mu.Lock()
+	if c.entries == nil {
+		c.early = append(c.early, changes...)
+		c.mu.Unlock()
+		return
+	}
+	events, observers := c.record(changes), c.observers
+	c.mu.Unlock()
+	notify(observers, events)
+}
+
+func (c *Collection) record(changes []*mvccpb.Event) []*Event {
+	events := make([]*Event, 0, len(changes))
+	for _, change := range changes {
+		if change.Kv.ModRevision <= c.loadedAt {
+			continue
+		}
+		entry := c.newEntry(change.Kv)
+		event := &Event{Revision: entry.Revision}
+		if change.Type == mvccpb.DELETE {
+			event.Old, _ = c.entries.Delete(entry)
+		} else {
+			event.New = entry
+			event.Old, _ = c.entries.ReplaceOrInsert(entry)
+		}
+		c.revision = event.Revision
+		if event.Old == nil && event.New == nil {
+			continue
+		}
+		maps.DeleteFunc(c.indexes, func(_ Facet, x *index) bool { return !x.follow(event) })
+		c.history.add(event)
+		c.watchers.deliver(event)
+		events = append(events, event)
+	}
+	return events
+}
+
+func (c *Collection) compact(revision int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.history.dropUpTo(revision)
+}
+
+// reload reads the collection afresh. Watchers must list again; observers are told the difference.
+func (c *Collection) reload(ctx context.Context) error {
+	entries, revision, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	if c.entries == nil {
+		c.overtaken, c.early = true, nil
+		c.mu.Unlock()
+		return nil
+	}
+	before, observers := c.entries, c.observers
+	c.reset(entries.Clone(), revision)
+	c.watchers.endAll(&ExpiredError{Oldest: revision})
+	c.mu.Unlock()
+	if len(observers) > 0 {
+		notify(observers, difference(before, entries, revision))
+	}
+	return nil
+}
+
+func difference(before, after *tree, revision int64) (events []*Event) {
+	before.Ascend(func(old *Entry) bool {
+		if !after.Has(old) {
+			events = append(events, &Event{Revision: revision, Old: old})
+		}
+		return true
+	})
+	after.Ascend(func(entry *Entry) bool {
+		events = append(events, &Event{Revision: revision, New: entry})
+		return true
+	})
+	return events
+}

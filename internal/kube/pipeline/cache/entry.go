@@ -1,0 +1,153 @@
+package cache
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+)
+
+// An Entry is one revision of one object. The first to need it makes it ready
+// to send, so that neither a start nor the goroutine that applies changes pays for that.
+type Entry struct {
+	Key      string
+	Revision int64
+
+	collection *Collection
+	size       int
+	ready      atomic.Pointer[Ready]
+	lacks      atomic.Uint64 // the bits missing from its Fingerprint; none until it is ready
+
+	// One of these is what ready is made from.
+	mu     sync.Mutex
+	stored []byte
+	source *Entry
+}
+
+// Ready is an object in the version that it was stored in: decrypted, pruned, defaulted and with its resourceVersion.
+type Ready struct {
+	codec.Item
+	Labels Pairs
+	Fields Pairs
+}
+
+func (c *Collection) newEntry(kv *mvccpb.KeyValue) *Entry {
+	return &Entry{Key: string(kv.Key[len(c.folder):]), Revision: kv.ModRevision, collection: c, size: len(kv.Value), stored: kv.Value}
+}
+
+func (e *Entry) storeKey() string { return e.collection.folder + e.Key }
+
+// Names returns the object's namespace and name.
+func (e *Entry) Names() (namespace, name string) {
+	if !e.collection.resource.Stored().Namespaced {
+		return "", e.Key
+	}
+	namespace, name, _ = strings.Cut(e.Key, "/")
+	return namespace, name
+}
+
+// Ready returns the object ready to send. A failure isn't remembered, since a key service may come back.
+func (e *Entry) Ready(ctx context.Context) (*Ready, error) {
+	if ready := e.ready.Load(); ready != nil {
+		return ready, nil
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if ready := e.ready.Load(); ready != nil {
+		return ready, nil
+	}
+	ready, err := e.prepare(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("can't read %s from the store: %w", e.storeKey(), err)
+	}
+	e.ready.Store(ready)
+	e.lacks.Store(^uint64(ready.Labels.Fingerprint() | ready.Fields.Fingerprint()))
+	e.stored, e.source = nil, nil
+	return ready, nil
+}
+
+// Decode returns an object that belongs to the caller.
+func (e *Entry) Decode(ctx context.Context) (kind.Object, error) {
+	ready, err := e.Ready(ctx)
+	if err != nil {
+		return nil, err
+	}
+	obj, err := ready.Decode()
+	if err != nil {
+		return nil, err
+	}
+	return obj.(kind.Object), nil
+}
+
+// Peek returns the object's bytes without making it ready, so they may lack defaults and the resourceVersion.
+func (e *Entry) Peek(ctx context.Context) (codec.Item, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if ready := e.ready.Load(); ready != nil {
+		return ready.Item, nil
+	}
+	if e.source != nil {
+		return e.source.Peek(ctx)
+	}
+	plain, _, err := e.collection.decrypt(ctx, e.Key, e.stored)
+	if err != nil {
+		return codec.Item{}, err
+	}
+	return codec.Identify(plain, e.collection.resource)
+}
+
+func (e *Entry) prepare(ctx context.Context) (*Ready, error) {
+	if ready := e.takeDraft(); ready != nil {
+		return ready, nil
+	}
+	obj, k, err := e.decodeOrigin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return e.collection.newReady(obj, k, strconv.FormatInt(e.Revision, 10))
+}
+
+func (c *Collection) newReady(obj kind.Object, k *kind.Kind, resourceVersion string) (*Ready, error) {
+	obj.SetResourceVersion(resourceVersion)
+	format := c.format()
+	raw, err := codec.Marshal(obj, format)
+	if err != nil {
+		return nil, err
+	}
+	labels, names := obj.GetLabels(), c.fieldNames[k]
+	pairs := make(Pairs, 0, 2*(len(labels)+len(names)))
+	for key, value := range labels {
+		pairs = append(pairs, key, value)
+	}
+	for _, name := range names {
+		pairs = append(pairs, name, k.Fields[name](obj))
+	}
+	split := 2 * len(labels)
+	return &Ready{Item: codec.Item{Raw: slices.Clip(raw), Format: format, Kind: k}, Labels: pairs[:split], Fields: pairs[split:]}, nil
+}
+
+func (e *Entry) decodeOrigin(ctx context.Context) (kind.Object, *kind.Kind, error) {
+	if e.source != nil {
+		obj, err := e.source.Decode(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		return obj, e.source.ready.Load().Kind, nil
+	}
+	plain, _, err := e.collection.decrypt(ctx, e.Key, e.stored)
+	if err != nil {
+		return nil, nil, err
+	}
+	return codec.DecodeStored(plain, e.collection.resource)
+}
+
+// MayHave is false only if the entry lacks one of the labels or fields. It spares a scan the walk to each entry's pairs.
+func (e *Entry) MayHave(pairs Fingerprint) bool { return e.lacks.Load()&uint64(pairs) == 0 }

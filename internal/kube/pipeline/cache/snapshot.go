@@ -1,0 +1,91 @@
+package cache
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/google/btree"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/keelson/keelson/internal/kube/pipeline/storage"
+)
+
+// A Snapshot is a collection at one revision. Later changes don't touch it.
+type Snapshot struct {
+	Revision   int64
+	collection *Collection
+	// With neither entries nor index, only the store reaches back that far.
+	entries *tree
+	index   *btree.BTreeG[indexed]
+	value   string // of the indexed field
+}
+
+// Snapshot returns the collection at a revision that the cache has reached, or with 0 as it is now.
+// It may leave out the entries that aren't of the topic.
+func (c *Collection) Snapshot(revision int64, topic Topic) (Snapshot, error) {
+	c.mu.Lock()
+	if c.closed {
+		c.mu.Unlock()
+		return Snapshot{}, ErrClosed
+	}
+	if revision == 0 {
+		defer c.mu.Unlock()
+		return c.present(topic), nil
+	}
+	if revision < max(c.history.floor, c.cache.compacted.Load()) {
+		c.mu.Unlock()
+		return Snapshot{Revision: revision, collection: c}, nil
+	}
+	entries, undo := c.entries.Clone(), slices.Clone(c.history.after(revision))
+	c.mu.Unlock()
+	for _, event := range slices.Backward(undo) {
+		if event.Old == nil {
+			entries.Delete(event.New)
+		} else {
+			entries.ReplaceOrInsert(event.Old)
+		}
+	}
+	return Snapshot{Revision: revision, collection: c, entries: entries}, nil
+}
+
+// Scan visits in order the entries whose keys have the prefix, which is empty or a
+// namespace and a slash. It starts at the key from, and goes on until visit returns false.
+func (s Snapshot) Scan(ctx context.Context, prefix, from string, visit func(*Entry) bool) error {
+	from = max(from, prefix)
+	if s.index != nil {
+		s.index.AscendGreaterOrEqual(indexed{s.value, &Entry{Key: from}}, func(item indexed) bool {
+			return item.value == s.value && strings.HasPrefix(item.Key, prefix) && visit(item.Entry)
+		})
+		return nil
+	}
+	if s.entries == nil {
+		_, err := s.scanStore(ctx, prefix, from, func(kv *mvccpb.KeyValue) bool { return visit(s.collection.newEntry(kv)) })
+		return err
+	}
+	s.entries.AscendGreaterOrEqual(&Entry{Key: from}, func(entry *Entry) bool {
+		return strings.HasPrefix(entry.Key, prefix) && visit(entry)
+	})
+	return nil
+}
+
+// Count returns how many entries Scan would visit.
+func (s Snapshot) Count(ctx context.Context, prefix, from string) (count int64, err error) {
+	if s.entries == nil && s.index == nil {
+		return s.scanStore(ctx, prefix, max(from, prefix), func(*mvccpb.KeyValue) bool { return false })
+	}
+	err = s.Scan(ctx, prefix, from, func(*Entry) bool {
+		count++
+		return true
+	})
+	return count, err
+}
+
+func (s Snapshot) scanStore(ctx context.Context, prefix, from string, visit func(*mvccpb.KeyValue) bool) (count int64, err error) {
+	c := s.collection
+	_, count, err = c.cache.store.Scan(ctx, c.folder+prefix, c.folder+from, s.Revision, visit)
+	if storage.IsCompacted(err) {
+		return 0, &ExpiredError{Asked: s.Revision, Oldest: c.cache.compacted.Load()}
+	}
+	return count, err
+}

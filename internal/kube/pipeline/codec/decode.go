@@ -1,0 +1,188 @@
+package codec
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/quantity"
+)
+
+// Decode reads a client's document into obj, which is left with the apiVersion and kind that the
+// document gave, if any. Doubts are the unknown and duplicate fields, for fieldValidation to judge.
+func Decode(document []byte, format Format, obj runtime.Object) (doubts []error, err error) {
+	if format == Protobuf {
+		raw, gvk, err := openEnvelope(document)
+		if err != nil {
+			return nil, err
+		}
+		if messageTooDeep(raw, 1) {
+			return nil, ErrTooDeep
+		}
+		if err := quantity.CheckProtobuf(raw, reflect.TypeOf(obj)); err != nil {
+			return nil, err
+		}
+		err = unmarshal(raw, Protobuf, obj)
+		obj.GetObjectKind().SetGroupVersionKind(gvk)
+		return nil, err
+	}
+	document, doubts, err = ToJSON(document, format)
+	if err != nil {
+		return nil, err
+	}
+	more, err := decodeJSON(document, obj)
+	return append(doubts, more...), err
+}
+
+// ToJSON gives a client's JSON or YAML document as JSON that is within the limits.
+func ToJSON(document []byte, format Format) (text []byte, doubts []error, err error) {
+	text = bytes.TrimPrefix(document, []byte("\ufeff"))
+	// Most of what is labelled YAML is JSON, which is many times cheaper to read as such.
+	if format == YAML && !readsAsJSON(text) {
+		if text, doubts, err = yamlToJSON(text); err != nil {
+			return nil, nil, err
+		}
+	}
+	return text, doubts, CheckDepth(text)
+}
+
+// readsAsJSON reports whether text is JSON that means the same as YAML, where a number such as 2.0 or 1e3 is an integer.
+func readsAsJSON(text []byte) bool {
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
+	for {
+		if tokens.PeekKind() == '0' {
+			number, err := tokens.ReadValue()
+			if err != nil || bytes.ContainsAny(number, ".eE") && isWhole(string(number)) {
+				return false
+			}
+		} else if _, err := tokens.ReadToken(); err != nil {
+			return false
+		}
+		if tokens.StackDepth() == 0 {
+			return len(bytes.TrimSpace(text[tokens.InputOffset():])) == 0
+		}
+	}
+}
+
+func isWhole(number string) bool {
+	value, _ := strconv.ParseFloat(number, 64) // One that is too large is an infinity, which YAML refuses.
+	return value == math.Trunc(value)
+}
+
+func yamlToJSON(document []byte) (text []byte, doubts []error, err error) {
+	if err := checkAliases(document); err != nil {
+		return nil, nil, err
+	}
+	text, strictErr := yaml.YAMLToJSONStrict(document)
+	if strictErr != nil {
+		if text, err = yaml.YAMLToJSON(document); err != nil {
+			return nil, nil, err
+		}
+		doubts = []error{strictErr}
+	}
+	if string(text) == "null" {
+		return nil, nil, errors.New("the first YAML document is empty: send exactly one object")
+	}
+	return text, doubts, nil
+}
+
+func decodeJSON(text []byte, obj runtime.Object) (doubts []error, err error) {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		if u.Object = quickTree(text); u.Object != nil {
+			return nil, nil
+		}
+		return kjson.UnmarshalStrict(text, &u.Object)
+	}
+	if err := quantity.CheckJSON(text, reflect.TypeOf(obj)); err != nil {
+		return nil, err
+	}
+	// The quick decoder takes only flawless input. The other words the flaws as clients know them.
+	blank := obj.DeepCopyObject()
+	if json.Unmarshal(text, blank, json.RejectUnknownMembers(true)) == nil {
+		kind.Assign(obj, blank)
+		return nil, nil
+	}
+	return kjson.UnmarshalStrict(text, obj)
+}
+
+// unmarshal reads what Marshal wrote.
+func unmarshal(raw []byte, format Format, obj runtime.Object) error {
+	if format == Protobuf {
+		m, ok := obj.(message)
+		if !ok {
+			return errors.New("this kind has no protobuf encoding")
+		}
+		return m.Unmarshal(raw)
+	}
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		if u.Object = quickTree(raw); u.Object != nil {
+			return nil
+		}
+		return kjson.UnmarshalCaseSensitivePreserveInts(raw, &u.Object)
+	}
+	return json.Unmarshal(raw, obj)
+}
+
+// DecodeStored reads a value from the store in whichever version and encoding it was written,
+// then prunes and defaults it.
+func DecodeStored(value []byte, resource *kind.Resource) (kind.Object, *kind.Kind, error) {
+	item, err := Identify(value, resource)
+	if err != nil {
+		return nil, nil, err
+	}
+	decoded, err := item.Decode()
+	if err != nil {
+		return nil, nil, err
+	}
+	obj := decoded.(kind.Object)
+	return obj, item.Kind, AsRead(obj, item.Kind, resource)
+}
+
+// AsRead does to an object of kind k what is done to all that comes from the store.
+func AsRead(obj kind.Object, k *kind.Kind, resource *kind.Resource) error {
+	if k.Custom != nil && k.Custom.Repair != nil {
+		k.Custom.Repair(obj)
+	}
+	if resource.AfterRead != nil {
+		resource.AfterRead(obj)
+	}
+	_, err := k.Normalize(obj)
+	return err
+}
+
+// Identify finds the version and encoding of a value from the store, without decoding the object.
+func Identify(value []byte, resource *kind.Resource) (item Item, err error) {
+	var typeMeta metav1.TypeMeta
+	switch {
+	case bytes.HasPrefix(value, []byte("k8s:enc:")):
+		return item, errors.New("it is encrypted: give --encryption-provider-config with its key")
+	case bytes.HasPrefix(value, []byte(envelopeMagic)):
+		raw, gvk, openErr := openStored(value)
+		typeMeta.SetGroupVersionKind(gvk)
+		item, err = Item{Raw: raw, Format: Protobuf}, openErr
+	default:
+		item, err = Item{Raw: value, Format: JSON}, json.Unmarshal(value, &typeMeta)
+	}
+	if err != nil {
+		return item, err
+	}
+	if gv := typeMeta.GroupVersionKind().GroupVersion(); slices.Contains(resource.Earlier, gv.Version) {
+		item.Kind = resource.Stored()
+	} else if item.Kind = resource.Version(gv); item.Kind == nil {
+		return item, fmt.Errorf("it is stored as %q, a version that %s doesn't have", typeMeta.APIVersion, resource.Stored().GroupResource())
+	}
+	return item, nil
+}

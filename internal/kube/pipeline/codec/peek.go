@@ -1,0 +1,118 @@
+package codec
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/protobuf/encoding/protowire"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+)
+
+// Field numbers of runtime.Unknown, of every object, and of metav1.ObjectMeta.
+const (
+	typeMetaField, rawField = 1, 2
+	metadataField           = 1
+
+	uidField, deletionTimestampField, ownerReferencesField, finalizersField = 5, 9, 13, 14
+)
+
+// Ties reads an encoded item's ties, and skips everything else.
+func (it Item) Ties() (ties kind.Ties, err error) {
+	if it.Format != Protobuf {
+		return jsonTies(it.Raw)
+	}
+	err = eachField(it.Raw, func(number protowire.Number, value []byte) (err error) {
+		if number == metadataField {
+			ties, err = protobufTies(value)
+		}
+		return err
+	})
+	return ties, err
+}
+
+func protobufTies(metadata []byte) (ties kind.Ties, err error) {
+	err = eachField(metadata, func(number protowire.Number, value []byte) error {
+		switch number {
+		case uidField:
+			ties.UID = types.UID(value)
+		case deletionTimestampField:
+			ties.Deleting = true
+		case finalizersField:
+			ties.Finalizers = append(ties.Finalizers, string(value))
+		case ownerReferencesField:
+			ties.Owners = append(ties.Owners, metav1.OwnerReference{})
+			return ties.Owners[len(ties.Owners)-1].Unmarshal(value)
+		}
+		return nil
+	})
+	return ties, err
+}
+
+// jsonTies stops after the metadata, which comes before the bulk of an object.
+func jsonTies(object []byte) (kind.Ties, error) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(object))
+	if _, err := decoder.ReadToken(); err != nil {
+		return kind.Ties{}, err
+	}
+	for decoder.PeekKind() == '"' {
+		name, err := decoder.ReadToken()
+		if err != nil {
+			return kind.Ties{}, err
+		}
+		if name.String() == "metadata" {
+			var m struct {
+				UID               types.UID               `json:"uid"`
+				DeletionTimestamp *string                 `json:"deletionTimestamp"`
+				Finalizers        []string                `json:"finalizers"`
+				OwnerReferences   []metav1.OwnerReference `json:"ownerReferences"`
+			}
+			err := json.UnmarshalDecode(decoder, &m)
+			return kind.Ties{UID: m.UID, Deleting: m.DeletionTimestamp != nil, Finalizers: m.Finalizers, Owners: m.OwnerReferences}, err
+		}
+		if err := decoder.SkipValue(); err != nil {
+			return kind.Ties{}, err
+		}
+	}
+	return kind.Ties{}, errors.New("the object has no metadata")
+}
+
+// openStored is openEnvelope without a copy of the message, for a value that begins with the magic number and never changes.
+func openStored(value []byte) (raw []byte, gvk schema.GroupVersionKind, err error) {
+	var typeMeta runtime.TypeMeta
+	err = eachField(value[len(envelopeMagic):], func(number protowire.Number, field []byte) error {
+		switch number {
+		case typeMetaField:
+			return typeMeta.Unmarshal(field)
+		case rawField:
+			raw = field
+		}
+		return nil
+	})
+	return raw, typeMeta.GroupVersionKind(), err
+}
+
+// eachField visits the strings and messages of a protobuf message.
+func eachField(message []byte, visit func(number protowire.Number, value []byte) error) error {
+	for len(message) > 0 {
+		number, wireType, size := protowire.ConsumeField(message)
+		if size < 0 {
+			return protowire.ParseError(size)
+		}
+		if wireType == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(message)
+			value, _ := protowire.ConsumeBytes(message[tagSize:size])
+			if err := visit(number, value); err != nil {
+				return err
+			}
+		}
+		message = message[size:]
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/storage/names"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/pipeline/cache"
+	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/trace"
+)
+
+// maxGeneratedNames is how many names a create with generateName tries.
+const maxGeneratedNames = 8
+
+// Create stores a new object, or answers a kind that is a question or an action.
+func (e *Endpoint) Create(c *Call, obj kind.Object) (codec.Item, error) {
+	if err := e.place(c, obj); err != nil {
+		return codec.Item{}, err
+	}
+	if c.Name == "" {
+		c.Name = obj.GetName()
+	}
+	if e.Body.Answer == nil { // A binding's UID, for one, is a precondition.
+		wipeSystemFields(obj)
+	}
+	obj, err := e.track(c, nil, obj)
+	if err != nil {
+		return codec.Item{}, err
+	}
+	if err := e.mutate(c, admission.Create, obj, nil); err != nil {
+		return codec.Item{}, err
+	}
+	if err := e.place(c, obj); err != nil { // Admission must not move it.
+		return codec.Item{}, err
+	}
+	if e.Body.Answer != nil {
+		return e.answer(c, obj)
+	}
+	// Only a real revision is refused: kubeadm's DNS Service, for one, comes with "0".
+	if given, _ := parseVersion(obj.GetResourceVersion()); given != 0 && !c.DryRun {
+		return codec.Item{}, &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: http.StatusInternalServerError,
+			Message: "resourceVersion should not be set on objects to be created",
+		}}
+	}
+	if obj.GetName() != "" || obj.GetGenerateName() == "" {
+		return e.insertNew(c, obj)
+	}
+	for range maxGeneratedNames {
+		named := kind.Copy(obj)
+		named.SetName(names.SimpleNameGenerator.GenerateName(obj.GetGenerateName()))
+		if item, err := e.insertNew(c, named); !apierrors.IsAlreadyExists(err) {
+			return item, err
+		}
+	}
+	return codec.Item{}, apierrors.NewGenerateNameConflict(e.Kind.GroupResource(), c.Name, 1)
+}
+
+func (e *Endpoint) insertNew(c *Call, obj kind.Object) (codec.Item, error) {
+	item, err := e.insert(c, obj)
+	if !errors.Is(err, cache.ErrRaced) {
+		return item, err
+	}
+	exists := apierrors.NewAlreadyExists(e.Kind.GroupResource(), c.Name)
+	if other, err := decoded(e.Get(c, anyVersion)); err == nil && other.GetDeletionTimestamp() != nil {
+		exists.ErrStatus.Message = "object is being deleted: " + exists.ErrStatus.Message
+	}
+	return item, exists
+}
+
+// insert takes an admitted object through its kind's rules into the store. If its name is taken it gives cache.ErrRaced.
+func (e *Endpoint) insert(c *Call, obj kind.Object) (codec.Item, error) {
+	c.Name = obj.GetName()
+	wipeSystemFields(obj) // Again, since admission may have set them.
+	if !c.DryRun {
+		obj.SetResourceVersion("")
+	}
+	obj.SetUID(uuid.NewUUID())
+	obj.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
+	return e.underRules(c, obj, nil, func() (codec.Item, error) {
+		if err := e.validate(c, admission.Create, obj, nil); err != nil {
+			return codec.Item{}, err
+		}
+		if c.DryRun {
+			if _, err := e.Get(c, ""); err == nil {
+				return codec.Item{}, cache.ErrRaced
+			}
+		}
+		return e.store(c, obj, nil)
+	})
+}
+
+func (e *Endpoint) answer(c *Call, question kind.Object) (codec.Item, error) {
+	if err := checkAlone(c, e.Body, question); err != nil {
+		return codec.Item{}, err
+	}
+	if err := e.validate(c, admission.Create, question, nil); err != nil {
+		return codec.Item{}, err
+	}
+	answer, err := e.Body.Answer(&c.Request, question)
+	if err != nil {
+		return codec.Item{}, err
+	}
+	if status, ok := answer.(*metav1.Status); ok {
+		status.APIVersion, status.Kind = "v1", "Status"
+	} else if answer.GetObjectKind().GroupVersionKind().Empty() {
+		answer.GetObjectKind().SetGroupVersionKind(e.Body.GVK())
+	}
+	return codec.Item{Object: answer}, nil
+}
+
+func wipeSystemFields(obj kind.Object) {
+	obj.SetUID("")
+	obj.SetCreationTimestamp(metav1.Time{})
+	obj.SetDeletionTimestamp(nil)
+	obj.SetDeletionGracePeriodSeconds(nil)
+	obj.SetSelfLink("")
+}
+
+// place puts obj in the call's namespace, unless it names another.
+func (e *Endpoint) place(c *Call, obj kind.Object) error {
+	if given := obj.GetNamespace(); given != "" && c.Namespace != "" && given != c.Namespace {
+		return apierrors.NewBadRequest("the namespace of the provided object does not match the namespace sent on the request")
+	}
+	obj.SetNamespace(c.Namespace)
+	return nil
+}
+
+// placeNamed is place for a call that also names its object.
+func (e *Endpoint) placeNamed(c *Call, obj kind.Object) error {
+	if obj.GetName() == "" {
+		return apierrors.NewBadRequest(fmt.Sprintf("the name of the object (%s based on URL) was undeterminable: name must be provided", c.Name))
+	}
+	if obj.GetName() != c.Name {
+		return apierrors.NewBadRequest(fmt.Sprintf("the name of the object (%s) does not match the name on the URL (%s)", obj.GetName(), c.Name))
+	}
+	return e.place(c, obj)
+}
+
+// track records the call's manager as the owner of what obj changes.
+func (e *Endpoint) track(c *Call, old, obj kind.Object) (kind.Object, error) {
+	tracker, err := e.tracker()
+	if err != nil {
+		return nil, err
+	}
+	defer trace.Mark(c, trace.Tracking)
+	return tracker.Update(old, obj, c.Manager), nil
+}

@@ -1,0 +1,228 @@
+package registry
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/warning"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/pipeline/cache"
+	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+)
+
+// deleteWorkers is how many deletes of one collection are under way at once, so that they share syncs.
+const deleteWorkers = 32
+
+// Delete removes the object or starts its deletion, and reports whether it is gone.
+func (e *Endpoint) Delete(c *Call, options *metav1.DeleteOptions) (item codec.Item, gone bool, err error) {
+	c.Options = options
+	if e.Kind.OrphanWarning != "" && options.PropagationPolicy == nil && options.OrphanDependents == nil { //nolint:staticcheck // Clients still send it.
+		warning.AddWarning(c, "", e.Kind.OrphanWarning)
+	}
+	item, err = e.retry(c, func(current *cache.Entry) (item codec.Item, err error) {
+		if current == nil {
+			return item, e.notFound(c)
+		}
+		obj, err := e.decode(c, current)
+		if err != nil {
+			return item, err
+		}
+		if e.Kind.Refuse != nil {
+			if err := e.Kind.Refuse(obj); err != nil {
+				return item, err
+			}
+		}
+		if err := e.checkPreconditions(obj, options.Preconditions); err != nil {
+			return item, err
+		}
+		if e.Kind.GracePeriod != nil && obj.GetDeletionTimestamp() == nil { // Admission sees the period that will apply.
+			effective := options.DeepCopy()
+			e.Kind.GracePeriod(obj, effective)
+			c.Options = effective
+		}
+		if err := e.mutate(c, admission.Delete, nil, obj); err != nil {
+			return item, err
+		}
+		if err := e.validate(c, admission.Delete, nil, obj); err != nil {
+			return item, err
+		}
+		item, gone, err = e.delete(c, current, obj, options.DeepCopy())
+		return item, err
+	})
+	return item, gone && err == nil, err
+}
+
+func (e *Endpoint) delete(c *Call, current *cache.Entry, obj kind.Object, options *metav1.DeleteOptions) (item codec.Item, gone bool, err error) {
+	if e.Kind.Terminate != nil && obj.GetDeletionTimestamp() == nil {
+		obj.SetDeletionTimestamp(new(metav1.Now()))
+		obj.SetFinalizers(e.collectorFinalizers(obj, options))
+		e.Kind.Terminate(obj)
+		item, err = e.store(c, obj, current)
+		return item, false, err
+	}
+	grace := e.grace(obj, options)
+	if grace == graceRunning || e.held(obj) {
+		item, err = e.item(c, current)
+		return item, false, err
+	}
+	obj.SetFinalizers(e.collectorFinalizers(obj, options))
+	finalizing := len(obj.GetFinalizers()) > 0
+	if grace == graceNone && finalizing {
+		markDeleting(obj, time.Now(), 0)
+	}
+	if grace == graceChanged || finalizing {
+		item, err = e.store(c, obj, current)
+		if err != nil || finalizing || *obj.GetDeletionGracePeriodSeconds() > 0 {
+			return item, false, err
+		}
+		if c.DryRun {
+			return item, true, nil
+		}
+		// Watchers have now seen the deletion timestamp; the object itself goes next.
+		return e.removeMarked(c, obj, item)
+	}
+	item, err = e.remove(c, current, obj)
+	if err == nil && !e.Kind.ReturnDeleted {
+		item = e.deletedStatus(obj)
+	}
+	return item, true, err
+}
+
+// removeMarked removes an object whose grace period was just set to zero, unless someone else got there first.
+func (e *Endpoint) removeMarked(c *Call, marked kind.Object, asMarked codec.Item) (item codec.Item, gone bool, err error) {
+	item, err = e.retry(c, func(current *cache.Entry) (codec.Item, error) {
+		if current == nil {
+			return asMarked, nil
+		}
+		obj, err := e.decode(c, current)
+		if err != nil || obj.GetUID() != marked.GetUID() {
+			return asMarked, err
+		}
+		return e.remove(c, current, obj)
+	})
+	return item, true, err
+}
+
+// remove takes an entry out of the store, and returns it under the revision of its removal.
+func (e *Endpoint) remove(c *Call, current *cache.Entry, obj kind.Object) (codec.Item, error) {
+	if c.DryRun {
+		return e.item(c, current)
+	}
+	objects, err := e.served.collection(c)
+	if err != nil {
+		return codec.Item{}, err
+	}
+	revision, err := objects.Delete(c, current)
+	if err != nil {
+		return codec.Item{}, fromStore(err)
+	}
+	if e.Kind.Release != nil {
+		e.Kind.Release(&c.Request, obj)
+	}
+	obj.SetResourceVersion(fmt.Sprint(revision))
+	return codec.Item{Object: obj}, nil
+}
+
+func (e *Endpoint) deletedStatus(obj kind.Object) codec.Item {
+	return codec.Item{Object: &metav1.Status{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusSuccess,
+		Details: &metav1.StatusDetails{Name: obj.GetName(), Group: e.Kind.Group, Kind: e.Kind.Plural, UID: obj.GetUID()},
+	}}
+}
+
+func (e *Endpoint) checkPreconditions(obj kind.Object, want *metav1.Preconditions) error {
+	var broken error
+	switch {
+	case want == nil:
+		return nil
+	case want.UID != nil && *want.UID != obj.GetUID():
+		broken = fmt.Errorf("the UID in the precondition (%s) does not match the UID in record (%s). "+
+			"The object might have been deleted and then recreated", *want.UID, obj.GetUID())
+	case want.ResourceVersion != nil && *want.ResourceVersion != obj.GetResourceVersion():
+		broken = fmt.Errorf("the ResourceVersion in the precondition (%s) does not match the ResourceVersion in record (%s). "+
+			"The object might have been modified", *want.ResourceVersion, obj.GetResourceVersion())
+	default:
+		return nil
+	}
+	return apierrors.NewConflict(schema.GroupResource{Group: e.Kind.Group, Resource: e.Kind.Kind}, obj.GetName(), broken)
+}
+
+func (e *Endpoint) held(obj kind.Object) bool { return e.Kind.Held != nil && e.Kind.Held(obj) }
+
+// finalized reports whether an update takes away the last thing that kept a deleted object.
+func (e *Endpoint) finalized(obj, old kind.Object) bool {
+	grace := old.GetDeletionGracePeriodSeconds()
+	return old.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) == 0 && !e.held(obj) && (grace == nil || *grace == 0)
+}
+
+// collectorFinalizers returns obj's finalizers with the garbage collector's set as the delete asks.
+func (e *Endpoint) collectorFinalizers(obj kind.Object, options *metav1.DeleteOptions) []string {
+	finalizers := obj.GetFinalizers()
+	var policy metav1.DeletionPropagation
+	orphan := options.OrphanDependents //nolint:staticcheck // Clients still send it.
+	switch {
+	case e.Kind.Uncollected:
+		return finalizers
+	case orphan != nil && *orphan:
+		policy = metav1.DeletePropagationOrphan
+	case orphan != nil:
+		policy = metav1.DeletePropagationBackground
+	case options.PropagationPolicy != nil:
+		policy = *options.PropagationPolicy
+	case e.Kind.OrphanByDefault && !slices.Contains(finalizers, metav1.FinalizerDeleteDependents):
+		policy = metav1.DeletePropagationOrphan
+	default:
+		return finalizers
+	}
+	finalizers = keepIf(finalizers, metav1.FinalizerOrphanDependents, policy == metav1.DeletePropagationOrphan)
+	return keepIf(finalizers, metav1.FinalizerDeleteDependents, policy == metav1.DeletePropagationForeground)
+}
+
+func keepIf(names []string, name string, wanted bool) []string {
+	switch present := slices.Contains(names, name); {
+	case wanted && !present:
+		return append(names, name)
+	case !wanted && present:
+		return slices.DeleteFunc(names, func(other string) bool { return other == name })
+	}
+	return names
+}
+
+// DeleteCollection deletes what the query lists, and returns that list.
+func (e *Endpoint) DeleteCollection(c *Call, query Query, options *metav1.DeleteOptions) (*Page, error) {
+	page, err := e.List(c, query)
+	if err != nil {
+		return nil, err
+	}
+	workers, ctx := errgroup.WithContext(c)
+	workers.SetLimit(deleteWorkers)
+	for _, entry := range page.entries {
+		if ctx.Err() != nil {
+			break
+		}
+		one := *c
+		one.Namespace, one.Name = entry.Names()
+		workers.Go(func() (err error) {
+			defer func() {
+				if cause := recover(); cause != nil { // This goroutine has no handler above it.
+					err = apierrors.NewInternalError(fmt.Errorf("deleting %s panicked: %v", one.key(), cause))
+				}
+			}()
+			if _, _, err := e.Delete(&one, options); !apierrors.IsNotFound(err) {
+				return err
+			}
+			return nil
+		})
+	}
+	if err := workers.Wait(); err != nil {
+		return nil, err
+	}
+	return page, c.Err()
+}

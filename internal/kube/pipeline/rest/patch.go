@@ -1,0 +1,203 @@
+package rest
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"reflect"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/mergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/quantity"
+	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/kube/pipeline/registry"
+	"github.com/keelson/keelson/internal/trace"
+)
+
+// maxPatchOperations bounds a JSON patch, as on kube-apiserver.
+const maxPatchOperations = 10_000
+
+// A custom kind has no Go type to give it merge strategies, so it takes all but the last.
+var patchTypes = []types.PatchType{types.JSONPatchType, types.MergePatchType, types.ApplyYAMLPatchType, types.StrategicMergePatchType}
+
+func init() {
+	// A few copies of a copy would otherwise fill the memory. The library has no other way to set this.
+	jsonpatch.AccumulatedCopySizeLimit = codec.MaxBodyBytes
+}
+
+func (x *exchange) patch() error {
+	allowed := patchTypes
+	if x.endpoint.Kind.Custom != nil {
+		allowed = allowed[:len(allowed)-1]
+	}
+	patchType, err := contentType(x.req, allowed)
+	if err != nil {
+		return err
+	}
+	options := &metav1.PatchOptions{}
+	if err := x.decodeQuery(options); err != nil {
+		return err
+	}
+	if err := invalidOptions("PatchOptions", metavalidation.ValidatePatchOptions(options, patchType)); err != nil {
+		return err
+	}
+	x.setWriteOptions(options, options.DryRun, options.FieldManager)
+	body, err := x.readBody()
+	if err != nil {
+		return err
+	}
+	if patchType == types.ApplyYAMLPatchType {
+		x.auditPatch(body, codec.YAML)
+		return x.apply(body, options)
+	}
+	x.auditPatch(body, codec.JSON)
+	if body, _, err = codec.ToJSON(body, codec.JSON); err != nil {
+		return badRequest(err)
+	}
+	return x.respondWritten(x.endpoint.Edit(x.call, func(old kind.Object) (kind.Object, error) {
+		defer trace.Mark(x.call, trace.Decoding)
+		obj := x.endpoint.Body.New()
+		doubts, err := patchers[patchType](old, body, obj)
+		if err == nil {
+			err = x.accept(obj, doubts, options.FieldValidation)
+		}
+		if _, worded := err.(apierrors.APIStatus); err != nil && !worded {
+			flaw := field.Invalid(field.NewPath("patch"), registry.Clip(string(body)), registry.Clip(err.Error()))
+			return nil, apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{flaw})
+		}
+		return obj, err
+	}))
+}
+
+func (x *exchange) apply(body []byte, options *metav1.PatchOptions) error {
+	intent := &unstructured.Unstructured{}
+	doubts, err := codec.Decode(body, codec.YAML, intent)
+	if err != nil {
+		return badRequest(fmt.Errorf("error decoding YAML: %w", err))
+	}
+	if err := x.judge(doubts, options.FieldValidation); err != nil {
+		return badRequest(fmt.Errorf("error strict decoding YAML: %w", err))
+	}
+	trace.Mark(x.call, trace.Decoding)
+	return x.respondWritten(x.endpoint.Apply(x.call, intent, options.Force != nil && *options.Force))
+}
+
+// A patcher fills obj with what a patch makes of old. Doubts are unknown and duplicate fields.
+type patcher func(old kind.Object, patch []byte, obj kind.Object) (doubts []error, err error)
+
+var patchers = map[types.PatchType]patcher{
+	types.JSONPatchType:           jsonPatch,
+	types.MergePatchType:          mergePatch,
+	types.StrategicMergePatchType: strategicPatch,
+}
+
+func jsonPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error) {
+	operations, err := jsonpatch.DecodePatch(patch)
+	if err != nil {
+		return nil, badRequest(fmt.Errorf("error decoding patch: %w", err))
+	}
+	if len(operations) > maxPatchOperations {
+		return nil, apierrors.NewRequestEntityTooLargeError(
+			fmt.Sprintf("The allowed maximum operations in a JSON patch is %d, got %d", maxPatchOperations, len(operations)))
+	}
+	var known []struct {
+		Op    string               `json:"op"`
+		Path  string               `json:"path"`
+		From  string               `json:"from"`
+		Value runtime.RawExtension `json:"value"`
+	}
+	doubts, err := kjson.UnmarshalStrict(patch, &known)
+	if err != nil {
+		return nil, badRequest(fmt.Errorf("error decoding patch: %w", err))
+	}
+	for i, doubt := range doubts {
+		doubts[i] = fmt.Errorf("json patch %w", doubt)
+	}
+	return patchText(old, obj, doubts, func(text []byte) ([]byte, error) {
+		patched, err := operations.Apply(text)
+		if err != nil {
+			return nil, unprocessable(err)
+		}
+		return patched, nil
+	})
+}
+
+func mergePatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error) {
+	_, doubts, err := parsePatch(patch)
+	if err != nil {
+		return nil, err
+	}
+	return patchText(old, obj, doubts, func(text []byte) ([]byte, error) {
+		patched, err := jsonpatch.MergePatch(text, patch)
+		if err != nil {
+			return nil, badRequest(err)
+		}
+		return patched, nil
+	})
+}
+
+// patchText runs a patch that works on JSON text.
+func patchText(old, obj kind.Object, doubts []error, edit func([]byte) ([]byte, error)) ([]error, error) {
+	text, err := codec.Marshal(old, codec.JSON)
+	if err != nil {
+		return nil, apierrors.NewInternalError(err)
+	}
+	if text, err = edit(text); err != nil {
+		return nil, err
+	}
+	more, err := codec.Decode(text, codec.JSON, obj)
+	return append(doubts, more...), err
+}
+
+func strategicPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error) {
+	changes, doubts, err := parsePatch(patch)
+	if err != nil {
+		return nil, err
+	}
+	touched, putBack := narrow(old, changes)
+	original, err := runtime.DefaultUnstructuredConverter.ToUnstructured(touched)
+	if err != nil {
+		return nil, apierrors.NewInternalError(err)
+	}
+	merged, err := strategicpatch.StrategicMergeMapPatch(original, changes, old)
+	if errors.Is(err, mergepatch.ErrNoListOfLists) || errors.Is(err, mergepatch.ErrPatchContentNotMatchRetainKeys) {
+		return nil, unprocessable(err)
+	} else if err != nil {
+		return nil, badRequest(err)
+	}
+	if err := quantity.CheckTree(merged, reflect.TypeOf(obj)); err != nil {
+		return nil, err
+	}
+	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(merged, obj, true)
+	if strict, ok := runtime.AsStrictDecodingError(err); ok {
+		doubts, err = append(doubts, strict.Errors()...), nil
+	}
+	putBack(obj)
+	obj.GetObjectKind().SetGroupVersionKind(old.GetObjectKind().GroupVersionKind()) // Old patch files name versions that are gone.
+	return doubts, err
+}
+
+func parsePatch(patch []byte) (changes map[string]any, doubts []error, err error) {
+	if doubts, err = kjson.UnmarshalStrict(patch, &changes); err != nil {
+		return nil, nil, badRequest(fmt.Errorf("error decoding patch: %w", err))
+	}
+	return changes, doubts, nil
+}
+
+// unprocessable keeps the cause, which kube-apiserver drops.
+func unprocessable(cause error) error {
+	return refusal(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid,
+		"the server rejected our request due to an error in our request: "+registry.Clip(cause.Error()))
+}

@@ -1,0 +1,84 @@
+package rest
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/kube/pipeline/registry"
+)
+
+func (x *exchange) includeObject() (metav1.IncludeObjectPolicy, error) {
+	switch policy := metav1.IncludeObjectPolicy(x.req.URL.Query().Get("includeObject")); policy {
+	case "":
+		return metav1.IncludeMetadata, nil
+	case metav1.IncludeMetadata, metav1.IncludeObject, metav1.IncludeNone:
+		return policy, nil
+	default:
+		return "", badRequest(fmt.Errorf("includeObject: Invalid value: %q: must be 'Metadata', 'Object', 'None', or empty", policy))
+	}
+}
+
+func (x *exchange) tableListing(page *registry.Page) (listing, error) {
+	include, err := x.includeObject()
+	if err != nil {
+		return listing{}, err
+	}
+	opening := struct {
+		listOpening[metav1.ListMeta]
+		Columns []metav1.TableColumnDefinition `json:"columnDefinitions"`
+	}{openingOf(x.wants.as, page.ListMeta), x.endpoint.Body.Table.Columns}
+	return jsonArray(opening, "rows", len(page.Items), func(buf []byte, i int) ([]byte, error) {
+		row, _, err := x.rowOf(page.Items[i], include)
+		if err != nil {
+			return nil, err
+		}
+		raw, err := codec.MarshalJSON(row)
+		return append(buf, raw...), err
+	})
+}
+
+// tableOfOne leaves the headers out for all but a watch's first event.
+func (x *exchange) tableOfOne(item codec.Item, headers bool) (codec.Item, error) {
+	include, err := x.includeObject()
+	if err != nil {
+		return item, err
+	}
+	row, obj, err := x.rowOf(item, include)
+	if err != nil {
+		return item, err
+	}
+	table := &metav1.Table{ListMeta: metav1.ListMeta{ResourceVersion: obj.GetResourceVersion()}, Rows: []metav1.TableRow{row}}
+	table.SetGroupVersionKind(x.wants.as)
+	if headers {
+		table.ColumnDefinitions = x.endpoint.Body.Table.Columns
+	}
+	return codec.Item{Object: table}, nil
+}
+
+func (x *exchange) rowOf(item codec.Item, include metav1.IncludeObjectPolicy) (row metav1.TableRow, obj kind.Object, err error) {
+	decoded, err := item.Decode()
+	if err != nil {
+		return row, nil, err
+	}
+	obj = decoded.(kind.Object)
+	if obj.GetName() == "" { // A bookmark, whose missing fields the cells don't expect.
+		row.Cells = make([]any, len(x.endpoint.Body.Table.Columns))
+	} else {
+		row = x.endpoint.Body.Table.Row(obj)
+	}
+	switch include {
+	case metav1.IncludeNone:
+		return row, obj, nil
+	case metav1.IncludeMetadata:
+		if item, err = x.metadataOf(item); err != nil {
+			return row, nil, err
+		}
+	}
+	raw, err := item.Bytes(codec.JSON)
+	row.Object = runtime.RawExtension{Raw: raw}
+	return row, obj, err
+}

@@ -1,0 +1,160 @@
+package rest
+
+import (
+	"context"
+	"encoding/binary"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/gorilla/websocket"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/keelson/keelson/internal/kube/pipeline/cache"
+	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/kube/pipeline/registry"
+	"github.com/keelson/keelson/internal/socket"
+)
+
+const (
+	defaultMinWatchTime = 30 * time.Minute
+	maxWatchTime        = 365 * 24 * time.Hour
+	// lastWriteGrace is how long a watch that is over waits for a client that doesn't read.
+	lastWriteGrace = time.Second
+	// frameLengthSize is the size of the number before each protobuf event.
+	frameLengthSize = 4
+)
+
+// A watchStream writes a watch's events to its HTTP response, or to the WebSocket that it became.
+type watchStream struct {
+	*exchange
+	control *http.ResponseController
+	socket  *socket.Conn
+	cancel  context.CancelFunc
+	// variant names the encoding among those that watchers share.
+	variant string
+	buf     *[]byte // nil while there is nothing to send
+	opened  bool
+	sent    bool
+}
+
+func (x *exchange) watch() error {
+	options, query, err := x.listOptions()
+	if err != nil {
+		return err
+	}
+	if _, err := x.includeObject(); err != nil {
+		return err
+	}
+	timeout := x.minWatchTime + rand.N(x.minWatchTime)
+	if seconds := options.TimeoutSeconds; seconds != nil && *seconds > 0 {
+		timeout = time.Duration(min(*seconds, int64(maxWatchTime/time.Second))) * time.Second
+	}
+	var cancel context.CancelFunc
+	x.call.Context, cancel = context.WithTimeout(x.call.Context, timeout)
+	defer cancel()
+
+	s := &watchStream{
+		exchange: x, cancel: cancel, control: http.NewResponseController(x.w),
+		variant: x.endpoint.Kind.APIVersion() + " " + string(x.wants.format) + " " + x.wants.as.String(),
+	}
+	defer s.unblockWhenOver()()
+	err = x.endpoint.Watch(x.call, registry.WatchQuery{Query: query, Bookmarks: options.AllowWatchBookmarks, InitialEvents: options.SendInitialEvents}, s)
+	if !s.opened {
+		return err
+	}
+	if err != nil && (s.socket != nil || !websocket.IsWebSocketUpgrade(x.req)) { // A refused upgrade has had its answer.
+		_ = s.Send(watch.Error, func() (codec.Item, error) { return codec.Item{Object: statusOf(err)}, nil }, nil)
+	}
+	_ = s.Flush() // The client may have gone, and there is no one else to tell.
+	if s.socket != nil {
+		s.socket.End()
+	}
+	return nil
+}
+
+// unblockWhenOver ends a write that is stuck on a client that doesn't read, once the watch is over.
+func (s *watchStream) unblockWhenOver() (stop func()) {
+	done := make(chan struct{})
+	cancel := context.AfterFunc(s.call.Context, func() {
+		defer close(done)
+		_ = s.control.SetWriteDeadline(time.Now().Add(lastWriteGrace))
+	})
+	return func() {
+		if !cancel() {
+			<-done // The response is ours only until the handler returns.
+		}
+	}
+}
+
+func (s *watchStream) Open() error {
+	s.opened = true
+	if websocket.IsWebSocketUpgrade(s.req) {
+		return s.openSocket()
+	}
+	contentType := string(s.wants.format)
+	if s.wants.format == codec.Protobuf {
+		contentType += ";stream=watch"
+	}
+	s.w.Header().Set("Content-Type", contentType)
+	s.w.WriteHeader(http.StatusOK)
+	return s.control.Flush()
+}
+
+func (s *watchStream) Send(what watch.EventType, item func() (codec.Item, error), change *cache.Event) (err error) {
+	encode := func() ([]byte, error) { return s.frame(what, item) }
+	var frame []byte
+	if change == nil || s.wants.as.Kind == asTable {
+		frame, err = encode()
+	} else {
+		frame, err = change.Shared(string(what), s.variant, encode)
+	}
+	if err != nil {
+		return err
+	}
+	if s.socket != nil {
+		return s.sendMessage(frame)
+	}
+	if s.buf == nil {
+		s.buf = borrow()
+	}
+	if *s.buf = append(*s.buf, frame...); len(*s.buf) >= chunkSize {
+		return s.Flush()
+	}
+	return nil
+}
+
+func (s *watchStream) Flush() error {
+	if s.buf == nil {
+		return nil
+	}
+	_, err := s.w.Write(*s.buf)
+	giveBack(s.buf)
+	if s.buf = nil; err != nil {
+		return err
+	}
+	return s.control.Flush()
+}
+
+// frame encodes one event: a line of JSON, or a metav1.WatchEvent after its length.
+func (s *watchStream) frame(what watch.EventType, get func() (codec.Item, error)) ([]byte, error) {
+	item, err := get()
+	if err == nil && what != watch.Error {
+		item, err = s.shape(item, !s.sent)
+		s.sent = true
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.wants.format == codec.JSON {
+		raw, err := item.Bytes(codec.JSON)
+		frame := append(make([]byte, 0, len(raw)+40), `{"type":"`+what+`","object":`...)
+		return append(append(frame, raw...), "}\n"...), err
+	}
+	document, err := item.AppendDocument(nil, codec.Protobuf)
+	size := codec.FieldSize(len(what)) + codec.FieldSize(codec.FieldSize(len(document)))
+	frame := binary.BigEndian.AppendUint32(make([]byte, 0, frameLengthSize+size), uint32(size))
+	frame = append(codec.AppendFieldHead(frame, 1, len(what)), what...)
+	frame = codec.AppendFieldHead(codec.AppendFieldHead(frame, 2, codec.FieldSize(len(document))), 1, len(document))
+	return append(frame, document...), err
+}

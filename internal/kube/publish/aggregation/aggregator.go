@@ -1,0 +1,197 @@
+// Package aggregation serves the API versions that APIServices hand to other servers,
+// and keeps a local APIService for each version that this server serves itself.
+//   - A write to an APIService is in force when it returns.
+//   - No request for discovery or OpenAPI waits for another server, so a dead one spoils only its own version.
+//   - With no other server registered, nothing runs and nothing connects.
+package aggregation
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/util/webhook"
+	registrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	"k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/listers"
+	"github.com/keelson/keelson/internal/wake"
+)
+
+type apiService = registrationv1.APIService
+
+var (
+	apiServices    = registrationv1.SchemeGroupVersion.WithResource("apiservices")
+	definitions    = apiextv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+	services       = corev1.SchemeGroupVersion.WithResource("services")
+	endpointSlices = discoveryv1.SchemeGroupVersion.WithResource("endpointslices")
+)
+
+// Config says how to reach aggregated servers, and what they should trust.
+type Config struct {
+	// Certificate is shown to them, so that they believe the identity headers. Default: none.
+	Certificate func(*tls.CertificateRequestInfo) (*tls.Certificate, error)
+	// ForwardRedirects passes their redirects on to clients, rather than answering 502.
+	ForwardRedirects bool
+	Trust            Trust
+
+	// Dial is optional. Offline leaves every APIService's condition as it is stored.
+	Dial     utilnet.DialFunc
+	Offline  bool
+	Resolver webhook.ServiceResolver
+	Logger   *slog.Logger
+}
+
+// An Aggregator follows the APIServices.
+type Aggregator struct {
+	cfg     Config
+	api     kind.API
+	metrics availabilityMetrics
+	ctx     context.Context
+	cancel  context.CancelFunc
+	stops   []func()
+	running sync.WaitGroup
+	// following starts the observers that only a backend needs.
+	following []func() error
+
+	// backends is replaced whole, so that a request finds its own without a lock.
+	backends atomic.Pointer[map[schema.GroupVersion]*backend]
+	// localChanged says that the local APIServices may be out of date.
+	localChanged wake.Signal
+
+	mu          sync.Mutex
+	stored      map[string]*apiService
+	definitions sets.Set[string]
+	// merged is base with the delegations. It is nil once one of those has changed.
+	base, merged *kind.Catalog
+}
+
+// Start follows the stored APIServices until Close. It writes nothing of its own before Bootstrap.
+func Start(api kind.API, cfg Config) (*Aggregator, error) {
+	a := &Aggregator{cfg: cfg, api: api, metrics: newAvailabilityMetrics(), localChanged: wake.New(), stored: map[string]*apiService{}, definitions: sets.New[string]()}
+	a.ctx, a.cancel = context.WithCancel(context.Background())
+	a.backends.Store(&map[schema.GroupVersion]*backend{})
+	a.following = []func() error{listers.FollowLater(api, services, a.seeService), listers.FollowLater(api, endpointSlices, a.seeEndpointSlice)}
+	for resource, see := range map[schema.GroupVersionResource]func(kind.Change){apiServices: a.seeAPIService, definitions: a.seeDefinition} {
+		if err := a.observe(resource, see); err != nil {
+			a.Close()
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+func (a *Aggregator) observe(resource schema.GroupVersionResource, see func(kind.Change)) error {
+	stop, err := a.api.Observe(resource, see)
+	if err == nil {
+		a.stops = append(a.stops, stop)
+	}
+	return err
+}
+
+// Close ends all background work.
+func (a *Aggregator) Close() {
+	for _, stop := range a.stops {
+		stop()
+	}
+	a.cancel()
+	a.running.Wait()
+}
+
+func (a *Aggregator) seeDefinition(c kind.Change) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.definitions.Insert(c.Name); c.Deleted {
+		a.definitions.Delete(c.Name)
+	}
+	a.localChanged.Raise()
+}
+
+func (a *Aggregator) seeAPIService(c kind.Change) {
+	s, err := listers.Decode[*apiService](c)
+	if err != nil {
+		a.cfg.Logger.Error("an APIService can't be read", "name", c.Name, "err", err)
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.metrics.see(a.stored[s.Name], s, c.Deleted)
+	if a.stored[s.Name] = s; c.Deleted {
+		delete(a.stored, s.Name)
+	}
+	a.localChanged.Raise()
+
+	version := schema.GroupVersion{Group: s.Spec.Group, Version: s.Spec.Version}
+	// Handing on the group of APIServices would leave no way to take it back.
+	remote := !c.Deleted && s.Spec.Service != nil && version.Group != "" && version.Group != registrationv1.GroupName
+	current := (*a.backends.Load())[version]
+	switch {
+	case remote && current != nil && current.uid == s.UID && equality.Semantic.DeepEqual(current.spec, s.Spec):
+		current.available.Store(helper.IsAPIServiceConditionTrue(s, registrationv1.Available))
+	case remote:
+		a.replace(version, a.startBackend(s, current))
+	case current != nil:
+		a.replace(version, nil)
+	}
+}
+
+// replace needs mu.
+func (a *Aggregator) replace(version schema.GroupVersion, next *backend) {
+	backends := maps.Clone(*a.backends.Load())
+	if previous := backends[version]; previous != nil {
+		previous.stop()
+	}
+	if backends[version] = next; next == nil {
+		delete(backends, version)
+	}
+	a.backends.Store(&backends)
+	a.merged = nil
+}
+
+func (a *Aggregator) seeService(c kind.Change) {
+	for _, b := range *a.backends.Load() {
+		if b.spec.Service.Namespace == c.Namespace && b.spec.Service.Name == c.Name {
+			b.changed.Raise()
+		}
+	}
+}
+
+func (a *Aggregator) seeEndpointSlice(c kind.Change) {
+	for _, b := range *a.backends.Load() {
+		if b.spec.Service.Namespace != c.Namespace {
+			continue
+		}
+		if metadata, err := c.Metadata(); err != nil || metadata.Labels[discoveryv1.LabelServiceName] == b.spec.Service.Name {
+			b.changed.Raise()
+		}
+	}
+}
+
+// Catalog returns what this server and the aggregated ones serve.
+func (a *Aggregator) Catalog() *kind.Catalog {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	base, backends := a.api.Catalog(), *a.backends.Load()
+	if len(backends) == 0 {
+		return base
+	}
+	if a.merged == nil || a.base != base {
+		a.base, a.merged = base, &kind.Catalog{Resources: base.Resources}
+		for _, b := range slices.SortedFunc(maps.Values(backends), compareBackends) {
+			a.merged.Delegations = append(a.merged.Delegations, b.delegation)
+		}
+	}
+	return a.merged
+}

@@ -1,0 +1,26 @@
+package flags
+
+import (
+	"context"
+
+	plugins "github.com/keelson/keelson/internal/kube/guard/admission"
+	"github.com/keelson/keelson/internal/kube/server"
+)
+
+func admission(t *topic) configure {
+	enable := t.StringSlice("enable-admission-plugins", nil, "plugins to run besides the default ones")
+	disable := t.StringSlice("disable-admission-plugins", nil, "default plugins not to run")
+	file := t.String("admission-control-config-file", "", "`file` with an AdmissionConfiguration")
+	notReady := t.Int64("default-not-ready-toleration-seconds", 300, "how long a Pod stays on a Node that isn't ready, unless it says")
+	unreachable := t.Int64("default-unreachable-toleration-seconds", 300, "how long a Pod stays on a Node that can't be reached, unless it says")
+	t.check("enable-admission-plugins", func() error { return plugins.CheckChoice(*enable, *disable) })
+	t.check("disable-admission-plugins", func() error { return plugins.CheckChoice(nil, *disable) })
+	t.refuse("use --enable-admission-plugins and --disable-admission-plugins", text, "admission-control")
+
+	return func(_ context.Context, cfg *server.Config) error {
+		a := &cfg.Admission
+		a.Enable, a.Disable = append(a.Enable, *enable...), append(a.Disable, *disable...)
+		a.File, a.NotReadySeconds, a.UnreachableSeconds = *file, notReady, unreachable
+		return nil
+	}
+}

@@ -1,0 +1,34 @@
+package flags
+
+type topicEntry struct {
+	title string
+	// policy topics are keelson up's too.
+	policy bool
+	define func(*topic) configure
+}
+
+// topics are configured in this order. The store is last, since it is waited for: any mistake is told at once.
+func topics() []topicEntry {
+	return []topicEntry{
+		{"Version", false, version},
+		{"Logs", false, logs},
+		{"Serving", false, serving},
+		{"Services and objects", false, objects},
+		{"The server's address and shutdown", false, presence},
+		{"APIs and feature gates", false, apis},
+		{"Serving certificates", false, certificates},
+		{"Authentication", true, authentication},
+		{"ServiceAccount tokens", true, serviceAccounts},
+		{"OpenID Connect", true, openID},
+		{"Front proxies", true, frontProxy},
+		{"Authorization", true, authorization},
+		{"Admission", true, admission},
+		{"Audit", true, audit},
+		{"Encryption at rest", true, encryption},
+		{"Flow control", true, flowControl},
+		{"Aggregation", false, aggregation},
+		{"Kubelets", false, kubelet},
+		{"Metrics, traces and profiles", true, observability},
+		{"The store", false, store},
+	}
+}
