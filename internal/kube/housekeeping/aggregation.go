@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
@@ -42,7 +43,7 @@ func aggregateRoles(h *house) controller {
 		}
 		return err
 	}
-	return controller{changed: changed, first: round, work: queue.workers(1, func(ctx context.Context, _ string) error { return round(ctx) })}
+	return controller{changed: changed, first: round, work: queue.Workers(1, func(ctx context.Context, _ string) error { return round(ctx) })}
 }
 
 // aggregate updates role too, for the rest of the round.
@@ -61,11 +62,11 @@ func aggregate(ctx context.Context, h *house, role *rbacv1.ClusterRole, roles []
 		}
 		return nil
 	})
-	return unlessNotFound(err)
+	return work.UnlessNotFound(err)
 }
 
 func wroteRules(entry metav1.ManagedFieldsEntry) bool {
-	return (entry.Manager == fieldManager || entry.Manager == "clusterrole-aggregation-controller") &&
+	return (entry.Manager == work.FieldManager || entry.Manager == "clusterrole-aggregation-controller") &&
 		entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.String(), `"f:rules"`)
 }
 

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
@@ -22,12 +23,12 @@ const (
 // A collector deletes objects whose owners are gone, and sees foreground and orphaning deletions through.
 type collector struct {
 	*house
-	queue queue[address]
+	queue work.Queue[address]
 }
 
 func collectGarbage(h *house) controller {
 	c := &collector{h, newQueue[address](h)}
-	return controller{changed: c.changed, served: c.served, work: c.queue.workers(concurrentWrites, c.collect)}
+	return controller{changed: c.changed, served: c.served, work: c.queue.Workers(concurrentWrites, c.collect)}
 }
 
 func (c *collector) changed(change change) {
@@ -218,7 +219,7 @@ func (c *collector) disown(ctx context.Context, o *object, drop func(metav1.Owne
 func (c *collector) delete(ctx context.Context, o *object, policy metav1.DeletionPropagation) error {
 	obj, err := c.api.Get(ctx, o.ref())
 	if err != nil || !judgedAs(obj, o) { // A change has queued it again.
-		return unlessNotFound(err)
+		return work.UnlessNotFound(err)
 	}
 	return c.deleteAsIs(ctx, o, obj, policy)
 }
@@ -246,7 +247,7 @@ func (c *collector) unblockAndDelete(ctx context.Context, o *object) error {
 }
 
 func (c *collector) deleteAsIs(ctx context.Context, o *object, obj kind.Object, policy metav1.DeletionPropagation) error {
-	return unlessNotFound(c.api.Delete(ctx, c.writing(o.ref()), &metav1.DeleteOptions{
+	return work.UnlessNotFound(c.api.Delete(ctx, c.writing(o.ref()), &metav1.DeleteOptions{
 		PropagationPolicy: &policy,
 		Preconditions:     &metav1.Preconditions{UID: &o.uid, ResourceVersion: new(obj.GetResourceVersion())},
 	}))

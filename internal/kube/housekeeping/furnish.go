@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
@@ -41,7 +42,7 @@ func publishRootCA(h *house) controller {
 	return furnish(h, configMaps, published, func(ctx context.Context, o *object) error {
 		current, err := kind.Get[*corev1.ConfigMap](ctx, h.api, o.ref())
 		if err != nil {
-			return unlessNotFound(err)
+			return work.UnlessNotFound(err)
 		}
 		if len(current.Data) == 1 && current.Annotations[descriptionKey] != "" &&
 			(current.Data[rootCAKey] == h.rootCA || publishedByRival(current, started)) {
@@ -59,7 +60,7 @@ func publishRootCA(h *house) controller {
 // after this one started. Such a bundle stays, or the two would take turns for ever.
 func publishedByRival(c *corev1.ConfigMap, started time.Time) bool {
 	return slices.ContainsFunc(c.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		rival := entry.Manager == "kube-controller-manager" || entry.Manager == fieldManager && entry.Time != nil && !entry.Time.Time.Before(started)
+		rival := entry.Manager == "kube-controller-manager" || entry.Manager == work.FieldManager && entry.Time != nil && !entry.Time.Time.Before(started)
 		return rival && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+rootCAKey+`"`))
 	})
 }
@@ -102,5 +103,5 @@ func furnish(h *house, resource schema.GroupVersionResource, model kind.Object, 
 		}
 		return create(ctx, namespace)
 	}
-	return controller{changed: changed, first: first, work: queue.workers(concurrentWrites, provide)}
+	return controller{changed: changed, first: first, work: queue.Workers(concurrentWrites, provide)}
 }

@@ -12,16 +12,14 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apiserver/pkg/authentication/serviceaccount"
-	"k8s.io/apiserver/pkg/authentication/user"
-
 	"github.com/keelson/keelson/internal/kube/guard/quota"
+	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
 const (
-	// fieldManager differs from kube-controller-manager's, so that each can tell what the other wrote.
-	fieldManager = "keelson"
+	// concurrentWrites lets one controller's writes share the store's syncs.
+	concurrentWrites = 16
 	// firstChoresTimeout is the longest that a webhook which hangs can hold up a start.
 	firstChoresTimeout = 5 * time.Second
 )
@@ -61,7 +59,7 @@ func Start(ctx context.Context, api kind.API, quotas *quota.Keeper, cfg Config, 
 		if cfg.Controllers.names.Has(c.name) {
 			inventory.controllers = append(inventory.controllers, c.build(&house{
 				api: api, inventory: inventory, quotas: quotas, rootCA: string(cfg.RootCA),
-				actor: actorOf(c.account), log: logger.With("controller", c.name),
+				actor: work.ActorOf(c.account), log: logger.With("controller", c.name),
 			}))
 		}
 	}
@@ -84,17 +82,16 @@ func doFirstChores(ctx context.Context, controllers []controller) {
 	defer doing.Wait()
 	for _, c := range controllers {
 		if c.first != nil {
-			doing.Go(func() { _ = contain(func() error { return c.first(ctx) }) }) // Its work tries again, and reports.
+			doing.Go(func() { _ = work.Contain(func() error { return c.first(ctx) }) }) // Its work tries again, and reports.
 		}
 	}
 }
 
-// actorOf has the name of the real controller's ServiceAccount, since webhooks and policies make exceptions for that.
-func actorOf(account string) *kind.Actor {
-	return &kind.Actor{Manager: fieldManager, User: &user.DefaultInfo{
-		Name:   serviceaccount.MakeUsername("kube-system", account),
-		Groups: append(serviceaccount.MakeGroupNames("kube-system"), user.AllAuthenticated, user.SystemPrivilegedGroup),
-	}}
+// newQueue returns a queue whose tasks are tried again at once when webhooks or policies change.
+func newQueue[T comparable](h *house) work.Queue[T] {
+	q := work.NewQueue[T](h.log)
+	h.inventory.retries = append(h.inventory.retries, q.Retry)
+	return q
 }
 
 // writing makes ref one for this controller's writes.

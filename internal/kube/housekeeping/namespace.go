@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
@@ -31,14 +32,14 @@ var (
 // A sweeper empties the namespaces that are being deleted, and then lets them go.
 type sweeper struct {
 	*house
-	queue queue[string]
+	queue work.Queue[string]
 	// emptied maps the name of a namespace that was let go within the stragglerWindow to that namespace.
 	emptied sync.Map
 }
 
 func emptyNamespaces(h *house) controller {
 	s := &sweeper{house: h, queue: newQueue[string](h)}
-	return controller{changed: s.changed, work: s.queue.workers(namespaceWorkers, s.sweep)}
+	return controller{changed: s.changed, work: s.queue.Workers(namespaceWorkers, s.sweep)}
 }
 
 func (s *sweeper) changed(c change) {
@@ -83,7 +84,7 @@ func (s *sweeper) sweep(ctx context.Context, name string) error {
 		// Without the finalizer, someone has chosen to let the namespace go as it is.
 		current, err := kind.Get[*corev1.Namespace](ctx, s.api, namespace.ref())
 		if err != nil || !slices.Contains(current.Spec.Finalizers, corev1.FinalizerKubernetes) {
-			return unlessNotFound(err)
+			return work.UnlessNotFound(err)
 		}
 	}
 	due := dueForDeletion(contents)
@@ -124,7 +125,7 @@ func dueForDeletion(contents []*object) (due []*object) {
 }
 
 func (s *sweeper) delete(ctx context.Context, o *object) error {
-	return unlessNotFound(s.api.Delete(ctx, s.writing(o.ref()), &metav1.DeleteOptions{
+	return work.UnlessNotFound(s.api.Delete(ctx, s.writing(o.ref()), &metav1.DeleteOptions{
 		PropagationPolicy: new(metav1.DeletePropagationBackground), Preconditions: &metav1.Preconditions{UID: &o.uid},
 	}))
 }
@@ -139,5 +140,5 @@ func (s *sweeper) update(ctx context.Context, namespace *object, subresource str
 		change(n)
 		return nil
 	})
-	return unlessNotFound(err)
+	return work.UnlessNotFound(err)
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
@@ -78,7 +79,7 @@ func (p protection) controller(h *house) controller {
 			}
 		}
 	}
-	return controller{changed: changed, work: queue.workers(namespaceWorkers, func(ctx context.Context, namespace string) error {
+	return controller{changed: changed, work: queue.Workers(namespaceWorkers, func(ctx context.Context, namespace string) error {
 		var deleted, lacking []*object
 		err := h.inventory.view(ctx, func() {
 			waiting.Delete(namespace)
@@ -156,7 +157,7 @@ func volumesInUse(ctx context.Context, api kind.API, _ string, deleted []*object
 	used := sets.New[string]()
 	for _, o := range deleted {
 		volume, err := kind.Get[*corev1.PersistentVolume](ctx, api, o.ref())
-		if unlessNotFound(err) != nil {
+		if work.UnlessNotFound(err) != nil {
 			return nil, err
 		}
 		if err == nil && volume.Status.Phase == corev1.VolumeBound {

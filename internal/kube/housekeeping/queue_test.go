@@ -17,7 +17,7 @@ func TestHeldUpWorkGoesOnWhenAWebhookChanges(t *testing.T) {
 		h := &house{inventory: newInventory(nil), log: slog.New(slog.DiscardHandler)}
 		q := newQueue[string](h)
 		var allowed, done atomic.Bool
-		go q.workers(1, func(context.Context, string) error {
+		go q.Workers(1, func(context.Context, string) error {
 			if done.Store(allowed.Load()); !done.Load() {
 				return errors.New("refused")
 			}

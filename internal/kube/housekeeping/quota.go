@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
@@ -23,7 +24,7 @@ var resourceQuotas = corev1.SchemeGroupVersion.WithResource("resourcequotas")
 // An accountant has the usage of quotas recounted when it may have changed. Admission only ever adds to it.
 type accountant struct {
 	*house
-	queue queue[string]
+	queue work.Queue[string]
 	// books holds the *book of each namespace that has quotas.
 	books sync.Map
 }
@@ -36,7 +37,7 @@ type book struct {
 
 func countQuotas(h *house) controller {
 	a := &accountant{house: h, queue: newQueue[string](h)}
-	return controller{changed: a.changed, served: a.served, work: a.queue.workers(namespaceWorkers, a.recount)}
+	return controller{changed: a.changed, served: a.served, work: a.queue.Workers(namespaceWorkers, a.recount)}
 }
 
 func (a *accountant) changed(c change) {
@@ -77,7 +78,7 @@ func (a *accountant) recount(ctx context.Context, namespace string) error {
 	if err := a.quotas.Recount(ctx, namespace); err != nil {
 		return err
 	}
-	a.books.Store(namespace, &book{quotas, max(recountPause, min(recountShare*time.Since(began), slowestRetry))})
+	a.books.Store(namespace, &book{quotas, max(recountPause, min(recountShare*time.Since(began), work.SlowestRetry))})
 	return a.awaitOverduePods(ctx, namespace)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
@@ -24,7 +25,7 @@ func (h *house) edit(ctx context.Context, o *object, change func(kind.Object)) e
 	if errors.Is(err, errOutdated) {
 		return nil
 	}
-	return unlessNotFound(err)
+	return work.UnlessNotFound(err)
 }
 
 var errOutdated = errors.New("the object is no longer the one that was judged")
@@ -56,7 +57,7 @@ func forEach(ctx context.Context, objects []*object, write func(*object) error) 
 		writes.Go(func() error {
 			err := ctx.Err()
 			if err == nil {
-				err = contain(func() error { return write(o) })
+				err = work.Contain(func() error { return write(o) })
 			}
 			mu.Lock()
 			defer mu.Unlock()
