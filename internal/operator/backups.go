@@ -98,7 +98,7 @@ func (r *round) backUp(ctx context.Context, summary plan.Summary) (time.Duration
 	}
 	job := backupJob{owner: r.cluster, conditions: &r.status.Conditions, condition: api.BackedUp}
 	// New storage is tried at once: it holds nothing to recover from, and its settings may be wrong.
-	storage := digest(fmt.Sprint(policy.S3))
+	storage := r.observed.Spec.BackupStorage
 	if last.Storage == storage && last.Request >= ledger.BackupRequest && job.outcome().Status == metav1.ConditionTrue {
 		job.stands(time.Until(last.CreationTime.Add(seconds(policy.BackupIntervalInSecond))))
 	}
@@ -113,6 +113,12 @@ func (r *round) backUp(ctx context.Context, summary plan.Summary) (time.Duration
 		pod.Annotations[requestAnnotation], pod.Annotations[storageAnnotation] = fmt.Sprint(ledger.BackupRequest), storage
 		b := r.newTask(pod, taskContainer, r.cluster.Spec.Pod)
 		backup := task.Backup{From: b.store(endpoints, secretsOf(r.cluster).Client), Keep: int(policy.MaxBackups)}
+		if ledger.ReplacedBackup != "" {
+			backup.Spare = []string{ledger.ReplacedBackup}
+		}
+		for _, restore := range r.restores {
+			backup.Spare = append(backup.Spare, restore.Spec.S3.Path)
+		}
 		backup.To, backup.Series = r.backups(b, r.cluster.Name)
 		b.only(task.Task{Backup: &backup})
 		return r.ensureBackupClaim(ctx)

@@ -58,7 +58,7 @@ func (r *round) claimState(ctx context.Context, claim *corev1.PersistentVolumeCl
 		return plan.ClaimHeld, err
 	}
 	var nodes corev1.NodeList
-	if err := r.client.List(ctx, &nodes); err != nil {
+	if err := r.reader.List(ctx, &nodes); err != nil {
 		return plan.ClaimHeld, err
 	}
 	if slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return stateOf(&n) != plan.NodeGone && reaches.Match(&n) }) {

@@ -36,7 +36,7 @@ func (r *round) observe(ctx context.Context) (err error) {
 	if last := r.cluster.Status.LastBackup; last != nil {
 		r.observed.LastBackup = *last
 	}
-	for _, look := range []func(context.Context) error{r.listObjects, r.observeRestores, r.observeMembers, r.observeFindings} {
+	for _, look := range []func(context.Context) error{r.listObjects, r.findUnlisted, r.observeRestores, r.observeMembers, r.observeFindings} {
 		if err := look(ctx); err != nil {
 			return err
 		}
@@ -52,6 +52,9 @@ func (r *round) spec() plan.Spec {
 		Template: api.Template{Image: api.Image{Repository: spec.Repository, Version: strings.TrimPrefix(spec.Version, "v")}, Config: digest(r.config)},
 		Claims:   spec.Pod.PersistentVolumeClaimSpec != nil, Backups: spec.Backup != nil, Origin: spec.Restore != nil,
 		AutomaticRecovery: spec.Backup != nil, RecoverAfter: defaultRecoverAfter,
+	}
+	if spec.Backup != nil {
+		s.BackupStorage = digest(fmt.Sprint(spec.Backup.S3))
 	}
 	if policy := spec.Recovery; policy != nil {
 		if policy.Policy != "" {
@@ -89,6 +92,33 @@ func (r *round) listObjects(ctx context.Context) error {
 	for _, claim := range claims.Items {
 		if claim.Labels[partLabel] == partMember && ours(&claim) {
 			r.claims[claim.Name] = &claim
+		}
+	}
+	return nil
+}
+
+// findUnlisted asks by name for what the lists lack. A Pod or a claim that has only lost its labels still holds data.
+func (r *round) findUnlisted(ctx context.Context) error {
+	for _, seat := range seats(&r.observed.Ledger) {
+		// Until a member has run, an object of its name may be someone else's.
+		ours := func(object client.Object) bool { return seat.Node != "" || metav1.IsControlledBy(object, r.cluster) }
+		if r.pods[seat.Name] == nil {
+			var pods corev1.PodList // The operator may list Pods, and not get them.
+			if err := r.live.List(ctx, &pods, client.InNamespace(r.cluster.Namespace), client.MatchingFields{metav1.ObjectNameField: seat.Name}); err != nil {
+				return err
+			}
+			if len(pods.Items) > 0 && ours(&pods.Items[0]) {
+				r.pods[seat.Name] = &pods.Items[0]
+			}
+		}
+		if seat.Claim && r.claims[seat.Name] == nil {
+			claim := &corev1.PersistentVolumeClaim{}
+			err := r.live.Get(ctx, client.ObjectKey{Namespace: r.cluster.Namespace, Name: seat.Name}, claim)
+			if client.IgnoreNotFound(err) != nil {
+				return err
+			} else if err == nil && ours(claim) {
+				r.claims[seat.Name] = claim
+			}
 		}
 	}
 	return nil

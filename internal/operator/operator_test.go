@@ -79,6 +79,7 @@ func TestOnAPlane(t *testing.T) {
 	t.Run("examples", p.examples)
 	t.Run("bad specs", p.badSpecs)
 	t.Run("bad changes", p.badChanges)
+	t.Run("stale reads", p.staleReads)
 	t.Run("rounds", p.rounds)
 }
 
@@ -106,6 +107,8 @@ func (p plane) badSpecs(t *testing.T) {
 
 		cluster("version: latest"):                                        "spec.version",
 		cluster("version: 3.5.9"):                                         "before 3.5.10",
+		cluster("version: 3.8.0"):                                         "after 3.7",
+		cluster("version: 3.10.1"):                                        "after 3.7",
 		cluster("version: v3.4.30"):                                       "before 3.5.10",
 		cluster("version: 3.5.10, repository: 'host:5000/a/etcd'"):        "",
 		cluster("version: 0.1.0, repository: localhost/keelson"):          "",

@@ -51,6 +51,8 @@ func readPod(pod *corev1.Pod, now time.Time) *plan.Pod {
 		p.Up = now.Sub(running.StartedAt.Time)
 	}
 	p.Problem, p.Crashing = problemOf(pod, now)
+	fetch := statusOf(pod.Status.InitContainerStatuses, fetchContainer)
+	p.CannotFetch = p.Problem != "" && cmp.Or(fetch.State.Terminated, fetch.LastTerminationState.Terminated, &corev1.ContainerStateTerminated{}).ExitCode != 0
 	return p
 }
 

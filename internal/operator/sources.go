@@ -116,7 +116,7 @@ func (r *round) observeFindings(ctx context.Context) error {
 		if gone, err := r.missingClaim(ctx, pod); err != nil {
 			return err
 		} else if gone != "" {
-			found = plan.Finding{Done: true, Problem: "the claim " + gone + " does not exist, or has lost its volume"}
+			found = plan.Finding{Done: true, Ruined: true, Problem: "the claim " + gone + " does not exist, or has lost its volume"}
 		}
 		found.Began = pod.CreationTimestamp.Time
 		r.observed.Findings[api.Subject(pod.Annotations[subjectAnnotation])] = found
@@ -146,7 +146,10 @@ func (r *round) missingClaim(ctx context.Context, pod *corev1.Pod) (string, erro
 func (r *round) expireInspections(ctx context.Context) error {
 	return r.forget(ctx, func(pod *corev1.Pod) bool {
 		result, at := taskResult(pod, time.Now())
-		aged := r.seat(pod.Annotations[subjectAnnotation]) != nil && !at.IsZero() && time.Since(at) >= reinspectAfter
+		if r.seat(pod.Annotations[subjectAnnotation]) == nil {
+			return worthRetrying(pod, r.cluster, time.Now())
+		}
+		aged := !at.IsZero() && time.Since(at) >= reinspectAfter
 		return !result.Ruined && (aged || worthRetrying(pod, r.cluster, time.Now()))
 	})
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/keelson/keelson/internal/snapshot/bolt"
 )
 
+// ErrLaterVersion says that a later etcd wrote a file. The file may well be whole.
+var ErrLaterVersion = errors.New("Keelson reads those up to 3.7") //nolint:staticcheck // It begins with a name.
+
 // Options say how to open a file.
 type Options struct {
 	// SkipHashCheck admits a file whose checksum is missing or wrong, such as a stopped member's member/snap/db.
@@ -98,7 +101,7 @@ func (f *File) loadMeta(key, value []byte) error {
 		f.version = string(value)
 		known := func(minor string) bool { return strings.HasPrefix(f.version, minor) }
 		if f.version != "" && !slices.ContainsFunc([]string{"3.5.", "3.6.", "3.7."}, known) {
-			return fmt.Errorf("its storage version is %.20q, and Keelson reads those up to 3.7", f.version)
+			return fmt.Errorf("its storage version is %.20q, and %w", f.version, ErrLaterVersion)
 		}
 	}
 	return nil

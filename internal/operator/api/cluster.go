@@ -40,6 +40,7 @@ type EtcdClusterList struct {
 // ClusterSpec is the cluster that is wanted.
 // +kubebuilder:validation:XValidation:rule="!has(self.selfHosted)",fieldPath=".selfHosted",message="selfHosted is not supported"
 // +kubebuilder:validation:XValidation:rule="self.repository.matches('keelson[^/]*$') || !self.version.matches('^v?(2[.]|3[.][0-4][.]|3[.]5[.][0-9](-|$))')",fieldPath=".version",message="etcd before 3.5.10 is not supported"
+// +kubebuilder:validation:XValidation:rule="self.repository.matches('keelson[^/]*$') || self.version.matches('^v?([012][.]|3[.][0-7][.])')",fieldPath=".version",message="etcd after 3.7 is not supported: this operator could not verify its backups"
 // +kubebuilder:validation:XValidation:rule="!has(self.restore) || has(self.backup)",fieldPath=".restore",message="restore needs spec.backup, which names the storage"
 // +kubebuilder:validation:XValidation:rule="has(self.TLS) == has(oldSelf.TLS)",fieldPath=".TLS",message="TLS cannot be turned on or off: start a new cluster with spec.restore"
 // +kubebuilder:validation:XValidation:rule="!oldSelf.?pod.?persistentVolumeClaimSpec.hasValue() || self.?pod.?persistentVolumeClaimSpec.hasValue()",fieldPath=".pod.persistentVolumeClaimSpec",message="persistentVolumeClaimSpec cannot be removed"

@@ -17,6 +17,10 @@ type Ledger struct {
 	Upgrade Image `json:"upgrade,omitzero"`
 	// BackupRequest is raised to ask for a backup ahead of its time.
 	BackupRequest int64 `json:"backupRequest,omitempty"`
+	// BackupBefore is the EtcdRestore for which a backup was requested.
+	BackupBefore Subject `json:"backupBefore,omitempty"`
+	// ReplacedBackup is the path of the backup that was taken before the latest EtcdRestore. It is not pruned.
+	ReplacedBackup string `json:"replacedBackup,omitempty"`
 	// RevisionCeiling is at or above every revision that was seen or assigned.
 	RevisionCeiling int64        `json:"revisionCeiling,omitempty"`
 	QuorumLostAt    *metav1.Time `json:"quorumLostAt,omitempty"`

@@ -128,7 +128,7 @@ func (c *cluster) enlist() *Step {
 // tidy removes what earlier clusters left. Their data stays until this one is whole.
 func (c *cluster) tidy() *Step {
 	for subject := range c.Findings {
-		if m := c.members.named(string(subject)); m == nil || !m.failing() {
+		if m := c.members.named(string(subject)); subject != c.Restore && (m == nil || !m.failing()) {
 			return say(Forget, "", "")
 		}
 	}

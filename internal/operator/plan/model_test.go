@@ -24,6 +24,11 @@ type world struct {
 	saved  int
 	// blind keeps the operator from reaching any member.
 	blind bool
+	// outage keeps tasks from reading and writing backups.
+	outage bool
+	// While stale is set, Pods' statuses and the record of backups stay as they were last read.
+	stale    bool
+	reported api.BackupRecord
 	// writes counts those acknowledged, and served is the highest revision among them.
 	writes int
 	served int64
@@ -40,6 +45,8 @@ type host struct {
 	began     time.Time
 	running   bool
 	confirmed bool
+	// reported is the Pod as the operator last read it.
+	reported *Pod
 }
 
 // data is a member's copy of a store, as of when it last had quorum.
@@ -126,12 +133,14 @@ func (w *world) tick(d time.Duration) {
 			found := w.find(subject)
 			found.Began = started.Began
 			w.findings[subject] = found
+		} else if started.Problem != "" && !started.Ruined && w.IntN(3) == 0 {
+			delete(w.findings, subject) // It expires, to be tried again.
 		}
 	}
 	if s := w.current(); w.quorum(s) {
 		s.revision, s.writes = s.revision+1, w.writes+1
 		w.writes, w.served = s.writes, s.revision
-		if w.spec.Backups && w.IntN(5) == 0 {
+		if w.spec.Backups && !w.outage && w.IntN(5) == 0 {
 			w.backup, w.saved = api.BackupRecord{Revision: s.revision, Request: w.ledger.BackupRequest}, s.writes
 		}
 	}
@@ -167,9 +176,10 @@ func (w *world) runKubelet(name string, h *host) {
 	case pod.Template.Image.Version == crashingVersion:
 	case pod.Fetches && !pod.Seeded:
 		if w.fetch(name, h) {
-			pod.Seeded = true
+			pod.Seeded, pod.CannotFetch, pod.Problem, pod.Crashing = true, false, "", false
 			return
 		}
+		pod.CannotFetch = true
 	case pod.Held:
 		return
 	case h.data == nil && h.boot == Found && !h.confirmed:
@@ -196,6 +206,8 @@ func (w *world) fetch(name string, h *host) bool {
 			return false
 		}
 		writes = from.data.writes
+	} else if w.outage {
+		return false
 	}
 	h.data = w.newStore(name, s.Revision, writes)
 	return true
@@ -207,16 +219,18 @@ func (w *world) find(subject api.Subject) Finding {
 		return Finding{Done: true, Problem: "empty", Ruined: true}
 	case h != nil:
 		return Finding{Done: true, Revision: h.data.revision}
+	case w.outage:
+		return Finding{Done: true, Problem: "503"}
 	case subject != OwnBackups:
 		return Finding{Done: true, Revision: 7, Path: "given"}
 	case w.backup.Revision == 0:
-		return Finding{Done: true, Problem: "no backup"}
+		return Finding{Done: true, Problem: "no backup", Ruined: true}
 	}
 	return Finding{Done: true, Revision: w.backup.Revision, Path: "newest"}
 }
 
 func (h *host) endPod() {
-	h.pod, h.running = nil, false
+	h.pod, h.reported, h.running = nil, nil, false
 	if h.claim == ClaimDeleted {
 		h.claim = NoClaim
 	}
@@ -250,7 +264,10 @@ func (w *world) refused(name string) bool {
 }
 
 func (w *world) observe() Observed {
-	o := Observed{Now: w.now, Spec: w.spec, Ledger: w.ledger, Members: map[string]Member{}, Findings: w.findings, Restore: w.restore, LastBackup: w.backup}
+	if !w.stale {
+		w.reported = w.backup
+	}
+	o := Observed{Now: w.now, Spec: w.spec, Ledger: w.ledger, Members: map[string]Member{}, Findings: w.findings, Restore: w.restore, LastBackup: w.reported}
 	for name, h := range w.hosts {
 		m := Member{Claim: h.claim, Node: h.node}
 		if h.pod != nil {
@@ -269,7 +286,11 @@ func (w *world) observe() Observed {
 				m.Answer = &Answer{ClusterID: s.id, Serving: serving, Leader: serving && s.leader == name, Revision: h.data.revision, Peers: h.data.peers}
 			}
 		}
-		o.Members[name] = m
+		if was := h.reported; w.stale && was != nil {
+			m.Pod.Ready, m.Pod.Restarts, m.Pod.Seeded = was.Ready, was.Restarts, was.Seeded
+			m.Pod.Problem, m.Pod.Crashing, m.Pod.CannotFetch = was.Problem, was.Crashing, was.CannotFetch
+		}
+		h.reported, o.Members[name] = m.Pod, m
 	}
 	return o
 }

@@ -28,8 +28,10 @@ type Spec struct {
 	Paused   bool
 	// Claims, Backups and Origin say whether the spec has a claim template, backup storage and a restore section.
 	Claims, Backups, Origin bool
-	AutomaticRecovery       bool
-	RecoverAfter            time.Duration
+	// BackupStorage is a digest of the storage's settings, as in a record of a backup.
+	BackupStorage     string
+	AutomaticRecovery bool
+	RecoverAfter      time.Duration
 }
 
 // The subjects that are neither members nor restores. No member's name is one of them, as those end in a number.
@@ -47,7 +49,7 @@ type Finding struct {
 	Path     string
 	// Problem says why there is no copy, or why the inspection has not run yet.
 	Problem string
-	// Ruined says that a member's volume was read, and that it is empty or damaged.
+	// Ruined says that the subject was read, and that its copy is absent or damaged. A Problem without it is no evidence.
 	Ruined bool
 }
 
@@ -103,6 +105,8 @@ type Pod struct {
 	Crashing bool
 	// A seed's Pod Fetches its data, is Seeded when it has it, and is Held until the old members are fenced.
 	Fetches, Seeded, Held bool
+	// CannotFetch says that the Problem is with getting the source.
+	CannotFetch bool
 }
 
 // MemberID is the store's number for a member.

@@ -3,7 +3,7 @@
 //   - No step stops or removes a serving voter unless the others keep quorum without it, or a restore was asked for.
 //   - Data is deleted only while a cluster with quorum has it too, or has superseded it.
 //   - A new cluster serves only after every old member has stopped.
-//   - Only evidence that data is gone leads to a recovery. Silence never does.
+//   - Only evidence that data is gone leads to a recovery, or to an older copy. Silence and outages never do.
 package plan
 
 import (
@@ -106,9 +106,12 @@ func Next(o Observed) Step {
 	if o.Spec.Paused {
 		return *say(Rest, "Paused", "spec.paused is set")
 	}
+	if c.refusal != "" && o.Ledger.ClusterID == "" { // There is no earlier image to go on with.
+		return *say(Blocked, "VersionRefused", "%s", c.refusal)
+	}
 	// Order is priority. From tidy on, the store has quorum.
 	for _, rule := range []func() *Step{
-		c.note, c.evict, c.revive, c.enlist, c.succeed, c.restore, c.found, c.diagnose, c.recover,
+		c.note, c.evict, c.revive, c.enlist, c.succeed, c.diagnose, c.restore, c.found, c.recover,
 		c.tidy, c.dismiss, c.conclude, c.heal, c.admit, c.resize, c.roll, c.maintain,
 	} {
 		if step := rule(); step != nil {

@@ -96,6 +96,17 @@ func TestNext(t *testing.T) {
 			o.Members["s"] = Member{Claim: ClaimHeld, Pod: &pod}
 		}
 	}
+	both := func(edits ...edit) edit {
+		return func(o *Observed) {
+			for _, e := range edits {
+				e(o)
+			}
+		}
+	}
+	good, outage, absent := Finding{Revision: 7, Path: "p"}, Finding{Problem: "503"}, Finding{Problem: "none", Ruined: true}
+	recorded := func(revision int64) edit { return func(o *Observed) { o.LastBackup.Revision = revision } }
+	asked := func(f Finding) edit { return both(func(o *Observed) { o.Restore = "r" }, found("r", f)) }
+	unfounded := func(o *Observed) { o.Ledger, o.Members = api.Ledger{}, nil }
 	crashingSeed := restoring(api.Fencing, Pod{Node: "n", Problem: "exits", Crashing: true})
 	for _, c := range []struct {
 		name, members string
@@ -145,7 +156,25 @@ func TestNext(t *testing.T) {
 			o.LastBackup.Revision = 80
 			found(OwnBackups, Finding{Revision: 80, Path: "p"})(o)
 		}, "record RecoveryStarted", "backup p"},
-		{"a bad restore", "leader | | ", func(o *Observed) { o.Restore = "r"; found("r", Finding{Problem: "damaged"})(o) }, "record RestoreFailed", "untouched"},
+		{"a bad restore", "leader | | ", func(o *Observed) { o.Restore = "r"; found("r", Finding{Problem: "damaged", Ruined: true})(o) }, "record RestoreFailed", "untouched"},
+		{"an outage hides a newer backup", "behind alone | destroyed", both(recorded(80), found(OwnBackups, outage)), "blocked BackupUnreadable", "remove spec.backup"},
+		{"an outage hides the only copy", "destroyed", found(OwnBackups, outage), "blocked BackupUnreadable", "503"},
+		{"the newer backup is gone", "behind alone | destroyed", both(recorded(80), found(OwnBackups, absent)), "record RecoveryStarted", "survivor a at revision 50"},
+		{"the newer backup is in other storage", "behind alone | destroyed", both(recorded(80), found(OwnBackups, absent), func(o *Observed) {
+			o.Spec.BackupStorage = "new"
+		}), "blocked BackupUnreadable", "no longer names"},
+		{"a restore waits out an outage", "leader | | ", asked(outage), "blocked BackupUnreadable", "delete the EtcdRestore"},
+		{"and the cluster heals meanwhile", "leader | destroyed | ", asked(outage), "record b MemberFailed", ""},
+		{"a new cluster waits with it", "leader", both(unfounded, asked(outage)), "blocked BackupUnreadable", ""},
+		{"no empty cluster after a failed restore", "leader", both(unfounded, func(o *Observed) {
+			o.Ledger.LastRestore = &api.RestoreOutcome{Subject: "r", Failure: "damaged"}
+		}), "blocked RestoreFailed", "another EtcdRestore"},
+		{"back up before a restore", "leader | | ", asked(good), "wait AwaitingBackup", ""},
+		{"also if the members are only out of sight", "unheard | unheard | unheard", asked(good), "wait AwaitingBackup", "remove spec.backup"},
+		{"then restore", "leader | | ", both(asked(good), func(o *Observed) { o.LastBackup.Request = 1 }), "record RestoreStarted", "backup p"},
+		{"nothing to back up", "destroyed", asked(good), "record RestoreStarted", "backup p"},
+		{"no etcd that can't be backed up", "leader | | ", version("3.8.0"), "blocked UpgradeRefused", "backups"},
+		{"nor a new cluster of it", "leader", both(unfounded, version("3.8.0")), "blocked VersionRefused", "backups"},
 		{"a restore whose seed crashes", "podless | podless | podless", crashingSeed, "record SeedAbandoned", "exits"},
 		{"the same with nothing to go back to", "destroyed | destroyed | destroyed", crashingSeed, "wait Starting", "exits"},
 		{"a restore that waits for a node", "leader | | ", restoring(api.Seeding, Pod{Problem: "no node", Age: time.Minute}), "wait Seeding", "no node"},

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/keelson/keelson/internal/operator/api"
@@ -112,14 +113,22 @@ func (c *cluster) bestSource() (api.Source, *Step) {
 		}
 	}
 
+	return c.preferBackup(best)
+}
+
+// preferBackup returns the newest backup if it is further on than the best survivor, which may have fallen behind.
+func (c *cluster) preferBackup(best api.Source) (api.Source, *Step) {
 	problem := "spec.backup is not set"
-	// A survivor that had fallen behind may hold less than the last backup.
 	if c.Spec.Backups && (best.Revision == 0 || best.Revision < c.LastBackup.Revision) {
 		found, step := c.examine(OwnBackups)
-		if step != nil {
+		switch problem = found.Problem; {
+		case step != nil:
 			return best, step
-		}
-		if problem = found.Problem; found.Revision > best.Revision {
+		case problem != "" && !found.Ruined:
+			return best, c.awaitBackups(best, problem)
+		case max(best.Revision, found.Revision) < c.LastBackup.Revision && c.LastBackup.Storage != c.Spec.BackupStorage:
+			return best, c.awaitBackups(best, "the last one went to storage that spec.backup no longer names")
+		case found.Revision > best.Revision:
 			best = api.Source{Subject: OwnBackups, Path: found.Path, Revision: found.Revision}
 		}
 	}
@@ -127,6 +136,15 @@ func (c *cluster) bestSource() (api.Source, *Step) {
 		return best, say(Blocked, "NothingToRecoverFrom", "no member has its data, and there is no usable backup: %s. Create an EtcdRestore, or delete the cluster", problem)
 	}
 	return best, nil
+}
+
+func (c *cluster) awaitBackups(survivor api.Source, problem string) *Step {
+	wayOn := "create an EtcdRestore"
+	if survivor.Revision > 0 {
+		wayOn += fmt.Sprintf(". To recover from %s and lose what came after, remove spec.backup and set spec.recovery.policy to Automatic", describe(survivor))
+	}
+	return say(Blocked, "BackupUnreadable", "the recovery waits until the backups can be read, since revision %d is on record there: %s. Put that right, or %s",
+		c.LastBackup.Revision, problem, wayOn)
 }
 
 // examine returns the finding on a subject, or else the step that leads to it.

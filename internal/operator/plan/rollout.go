@@ -90,19 +90,22 @@ func VersionOf(image api.Image) *version.Version {
 	return version.MajorMinor(0, 0)
 }
 
-// refuseChange says why members cannot go from one image to another, if they cannot.
+// newestEtcd is the last release whose snapshots the operator's tasks can verify. The CRD has the same rule.
+var newestEtcd = version.MajorMinor(3, 7)
+
+// refuseChange says why members cannot go from one image to another, if they cannot. A new cluster comes from no image.
 func refuseChange(from, to api.Image) string {
-	if from == (api.Image{}) {
-		return ""
-	}
 	old, next := VersionOf(from), VersionOf(to)
-	switch {
-	case IsKeelson(from) != IsKeelson(to):
+	adjacent := next.Major() == old.Major() && next.Minor() <= old.Minor()+1 || next.Major() == old.Major()+1 && next.Minor() == 0
+	switch running := from != (api.Image{}); {
+	case running && IsKeelson(from) != IsKeelson(to):
 		return "spec.repository: a cluster cannot change in place between etcd and Keelson: start a new one with spec.restore"
-	case next.LessThan(version.MajorMinor(old.Major(), old.Minor())):
+	case running && next.LessThan(version.MajorMinor(old.Major(), old.Minor())):
 		return fmt.Sprintf("spec.version: cannot go back from %s to the earlier minor version %s", from.Version, to.Version)
-	case next.Major() == old.Major() && next.Minor() <= old.Minor()+1, next.Major() == old.Major()+1 && next.Minor() == 0:
-		return ""
+	case running && !adjacent:
+		return fmt.Sprintf("spec.version: going from %s to %s skips a minor version: upgrade one minor version at a time", from.Version, to.Version)
+	case from != to && !IsKeelson(to) && version.MajorMinor(next.Major(), next.Minor()).GreaterThan(newestEtcd):
+		return fmt.Sprintf("spec.version: this operator could not verify backups of etcd %s: it knows releases up to %s", to.Version, newestEtcd)
 	}
-	return fmt.Sprintf("spec.version: going from %s to %s skips a minor version: upgrade one minor version at a time", from.Version, to.Version)
+	return ""
 }

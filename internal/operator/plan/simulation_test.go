@@ -25,6 +25,8 @@ type simulation struct {
 	trace []string
 	// seen counts steps by reason, over all simulations.
 	seen map[string]int
+	// writesAtRestore is how many writes the cluster held when the open restore was asked for.
+	writesAtRestore int
 }
 
 func TestSimulation(t *testing.T) {
@@ -36,7 +38,7 @@ func TestSimulation(t *testing.T) {
 	for seed := range *seeds {
 		simulate(t, seed+1, seen)
 	}
-	for _, reason := range []string{"Recovered", "Restored", "Upgraded", "RolledBack", "RolloutHalted", "MemberFailed", "LeaderMoved", "SeedAbandoned", "NodeUnreachable", "Replacing"} {
+	for _, reason := range []string{"Recovered", "Restored", "Upgraded", "RolledBack", "RolloutHalted", "MemberFailed", "LeaderMoved", "SeedAbandoned", "NodeUnreachable", "Replacing", "BackupUnreadable", "AwaitingBackup"} {
 		if seen[reason] == 0 {
 			t.Errorf("no simulation came to %s", reason)
 		}
@@ -120,6 +122,8 @@ func (s *simulation) fault() {
 			}
 		}},
 		{"blind or unblind the operator", func() { s.blind = !s.blind && s.IntN(2) == 0 }},
+		{"begin or end an outage of the storage", func() { s.outage = !s.outage }},
+		{"begin or end stale reads", func() { s.stale = !s.stale && s.IntN(2) == 0 }},
 		{"restore", func() {
 			if s.IntN(3) == 0 {
 				s.requestRestore()
@@ -135,6 +139,7 @@ func (s *simulation) fault() {
 func (s *simulation) requestRestore() {
 	if s.restore == "" {
 		s.restore = api.Subject(fmt.Sprint("restore ", len(s.trace)))
+		s.writesAtRestore = s.newestCopy("")
 	}
 }
 
@@ -197,6 +202,13 @@ func (s *simulation) takeChecked(step Step) {
 	if heir := s.ledger.Succession; heir != nil && heir.Cause == api.Recovery && heir.Stage == api.Fencing && before.Succession.Stage == api.Seeding {
 		s.require(store == nil || !s.majority(store, func(h *host) bool { return h.claim == ClaimHeld || h.running }), "a cluster that could have come back was recovered")
 	}
+	if heir := s.ledger.Succession; heir != nil && before.Succession == nil && s.spec.Backups {
+		s.require(heir.Cause != api.Recovery || heir.Source.Revision >= s.backup.Revision, "a recovery passed over a newer backup")
+		s.require(heir.Cause != api.Restore || !hadQuorum || s.saved >= s.writesAtRestore, "a restore replaces data that no backup has")
+	}
+	if last := s.ledger.LastRestore; last != nil && last.Failure != "" && (before.LastRestore == nil || *last != *before.LastRestore) {
+		s.require(before.Succession != nil && !s.host(before.Succession.Seed.Name).pod.CannotFetch, "an outage ended a restore")
+	}
 	if s.ledger.ClusterID != before.ClusterID {
 		s.require(s.current().revision > s.served, "a revision was used twice")
 	}
@@ -205,11 +217,8 @@ func (s *simulation) takeChecked(step Step) {
 // converge ends the faults, does what the status asks of a person, and requires the cluster that the spec describes.
 func (s *simulation) converge() {
 	s.log("! the faults end")
-	s.blind, s.spec.Template.Image.Version = false, "3.7.5"
+	s.blind, s.outage, s.stale, s.spec.Template.Image.Version = false, false, false, "3.7.5"
 	s.spec.Template.Config = strings.TrimPrefix(s.spec.Template.Config, overQuota)
-	if s.ledger.Image.Version == "3.9.0" {
-		s.spec.Template.Image.Version = "3.9.1"
-	}
 	for _, h := range s.hosts {
 		if h.node == NodeUnreachable {
 			h.node = NodeUp
@@ -218,9 +227,9 @@ func (s *simulation) converge() {
 	s.replicate()
 	for range 2000 {
 		switch step := s.round(); {
-		case step.Reason == "NothingToRecoverFrom", step.Reason == "SurvivorSilent":
+		case step.Reason == "NothingToRecoverFrom", step.Reason == "SurvivorSilent", step.Reason == "RestoreFailed":
 			s.requestRestore()
-		case step.Reason == "NoQuorum":
+		case step.Reason == "NoQuorum", step.Reason == "AwaitingBackup" && !s.quorum(s.current()):
 			s.giveUpDoubtful()
 		case step.Action == Rest:
 			summary := Summarize(s.observe())

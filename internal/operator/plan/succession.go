@@ -15,6 +15,9 @@ func (c *cluster) found() *Step {
 	switch {
 	case c.Ledger.ClusterID != "":
 		return nil
+	case c.Ledger.LastRestore != nil: // Whoever asked for that data would take an empty cluster for it.
+		return say(Blocked, "RestoreFailed", "the cluster was to start from a backup, which failed: %s. "+
+			"Create another EtcdRestore or, to start without that backup, delete the cluster and create it again", c.Ledger.LastRestore.Failure)
 	case !c.Spec.Origin:
 		return c.begin(api.Founding, api.Source{})
 	}
@@ -26,22 +29,6 @@ func (c *cluster) found() *Step {
 		return say(Blocked, "RestoreFailed", "spec.restore: %s", found.Problem)
 	}
 	return c.begin(api.Restore, api.Source{Subject: OriginBackup, Path: found.Path, Revision: found.Revision})
-}
-
-// restore begins an EtcdRestore whose backup is good, and ends one whose backup is not.
-func (c *cluster) restore() *Step {
-	if c.Restore == "" {
-		return nil
-	}
-	found, step := c.examine(c.Restore)
-	switch {
-	case step != nil:
-		return step
-	case found.Problem != "":
-		return c.record(func(l *api.Ledger) { l.LastRestore = &api.RestoreOutcome{Subject: c.Restore, Failure: found.Problem} },
-			"RestoreFailed", "the cluster is untouched: %s", found.Problem)
-	}
-	return c.begin(api.Restore, api.Source{Subject: c.Restore, Path: found.Path, Revision: found.Revision})
 }
 
 func (c *cluster) begin(cause api.Cause, source api.Source) *Step {
@@ -58,6 +45,9 @@ func (c *cluster) begin(cause api.Cause, source api.Source) *Step {
 	return c.record(func(l *api.Ledger) {
 		s.Seed = c.newSeat(l, api.Voter, c.trusted())
 		l.Succession, l.RevisionCeiling = s, max(l.RevisionCeiling, s.Revision)
+		if cause == api.Restore && source.Subject == c.Restore && c.backedUpForRestore() {
+			l.ReplacedBackup = c.LastBackup.Path
+		}
 	}, reason, "%s", message)
 }
 
@@ -107,6 +97,8 @@ func (c *cluster) seed(s *api.Succession, seed *member) *Step {
 		return c.abandon("the survivor was lost")
 	case seed.pod == nil:
 		return startSeed(seed, Fetch)
+	case seed.pod.CannotFetch && (seed.pod.Crashing || seed.pod.Age >= patience): // A new inspection tells an outage from damage.
+		return c.abandon(seed.pod.Problem)
 	case seed.pod.Crashing, s.Source.Subject == c.Restore && !seed.pod.Seeded && seed.failing() && seed.pod.Age >= patience:
 		return c.fail(s, seed)
 	case !seed.pod.Seeded && seed.failing():
@@ -169,6 +161,9 @@ func (c *cluster) crown(s *api.Succession, seed *member) *Step {
 		reason = map[api.Cause]string{api.Recovery: "Recovered", api.Restore: "Restored"}[s.Cause]
 		message = fmt.Sprintf("%s from %s. Writes after that revision, if there were any, are lost. Revisions go on from %d",
 			strings.ToLower(reason), describe(s.Source), s.Revision)
+	}
+	if s.Cause == api.Restore && s.Source.Subject == c.Ledger.BackupBefore && c.Ledger.ReplacedBackup != "" {
+		message += ". The data that was replaced is in the backup " + c.Ledger.ReplacedBackup
 	}
 	return c.record(func(l *api.Ledger) {
 		l.ClusterID, l.Seats, l.Image = seed.answer.ClusterID, []api.Seat{s.Seed}, s.Seed.Template.Image

@@ -8,6 +8,9 @@ import (
 
 // explain says why a cluster with quorum has no step to take.
 func (c *cluster) explain() *Step {
+	if step := c.nextForRestore(); step != nil {
+		return step
+	}
 	untried := func(m *member) bool { return m.onTrial() || !m.votes() && m.Template.Image != c.Ledger.Image }
 	halted := c.members.first(func(m *member) bool { return (m.failing() || m.refusal != "") && untried(m) })
 	unwell := c.members.where(func(m *member) bool { return !m.healthy() })

@@ -20,6 +20,8 @@ type Backup struct {
 	Series Series  `json:"series,omitzero"`
 	// Keep is how many of the series remain. 0 keeps all.
 	Keep int `json:"keep,omitempty"`
+	// Spare are paths that are never pruned, and don't count toward Keep.
+	Spare []string `json:"spare,omitempty"`
 }
 
 // run verifies the snapshot on the way, so that a bad one never takes the place of a good one.
@@ -83,7 +85,7 @@ func (b Backup) prune(ctx context.Context, from shelf, verified string) error {
 		return nil
 	}
 	paths, err := b.Series.newestFirst(ctx, from)
-	others := slices.DeleteFunc(paths, func(path string) bool { return path == verified })
+	others := slices.DeleteFunc(paths, func(path string) bool { return path == verified || slices.Contains(b.Spare, path) })
 	for _, path := range others[min(len(others), b.Keep-1):] {
 		err = errors.Join(err, from.remove(ctx, path))
 	}

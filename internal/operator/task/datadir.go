@@ -39,10 +39,10 @@ func copyEtcdDir(dir, file string) (revision int64, err error) {
 	if err := writeFile(file, db); err != nil {
 		return 0, err
 	}
-	if revision, err = verify(file, true); err != nil {
+	if revision, err = verify(file, true); errors.Is(err, errDamaged) {
 		return 0, fmt.Errorf("%w: %w", errRuined, err)
 	}
-	return revision, nil
+	return revision, err
 }
 
 // copyKeelsonDir runs a store of one member on a copy, where nothing outside the Pod can reach it, and saves that.

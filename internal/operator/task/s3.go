@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/go-ini/ini"
@@ -69,7 +70,18 @@ func (b buckets) put(ctx context.Context, path string, from *os.File, size int64
 
 func (b buckets) open(ctx context.Context, path string) (io.ReadCloser, error) {
 	bucket, key, _ := strings.Cut(path, "/")
-	return b.client.GetObject(ctx, bucket, key, minio.GetObjectOptions{})
+	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, bucket, key, minio.GetObjectOptions{})
+	if minio.ToErrorResponse(err).Code != minio.NoSuchKey {
+		return body, err
+	}
+	// The library gives that code to any 404, also to one from a proxy whose S3 server is away. A listing can't be mistaken.
+	switch paths, listErr := b.list(ctx, path); {
+	case listErr != nil:
+		return nil, errors.Join(err, listErr)
+	case slices.Contains(paths, path):
+		return nil, err
+	}
+	return nil, errAbsent
 }
 
 func (b buckets) list(ctx context.Context, prefix string) (paths []string, err error) {

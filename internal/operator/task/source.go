@@ -4,11 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/keelson/keelson/internal/snapshot"
 )
 
-var errDamaged = errors.New("it is damaged")
+// Only these two are evidence about a copy. Any other error says that it couldn't be looked at.
+var (
+	errDamaged = errors.New("it is damaged")
+	errAbsent  = errors.New("it does not exist")
+)
+
+func isEvidence(err error) bool { return errors.Is(err, errDamaged) || errors.Is(err, errAbsent) }
 
 // A Source is a running member, a member's data directory, or backups.
 type Source struct {
@@ -47,14 +54,14 @@ func (s Source) copyBackup(ctx context.Context, file string) (Result, error) {
 			return Result{}, err
 		}
 	}
-	err = fmt.Errorf("no backup was found at %s", s.Series.Prefix)
+	err = fmt.Errorf("no backup was found at %s: %w", s.Series.Prefix, errAbsent)
 	for _, path := range paths {
 		var revision int64
 		if revision, err = download(ctx, from, path, file); err == nil {
 			return Result{Path: path, Revision: revision}, nil
 		}
-		// Only damage is a reason to settle for an older backup. An outage passes.
-		if err = fmt.Errorf("read the backup %s: %w", path, err); !s.SkipDamaged || !errors.Is(err, errDamaged) {
+		// Only evidence is a reason to settle for an older backup. An outage passes.
+		if err = fmt.Errorf("read the backup %s: %w", path, err); !s.SkipDamaged || !isEvidence(err) {
 			break
 		}
 	}
@@ -81,8 +88,8 @@ func verify(file string, bare bool) (revision int64, err error) {
 		_, err = f.Status()
 		err = errors.Join(err, f.Close())
 	}
-	if err != nil {
-		return 0, fmt.Errorf("%w: %w", errDamaged, err)
+	if _, unread := errors.AsType[*fs.PathError](err); err == nil || unread || errors.Is(err, snapshot.ErrLaterVersion) {
+		return revision, err
 	}
-	return revision, nil
+	return 0, fmt.Errorf("%w: %w", errDamaged, err)
 }

@@ -23,6 +23,7 @@ type Storage struct {
 type shelf interface {
 	// put is atomic: the path holds the whole file, or what it held before.
 	put(ctx context.Context, path string, from *os.File, size int64) error
+	// open fails with errAbsent if the storage itself says that it has no such file.
 	open(ctx context.Context, path string) (io.ReadCloser, error)
 	// list returns the paths that begin with prefix and lie in its folder.
 	list(ctx context.Context, prefix string) ([]string, error)
@@ -58,7 +59,11 @@ func (v volume) put(_ context.Context, path string, from *os.File, _ int64) erro
 }
 
 func (v volume) open(_ context.Context, path string) (io.ReadCloser, error) {
-	return os.Open(v.file(path))
+	file, err := os.Open(v.file(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errAbsent
+	}
+	return file, err
 }
 
 func (v volume) list(_ context.Context, prefix string) (paths []string, err error) {

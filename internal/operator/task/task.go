@@ -30,7 +30,7 @@ type Result struct {
 	Path     string `json:"path,omitempty"`
 	Size     int64  `json:"size,omitempty"`
 	Version  string `json:"version,omitempty"`
-	// Problem says why the task failed. Ruined adds that a member's volume is empty or damaged.
+	// Problem says why the task failed. Ruined adds that the source was read, and that its copy is absent or damaged.
 	Problem string `json:"problem,omitempty"`
 	Ruined  bool   `json:"ruined,omitempty"`
 	// Warning is about something that went wrong after the backup was safe.
@@ -59,7 +59,7 @@ func Run(ctx context.Context, argument string) Result {
 	}
 	result, err := t.run(ctx)
 	if err != nil {
-		return Result{Problem: clip(err.Error()), Ruined: errors.Is(err, errRuined)}
+		return Result{Problem: clip(err.Error()), Ruined: errors.Is(err, errRuined) || t.Inspect != nil && t.Inspect.DataDir == "" && isEvidence(err)}
 	}
 	return result
 }

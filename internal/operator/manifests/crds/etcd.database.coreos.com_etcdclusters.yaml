@@ -1672,6 +1672,10 @@ spec:
             - fieldPath: .version
               message: etcd before 3.5.10 is not supported
               rule: self.repository.matches('keelson[^/]*$') || !self.version.matches('^v?(2[.]|3[.][0-4][.]|3[.]5[.][0-9](-|$))')
+            - fieldPath: .version
+              message: 'etcd after 3.7 is not supported: this operator could not verify
+                its backups'
+              rule: self.repository.matches('keelson[^/]*$') || self.version.matches('^v?([012][.]|3[.][0-7][.])')
             - fieldPath: .restore
               message: restore needs spec.backup, which names the storage
               rule: '!has(self.restore) || has(self.backup)'
@@ -1793,6 +1797,10 @@ spec:
                 description: Ledger is the operator's memory. An intent is written
                   here before it is acted on. Do not edit it.
                 properties:
+                  backupBefore:
+                    description: BackupBefore is the EtcdRestore for which a backup
+                      was requested.
+                    type: string
                   backupRequest:
                     description: BackupRequest is raised to ask for a backup ahead
                       of its time.
@@ -1845,6 +1853,10 @@ spec:
                   recoveries:
                     format: int32
                     type: integer
+                  replacedBackup:
+                    description: ReplacedBackup is the path of the backup that was
+                      taken before the latest EtcdRestore. It is not pruned.
+                    type: string
                   revisionCeiling:
                     description: RevisionCeiling is at or above every revision that
                       was seen or assigned.
