@@ -37,7 +37,6 @@ The flags below are honoured. Each of the others is logged as having no effect, 
 			if err := readControllersVariable(cmd, &controllers); err != nil {
 				return err
 			}
-			level.Apply()
 			cfg := server.Config{Logger: newLogger(cmd.ErrOrStderr())}
 			stop, err := table.Configure(cmd.Context(), &cfg)
 			if err == nil {
@@ -45,7 +44,7 @@ The flags below are honoured. Each of the others is logged as having no effect, 
 				cfg.Insight.StoreReport = remoteStoreReport(cmd.Context(), cmd.Flags())
 				cfg.Housekeeping = housekeeping.Config{Controllers: controllers, RootCA: rootCA(cmd, cfg.Certificate)}
 				err = server.Run(cmd.Context(), cfg, func() {
-					cfg.Logger.Info("the API server is ready", "address", cfg.Listener.Addr().String(), "version", server.Version().GitVersion)
+					cfg.Logger.Info("the API server is ready", "address", cfg.Listener.Addr().String(), "version", server.Version(level.Served()).GitVersion)
 				})
 			}
 			if cmd.Context().Err() != nil {

@@ -2,11 +2,12 @@ package main
 
 import (
 	"fmt"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
-	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // version is set by the linker in a release. Otherwise the module's version stands in.
@@ -15,7 +16,7 @@ var version string
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
-		Short:   "Print Keelson's version and the Kubernetes API level that it serves",
+		Short:   "Print Keelson's version and the Kubernetes API levels that it serves",
 		Example: "  keelson version",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -30,6 +31,5 @@ func versionLine() string {
 	if build, ok := debug.ReadBuildInfo(); ok && own == "" {
 		own = build.Main.Version
 	}
-	api := server.Version()
-	return fmt.Sprintf("keelson %s, Kubernetes API %s.%s, %s %s", own, api.Major, api.Minor, api.GoVersion, api.Platform)
+	return fmt.Sprintf("keelson %s, Kubernetes API %s to %s, %s %s/%s", own, level.Oldest, level.Newest, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -48,7 +48,7 @@ func inImage(command string) bool {
 func (c *component) judgeVersion() {
 	name, _, _ := strings.Cut(path.Base(c.image), "@")
 	name, tag, _ := strings.Cut(name, ":")
-	served := version.MustParse(level.Version)
+	served := version.MustParse(level.Oldest.String())
 	oldest := served.SubtractMinor(1)
 	switch running, err := version.ParseGeneric(tag); {
 	case name == "keelson": // It has moved already, and the tag is Keelson's own version.
@@ -71,7 +71,7 @@ func (c *component) judgeAPIServerFlags() {
 	for _, arg := range c.args {
 		if name, long := strings.CutPrefix(arg, "--"); long {
 			if name, _, _ = strings.Cut(name, "="); set.Lookup(name) == nil {
-				c.obstacles = append(c.obstacles, fmt.Sprintf("--%s is refused: kube-apiserver %s has no such flag", name, level.Version))
+				c.obstacles = append(c.obstacles, fmt.Sprintf("--%s is refused: kube-apiserver %s has no such flag", name, level.Oldest))
 			}
 		}
 	}

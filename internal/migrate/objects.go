@@ -74,7 +74,6 @@ func (t *tally) String() string {
 }
 
 func checkObjects(ctx context.Context, cfg Config, file *snapshot.File, prefix string) (*findings, error) {
-	level.Apply()
 	s := &survey{
 		prefix: strings.TrimSuffix(path.Join("/", prefix), "/") + "/", builtin: map[string]*kind.Resource{}, index: regexp.MustCompile(`\[\d+\]`),
 		troubles: map[trouble]*tally{}, defined: map[string]bool{}, custom: map[string]*tally{},
@@ -176,7 +175,7 @@ func (s *survey) visitBuiltin(ctx context.Context, resource *kind.Resource, name
 	lost = append(lost, gated...)
 	slices.Sort(lost)
 	for _, field := range slices.Compact(lost) {
-		count(s.troubles, trouble{fmt.Sprintf("%s would lose %s, which %s lacks or switches off", what, field, level.Version), true}, name)
+		count(s.troubles, trouble{fmt.Sprintf("%s would lose %s, which %s lacks or switches off", what, field, level.Served()), true}, name)
 	}
 }
 

@@ -22,7 +22,6 @@ import (
 	"github.com/keelson/keelson/internal/kube/housekeeping/housetest"
 	"github.com/keelson/keelson/internal/kube/kinds/builtin"
 	"github.com/keelson/keelson/internal/kube/model/kind"
-	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry/registrytest"
 	"github.com/keelson/keelson/internal/kube/server/servertest"
@@ -93,7 +92,6 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) fixture {
-	level.Apply()
 	config := registry.Config{Backend: registrytest.NewBackend(t), Resources: builtin.Resources(builtin.Config{})}
 	return fixture{t, registrytest.StartWith(t, config), registrytest.StartWith(t, config)}
 }

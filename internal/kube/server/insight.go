@@ -12,6 +12,7 @@ import (
 
 	"github.com/keelson/keelson/internal/health"
 	"github.com/keelson/keelson/internal/kube/guard/admission"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server/monitor"
 )
 
@@ -34,7 +35,7 @@ func (s *server) newMonitor() *monitor.Monitor {
 // installInsight adds paths that, like all others, need authorization.
 func (s *server) installInsight(paths *pathMux) {
 	metrics := []prometheus.Gatherer{s.gate.Metrics(), s.aggregator.Metrics(), monitor.Objects(s.registry.Counts)}
-	paths.Handle("/metrics", s.monitor.Metrics(Version(), append(metrics, s.cfg.Insight.StoreMetrics...)...))
+	paths.Handle("/metrics", s.monitor.Metrics(Version(level.Served()), append(metrics, s.cfg.Insight.StoreMetrics...)...))
 	slis.SLIMetrics{}.Install(paths)
 	paths.Handle(health.Path, health.Handler(s.report))
 	if !s.cfg.Insight.NoProfiles {

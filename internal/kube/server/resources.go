@@ -1,11 +1,10 @@
 package server
 
 import (
-	"slices"
-
 	"github.com/keelson/keelson/internal/kube/kinds/builtin"
 	"github.com/keelson/keelson/internal/kube/kinds/crd"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
 )
 
@@ -14,7 +13,8 @@ func resources(cfg Config, crds *crd.Controller) []*kind.Resource {
 	all := append(builtin.Resources(cfg.Builtin), crds.Resource(), endpointreconciler.AddressLeases())
 	for _, r := range all {
 		for _, k := range r.Versions {
-			k.Unserved = k.Unserved || slices.Contains(cfg.SwitchedOff, k.GVR())
+			on, switched := cfg.Switched[k.GVR()]
+			k.Unserved = k.Unserved || switched && !on || !switched && level.IsBeta(k.Version)
 		}
 	}
 	return all

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/pipeline/rest"
 	"github.com/keelson/keelson/internal/kube/publish/discovery"
 	"github.com/keelson/keelson/internal/kube/publish/openapi"
@@ -47,7 +48,7 @@ func serveVersion(w http.ResponseWriter, req *http.Request) {
 		rest.WriteError(w, req, apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed, "", schema.GroupResource{}, "", "", 0, false))
 		return
 	}
-	responsewriters.WriteRawJSON(http.StatusOK, Version(), w)
+	responsewriters.WriteRawJSON(http.StatusOK, Version(level.Served()), w)
 }
 
 // A pathMux routes what isn't a resource, and lists its paths at "/".

@@ -81,8 +81,8 @@ type Config struct {
 	// Hostname, if it is set, names the server's identity Lease.
 	Hostname string
 	Shutdown Shutdown
-	// SwitchedOff are built-in resources that get no routes.
-	SwitchedOff []schema.GroupVersionResource
+	// Switched says whether a built-in resource gets routes. By default the stable versions do, and the beta ones don't.
+	Switched map[schema.GroupVersionResource]bool
 
 	// AuditPolicy says which events go to AuditSink. Without both, nothing is audited.
 	AuditPolicy audit.PolicyRuleEvaluator
@@ -116,7 +116,7 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	ctx, abort := context.WithCancel(context.WithoutCancel(stopping))
 	defer abort()
 	outlastStop := context.AfterFunc(stopping, abort)
-	level.Apply()
+	level.Served() // A caller that has applied no level gets the default now, before any library is used.
 	cfg.shareDial()
 	cfg.RequestTimeout = cmp.Or(cfg.RequestTimeout, time.Minute)
 

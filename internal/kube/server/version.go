@@ -3,18 +3,22 @@ package server
 import (
 	"runtime"
 	"runtime/debug"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // Version is the answer to /version. Clients take it for Kubernetes' own and compare it,
 // so Keelson's name is build metadata, which no comparison looks at.
-func Version() version.Info {
+func Version(l level.Level) version.Info {
+	minor := strconv.Itoa(int(l))
 	info := version.Info{
-		Major: "1", Minor: "34",
-		EmulationMajor: "1", EmulationMinor: "34",
-		MinCompatibilityMajor: "1", MinCompatibilityMinor: "33",
-		GitVersion:   "v1.34.3+keelson",
+		Major: "1", Minor: minor,
+		EmulationMajor: "1", EmulationMinor: minor,
+		MinCompatibilityMajor: "1", MinCompatibilityMinor: strconv.Itoa(int(l) - 1),
+		GitVersion:   "v" + l.Release() + "+keelson",
 		GitTreeState: "archive",
 		BuildDate:    "1970-01-01T00:00:00Z",
 		GoVersion:    runtime.Version(),

@@ -34,7 +34,7 @@ func Definitions(names ...string) (map[string]*spec.Schema, error) {
 		}
 		text, ok := lookUp(definitions, name)
 		if !ok {
-			return nil, fmt.Errorf("API level %s has no type %s", Version, name)
+			return nil, fmt.Errorf("API level %s has no type %s", Served(), name)
 		}
 		found[name] = new(spec.Schema)
 		if err := found[name].UnmarshalJSON([]byte(text)); err != nil {

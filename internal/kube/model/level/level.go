@@ -1,36 +1,55 @@
-// Package level knows the API level that Keelson serves, Kubernetes 1.34,
-// which is older than the libraries that it is built with.
-//   - What the level has is data: definitions.tsv, generated from that level's k8s.io/api.
-//   - What the linked types have beyond it is data too: newer.tsv, which a test keeps true.
-//   - Nothing is parsed until it is asked for.
+// Package level knows what each API level, a minor release of Kubernetes, has, and which one the process serves.
+//   - A process serves one level, with one set of feature gates, from its first question to its end.
+//   - What the levels have is data, which tools/schemagen takes from the releases in releases.txt.
+//   - The linked types are those of the newest level. What they have beyond each level is in newer.tsv, which a test keeps true.
+//   - Nothing is parsed until it is asked for, and only for the level that is served.
 package level
 
 import (
-	"sync"
-
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/apiserver/pkg/util/compatibility"
-	"k8s.io/apiserver/pkg/util/feature"
-	basecompatibility "k8s.io/component-base/compatibility"
+	_ "embed"
+	"fmt"
+	"strconv"
+	"strings"
 )
 
-//go:generate go -C ../../../../tools/schemagen run . ../../internal/kube/model/level/definitions.tsv
+//go:generate go run ../../../../tools/schemagen .
 //go:generate go test . -run TestNewerFields -rewrite
 
-// Version names the level.
-const Version = "1.34"
+// A Level is the minor number of a Kubernetes release: 36 stands for 1.36.
+type Level int
 
-// Apply makes the libraries behave as they did at this level: their feature
-// gates are those of 1.34, and new CEL expressions must be valid in 1.33.
-// The settings are global, so call it before any of those libraries is used.
-func Apply() { applyOnce() }
+// Oldest and Newest bound the levels that can be served.
+const (
+	Oldest Level = 34
+	Newest Level = 37
+)
 
-var applyOnce = sync.OnceFunc(func() {
-	served := version.MustParse(Version)
-	oldestPeer := served.SubtractMinor(1)
-	effective := compatibility.DefaultComponentGlobalsRegistry.EffectiveVersionFor(basecompatibility.DefaultKubeComponent).(basecompatibility.MutableEffectiveVersion)
-	effective.SetEmulationVersion(served)
-	effective.SetMinCompatibilityVersion(oldestPeer)
-	utilruntime.Must(feature.DefaultMutableFeatureGate.SetEmulationVersionAndMinCompatibilityVersion(served, oldestPeer))
-})
+// releases has a line for each level, the oldest first: the release whose kube-apiserver it follows.
+//
+//go:embed releases.txt
+var releases string
+
+// All returns the levels that can be served, the oldest first.
+func All() (all []Level) {
+	for l := Oldest; l <= Newest; l++ {
+		all = append(all, l)
+	}
+	return all
+}
+
+// Parse reads a level such as "1.36".
+func Parse(text string) (Level, error) {
+	var names []string
+	for _, l := range All() {
+		if text == l.String() {
+			return l, nil
+		}
+		names = append(names, l.String())
+	}
+	return 0, fmt.Errorf("%q is no API level: choose one of %s", text, strings.Join(names, ", "))
+}
+
+func (l Level) String() string { return "1." + strconv.Itoa(int(l)) }
+
+// Release returns the release whose kube-apiserver the level follows, such as "1.36.3".
+func (l Level) Release() string { return strings.Fields(releases)[l-Oldest] }

@@ -139,7 +139,9 @@ func TestLookUpFindsEveryLineAndNothingElse(t *testing.T) {
 }
 
 func TestApply(t *testing.T) {
-	Apply()
+	if err := Apply(Choice{Level: 34}); err != nil {
+		t.Fatal(err)
+	}
 	if got := environment.DefaultCompatibilityVersion().String(); got != "1.33" {
 		t.Errorf("CEL's compatibility version is %s", got)
 	}

@@ -21,7 +21,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/configfile"
-	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // reloadEvery is a period of its own, since no request should wait while a new key service is tried.
@@ -89,7 +88,6 @@ func Follow(ctx context.Context, path string, logger *slog.Logger) (*Keys, error
 
 // build vets the content before the library reads the file, since some of its complaints would quote the keys.
 func build(ctx context.Context, path string, content []byte, reloads bool) (*encryptionconfig.EncryptionConfiguration, error) {
-	level.Apply()
 	if _, err := configfile.Decode[apiserver.EncryptionConfiguration](content, install.Install); err != nil {
 		return nil, err
 	}

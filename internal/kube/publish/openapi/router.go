@@ -109,5 +109,5 @@ func (r *router) info() *spec.Info {
 	if !r.builtin {
 		return &spec.Info{InfoProps: spec.InfoProps{Title: "Kubernetes CRD Swagger", Version: "v0.1.0"}}
 	}
-	return &spec.Info{InfoProps: spec.InfoProps{Title: "Kubernetes", Version: level.Version}}
+	return &spec.Info{InfoProps: spec.InfoProps{Title: "Kubernetes", Version: level.Served().String()}}
 }

@@ -8,39 +8,32 @@ import (
 )
 
 func apis(t *topic) configure {
-	gates := t.StringSlice("feature-gates", nil, "Name=true|false. A gate may have its 1.34 default; one that only other components read has no effect; "+
-		"KMSv1 and APIServerIdentity may be changed; any other change is refused")
-	switches := t.StringSlice("runtime-config", nil, "group/version=false or group/version/resource=false switches routes off, as do api/all and api/ga. Alpha and beta APIs can't be switched on")
-	emulated := t.StringSlice("emulated-version", nil, "only "+level.Version)
-	t.check("feature-gates", func() error {
-		_, err := changedGates(*gates)
-		return err
-	})
-	t.check("runtime-config", func() error {
-		_, err := switchedOff(*switches)
-		return err
-	})
+	f := t.level
+	t.StringSliceVar(&f.emulated, "emulated-version", nil, "the Kubernetes API `level` to serve, from "+level.Oldest.String()+" to "+level.Newest.String()+
+		". Default: $"+level.Variable+", or else the level of the data, or the newest if there is none")
+	t.StringSliceVar(&f.gates, "feature-gates", nil, "Name=true|false. A gate may have the level's default; one that only other components read has no effect; "+
+		"KMSv1, APIServerIdentity and the gates whose defaults differ between the levels may be changed, unless they are alpha or locked; any other change is refused")
+	t.StringSliceVar(&f.switches, "runtime-config", nil, "group/version=false or group/version/resource=false switches routes off, as do api/all and api/ga. "+
+		"No alpha API can be switched on, and only those beta APIs that have the shape of a stable one")
 	t.check("emulated-version", func() error {
-		for _, version := range *emulated {
-			if err := unless(version == level.Version || version == "kube="+level.Version, "Keelson serves "+level.Version+" and emulates no other version"); err != nil {
-				return err
-			}
+		_, err := f.asked()
+		return err
+	})
+	t.checkAt("feature-gates", func(l level.Level) error {
+		_, err := changedGates(l, f.gates)
+		return err
+	})
+	t.checkAt("runtime-config", func(l level.Level) error {
+		_, err := switchedResources(l, f.switches)
+		return err
+	})
+	t.refuseUnless("false", "a level serves nothing of a later one", boolean, "emulation-forward-compatible", "runtime-config-emulation-forward-compatible")
+
+	return func(context.Context, *server.Config) error {
+		// The keys are loaded before the level is known.
+		if wanted, _ := parseGates(f.gates); wanted["KMSv1"] {
+			return level.EnableLibraryGate("KMSv1")
 		}
 		return nil
-	})
-	t.refuseUnless("false", "Keelson emulates no older version", boolean, "emulation-forward-compatible", "runtime-config-emulation-forward-compatible")
-
-	return func(_ context.Context, cfg *server.Config) (err error) {
-		changed, _ := changedGates(*gates) // The check has passed.
-		if changed["APIServerIdentity"] {
-			cfg.Hostname = ""
-		}
-		if changed["KMSv1"] {
-			if err := level.EnableLibraryGate("KMSv1"); err != nil {
-				return err
-			}
-		}
-		cfg.SwitchedOff, err = switchedOff(*switches)
-		return err
 	}
 }

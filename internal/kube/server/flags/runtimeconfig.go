@@ -9,44 +9,57 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
-// switchedOff returns the built-in resources that --runtime-config leaves without routes.
-func switchedOff(settings []string) (off []schema.GroupVersionResource, err error) {
+// switchedResources says of each built-in resource that --runtime-config changes whether it has routes.
+func switchedResources(l level.Level, settings []string) (switched map[schema.GroupVersionResource]bool, err error) {
 	switches, err := parseSwitches(settings)
 	if err != nil || len(switches) == 0 {
 		return nil, err
 	}
+	switched = map[schema.GroupVersionResource]bool{}
 	known := map[string]bool{"api/all": true, "api/ga": true}
-	for _, k := range server.DefaultCatalog().Served {
-		version := k.APIVersion()
-		resource := version + "/" + k.Plural
+	var betas []string
+	for _, r := range l.Resources() {
+		version := r.GroupVersion().String()
+		resource := version + "/" + r.Resource
 		known[version], known[resource] = true, true
-		on := true
-		for _, key := range []string{"api/all", "api/ga", version, resource} { // The more exact key wins.
+		byDefault, stage := true, "api/ga"
+		if level.IsBeta(r.Version) {
+			byDefault, stage, betas = false, "api/beta", append(betas, version)
+		}
+		on := byDefault
+		for _, key := range []string{"api/all", stage, version, resource} { // The more exact key wins.
 			if value, given := switches[key]; given {
 				on = value
 			}
 		}
-		if on {
+		if on == byDefault {
 			continue
 		}
-		if k.Group == "apiextensions.k8s.io" || k.Group == "apiregistration.k8s.io" {
+		if r.Group == "apiextensions.k8s.io" || r.Group == "apiregistration.k8s.io" {
 			return nil, fmt.Errorf("%s can't be switched off: add %[1]s=true", version)
 		}
-		off = append(off, k.GVR())
+		switched[r] = on
 	}
 	for _, key := range slices.Sorted(maps.Keys(switches)) {
 		// All is more than there is, unless alpha and beta are taken out again.
 		if switches[key] && (!known[key] || key == "api/all" && (!isOff(switches, "api/alpha") || !isOff(switches, "api/beta"))) {
-			return nil, fmt.Errorf("%s can't be switched on: Keelson has only the APIs that 1.34 serves by default", key)
+			return nil, fmt.Errorf("%s can't be switched on: Keelson has the APIs that %s serves by default, and %s", key, l, strings.Join(slices.Compact(betas), ", "))
 		}
-		if !known[key] && !strings.Contains(key, "alpha") && !strings.Contains(key, "beta") {
+		// Switching off what a level lacks asks for nothing, and lets one command line serve several levels.
+		if !known[key] && !strings.Contains(key, "alpha") && !strings.Contains(key, "beta") && !newestHas(key) {
 			return nil, fmt.Errorf("%s is no built-in API: check its spelling", key)
 		}
 	}
-	return off, nil
+	return switched, nil
+}
+
+func newestHas(key string) bool {
+	return slices.ContainsFunc(level.Newest.Resources(), func(r schema.GroupVersionResource) bool {
+		return key == r.GroupVersion().String() || key == r.GroupVersion().String()+"/"+r.Resource
+	})
 }
 
 func isOff(switches map[string]bool, key string) bool {

@@ -1,4 +1,4 @@
-// Package flags is the one table of kube-apiserver's flags, those of 1.33 and 1.34, in a file for each topic.
+// Package flags is the one table of kube-apiserver's flags, those of every API level, in a file for each topic.
 //   - A flag is honoured, or accepted and logged as having no effect, or refused with the reason.
 //   - A flag that guards access or data is never ignored.
 //   - Judging flags reads no file and opens nothing, so another machine's command line can be judged.
@@ -17,7 +17,10 @@ import (
 )
 
 // A Table holds the flags of one command line.
-type Table struct{ topics []*topic }
+type Table struct {
+	topics []*topic
+	level  levelFlags
+}
 
 // New returns the flags of a server that stands alone.
 func New() *Table { return newTable(true) }
@@ -31,7 +34,7 @@ func newTable(standalone bool) *Table {
 		if standalone || entry.policy {
 			t := &topic{
 				FlagSet: pflag.NewFlagSet(entry.title, pflag.ContinueOnError), standalone: standalone,
-				policy: entry.policy, limits: map[string]limit{}, checks: map[string]func() error{},
+				policy: entry.policy, level: &table.level, limits: map[string]limit{}, checks: map[string]func() error{},
 			}
 			t.configure = entry.define(t)
 			table.topics = append(table.topics, t)
@@ -72,6 +75,9 @@ func (table *Table) Findings() (findings []Finding) {
 
 // Vet names all the flags that are refused, so that one edit can correct them.
 func (table *Table) Vet() error {
+	if _, err := table.Level(); err != nil && len(table.level.emulated) == 0 {
+		return err // It is the environment's.
+	}
 	var refusals []error
 	for _, finding := range table.Findings() {
 		if finding.Refused {
@@ -81,7 +87,7 @@ func (table *Table) Vet() error {
 	return errors.Join(refusals...)
 }
 
-// Configure reads the files that the flags name, and completes cfg, which must have its Logger.
+// Configure reads the files that the flags name, puts the API level in force, and completes cfg, which must have its Logger.
 // Call stop once the server has ended.
 func (table *Table) Configure(ctx context.Context, cfg *server.Config) (stop func(), err error) {
 	if err := table.Vet(); err != nil {
@@ -109,6 +115,10 @@ func (table *Table) Configure(ctx context.Context, cfg *server.Config) (stop fun
 			stop()
 			return nil, err
 		}
+	}
+	if err := table.settleLevel(lasting, cfg); err != nil {
+		stop()
+		return nil, err
 	}
 	return stop, nil
 }

@@ -16,6 +16,8 @@ type topic struct {
 	// standalone is false under keelson up, whose configuration arrives filled in: flags only add to it.
 	standalone bool
 	policy     bool
+	// level is shared by a table's topics.
+	level *levelFlags
 
 	limits    map[string]limit
 	checks    map[string]func() error

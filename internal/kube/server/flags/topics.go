@@ -15,7 +15,7 @@ func topics() []topicEntry {
 		{"Serving", false, serving},
 		{"Services and objects", false, objects},
 		{"The server's address and shutdown", false, presence},
-		{"APIs and feature gates", false, apis},
+		{"The API level and feature gates", true, apis},
 		{"Serving certificates", false, certificates},
 		{"Authentication", true, authentication},
 		{"ServiceAccount tokens", true, serviceAccounts},

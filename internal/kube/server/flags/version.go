@@ -1,9 +1,11 @@
 package flags
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
@@ -15,13 +17,16 @@ func version(t *topic) configure {
 
 // AnswerVersion prints the version as kube-apiserver does, if it was asked for.
 func (table *Table) AnswerVersion(w io.Writer) (answered bool, err error) {
-	switch asked := table.Value("version"); asked {
-	case "false":
+	l, err := table.Level()
+	info := server.Version(cmp.Or(l, level.Newest))
+	switch asked := table.Value("version"); {
+	case asked == "false":
 		return false, nil
-	case "true":
-		_, err = fmt.Fprintln(w, "Kubernetes", server.Version().GitVersion)
-	case "raw":
-		_, err = fmt.Fprintf(w, "%#v\n", server.Version())
+	case err != nil:
+	case asked == "true":
+		_, err = fmt.Fprintln(w, "Kubernetes", info.GitVersion)
+	case asked == "raw":
+		_, err = fmt.Fprintf(w, "%#v\n", info)
 	default:
 		err = fmt.Errorf("--version=%s is refused: the version that the server reports can't be set", asked)
 	}
