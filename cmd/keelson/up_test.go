@@ -154,7 +154,7 @@ func TestRefusals(t *testing.T) {
 		"an address with no port": {dir: "new", listen: "localhost", want: "give --listen an address"},
 		"a foreign directory":     {files: map[string]string{"notes\n.txt": ""}, want: `such as "notes\n.txt": choose a new or empty`},
 		"a foreign FORMAT":        {files: map[string]string{"FORMAT": "A4"}, want: "didn't write: choose a new or empty"},
-		"a newer format":          {files: map[string]string{"FORMAT": "keelson-up 2\n"}, want: "format 2, newer than this Keelson's 1: upgrade"},
+		"a newer format":          {files: map[string]string{"FORMAT": "keelson-up 3\n"}, want: "format 3, newer than this Keelson's 2: upgrade"},
 		"a file":                  {files: map[string]string{"file": ""}, dir: "file", want: "can't be written (not a directory)"},
 		"a path below a file":     {files: map[string]string{"file": ""}, dir: "file/data", want: "can't be written (not a directory)"},
 		"an unwritable directory": {mode: 0o500, want: "can't be written (permission denied)"},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/store/auth"
+	"github.com/keelson/keelson/internal/store/datadir"
 )
 
 // DefaultBump is more revisions than a cluster makes between a backup and its loss.
@@ -26,7 +27,7 @@ func (f *File) Restore(ctx context.Context, cfg store.Config, bump int64) (revis
 	if bump < 0 || bump > maxRevision-f.revision {
 		return 0, fmt.Errorf("the revision can be raised by 0 to %d, not by %d", maxRevision-f.revision, bump)
 	}
-	return f.revision + bump, store.Restore(ctx, cfg, func(in *store.Importer) error {
+	return f.revision + bump, store.Restore(ctx, cfg, func(in *datadir.Importer) error {
 		if err := f.versions(in.AddVersion); err != nil {
 			return err
 		}
@@ -37,7 +38,7 @@ func (f *File) Restore(ctx context.Context, cfg store.Config, bump int64) (revis
 	})
 }
 
-func (f *File) importLeases(in *store.Importer) error {
+func (f *File) importLeases(in *datadir.Importer) error {
 	return f.db.Each(leaseBucket, func(_, value []byte) error {
 		lease, err := decodeLease(value)
 		if err == nil {

@@ -7,6 +7,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/keelson/keelson/internal/store/datadir"
 	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/watch"
 )
@@ -34,7 +35,7 @@ func TestSmallEntriesThatWriteMuchAreSplitIntoBatches(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		e.Index, e.Term = new(founding.Index+1+i), new(uint64(2))
+		e.Index, e.Term = new(datadir.Founding.Index+1+i), new(uint64(2))
 		entries, request = append(entries, e), &pb.PutRequest{Key: []byte("k"), IgnoreValue: true}
 	}
 	var revealedBeforeLast int64

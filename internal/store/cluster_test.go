@@ -281,7 +281,7 @@ func TestLaggingMemberGetsSnapshotThroughPowerCuts(t *testing.T) {
 				break
 			}
 		}
-		names, err := lagging.Disk().List("/data")
+		names, err := lagging.Disk().List("/data/member")
 		must.Pass(t, err)
 		if slices.Contains(names, "state-1") {
 			t.Fatalf("no snapshot was installed: %v", names)
@@ -299,15 +299,15 @@ func TestLogIsCutAfterSnapshotOvertakesFlush(t *testing.T) {
 				time.Sleep(100 * time.Millisecond)
 			}
 		}
-		lagging.Disk().FailTables("/data/state-1/")
+		lagging.Disk().FailTables("/data/member/state-1/")
 		write(2)
 		c.Isolate(lagging)
 		write(30)
 		c.Network.Heal()
 		write(30)
-		names, err := lagging.Disk().List("/data")
+		names, err := lagging.Disk().List("/data/member")
 		must.Pass(t, err)
-		if len(names) > 7 || slices.Contains(names, "state-1") {
+		if len(names) > 8 || slices.Contains(names, "state-1") {
 			t.Fatalf("the data directory holds %v", names)
 		}
 	})

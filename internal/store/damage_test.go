@@ -70,7 +70,7 @@ func TestLogThatLosesItsEndAfterAKill(t *testing.T) {
 		}
 		time.Sleep(2 * time.Second)
 		must.Pass(t, failure(vfs.Clone(running, cfg.FS, cfg.Dir, cfg.Dir)))
-		const log = "/data/raft-0000000000000001.log"
+		const log = "/data/member/raft-0000000000000001.log"
 		content := bytes.TrimRight(contentOf(t, cfg.FS, log), "\x00")
 		replaceFile(t, cfg.FS, log, content[:len(content)/2])
 		wantMessage(t, failure(store.Start(cfg)), "its log ends at entry", "restore a snapshot")
@@ -103,9 +103,9 @@ func filesIn(t *testing.T, fs vfs.FS, dir string) (files []string) {
 	names, err := fs.List(dir)
 	must.Pass(t, err)
 	for _, name := range names {
-		if strings.HasPrefix(name, "state-") {
+		if name == "member" || strings.HasPrefix(name, "state-") {
 			files = append(files, filesIn(t, fs, path.Join(dir, name))...)
-		} else {
+		} else if name != "snap" { // It holds no data, and its loss has other advice.
 			files = append(files, path.Join(dir, name))
 		}
 	}
@@ -133,7 +133,7 @@ func replaceFile(t *testing.T, fs vfs.FS, file string, content []byte) {
 }
 
 func TestMissingSegmentIsNamedAndCostsNoOther(t *testing.T) {
-	const missing = "/data/raft-0000000000000002.log"
+	const missing = "/data/member/raft-0000000000000002.log"
 	inCluster(t, 1, store.Config{SegmentBytes: 1 << 10}, func(t *testing.T, c *sim.Cluster) {
 		n := c.Nodes[0]
 		n.Disk().FailTables("/data/") // Nothing is flushed, so every segment is needed.
@@ -143,7 +143,7 @@ func TestMissingSegmentIsNamedAndCostsNoOther(t *testing.T) {
 		n.Crash()
 		must.Pass(t, n.Disk().Remove(missing))
 		wantMessage(t, n.Start(), missing, "restore a snapshot")
-		must.Pass(t, failure(n.Disk().Stat("/data/raft-0000000000000001.log")))
+		must.Pass(t, failure(n.Disk().Stat("/data/member/raft-0000000000000001.log")))
 	})
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/store/datadir"
 	"github.com/keelson/keelson/internal/store/machine"
 )
 
@@ -96,7 +97,7 @@ func TestOnlyACrowdsSyncsAreSpaced(t *testing.T) {
 func TestRefusedDirectories(t *testing.T) {
 	edit := func(pattern string, change func([]byte)) func(*testing.T, string) {
 		return func(t *testing.T, dir string) {
-			paths, err := filepath.Glob(filepath.Join(dir, pattern))
+			paths, err := filepath.Glob(filepath.Join(dir, "member", pattern))
 			must.Pass(t, err)
 			content, err := os.ReadFile(paths[0])
 			must.Pass(t, err)
@@ -111,9 +112,12 @@ func TestRefusedDirectories(t *testing.T) {
 		"damaged log":  {edit("raft-*", func(b []byte) { b[bytes.Index(b, []byte("precious"))]++ }), []string{"raft-0000000000000001.log", "restore a snapshot"}},
 		"later format": {edit("raft-*", func(b []byte) { b[19]++ }), []string{"version 2", "run that release"}},
 		"no log": {func(t *testing.T, dir string) {
-			must.Pass(t, os.Remove(dir+"/raft-0000000000000001.log"))
+			must.Pass(t, os.Remove(dir+"/member/raft-0000000000000001.log"))
 		}, []string{"no log", "restore a snapshot"}},
-		"etcd's": {func(t *testing.T, dir string) { must.Pass(t, os.MkdirAll(dir+"/member/wal", 0o700)) }, []string{"etcd", "snapshot"}},
+		"etcd's": {func(t *testing.T, dir string) {
+			must.Pass(t, os.RemoveAll(dir+"/member"))
+			must.Pass(t, os.MkdirAll(dir+"/member/wal", 0o700))
+		}, []string{"etcd", "snapshot"}},
 		"in use": {func(t *testing.T, dir string) { start(t, store.Config{Dir: dir}) }, []string{"another process"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -131,7 +135,7 @@ func TestRefusedDirectories(t *testing.T) {
 func TestDamagedValueIsNotServed(t *testing.T) {
 	cfg, value := store.Config{Dir: t.TempDir()}, rand.Text()
 	must.Pass(t, store.Restore(ctx, cfg, importing(value, 0)))
-	files, err := filepath.Glob(cfg.Dir + "/state-1/values-*")
+	files, err := filepath.Glob(cfg.Dir + "/member/state-1/values-*")
 	must.Pass(t, err)
 	for _, path := range files {
 		content, err := os.ReadFile(path)
@@ -192,16 +196,16 @@ func TestDiskUseLevelsOff(t *testing.T) {
 			put(t, m, fmt.Sprint("k", i%4), string(value))
 			time.Sleep(4 * time.Second)
 		}
-		names, err := c.Nodes[0].Disk().List("/data")
+		names, err := c.Nodes[0].Disk().List("/data/member")
 		must.Pass(t, err)
-		if s := m.Status(); s.Size > 2<<20 || s.DiskSize > 5<<20 || len(names) > 5 {
+		if s := m.Status(); s.Size > 2<<20 || s.DiskSize > 5<<20 || len(names) > 6 {
 			t.Fatalf("%d logical bytes, %d on disk, files %v", s.Size, s.DiskSize, names)
 		}
 	})
 }
 
-func importing(value string, bump int64) func(*store.Importer) error {
-	return func(in *store.Importer) error {
+func importing(value string, bump int64) func(*datadir.Importer) error {
+	return func(in *datadir.Importer) error {
 		in.AddLease(machine.Lease{ID: 7, TTL: 600})
 		if err := in.AddVersion(&mvccpb.KeyValue{Key: []byte("k"), Value: []byte(value), CreateRevision: 3, ModRevision: 9, Version: 4, Lease: 7}); err != nil {
 			return err

@@ -65,7 +65,7 @@ func (m *Member) IsLearner() bool {
 // DiskTrouble returns why this member can't write just now, for a readiness check.
 func (m *Member) DiskTrouble() error {
 	switch {
-	case m.disk.full.Load():
+	case m.dir.Full():
 		return errors.New("the disk is full")
 	case m.diskHangs():
 		return fmt.Errorf("a sync has been pending for %v", m.syncPending().Round(time.Millisecond))

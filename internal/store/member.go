@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/keelson/keelson/internal/store/auth"
+	"github.com/keelson/keelson/internal/store/datadir"
 	"github.com/keelson/keelson/internal/store/expiry"
 	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/mvcc"
@@ -36,10 +36,9 @@ const closeTimeout = 10 * time.Second
 type Member struct {
 	cfg    Config
 	logger *slog.Logger
-	origin origin
+	origin datadir.Origin
 
-	lock     io.Closer
-	disk     *disk
+	dir      *datadir.Dir
 	log      *raftlog.Log
 	kv       *mvcc.Store
 	machine  *machine.Machine
@@ -98,7 +97,7 @@ func Start(cfg Config) (*Member, error) {
 		m.spawn(m.hashCheckLoop)
 		cfg.Transport.Serve(m.address(), peerHandler{m})
 	}
-	go m.markLoop()
+	go m.progressLoop()
 	go m.shutDown()
 	return m, nil
 }
@@ -112,7 +111,6 @@ func newMember(cfg Config) *Member {
 	}
 	m.appends.ready, m.applies.ready = wake.New(), wake.New()
 	m.life, m.stop = context.WithCancelCause(context.Background())
-	m.disk = newDisk(m.life, cfg)
 	return m
 }
 
@@ -152,7 +150,7 @@ func (m *Member) shutDown() {
 	m.workers.Wait()
 	m.receiving <- struct{}{}
 	m.discardStaged(m.appends.takeAll(), m.applies.takeAll())
-	m.awaitLastMark()
+	m.awaitLastProgress()
 	m.closing = errors.Join(err, m.closeFiles())
 	close(m.done)
 }
@@ -171,8 +169,8 @@ func (m *Member) closeFiles() (err error) {
 	if m.log != nil {
 		err = errors.Join(err, m.log.Close())
 	}
-	if m.lock != nil {
-		err = errors.Join(err, m.lock.Close())
+	if m.dir != nil {
+		err = errors.Join(err, m.dir.Close())
 	}
 	return err
 }

@@ -3,49 +3,27 @@ package store
 import (
 	"cmp"
 	"context"
-	"crypto/sha1"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/keelson/keelson/internal/store/datadir"
 	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/peer"
 )
-
-// origin is how a member came to be. It is stored in the log, and never changes.
-type origin struct {
-	Cluster uint64           `json:"cluster"`
-	Member  uint64           `json:"member"`
-	How     beginning        `json:"how"`
-	Members []machine.Member `json:"members"`
-}
-
-type beginning string
-
-const (
-	founded  beginning = "founded"  // The first state is Members and no keys.
-	restored beginning = "restored" // The first state was made from a backup.
-	joined   beginning = "joined"   // The first state comes from the leader.
-)
-
-// hashID makes IDs the way etcd does, so that equal flags give the IDs that people know.
-func hashID(b []byte) uint64 {
-	sum := sha1.Sum(b)
-	return binary.BigEndian.Uint64(sum[:])
-}
 
 func sameURLs(a, b []string) bool {
 	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
 // foundingOrigin derives what every founder derives alike from the same configuration.
-func foundingOrigin(cfg Config) (origin, error) {
+func foundingOrigin(cfg Config) (datadir.Origin, error) {
 	if _, listed := cfg.InitialCluster[cfg.Name]; !listed {
-		return origin{}, fmt.Errorf("the initial cluster has no member named %q: add it, or correct this member's name", cfg.Name)
+		return datadir.Origin{}, fmt.Errorf("the initial cluster has no member named %q: add it, or correct this member's name", cfg.Name)
 	}
-	o := origin{How: founded}
+	o := datadir.Origin{How: datadir.Founded}
 	owners := map[string]string{}
 	for name, urls := range cfg.InitialCluster {
 		urls = slices.Sorted(slices.Values(urls))
@@ -55,7 +33,7 @@ func foundingOrigin(cfg Config) (origin, error) {
 			}
 			owners[u] = name
 		}
-		member := machine.Member{ID: hashID([]byte(strings.Join(urls, "") + cfg.ClusterToken)), Name: name, PeerURLs: urls}
+		member := machine.Member{ID: datadir.HashID([]byte(strings.Join(urls, "") + cfg.ClusterToken)), Name: name, PeerURLs: urls}
 		if name == cfg.Name {
 			o.Member = member.ID
 		}
@@ -66,7 +44,7 @@ func foundingOrigin(cfg Config) (origin, error) {
 	for _, member := range o.Members {
 		ids = binary.BigEndian.AppendUint64(ids, member.ID)
 	}
-	o.Cluster = hashID(ids)
+	o.Cluster = datadir.HashID(ids)
 	if len(o.Members) == 1 { // No one has to agree, so the first start is spared an entry.
 		o.Members[0].ClientURLs, o.Members[0].Version = cfg.ClientURLs, machine.Version
 	}
@@ -74,11 +52,11 @@ func foundingOrigin(cfg Config) (origin, error) {
 }
 
 // firstOrigin decides who a member with an empty data directory is.
-func (m *Member) firstOrigin() (origin, error) {
+func (m *Member) firstOrigin() (datadir.Origin, error) {
 	if m.cfg.Founders != nil {
 		founders, err := m.cfg.Founders()
 		if err != nil {
-			return origin{}, err
+			return datadir.Origin{}, err
 		}
 		m.cfg.InitialCluster, m.cfg.PeerURLs = founders, founders[m.cfg.Name]
 	}
@@ -107,7 +85,7 @@ func (m *Member) errAmnesia(id uint64) error {
 	return fmt.Errorf("member %x has already been bootstrapped, but %s lacks its data: remove the member, add it again, and join with an empty data directory", id, m.cfg.Dir)
 }
 
-func (m *Member) joiningOrigin(initial origin) (o origin, err error) {
+func (m *Member) joiningOrigin(initial datadir.Origin) (o datadir.Origin, err error) {
 	ctx, cancel := context.WithTimeout(m.life, m.cfg.requestTimeout())
 	defer cancel()
 	for { // The peers that answer may not yet have applied this member's addition.
@@ -117,7 +95,7 @@ func (m *Member) joiningOrigin(initial origin) (o origin, err error) {
 		for _, r := range rosters {
 			i := slices.IndexFunc(r.Members, func(x machine.Member) bool { return sameURLs(x.PeerURLs, m.cfg.PeerURLs) })
 			if i >= 0 && r.Members[i].Version == 0 {
-				return origin{Cluster: r.ID, Member: r.Members[i].ID, How: joined, Members: r.Members}, nil
+				return datadir.Origin{Cluster: r.ID, Member: r.Members[i].ID, How: datadir.Joined, Members: r.Members}, nil
 			} else if i >= 0 {
 				err = m.errAmnesia(r.Members[i].ID)
 			} else {
@@ -137,7 +115,7 @@ type roster struct {
 }
 
 // askRosters returns what the other members of o answer, and the last failure.
-func (m *Member) askRosters(ctx context.Context, o origin) (rosters []roster, err error) {
+func (m *Member) askRosters(ctx context.Context, o datadir.Origin) (rosters []roster, err error) {
 	var others []peer.Address
 	for _, member := range o.Members {
 		if member.ID != o.Member {

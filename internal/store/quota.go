@@ -18,7 +18,7 @@ func (m *Member) makeRoom(ctx context.Context, request proto.Message) error {
 	if growth == 0 {
 		return nil
 	}
-	if m.disk.full.Load() {
+	if m.dir.Full() {
 		return rpctypes.ErrGRPCNoSpace
 	}
 	if m.outOfQuota(growth) { // Unless this member only lags behind a compaction.

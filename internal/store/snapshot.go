@@ -117,19 +117,15 @@ func (m *Member) receiveSnapshot(ctx context.Context, from peer.Address, body io
 		}
 	})
 	if !s.accepted { // Raft has no use for it.
-		return errors.Join(s.kv.Close(), m.disk.RemoveAll(m.statePath(s.generation)))
+		return errors.Join(s.kv.Close(), m.dir.RemoveState(s.generation))
 	}
 	return m.await(m.life, s.adopted)
 }
 
 func (m *Member) stage(r io.Reader) (s *staged, err error) {
 	s = &staged{generation: m.log.Base().Generation + 1, adopted: make(chan struct{})}
-	dir := m.statePath(s.generation)
-	if err := m.disk.RemoveAll(dir); err != nil {
+	if s.kv, err = m.dir.ReceiveState(s.generation, r); err != nil {
 		return nil, err
-	}
-	if s.kv, err = mvcc.Receive(dir, m.stateOptions(), r); err != nil {
-		return nil, errors.Join(err, m.disk.RemoveAll(dir))
 	}
 	view, err := s.kv.View()
 	if err == nil {
@@ -140,7 +136,7 @@ func (m *Member) stage(r io.Reader) (s *staged, err error) {
 		err = fmt.Errorf("the cluster is at version %d and this release supports %d", s.cluster.Version, machine.Version)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.kv.Close(), m.disk.RemoveAll(dir))
+		return nil, errors.Join(err, s.kv.Close(), m.dir.RemoveState(s.generation))
 	}
 	return s, nil
 }
@@ -159,11 +155,11 @@ func (m *Member) installSnapshot(hard raftlog.HardState, s *staged) error {
 
 // adoptSnapshot runs on the apply loop.
 func (m *Member) adoptSnapshot(s *staged) error {
-	old := m.statePath(s.generation - 1)
+	old := s.generation - 1
 	m.hub.Jump(func() {
 		m.kv.Adopt(s.kv, func(err error) {
-			if err := errors.Join(err, m.disk.RemoveAll(old)); err != nil {
-				m.logger.Warn("could not remove the old state: the next start will", "dir", old, "error", err)
+			if err := errors.Join(err, m.dir.RemoveState(old)); err != nil {
+				m.logger.Warn("could not remove the old state: the next start will", "generation", old, "error", err)
 			}
 		})
 	})

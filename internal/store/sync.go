@@ -64,11 +64,4 @@ func (w *watermark) below(n uint64) <-chan struct{} {
 }
 
 // sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func sleep(ctx context.Context, d time.Duration) bool { return wake.Sleep(ctx, d) }

@@ -36,7 +36,7 @@ func (m *Member) cutLoop() error {
 		if err := m.flushState(); err != nil {
 			return err
 		}
-		if !m.disk.full.Load() { // Else a follower that is behind can have a snapshot.
+		if !m.dir.Full() { // Else a follower that is behind can have a snapshot.
 			index = min(index, m.neededByFollowers(boundaries))
 		}
 		if err := m.log.Cut(index); err != nil {
@@ -74,7 +74,7 @@ func (m *Member) neededByFollowers(boundaries []uint64) (index uint64) {
 // sweepLoop gives back the space of each compaction.
 func (m *Member) sweepLoop() error {
 	for {
-		full := m.disk.full.Load()
+		full := m.dir.Full()
 		switch err := m.sweep(m.life, full); {
 		case errors.Is(err, mvcc.ErrPostponed):
 			m.compacted.Raise() // The disk spaces the tries.

@@ -20,6 +20,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
 	"github.com/keelson/keelson/internal/snapshot"
 	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/store/datadir"
 )
 
 const (
@@ -120,7 +121,7 @@ func (p *plane) copySnapshot(ctx context.Context) error {
 	if err := durable.WriteFile(p.dir.join(originFile), text); err != nil {
 		return p.dir.unusable(err)
 	}
-	return store.Restore(ctx, p.storeConfig(), func(in *store.Importer) error {
+	return store.Restore(ctx, p.storeConfig(), func(in *datadir.Importer) error {
 		err := p.snapshot.Current(func(kv *mvccpb.KeyValue) error {
 			kv.Lease = 0
 			return in.AddVersion(kv)

@@ -17,15 +17,16 @@ const (
 	// whatever a killed start leaves behind is either marked or as good as empty.
 	formatFile = "FORMAT"
 	formatText = "keelson-up %d\n"
-	format     = 1
+	// format rises with the store's, so that an earlier release refuses the directory and says why.
+	format = 2
 )
 
 // A dataDir is the directory of one plane.
 type dataDir struct {
 	path string
 	// lock is the directory itself, so locking it writes nothing. Nil until the directory exists.
-	lock   *os.File
-	marked bool
+	lock    *os.File
+	current bool // The format file is there, and names this release's format.
 }
 
 func (d *dataDir) join(names ...string) string {
@@ -74,7 +75,7 @@ func (d *dataDir) checkFormat() error {
 	if found > format {
 		return fmt.Errorf("data directory %q has format %d, newer than this Keelson's %d: upgrade Keelson, or choose another --data-dir", d.path, found, format)
 	}
-	d.marked = true
+	d.current = found == format
 	return nil
 }
 
@@ -89,7 +90,7 @@ func (d *dataDir) checkEmpty() error {
 	return nil
 }
 
-// initialize makes and marks a claimed directory, unless that has been done.
+// initialize makes and marks a claimed directory, unless that has been done. Format 1 differs only in the store, which migrates itself.
 func (d *dataDir) initialize() error {
 	if d.lock == nil {
 		if err := durable.MkdirAll(d.path); err != nil {
@@ -100,7 +101,7 @@ func (d *dataDir) initialize() error {
 			return err
 		}
 	}
-	if !d.marked {
+	if !d.current {
 		if err := durable.WriteFile(d.join(formatFile), fmt.Appendf(nil, formatText, format)); err != nil {
 			return d.unusable(err)
 		}

@@ -54,7 +54,7 @@ func Main(ctx context.Context, program string, args, environ []string, stdout, s
 }
 
 func run(ctx context.Context, c *config, logger *slog.Logger) (err error) {
-	if err := store.RefuseEtcdDir(c.member); err != nil { // Before self-signed certificates are put there.
+	if err := store.CheckDir(c.member); err != nil { // Before self-signed certificates are put there.
 		return err
 	}
 	ports, err := listen(c, logger)

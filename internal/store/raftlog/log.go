@@ -16,7 +16,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 )
 
-// Format is the version of a data directory's layout, the state's included.
+// Format is the version of the log's files and the state's. The directory that holds them has a version of its own.
 const Format = 1
 
 // maxCached bounds the bytes of recent entries that are kept in memory.

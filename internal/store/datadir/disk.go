@@ -1,4 +1,4 @@
-package store
+package datadir
 
 import (
 	"context"
@@ -38,8 +38,8 @@ type disk struct {
 	starved atomic.Bool // The last compaction found no room.
 }
 
-func newDisk(life context.Context, cfg Config) *disk {
-	return &disk{FS: cfg.FS, life: life, logger: cfg.Logger, ballast: cfg.FS.PathJoin(cfg.Dir, "ballast"), noSync: cfg.UnsafeNoSync, filled: wake.New()}
+func newDisk(life context.Context, opts Options, ballast string) *disk {
+	return &disk{FS: opts.FS, life: life, logger: opts.Logger, ballast: ballast, noSync: opts.NoSync, filled: wake.New()}
 }
 
 // patiently repeats an operation on the named file for as long as it finds no room.
@@ -76,7 +76,7 @@ func noRoom(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is
 func (d *disk) file(name string, category vfs.DiskWriteCategory, open func() (vfs.File, error)) (vfs.File, error) {
 	f := &diskFile{disk: d, name: name, compaction: category == mvcc.Rewrites}
 	if f.compaction && d.starved.Swap(false) {
-		sleep(d.life, compactionRetry)
+		wake.Sleep(d.life, compactionRetry)
 	}
 	err := d.patiently(name, func() (err error) {
 		f.File, err = open()

@@ -1,10 +1,12 @@
-package store
+package datadir
 
 import (
 	"errors"
 	"math"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/keelson/keelson/internal/wake"
 )
 
 const (
@@ -16,24 +18,31 @@ const (
 	resumeMargin = 1 << 20
 )
 
-// ballastLoop lays the ballast, and ends the refusal of puts once a full disk has room for it again.
-func (m *Member) ballastLoop() error {
-	d := m.disk
+// Full reports whether a write has found no room, and there is none for the ballast yet. Puts are to be refused meanwhile.
+func (d *Dir) Full() bool { return d.disk.full.Load() }
+
+// KeepBallast lays the ballast, and again each time a full disk has room for it. It calls filled once for
+// each time that the disk fills, and returns when the directory's life ends.
+func (d *Dir) KeepBallast(filled func()) { d.disk.keepBallast(filled) }
+
+func (d *disk) keepBallast(filled func()) {
 	_ = d.Remove(d.ballast) // An earlier run's may be there.
 	// The size stays: one that shrank with each filling would soon be too small for a flush, which frees the log.
 	for size := d.ballastSize(); ; {
 		size = d.layBallast(size)
-		if m.await(m.life, d.filled) != nil {
-			return nil
+		select {
+		case <-d.filled:
+		case <-d.life.Done():
+			return
 		}
-		m.HandOver() // Only once: if every disk is full, a leader is still needed for deletions.
+		filled()
 		for d.waiting.Load() > 0 || d.free() < size+resumeMargin {
-			if !sleep(m.life, roomRetry) {
-				return nil
+			if !wake.Sleep(d.life, roomRetry) {
+				return
 			}
 		}
 		d.full.Store(false)
-		m.logger.Info("the disk has room again: puts resume")
+		d.logger.Info("the disk has room again: puts resume")
 	}
 }
 
