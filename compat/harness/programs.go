@@ -18,13 +18,14 @@ import (
 )
 
 // Reference returns the path of an installed program, such as "etcd", "kubectl", "helm" or "helm3".
+// A "kube-apiserver" is that of the current Level.
 func Reference(t testing.TB, name string) string {
 	t.Helper()
 	cache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(os.Getenv("HOME"), ".cache"))
 	bin := cmp.Or(os.Getenv("KEELSON_REFERENCES"), filepath.Join(cache, "keelson", "references", "bin"))
-	path, err := exec.LookPath(filepath.Join(bin, name))
+	path, err := exec.LookPath(filepath.Join(bin, installedName(name)))
 	if err != nil {
-		t.Fatalf("%v: run compat/install-references", err)
+		t.Fatalf("%v: run compat/install-references, with --all-levels for 1.35 and 1.36", err)
 	}
 	return path
 }

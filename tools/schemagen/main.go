@@ -25,8 +25,9 @@ func generate(dir string) error {
 		return err
 	}
 	for file, table := range map[string]func([]release) (string, error){
-		"gates.tsv":     gateTable,
-		"resources.tsv": resourceTable,
+		"gates.tsv":       gateTable,
+		"resources.tsv":   byLevel(release.resourceNames),
+		"definitions.tsv": byLevel(release.definitions),
 	} {
 		text, err := table(releases)
 		if err != nil {

@@ -2,8 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -70,21 +68,12 @@ func (r release) readJSON(path string, into any) error {
 	return json.Unmarshal([]byte(text), into)
 }
 
-// resourceTable has a line for each resource: its name, and the levels that have it.
-func resourceTable(releases []release) (string, error) {
-	levels := map[string][]string{}
-	for _, r := range releases {
-		served, err := r.resources()
-		if err != nil {
-			return "", err
-		}
-		for _, each := range served {
-			levels[each.String()] = append(levels[each.String()], r.level())
-		}
+// resourceNames has the names of the resources as its keys.
+func (r release) resourceNames() (map[string]string, error) {
+	served, err := r.resources()
+	names := map[string]string{}
+	for _, each := range served {
+		names[each.String()] = ""
 	}
-	var table strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(levels)) {
-		fmt.Fprintf(&table, "%s\t%s\n", name, strings.Join(levels[name], " "))
-	}
-	return table.String(), nil
+	return names, err
 }

@@ -4,7 +4,6 @@ import (
 	_ "embed"
 	"fmt"
 	"reflect"
-	"sort"
 	"strconv"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
-// definitions has a line for each type, sorted: its name, a tab, and its schema as JSON.
+// definitions has a line for each shape that a type has had: its name, the levels, and its schema as JSON.
 //
 //go:embed definitions.tsv
 var definitions string
@@ -26,15 +25,19 @@ func Name(t reflect.Type) string { return util.ToRESTFriendlyName(t.PkgPath() + 
 // Definitions returns the OpenAPI schemas of the named types and of all that
 // they refer to. The result belongs to the caller.
 func Definitions(names ...string) (map[string]*spec.Schema, error) {
+	return Served().definitions(names...)
+}
+
+func (l Level) definitions(names ...string) (map[string]*spec.Schema, error) {
 	found := map[string]*spec.Schema{}
 	for pending := append([]string(nil), names...); len(pending) > 0; pending = pending[1:] {
 		name := pending[0]
 		if found[name] != nil {
 			continue
 		}
-		text, ok := lookUp(definitions, name)
+		text, ok := l.lookUp(definitions, name)
 		if !ok {
-			return nil, fmt.Errorf("API level %s has no type %s", Served(), name)
+			return nil, fmt.Errorf("API level %s has no type %s", l, name)
 		}
 		found[name] = new(spec.Schema)
 		if err := found[name].UnmarshalJSON([]byte(text)); err != nil {
@@ -49,26 +52,13 @@ func Definitions(names ...string) (map[string]*spec.Schema, error) {
 
 // Has reports whether the level has the named type.
 func Has(name string) bool {
-	_, ok := lookUp(definitions, name)
+	_, ok := Served().lookUp(definitions, name)
 	return ok
-}
-
-// lookUp bisects a table of sorted lines, which needs no index and touches few of the binary's pages.
-func lookUp(table, key string) (value string, ok bool) {
-	lineAt := func(i int) string { return table[strings.LastIndexByte(table[:i], '\n')+1:] }
-	key += "\t"
-	at := sort.Search(len(table), func(i int) bool { return lineAt(i) >= key })
-	rest, ok := strings.CutPrefix(table[at:], key)
-	if !ok {
-		return "", false
-	}
-	value, _, _ = strings.Cut(rest, "\n")
-	return value, true
 }
 
 // Describe returns the level's text for a field of a type, or "". It parses no more than that text.
 func Describe(t reflect.Type, field string) string {
-	definition, _ := lookUp(definitions, Name(t))
+	definition, _ := Served().lookUp(definitions, Name(t))
 	_, rest, _ := strings.Cut(definition, `"`+field+`":{"description":`)
 	quoted, _ := strconv.QuotedPrefix(rest)
 	text, _ := strconv.Unquote(quoted)

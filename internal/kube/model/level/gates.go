@@ -43,7 +43,8 @@ type FeatureGate struct {
 
 // Gate looks a feature gate up.
 func (l Level) Gate(name string) (gate FeatureGate, known bool) {
-	line, known := lookUp(gates, name)
+	line, _, _ := strings.Cut(from(gates, name), "\n")
+	line, known = strings.CutPrefix(line, name+"\t")
 	if !known {
 		return gate, false
 	}

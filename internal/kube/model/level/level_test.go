@@ -22,9 +22,13 @@ import (
 
 var rewrite = flag.Bool("rewrite", false, "write newer.tsv anew")
 
+// withdrawn are alpha fields that a level knows and drops, and that the linked types no longer have.
+var withdrawn = []string{"PodSpec.workloadRef", "Device.nodeAllocatableResourceMappings", "NodeAllocatableResourceClaimStatus.resources"}
+
 // A survey compares the linked types with the level's definitions.
 type survey struct {
 	t       *testing.T
+	level   Level
 	lacking map[string][]string
 	entered map[reflect.Type]bool
 	cyclic  []reflect.Type
@@ -43,7 +47,7 @@ func (s *survey) visit(t reflect.Type) {
 	}
 	s.entered[t] = true
 	defer func() { s.entered[t] = false }()
-	definitions, err := Definitions(Name(t))
+	definitions, err := s.level.definitions(Name(t))
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -70,7 +74,9 @@ func (s *survey) visit(t reflect.Type) {
 	}
 	match(t)
 	for name := range unmatched {
-		s.t.Errorf("the level has %s.%s, which the linked type can't hold", Name(t), name)
+		if !slices.Contains(withdrawn, t.Name()+"."+name) {
+			s.t.Errorf("%s has %s.%s, which the linked type can't hold", s.level, Name(t), name)
+		}
 	}
 }
 
@@ -80,24 +86,31 @@ func TestNewerFields(t *testing.T) {
 	if err := builder.AddToScheme(scheme); err != nil {
 		t.Fatal(err)
 	}
-	s := survey{t: t, lacking: map[string][]string{}, entered: map[reflect.Type]bool{}}
-	for _, goType := range scheme.AllKnownTypes() {
-		if _, isObject := goType.FieldByName("ObjectMeta"); isObject && Has(Name(goType)) {
-			s.visit(goType)
+	var lines []string
+	var cyclic []reflect.Type
+	for _, l := range All() {
+		s := survey{t: t, level: l, lacking: map[string][]string{}, entered: map[reflect.Type]bool{}}
+		for _, goType := range scheme.AllKnownTypes() {
+			_, isObject := goType.FieldByName("ObjectMeta")
+			if _, has := l.lookUp(definitions, Name(goType)); isObject && has {
+				s.visit(goType)
+			}
 		}
+		for name, fields := range s.lacking {
+			lines = append(lines, name+"\t"+l.String()+"\t"+strings.Join(fields, " ")+"\n")
+		}
+		cyclic = append(cyclic, s.cyclic...)
 	}
-	var want strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(s.lacking)) {
-		want.WriteString(name + "\t" + strings.Join(s.lacking[name], " ") + "\n")
-	}
+	slices.Sort(lines)
+	want := strings.Join(lines, "")
 	if *rewrite {
-		if err := os.WriteFile("newer.tsv", []byte(want.String()), 0o644); err != nil {
+		if err := os.WriteFile("newer.tsv", []byte(want), 0o644); err != nil {
 			t.Fatal(err)
 		}
-	} else if newer != want.String() {
-		t.Errorf("newer.tsv is stale: run go generate. It should hold:\n%s", &want)
+	} else if newer != want {
+		t.Errorf("newer.tsv is stale: run go generate. It should hold:\n%s", want)
 	}
-	for _, cyclic := range s.cyclic {
+	for _, cyclic := range cyclic {
 		if planPruning(cyclic, map[reflect.Type]bool{}) != nil {
 			t.Errorf("%s holds itself and newer fields, which Prune finds only at the top", cyclic)
 		}
@@ -126,9 +139,11 @@ func TestPrune(t *testing.T) {
 
 func TestLookUpFindsEveryLineAndNothingElse(t *testing.T) {
 	for line := range strings.Lines(definitions) {
-		name, want, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-		if got, ok := lookUp(definitions, name); !ok || got != want {
-			t.Errorf("%s is not found", name)
+		cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+		for _, l := range All() {
+			if got, _ := l.lookUp(definitions, cells[0]); (got == cells[2]) != l.among(cells[1]) {
+				t.Errorf("the wrong %s is found at %s", cells[0], l)
+			}
 		}
 	}
 	for _, name := range []string{"", "a", "zzz", "io.k8s.api.core.v1.Po"} {

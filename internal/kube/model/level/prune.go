@@ -11,7 +11,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
-// newer has a line for each linked type with fields that the level lacks, sorted: its name, a tab, and those fields.
+// newer has a line for each linked type with fields that a level lacks: its name, the level, and those fields.
 //
 //go:embed newer.tsv
 var newer string
@@ -46,7 +46,7 @@ func planPruning(t reflect.Type, entered map[reflect.Type]bool) pruner {
 	}
 	entered[t] = true
 	defer delete(entered, t)
-	line, _ := lookUp(newer, Name(t))
+	line, _ := Served().lookUp(newer, Name(t))
 	lacking := strings.Fields(line)
 	var p pruner
 	for f := range t.Fields() {

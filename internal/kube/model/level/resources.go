@@ -27,11 +27,9 @@ func (l Level) Resources() (all []schema.GroupVersionResource) {
 
 // HasResource reports whether Resources lists a resource for the served level.
 func HasResource(r schema.GroupVersionResource) bool {
-	levels, _ := lookUp(resources, path.Join(r.Group, r.Version, r.Resource))
-	return Served().among(levels)
+	_, ok := Served().lookUp(resources, path.Join(r.Group, r.Version, r.Resource))
+	return ok
 }
 
 // IsBeta reports whether a version is one that is served only when it is switched on.
 func IsBeta(version string) bool { return strings.Contains(version, "beta") }
-
-func (l Level) among(levels string) bool { return strings.Contains(levels, l.String()) }

@@ -11,11 +11,17 @@ import (
 func Reshape(obj runtime.Object) any {
 	switch obj := obj.(type) {
 	case *storagev1.CSINode:
+		if AtLeast(37) {
+			return nil
+		}
 		return struct {
 			*storagev1.CSINode
 			Status *struct{} `json:"status,omitempty"`
 		}{CSINode: obj}
 	case *resourcev1.ResourceSlice:
+		if AtLeast(35) {
+			return nil
+		}
 		type spec struct {
 			*resourcev1.ResourceSliceSpec
 			Devices []resourcev1.Device `json:"devices"`

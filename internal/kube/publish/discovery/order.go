@@ -33,10 +33,14 @@ var priorities = map[string]int32{
 	"discovery.k8s.io":             16200,
 	"resource.k8s.io":              16200,
 	"flowcontrol.apiserver.k8s.io": 16100,
+	"storagemigration.k8s.io":      15800,
 }
 
 // versionPriorities are those of the built-in versions that don't have the usual one.
-var versionPriorities = map[string]int32{"v1": 1, "autoscaling/v2": 30, "flowcontrol.apiserver.k8s.io/v1": 21, "resource.k8s.io/v1": 21}
+var versionPriorities = map[string]int32{
+	"v1": 1, "autoscaling/v2": 30, "flowcontrol.apiserver.k8s.io/v1": 21, "resource.k8s.io/v1": 21,
+	"admissionregistration.k8s.io/v1beta1": 12, "certificates.k8s.io/v1beta1": 9, "storagemigration.k8s.io/v1beta1": 9,
+}
 
 // Priorities are those of the APIService of a version that this server serves.
 func Priorities(version schema.GroupVersion, custom bool) (ofGroup, ofVersion int32) {

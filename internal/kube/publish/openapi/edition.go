@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // An edition is the documents of one catalog. It takes over from the last edition those that haven't changed.
@@ -109,7 +110,7 @@ func servicesOf(catalog *kind.Catalog) map[string]service {
 // buildID stands for the code and the data that documents are made with. Clients keep a hashed document for good.
 var buildID = sync.OnceValue(func() [sha256.Size]byte {
 	info, _ := debug.ReadBuildInfo()
-	return sha256.Sum256(fmt.Append(nil, info))
+	return sha256.Sum256(fmt.Append(nil, info, level.Served()))
 })
 
 func hashOf(services ...service) string {
