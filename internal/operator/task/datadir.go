@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
 var errRuined = errors.New("the member's data is gone or damaged")
@@ -19,10 +20,33 @@ func copyDataDir(ctx context.Context, dir, file string) (revision int64, err err
 	if err := requireData(dir); err != nil {
 		return 0, err
 	}
-	if _, err := os.Stat(filepath.Join(dir, "member")); errors.Is(err, fs.ErrNotExist) {
-		return copyKeelsonDir(ctx, dir, file)
+	switch ofEtcd, err := holdsOnlyEtcdData(dir); {
+	case err != nil:
+		return 0, err
+	case ofEtcd:
+		return copyEtcdDir(dir, file)
 	}
-	return copyEtcdDir(dir, file)
+	return copyKeelsonDir(ctx, dir, file)
+}
+
+// holdsOnlyEtcdData tells the programs apart. Both use member/, but only etcd has the folders snap and wal there. Keelson's log and state
+// are in member/ in format 2, and beside it in format 1. If both have left data, Keelson is asked: it refuses, and so nothing is given up.
+func holdsOnlyEtcdData(dir string) (ofEtcd bool, err error) {
+	for _, folder := range []string{dir, filepath.Join(dir, "member")} {
+		entries, err := os.ReadDir(folder)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return false, err
+		}
+		for _, entry := range entries {
+			switch name := entry.Name(); {
+			case strings.HasPrefix(name, "raft-") || strings.HasPrefix(name, "state-"):
+				return false, nil
+			case folder != dir && (name == "wal" || name == "snap" && !entry.Type().IsRegular()):
+				ofEtcd = true
+			}
+		}
+	}
+	return ofEtcd, nil
 }
 
 func copyEtcdDir(dir, file string) (revision int64, err error) {
@@ -84,11 +108,11 @@ func copyKeelsonDir(ctx context.Context, dir, file string) (revision int64, err 
 	}
 }
 
-// requireData fails with errRuined if there is not one byte below dir.
+// requireData fails with errRuined if there is not one byte below dir, apart from the file member/snap, which only names Keelson's format.
 func requireData(dir string) error {
 	verdict := fmt.Errorf("%w: %s is empty", errRuined, dir)
 	err := filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && !info.IsDir() && info.Size() > 0 {
+		if err == nil && !info.IsDir() && info.Size() > 0 && info.Name() != "snap" {
 			verdict = nil
 			return fs.SkipAll
 		}

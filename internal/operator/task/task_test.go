@@ -128,12 +128,17 @@ func TestInspectDataDir(t *testing.T) {
 		revision int64
 		ruined   bool
 	}{
-		"etcd's":        {map[string][]byte{"member/wal/0.wal": log, "member/snap/db": database(t, 5)}, 5, false},
-		"absent":        {nil, 0, true},
-		"only a lock":   {map[string][]byte{"LOCK": nil}, 0, true},
-		"without a log": {map[string][]byte{"member/snap/db": database(t, 5)}, 0, true},
-		"overwritten":   {map[string][]byte{"member/wal/0.wal": log, "member/snap/db": log}, 0, true},
-		"unreadable":    {map[string][]byte{"log": log}, 0, false},
+		"etcd's":         {map[string][]byte{"member/wal/0.wal": log, "member/snap/db": database(t, 5)}, 5, false},
+		"absent":         {nil, 0, true},
+		"only a lock":    {map[string][]byte{"LOCK": nil}, 0, true},
+		"without a log":  {map[string][]byte{"member/snap/db": database(t, 5)}, 0, true},
+		"overwritten":    {map[string][]byte{"member/wal/0.wal": log, "member/snap/db": log}, 0, true},
+		"only a format":  {map[string][]byte{"member/snap": log, "member/LOCK": nil}, 0, true},
+		"format 1":       {map[string][]byte{"raft-1.log": log}, 0, false},
+		"format 2":       {map[string][]byte{"member/snap": log, "member/raft-1.log": log}, 0, false},
+		"half migrated":  {map[string][]byte{"member/snap": log, "member/MIGRATING": nil, "raft-1.log": log}, 0, false},
+		"both programs'": {map[string][]byte{"member/wal/0.wal": log, "member/snap/db": database(t, 1), "raft-1.log": log}, 0, false},
+		"unreadable":     {map[string][]byte{"log": log}, 0, false},
 	} {
 		dir := filepath.Join(t.TempDir(), "data")
 		for path, data := range c.files {
