@@ -2,6 +2,7 @@ package etcdapi
 
 import (
 	"context"
+	"crypto/x509"
 	"strings"
 	"time"
 
@@ -54,6 +55,9 @@ func (s *Server) identify(ctx context.Context, method string) (context.Context, 
 		return ctx, nil
 	}
 	switch service, _, _ := strings.Cut(strings.TrimPrefix(method, "/"), "/"); {
+	case method == pb.Cluster_MemberList_FullMethodName && s.opts.Auth.ClientCertAuth && certificate(ctx) != nil:
+		_, err := s.caller(ctx) // A verified certificate is enough, with a name or without. Patroni asks before it logs in.
+		return ctx, err
 	case method == pb.Cluster_MemberList_FullMethodName || method == pb.Maintenance_Status_FullMethodName || method == pb.Maintenance_Alarm_FullMethodName:
 		return ctx, s.require(ctx, (*auth.State).PermitUser)
 	case service == pb.Cluster_ServiceDesc.ServiceName || service == pb.Maintenance_ServiceDesc.ServiceName:
@@ -89,16 +93,19 @@ func (s *Server) caller(ctx context.Context) (auth.Caller, error) {
 		}
 	}
 	if s.opts.Auth.ClientCertAuth {
-		return auth.Caller{Client: true, User: commonName(ctx)}, nil
+		if cert := certificate(ctx); cert != nil {
+			return auth.Caller{Client: true, User: cert.Subject.CommonName}, nil
+		}
 	}
 	return auth.Caller{Client: true}, nil
 }
 
-func commonName(ctx context.Context) string {
+// certificate returns the caller's, if it was verified.
+func certificate(ctx context.Context) *x509.Certificate {
 	if p, ok := peer.FromContext(ctx); ok {
 		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok && len(info.State.VerifiedChains) > 0 {
-			return info.State.VerifiedChains[0][0].Subject.CommonName
+			return info.State.VerifiedChains[0][0]
 		}
 	}
-	return ""
+	return nil
 }

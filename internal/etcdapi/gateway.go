@@ -18,6 +18,7 @@ import (
 	"google.golang.org/genproto/googleapis/api/annotations"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
@@ -83,10 +84,10 @@ func (s *Server) serveJSON(w http.ResponseWriter, r *http.Request, run func(*jso
 	_ = control.EnableFullDuplex()
 	w.Header().Set("Content-Type", "application/json")
 	call := s.newJSONCall(r, r.Body, func(message []byte, more bool) error {
-		if _, err := w.Write(message); err != nil || !more {
-			return err
+		if more { // In one write, and so one chunk: some clients parse each chunk by itself.
+			message = append(message, '\n')
 		}
-		if _, err := io.WriteString(w, "\n"); err != nil {
+		if _, err := w.Write(message); err != nil || !more {
 			return err
 		}
 		return control.Flush()
@@ -131,7 +132,12 @@ func (s *Server) newJSONCall(r *http.Request, body io.Reader, write func([]byte,
 		}
 	}
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr) // A Unix socket's client has no address.
-	ctx := peer.NewContext(metadata.NewIncomingContext(r.Context(), md), &peer.Peer{Addr: net.TCPAddrFromAddrPort(remote)})
+	from := &peer.Peer{Addr: net.TCPAddrFromAddrPort(remote)}
+	// A certificate never names the user of a gateway call. One without a name counts as a certificate where it does in etcd: without Accept.
+	if r.TLS != nil && !hasCommonName(r) && r.Header.Get("Accept") == "" {
+		from.AuthInfo = credentials.TLSInfo{State: *r.TLS}
+	}
+	ctx := peer.NewContext(metadata.NewIncomingContext(r.Context(), md), from)
 	// Twice the limit leaves room for base64.
 	call := &jsonCall{ctx: ctx, write: write, body: io.LimitedReader{R: body}, limit: 2 * int64(s.opts.MaxRequestBytes+requestOverhead)}
 	call.requests = json.NewDecoder(&call.body)

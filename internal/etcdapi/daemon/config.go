@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/srv"
@@ -34,7 +35,10 @@ const (
 type config struct {
 	help, version bool
 	given         map[string]string // By flag name.
+	flagged       map[string]bool   // Which of them came as flags.
 	notices       []notice
+	// leftover is the refusal of a setting that was ignored, but that was meant to decide what a first start does.
+	leftover error
 
 	member  store.Config
 	api     etcdapi.Options
@@ -51,6 +55,7 @@ type config struct {
 
 	initialCluster        string
 	srvDomain, srvName    string
+	discoveredIn          atomic.Pointer[string]
 	retention             string
 	retainRevisions       bool
 	checkHashesFirst      bool
@@ -189,6 +194,8 @@ func (c *config) resolveCluster() error {
 	}
 	if c.initialCluster != "" || c.srvDomain != "" {
 		c.member.Founders = c.founders
+	} else if c.leftover != nil { // It would found a cluster of its own, where it was meant to find others.
+		c.member.Founders = func() (map[string][]string, error) { return nil, c.leftover }
 	}
 	return nil
 }
@@ -202,6 +209,7 @@ func (c *config) founders() (map[string][]string, error) {
 		if len(secure)+len(plain) == 0 {
 			return nil, fmt.Errorf("--discovery-srv: %s lists no members: %w", c.srvDomain, errors.Join(errSecure, errPlain))
 		}
+		c.discoveredIn.Store(&c.srvDomain)
 		list = strings.Join(append(secure, plain...), ",")
 	}
 	members, err := types.NewURLsMap(list)

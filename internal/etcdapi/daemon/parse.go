@@ -37,6 +37,10 @@ func (c *config) gather(table []setting, args, environ []string) error {
 	if err := c.readFlags(byName, args); err != nil || c.help || c.version {
 		return err
 	}
+	c.flagged = map[string]bool{}
+	for name := range c.given {
+		c.flagged[name] = true
+	}
 	if err := c.readVariables(byName, environ); err != nil {
 		return err
 	}
@@ -45,7 +49,7 @@ func (c *config) gather(table []setting, args, environ []string) error {
 		for _, name := range slices.Sorted(maps.Keys(c.given)) {
 			c.notices = append(c.notices, notice{name, "the setting is left out, because there is a configuration file"})
 		}
-		c.given = map[string]string{"config-file": path}
+		c.given, c.flagged = map[string]string{"config-file": path}, nil
 		if err := c.readFile(byName, path); err != nil {
 			return fmt.Errorf("--config-file %s: %w", path, err)
 		}
@@ -70,12 +74,20 @@ func (c *config) apply(s setting) error {
 	case s.fate == noEffect:
 		c.notices = append(c.notices, notice{name, "the setting has no effect. " + s.about})
 	}
-	if err := s.value.set(text); err != nil && s.fate == refused { // Its value may be a secret.
-		return fmt.Errorf("--%s: %w", name, err)
-	} else if err != nil {
+	switch err := s.value.set(text); {
+	case err == nil:
+		return nil
+	case s.fate != refused:
 		return fmt.Errorf("invalid value %q for --%s: %w", text, name, err)
+	case s.dropped && !c.flagged[name]:
+		c.notices = append(c.notices, notice{name, "the setting is ignored: " + s.about})
+		if s.findsPeers {
+			c.leftover = fmt.Errorf("--%s: %w", name, err)
+		}
+		return nil
+	default:
+		return fmt.Errorf("--%s: %w", name, err) // Its value may be a secret.
 	}
-	return nil
 }
 
 // readFlags uses the standard library's syntax, as etcd does: one dash is as good as two.

@@ -159,3 +159,22 @@ func TestManualIsCurrent(t *testing.T) {
 		t.Errorf("%s is out of date: run this test with -update-manual", path)
 	}
 }
+
+func TestSettingsThatEtcdDroppedAreIgnoredUnlessTheyAreFlags(t *testing.T) {
+	for name, findsPeers := range map[string]bool{"enable-v2": false, "experimental-enable-v2v3": false, "discovery": true, "proxy": true} {
+		path := filepath.Join(t.TempDir(), "etcd.yml")
+		must.Do(os.WriteFile(path, []byte(name+": true\n"), 0o600))
+		for _, line := range []string{"--config-file=" + path, "ETCD_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "=true"} {
+			c := must.Get(parse(words(line)))
+			if len(c.notices) != 1 || c.notices[0].setting != name {
+				t.Errorf("%s: the notices are %v", line, c.notices)
+			}
+			if refusesFirstStart := c.member.Founders != nil && failure(c.member.Founders()) != nil; refusesFirstStart != findsPeers {
+				t.Errorf("%s: a first start is refused: %v", line, refusesFirstStart)
+			}
+		}
+		if _, err := parse(words("--" + name + "=true")); err == nil {
+			t.Errorf("--%s was accepted", name)
+		}
+	}
+}

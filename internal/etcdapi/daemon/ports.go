@@ -19,6 +19,8 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/types"
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
+
+	"github.com/keelson/keelson/internal/connlimit"
 )
 
 const (
@@ -44,6 +46,7 @@ type ports struct {
 type port struct {
 	plain, secure bool
 	tls           *reloader
+	limit         *connlimit.Limit
 	grpc, http    *inlet // Either may be nil.
 }
 
@@ -67,22 +70,23 @@ func listen(c *config, logger *slog.Logger) (_ *ports, err error) {
 		}
 	}()
 	p.clientTLS = &reloader{tlsFiles: c.clientTLS, protocol: c.protocol, logger: logger}
-	p.peerTLS = &reloader{tlsFiles: c.peerTLS, protocol: c.protocol, logger: logger}
+	p.peerTLS = &reloader{tlsFiles: c.peerTLS, protocol: c.protocol, discoveredIn: &c.discoveredIn, logger: logger}
 	if err := p.clientTLS.start(c, "client", slices.Concat(c.listenClient, c.listenHTTP, c.advertiseClient)); err != nil {
 		return nil, err
 	}
 	if err := p.peerTLS.start(c, "peer", slices.Concat(c.listenPeer, c.advertisePeer)); err != nil {
 		return nil, err
 	}
-	mixed := port{tls: p.clientTLS, grpc: p.grpc, http: p.http}
+	limits := connlimit.OfProcess(logger)
+	mixed := port{tls: p.clientTLS, limit: limits.Clients, grpc: p.grpc, http: p.http}
 	if len(c.listenHTTP) > 0 {
 		mixed.http = nil
 	}
 	return p, cmp.Or(
-		p.bind(c, "listen-peer-urls", c.listenPeer, port{tls: p.peerTLS, http: p.peers}, &p.forPeers),
+		p.bind(c, "listen-peer-urls", c.listenPeer, port{tls: p.peerTLS, limit: limits.Peers, http: p.peers}, &p.forPeers),
 		p.bind(c, "listen-client-urls", c.listenClient, mixed, &p.forClients),
-		p.bind(c, "listen-client-http-urls", c.listenHTTP, port{tls: p.clientTLS, http: p.http}, &p.forClients),
-		p.bind(c, "listen-metrics-urls", c.listenMetrics, port{tls: p.clientTLS, http: p.metrics}, &p.forClients),
+		p.bind(c, "listen-client-http-urls", c.listenHTTP, port{tls: p.clientTLS, limit: limits.Clients, http: p.http}, &p.forClients),
+		p.bind(c, "listen-metrics-urls", c.listenMetrics, port{tls: p.clientTLS, limit: limits.Probes, http: p.metrics}, &p.forClients),
 	)
 }
 
@@ -120,6 +124,7 @@ func (p *ports) bind(c *config, flag string, urls types.URLs, template port, bou
 		if err != nil {
 			return fmt.Errorf("--%s: %w", flag, err)
 		}
+		l = at.limit.Listener(l)
 		*bound = append(*bound, l)
 		go p.accept(l, at)
 	}

@@ -30,6 +30,10 @@ type setting struct {
 	about   string // What it does, or why it doesn't.
 	// formerly is its name in earlier releases of etcd, if that was another.
 	formerly string
+	// dropped says that etcd 3.7 no longer has it. Like etcd, Keelson then refuses only the flag, and ignores a variable or a key.
+	dropped bool
+	// findsPeers says that it was meant to decide which cluster a first start belongs to.
+	findsPeers bool
 }
 
 func honour(name string, v value, initial, about string) setting {
@@ -55,6 +59,19 @@ func (s setting) onceExperimental() setting { return s.once("experimental-" + s.
 
 func (s setting) once(name string) setting {
 	s.formerly = name
+	return s
+}
+
+func (s setting) asFlag() setting {
+	s.dropped = true
+	s.about += ". As a variable or a key of the configuration file, it has no effect"
+	return s
+}
+
+func (s setting) asFlagOrAtFirstStart() setting {
+	s = s.asFlag()
+	s.findsPeers = true
+	s.about += " on a member that has data or --initial-cluster"
 	return s
 }
 
@@ -221,12 +238,12 @@ func idleSettings() []setting {
 func refusedSettings() []setting {
 	const noDiscovery = "there is no discovery service; use --initial-cluster or --discovery-srv"
 	return []setting{
-		refuse("discovery", "string", noDiscovery),
+		refuse("discovery", "string", noDiscovery).asFlagOrAtFirstStart(),
 		refuse("discovery-token", "string", noDiscovery),
 		refuse("discovery-endpoints", "list", noDiscovery),
-		refuse("enable-v2", kindSwitch, "there is no v2 API; move its clients to v3", "false", "0"),
-		refuse("experimental-enable-v2v3", "string", "there is no v2 API; move its clients to v3"),
-		refuse("proxy", "string", "there is no v2 proxy; give clients the members' URLs", "off"),
+		refuse("enable-v2", kindSwitch, "there is no v2 API; move its clients to v3", "false", "0").asFlag(),
+		refuse("experimental-enable-v2v3", "string", "there is no v2 API; move its clients to v3").asFlag(),
+		refuse("proxy", "string", "there is no v2 proxy; give clients the members' URLs", "off").asFlagOrAtFirstStart(),
 	}
 }
 

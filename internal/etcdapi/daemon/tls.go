@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // tlsFiles is the TLS of one side: towards clients, or among members.
@@ -44,7 +45,9 @@ type reloader struct {
 	tlsFiles
 	protocol   tlsProtocol
 	selfSigned bool
-	logger     *slog.Logger
+	// discoveredIn is the domain whose SRV records gave the peers, once they have. Only the peers' side has it.
+	discoveredIn *atomic.Pointer[string]
+	logger       *slog.Logger
 
 	mu      sync.Mutex
 	read    [6]string // The files' content when they were last parsed.
@@ -167,10 +170,15 @@ func (r *reloader) serving(ctx context.Context, remote net.Addr, protocols []str
 	return config
 }
 
+// dialing holds a member that answers to the same rules as one that calls: it is sent the log and snapshots.
 func (r *reloader) dialing() *tls.Config {
 	config, c := r.config()
-	config.Certificates, config.RootCAs, config.InsecureSkipVerify = c.dialing, c.authorities, r.selfSigned
-	config.VerifyConnection = func(state tls.ConnectionState) error { return c.checkRevoked(state.PeerCertificates) }
+	config.Certificates, config.RootCAs, config.InsecureSkipVerify = c.dialing, c.authorities, r.selfSigned && !r.verifies()
+	config.VerifyConnection = func(state tls.ConnectionState) error { return r.allow(c, state.PeerCertificates) }
+	// Anyone can have a public certificate for some host, and DNS can name that host. So it must be one for the domain that was asked.
+	if domain := r.discoveredIn.Load(); domain != nil && r.authorities == "" {
+		config.ServerName = *domain
+	}
 	return config
 }
 

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -109,12 +110,49 @@ func TestPeerCertificates(t *testing.T) {
 		{hosts: []string{"other"}, from: 1, want: "allowed hosts"},
 		{from: 2, want: "but not 127.0.0.2"},
 	} {
-		r := &reloader{tlsFiles: deploy(t.TempDir(), authority), logger: slog.New(slog.DiscardHandler)}
+		r := &reloader{tlsFiles: deploy(t.TempDir(), authority), logger: slog.New(slog.DiscardHandler), discoveredIn: new(atomic.Pointer[string])}
 		r.names, r.hosts, r.matchAddress = c.names, c.hosts, true
 		config := r.serving(t.Context(), &net.TCPAddr{IP: net.IP{127, 0, 0, c.from}}, nil)
 		err := config.VerifyConnection(tls.ConnectionState{PeerCertificates: []*x509.Certificate{issue("member", 3, authority).Leaf}})
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: got %v", c, err)
+		}
+		dialled := r.dialing().VerifyConnection(tls.ConnectionState{PeerCertificates: []*x509.Certificate{issue("member", 3, authority).Leaf}})
+		if c.from == 1 && (dialled == nil) != (err == nil) { // The address that was dialled is checked by TLS itself.
+			t.Errorf("%+v: a member that calls gets %v, and one that is called %v", c, err, dialled)
+		}
+	}
+}
+
+func TestPeersFromDNSNeedTheDomainsCertificate(t *testing.T) {
+	r := &reloader{tlsFiles: deploy(t.TempDir(), issue("authority", 1, nil)), discoveredIn: new(atomic.Pointer[string])}
+	r.discoveredIn.Store(new("example.test"))
+	if name := r.dialing().ServerName; name != "" {
+		t.Errorf("with an authority of its own, a member must be %q", name)
+	}
+	r.authorities = ""
+	if name := r.dialing().ServerName; name != "example.test" {
+		t.Errorf("with the system's authorities, a member must be %q", name)
+	}
+}
+
+// Patroni asks for the members before it logs in.
+func TestCertificateWithoutANameMayListTheMembers(t *testing.T) {
+	t.Parallel()
+	authority := issue("authority", 1, nil)
+	f := deploy(t.TempDir(), authority)
+	m := newMember(t, "only", "unixs", "--cert-file", f.cert, "--key-file", f.key, "--trusted-ca-file", f.authorities, "--client-cert-auth", "--bcrypt-cost=4").start().ready()
+	for _, c := range []struct{ path, body, want string }{
+		{"auth/user/add", `{"name":"root","password":"x"}`, "200"},
+		{"auth/user/grant", `{"user":"root","role":"root"}`, "200"},
+		{"auth/enable", "", "200"},
+		{"cluster/member/list", "", `"members"`},
+		{"cluster/member/remove", `{"ID":1}`, "user name is empty"},
+		{"maintenance/alarm", `{"action":"ACTIVATE","alarm":"NOSPACE"}`, "user name is empty"},
+		{"kv/range", `{"key":"aw=="}`, "user name is empty"},
+	} {
+		if got := must.Get(m.fetch(clientOf(authority, issue("", 3, authority)), "POST", "https://localhost/v3/"+c.path, c.body)); !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %s, want %s", c.path, got, c.want)
 		}
 	}
 }
