@@ -1,9 +1,11 @@
 // Package pki is a certificate authority for one control plane, and keeps its keys.
 //   - New keys are ECDSA P-256, which take microseconds to make where RSA takes up to a second.
 //   - A key on disk is never replaced. Certificates are issued again when a third of their life is left.
+//   - An authority that someone else made is never renewed.
 package pki
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -24,6 +26,8 @@ const (
 	authorityLife = 10 * leafLife
 	// clockSkew backdates certificates, for peers whose clocks are behind.
 	clockSkew = time.Hour
+
+	authorityName = "keelson-ca"
 )
 
 // An Authority signs certificates.
@@ -43,7 +47,7 @@ func NewKey() (crypto.Signer, error) { return ecdsa.GenerateKey(elliptic.P256(),
 // NewAuthority makes a self-signed authority. Two with the same key accept each other's certificates.
 func NewAuthority(key crypto.Signer) (*Authority, error) {
 	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "keelson-ca"},
+		Subject:               pkix.Name{CommonName: authorityName},
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		BasicConstraintsValid: true,
 		IsCA:                  true,
@@ -53,6 +57,24 @@ func NewAuthority(key crypto.Signer) (*Authority, error) {
 		return nil, err
 	}
 	return &Authority{cert: signed, key: key}, nil
+}
+
+// existing returns the authority of a certificate and key that were kept, or nil if it is due to be made again for the same key.
+func existing(pair tls.Certificate) (*Authority, error) {
+	switch leaf := pair.Leaf; {
+	case madeHere(pair) && !fresh(leaf):
+		return nil, nil
+	case time.Now().After(leaf.NotAfter):
+		return nil, fmt.Errorf("the authority %q expired on %s, and Keelson renews only its own", leaf.Subject, leaf.NotAfter.Format(time.DateOnly))
+	}
+	return &Authority{cert: pair.Leaf, key: pair.PrivateKey.(crypto.Signer)}, nil
+}
+
+// madeHere recognizes NewAuthority's work by its name and its exact life, alone in its file.
+func madeHere(pair tls.Certificate) bool {
+	leaf := pair.Leaf
+	return len(pair.Certificate) == 1 && leaf.Subject.String() == "CN="+authorityName && bytes.Equal(leaf.RawIssuer, leaf.RawSubject) &&
+		leaf.NotAfter.Sub(leaf.NotBefore) == authorityLife+clockSkew
 }
 
 // CertPEM returns the certificate that peers must trust.

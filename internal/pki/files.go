@@ -49,7 +49,7 @@ func createKey(path string) (crypto.Signer, error) {
 // The key is written first, so a crash never leaves a certificate without it.
 func OpenAuthority(certPath, keyPath string) (*Authority, error) {
 	authority, err := readAuthority(certPath, keyPath)
-	if err != nil || authority != nil && fresh(authority.cert) {
+	if err != nil || authority != nil {
 		return authority, err
 	}
 	key, err := OpenKey(keyPath)
@@ -62,7 +62,7 @@ func OpenAuthority(certPath, keyPath string) (*Authority, error) {
 	return authority, durable.WriteFile(certPath, authority.CertPEM())
 }
 
-// readAuthority returns nil if there is no certificate.
+// readAuthority returns nil if there is no certificate, or it is due to be renewed.
 func readAuthority(certPath, keyPath string) (*Authority, error) {
 	if _, err := os.Stat(certPath); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -71,5 +71,9 @@ func readAuthority(certPath, keyPath string) (*Authority, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the certificate authority can't be read (%w): restore %s and %s, or delete both to get a new one", err, certPath, keyPath)
 	}
-	return &Authority{cert: pair.Leaf, key: pair.PrivateKey.(crypto.Signer)}, nil
+	authority, err := existing(pair)
+	if err != nil {
+		return nil, fmt.Errorf("%w: put a valid certificate in %s, or delete it and %s to get a new authority", err, certPath, keyPath)
+	}
+	return authority, nil
 }

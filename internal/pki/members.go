@@ -10,17 +10,16 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// ParseAuthority reads what Export wrote. An aging certificate is replaced by a new one for the same key.
+// ParseAuthority reads what Export wrote. An aging certificate that Keelson made is replaced by a new one for the same key.
 func ParseAuthority(pair Pair) (*Authority, error) {
 	parsed, err := tls.X509KeyPair(pair.Cert, pair.Key)
 	if err != nil {
 		return nil, err
 	}
-	key := parsed.PrivateKey.(crypto.Signer)
-	if !fresh(parsed.Leaf) {
-		return NewAuthority(key)
+	if authority, err := existing(parsed); authority != nil || err != nil {
+		return authority, err
 	}
-	return &Authority{cert: parsed.Leaf, key: key}, nil
+	return NewAuthority(parsed.PrivateKey.(crypto.Signer))
 }
 
 // Export returns the authority's certificate and key, for keeping somewhere other than in files.

@@ -3,6 +3,7 @@ package pki
 import (
 	"bytes"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"os"
 	"path/filepath"
 	"strings"
@@ -93,4 +94,29 @@ func TestLeavesAreRenewedBeforeTheyEnd(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestSuppliedAuthorityIsNeverRenewed(t *testing.T) {
+	for name, life := range map[string]time.Duration{"kubernetes": authorityLife, authorityName: 9 * leafLife} {
+		synctest.Test(t, func(t *testing.T) {
+			cert, key := paths(t)
+			signer := must.Get(OpenKey(key))
+			template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, BasicConstraintsValid: true, IsCA: true}
+			supplied := encodeCert(must.Get((&Authority{cert: template, key: signer}).sign(template, signer.Public(), life)))
+			must.Pass(t, os.WriteFile(cert, supplied, 0o600))
+
+			time.Sleep(8 * leafLife)
+			opened := must.Get(OpenAuthority(cert, key))
+			if parsed := must.Get(ParseAuthority(must.Get(opened.Export()))); !bytes.Equal(parsed.CertPEM(), supplied) {
+				t.Errorf("%s: an aging authority was replaced", name)
+			}
+			time.Sleep(3 * leafLife)
+			if _, err := OpenAuthority(cert, key); err == nil || !strings.Contains(err.Error(), "expired") || !strings.Contains(err.Error(), cert) {
+				t.Errorf("%s: got %v, want an error that names the expired file", name, err)
+			}
+			if !bytes.Equal(must.Get(os.ReadFile(cert)), supplied) {
+				t.Errorf("%s: the file was overwritten", name)
+			}
+		})
+	}
 }
