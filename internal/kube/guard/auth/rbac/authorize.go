@@ -2,7 +2,6 @@ package rbac
 
 import (
 	"context"
-	"iter"
 	"slices"
 	"strings"
 
@@ -13,20 +12,34 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 )
 
+const (
+	// usualGrants is more than most users have. So many are judged without allocating.
+	usualGrants = 16
+	// maxRepeatedRules is how long a list of rules may get before a role that is bound again is no longer repeated in it.
+	maxRepeatedRules = 10_000
+)
+
 // Authorize allows what a rule of the user's allows, and has no opinion on the rest.
 func (x *Index) Authorize(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
 	if err := x.refresh(); err != nil {
 		return authorizer.DecisionNoOpinion, "", err
 	}
-	x.mu.RLock()
-	defer x.mu.RUnlock()
 	var missing []key
-	for g := range x.heldBy(a.GetUser(), a.GetNamespace()) {
-		rules, exists := x.roles[g.role]
-		if !exists {
-			missing = append(missing, g.role)
-		} else if Allows(rules, a) {
-			return authorizer.DecisionAllow, g.reason(), nil
+	var judged map[key]bool
+	holdings := x.appendHoldings(make([]holding, 0, usualGrants), a.GetUser(), a.GetNamespace())
+	if len(holdings) > usualGrants {
+		judged = map[key]bool{}
+	}
+	for _, h := range holdings {
+		switch {
+		case judged[h.role]:
+		case !h.exists:
+			missing = append(missing, h.role)
+		case Allows(h.rules, a):
+			return authorizer.DecisionAllow, h.reason(), nil
+		}
+		if judged != nil {
+			judged[h.role] = true
 		}
 	}
 	if err := notFound(missing); err != nil {
@@ -38,48 +51,49 @@ func (x *Index) Authorize(_ context.Context, a authorizer.Attributes) (authorize
 // Rules returns the rules that a user holds in a namespace, which the caller must not change.
 // They are complete even when the error names roles that are bound but don't exist.
 func (x *Index) Rules(who user.Info, namespace string) ([]rbacv1.PolicyRule, error) {
-	x.mu.RLock()
-	defer x.mu.RUnlock()
 	var held []rbacv1.PolicyRule
 	var missing []key
-	seen := map[key]bool{}
-	for g := range x.heldBy(who, namespace) {
-		if seen[g.binding] {
+	bindings, roles := map[key]bool{}, map[key]bool{}
+	for _, h := range x.appendHoldings(nil, who, namespace) {
+		if bindings[h.binding] || roles[h.role] && len(held) > maxRepeatedRules {
 			continue
 		}
-		seen[g.binding] = true
-		rules, exists := x.roles[g.role]
-		if !exists {
-			missing = append(missing, g.role)
+		bindings[h.binding], roles[h.role] = true, true
+		if !h.exists {
+			missing = append(missing, h.role)
 		}
-		held = append(held, rules...)
+		held = append(held, h.rules...)
 	}
 	return held, notFound(missing)
 }
 
-// heldBy yields a user's cluster-wide grants, then those in the namespace. The caller holds the lock.
-func (x *Index) heldBy(who user.Info, namespace string) iter.Seq[*grant] {
-	return func(yield func(*grant) bool) {
-		if x.yieldIn("", who, yield) && namespace != "" {
-			x.yieldIn(namespace, who, yield)
-		}
-	}
+// A holding is a grant with its role's rules, which never change. It is judged outside the lock, however long the role is.
+type holding struct {
+	*grant
+	rules  []rbacv1.PolicyRule
+	exists bool
 }
 
-func (x *Index) yieldIn(namespace string, who user.Info, yield func(*grant) bool) bool {
-	for _, g := range x.grants[holder{namespace, who.GetName(), false}] {
-		if !yield(g) {
-			return false
+// appendHoldings appends a user's cluster-wide grants, then those in the namespace.
+func (x *Index) appendHoldings(to []holding, who user.Info, namespace string) []holding {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	scopes := [...]string{"", namespace}
+	for _, scope := range slices.Compact(scopes[:]) {
+		to = x.appendHeldBy(to, holder{scope, who.GetName(), false})
+		for _, group := range who.GetGroups() {
+			to = x.appendHeldBy(to, holder{scope, group, true})
 		}
 	}
-	for _, group := range who.GetGroups() {
-		for _, g := range x.grants[holder{namespace, group, true}] {
-			if !yield(g) {
-				return false
-			}
-		}
+	return to
+}
+
+func (x *Index) appendHeldBy(to []holding, h holder) []holding {
+	for _, g := range x.grants[h] {
+		rules, exists := x.roles[g.role]
+		to = append(to, holding{g, rules, exists})
 	}
-	return true
+	return to
 }
 
 func notFound(roles []key) error {

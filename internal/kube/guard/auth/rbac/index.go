@@ -1,6 +1,7 @@
 // Package rbac authorizes by roles and bindings, and owns the default ones.
 //   - A decision looks only at the bindings that name the user or one of its groups.
 //   - A write to a role or binding is in force when it returns.
+//   - The lock, which all requests share, is held for a time that is linear in one binding's subjects or in one user's bindings.
 //   - An object that can't be decoded grants nothing until it can.
 package rbac
 
@@ -30,22 +31,25 @@ type holder struct {
 // A grant is what one binding gives to one of its subjects.
 type grant struct {
 	binding, role key
-	reason        func() string // Worded at first use: it repeats the names for every subject.
+	holder        holder
+	// at is the grant's place among its holder's, so that taking it back needs no search.
+	at     int
+	reason func() string // Worded at first use: it repeats the names for every subject.
 }
 
 // An Index knows who holds which rules.
 type Index struct {
 	sources []*listers.Feed
 
-	mu      sync.RWMutex
-	roles   map[key][]rbacv1.PolicyRule
-	grants  map[holder][]*grant
-	holders map[key][]holder // By binding, so that its grants can be taken back.
+	mu     sync.RWMutex
+	roles  map[key][]rbacv1.PolicyRule
+	grants map[holder][]*grant
+	given  map[key][]*grant // By binding, so that its grants can be taken back.
 }
 
 // NewIndex returns an index that grants nothing until it follows a server.
 func NewIndex() *Index {
-	return &Index{roles: map[key][]rbacv1.PolicyRule{}, grants: map[holder][]*grant{}, holders: map[key][]holder{}}
+	return &Index{roles: map[key][]rbacv1.PolicyRule{}, grants: map[holder][]*grant{}, given: map[key][]*grant{}}
 }
 
 // Follow keeps the index equal to the server's roles and bindings.
@@ -54,8 +58,6 @@ func (x *Index) Follow(api kind.API, logger *slog.Logger) error {
 		"clusterroles": x.setRole, "roles": x.setRole, "clusterrolebindings": x.setBinding, "rolebindings": x.setBinding,
 	} {
 		x.sources = append(x.sources, listers.NewFeed(api, rbacv1.SchemeGroupVersion.WithResource(resource), logger, func(namespace, name string, obj kind.Object) {
-			x.mu.Lock()
-			defer x.mu.Unlock()
 			set(key{namespace, name}, obj)
 		}))
 	}
@@ -72,6 +74,8 @@ func (x *Index) refresh() error {
 }
 
 func (x *Index) setRole(k key, obj kind.Object) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	switch role := obj.(type) {
 	case *rbacv1.ClusterRole:
 		x.roles[k] = role.Rules
@@ -83,37 +87,58 @@ func (x *Index) setRole(k key, obj kind.Object) {
 }
 
 func (x *Index) setBinding(k key, obj kind.Object) {
-	for _, h := range x.holders[k] {
-		x.grants[h] = slices.DeleteFunc(x.grants[h], func(g *grant) bool { return g.binding == k })
-		if len(x.grants[h]) == 0 {
-			delete(x.grants, h)
-		}
-	}
-	delete(x.holders, k)
+	var grants []*grant
 	switch b := obj.(type) {
 	case *rbacv1.ClusterRoleBinding:
-		x.bind(k, fmt.Sprintf("ClusterRoleBinding %q", k.name), b.RoleRef, b.Subjects)
+		grants = grantsOf(k, fmt.Sprintf("ClusterRoleBinding %q", k.name), b.RoleRef, b.Subjects)
 	case *rbacv1.RoleBinding:
-		x.bind(k, fmt.Sprintf("RoleBinding %q", k.name+"/"+k.namespace), b.RoleRef, b.Subjects)
+		grants = grantsOf(k, fmt.Sprintf("RoleBinding %q", k.name+"/"+k.namespace), b.RoleRef, b.Subjects)
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, g := range x.given[k] {
+		x.revoke(g)
+	}
+	for _, g := range grants {
+		held := x.grants[g.holder]
+		g.at, x.grants[g.holder] = len(held), append(held, g)
+	}
+	if x.given[k] = grants; len(grants) == 0 {
+		delete(x.given, k)
 	}
 }
 
-func (x *Index) bind(binding key, title string, role rbacv1.RoleRef, subjects []rbacv1.Subject) {
-	for _, s := range subjects {
-		h, shown := holder{binding.namespace, s.Name, s.Kind == rbacv1.GroupKind}, s.Name
-		if s.Kind == rbacv1.ServiceAccountKind {
-			namespace := cmp.Or(s.Namespace, binding.namespace)
-			h.name, shown = serviceaccount.MakeUsername(namespace, s.Name), s.Name+"/"+namespace
-		}
-		x.holders[binding] = append(x.holders[binding], h)
-		x.grants[h] = append(x.grants[h], &grant{
-			binding: binding,
-			role:    roleKey(role, binding.namespace),
-			reason: sync.OnceValue(func() string {
-				return fmt.Sprintf("RBAC: allowed by %s of %s %q to %s %q", title, role.Kind, role.Name, s.Kind, shown)
-			}),
-		})
+// revoke moves the holder's last grant into the gap.
+func (x *Index) revoke(g *grant) {
+	held := x.grants[g.holder]
+	last := len(held) - 1
+	if last == 0 {
+		delete(x.grants, g.holder)
+		return
 	}
+	held[last].at, held[g.at] = g.at, held[last]
+	x.grants[g.holder] = slices.Delete(held, last, last+1)
+}
+
+// grantsOf gives a subject one grant, however often it is named.
+func grantsOf(binding key, title string, role rbacv1.RoleRef, subjects []rbacv1.Subject) (grants []*grant) {
+	namespace, named := binding.namespace, map[holder]bool{}
+	for _, s := range subjects {
+		h, shown := holder{namespace, s.Name, s.Kind == rbacv1.GroupKind}, s.Name
+		if s.Kind == rbacv1.ServiceAccountKind {
+			home := cmp.Or(s.Namespace, namespace)
+			h.name, shown = serviceaccount.MakeUsername(home, s.Name), s.Name+"/"+home
+		}
+		if named[h] {
+			continue
+		}
+		named[h] = true
+		sort := s.Kind
+		grants = append(grants, &grant{binding: binding, role: roleKey(role, namespace), holder: h, reason: sync.OnceValue(func() string {
+			return fmt.Sprintf("RBAC: allowed by %s of %s %q to %s %q", title, role.Kind, role.Name, sort, shown)
+		})})
+	}
+	return grants
 }
 
 func roleKey(role rbacv1.RoleRef, namespace string) key {
