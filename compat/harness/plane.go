@@ -58,7 +58,7 @@ func StartAPIServer(t testing.TB, command []string, storeURL string, flags ...st
 	host, port, _ := net.SplitHostPort(address)
 	p.writeCredentials(host, address)
 	if !slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "--authorization-") }) {
-		flags = append([]string{"--authorization-mode=Node,RBAC"}, flags...)
+		flags = append([]string{"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction"}, flags...)
 	}
 	p.argv = slices.Concat(command, []string{
 		"--etcd-servers=" + storeURL,

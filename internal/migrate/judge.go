@@ -96,6 +96,9 @@ func (c *component) judgeAPIServerFlags() {
 			c.notes = append(c.notes, "the file of --"+name+" was not read: an unknown field or a second document in it would stop the start")
 		}
 	}
+	if c.flag("authorization-mode", "") == "" && c.flag("authorization-config", "") == "" {
+		c.notes = append(c.notes, "with no --authorization-mode, kube-apiserver allows everything and Keelson authorizes by Node,RBAC: grant roles first, or add --authorization-mode=AlwaysAllow")
+	}
 	if c.flag("etcd-servers-overrides", "") != "" {
 		c.notes = append(c.notes, "--etcd-servers-overrides names other stores: check a snapshot of each")
 	}

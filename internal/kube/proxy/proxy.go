@@ -103,6 +103,9 @@ func (l *Link) Get(ctx context.Context, target *url.URL, header http.Header) (*h
 	return client.Do((&http.Request{Method: http.MethodGet, URL: target, Header: header}).WithContext(ctx))
 }
 
+// RoundTrip makes a Link the transport of a client.
+func (l *Link) RoundTrip(req *http.Request) (*http.Response, error) { return l.pooled().RoundTrip(req) }
+
 // CloseIdle drops the connections that no request is using.
 func (l *Link) CloseIdle() { l.pooled().CloseIdleConnections() }
 

@@ -102,7 +102,11 @@ func (c *cluster) mock(address, name string, handler http.Handler) *httptest.Ser
 		}
 		mock.StartTLS()
 	}
-	c.Cleanup(mock.Close)
+	c.Cleanup(func() {
+		_ = mock.Listener.Close()
+		mock.CloseClientConnections() // The server, which stops later, may still be watching.
+		mock.Close()
+	})
 	c.mocks.Store(address, mock.Listener.Addr().String())
 	return mock
 }

@@ -11,7 +11,7 @@ import (
 	"k8s.io/component-base/metrics/prometheus/slis"
 
 	"github.com/keelson/keelson/internal/health"
-	"github.com/keelson/keelson/internal/kube/guard/admission"
+	"github.com/keelson/keelson/internal/kube/guard/webhookhealth"
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server/monitor"
 )
@@ -57,6 +57,6 @@ func (s *server) report(req *http.Request) (report health.Report) {
 	if asking.Wait(); err != nil {
 		report.StoreError = err.Error()
 	}
-	report.Slowest, report.Webhooks = s.monitor.Slowest(), admission.FailingWebhooks()
+	report.Slowest, report.Webhooks = s.monitor.Slowest(), webhookhealth.Failing()
 	return report
 }

@@ -26,10 +26,10 @@ import (
 	"github.com/keelson/keelson/internal/kube/guard/auth"
 	"github.com/keelson/keelson/internal/kube/guard/flowcontrol"
 	"github.com/keelson/keelson/internal/kube/guard/quota"
+	"github.com/keelson/keelson/internal/kube/guard/webhookhealth"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/kinds/builtin"
 	"github.com/keelson/keelson/internal/kube/kinds/crd"
-	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
 	"github.com/keelson/keelson/internal/kube/pipeline/storage"
@@ -130,7 +130,8 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	// Conversion finds webhooks as admission does: through the registry, which can't start before crds exists.
 	var resolver struct{ webhook.ServiceResolver }
 	crds := crd.New(crd.Config{
-		ServiceResolver: &resolver, WrapAuth: cfg.dialWebhooks, WebhookFailed: admission.NoteWebhookFailure, AsSaved: cfg.AsSaved, Logger: cfg.Logger,
+		ServiceResolver: &resolver, WrapAuth: cfg.dialWebhooks, AsSaved: cfg.AsSaved, Logger: cfg.Logger,
+		WebhookFailed: func(name string, cause error) { webhookhealth.Note(name, webhookhealth.Closed, cause) },
 	})
 	reg, err := registry.Start(registry.Config{
 		Backend:      cfg.Backend,
@@ -156,9 +157,9 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	if err := access.Start(reg); err != nil {
 		return fmt.Errorf("load the roles: %w", err)
 	}
-	cfg.Admission.API, cfg.Admission.Authorizer = reg, access.Authorizer()
-	var aggregator *aggregation.Aggregator // It starts later, but before any client's write.
-	cfg.Admission.Published = func() *kind.Catalog { return aggregator.Catalog() }
+	aggregator := aggregation.New(reg, cfg.aggregationConfig())
+	cfg.Admission.API, cfg.Admission.Aggregated, cfg.Admission.Logger = reg, aggregator, cfg.Logger
+	cfg.Admission.Authorizer, cfg.Admission.NodesAuthorized = access.Authorizer(), access.AuthorizesNodes()
 	quotas := quota.NewKeeper(reg)
 	cfg.Admission.Quotas = quotas
 	chain, err := admission.New(cfg.Admission)
@@ -173,13 +174,13 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 		return fmt.Errorf("load the custom resource definitions: %w", err)
 	}
 	defer crds.Close()
-	aggregator, err = aggregation.Start(reg, cfg.aggregationConfig())
-	if err != nil {
+	defer aggregator.Close()
+	if err := aggregator.Start(); err != nil {
 		return fmt.Errorf("load the APIServices: %w", err)
 	}
-	defer aggregator.Close()
 
 	s := &server{cfg: cfg, access: access, registry: reg, aggregator: aggregator, drain: newDrain(cfg.Shutdown)}
+	s.reportHiddenGuards()
 	if err := s.bootstrap(ctx); err != nil {
 		return fmt.Errorf("create the default objects: %w", err)
 	}

@@ -4,8 +4,10 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,10 +24,12 @@ import (
 type Config struct {
 	API        kind.API
 	Authorizer authorizer.UnconditionalAuthorizer
-	// Published, if set, is API's catalog with what aggregated servers serve.
-	Published func() *kind.Catalog
+	// Aggregated, if set, knows what other servers serve.
+	Aggregated kind.Delegates
 	// Enable and Disable name plugins to add to the default ones, and to take from them.
 	Enable, Disable []string
+	// NodesAuthorized makes NodeRestriction a default plugin. The Node authorizer counts on it to keep a node to its own objects.
+	NodesAuthorized bool
 	// File is an AdmissionConfiguration.
 	File string
 	// NotReadySeconds and UnreachableSeconds are how long a Pod stays on such a Node, unless it says. Default: 300.
@@ -36,6 +40,7 @@ type Config struct {
 	WrapAuth webhook.AuthenticationInfoResolverWrapper
 	// ServiceResolver finds the address of a webhook's Service. Default: its cluster IP.
 	ServiceResolver webhook.ServiceResolver
+	Logger          *slog.Logger
 }
 
 // server is what the plugins share.
@@ -64,6 +69,7 @@ func New(cfg Config) (*Chain, error) {
 	if cfg.Quotas == nil {
 		cfg.Quotas = quota.NewKeeper(cfg.API)
 	}
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	s := &server{Config: cfg, namespaces: listers.Objects[*corev1.Namespace](cfg.API, coreResource("namespaces"))}
 	if cfg.File != "" {
 		var err error
@@ -86,6 +92,7 @@ func New(cfg Config) (*Chain, error) {
 
 func (cfg *Config) enables(name string) bool {
 	byDefault := slices.ContainsFunc(plugins, func(e entry) bool { return e.name == name && e.byDefault })
+	byDefault = byDefault || name == "NodeRestriction" && cfg.NodesAuthorized
 	return slices.Contains(cfg.Enable, name) || byDefault && !slices.Contains(cfg.Disable, name)
 }
 

@@ -61,11 +61,7 @@ func ownersOf(obj runtime.Object) []metav1.OwnerReference {
 
 func (s *server) mayBlock(ctx context.Context, a admission.Attributes, owner metav1.OwnerReference) error {
 	gvk := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
-	catalog := s.API.Catalog
-	if s.Published != nil {
-		catalog = s.Published
-	}
-	if resource, namespaced, found := catalog().RouteOf(gvk); found {
+	if resource, namespaced, found := s.catalog().RouteOf(gvk); found {
 		var namespace string
 		if namespaced {
 			namespace = a.GetNamespace()

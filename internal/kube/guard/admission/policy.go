@@ -10,9 +10,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/cel"
@@ -22,7 +19,6 @@ import (
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
 	"k8s.io/apiserver/pkg/cel/environment"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/listers"
@@ -30,7 +26,7 @@ import (
 
 // policies joins the ValidatingAdmissionPolicies with their bindings and the kinds of their parameters.
 type policies struct {
-	api      kind.API
+	*server
 	compiled *listers.Lister[validating.PolicyHook]
 	bindings *listers.Lister[*validating.PolicyBinding]
 	hooks    derived[policiesVersion, []validating.PolicyHook]
@@ -44,7 +40,7 @@ type policiesVersion struct {
 func validatingPolicies(s *server) plugin {
 	resource := admissionregistrationv1.SchemeGroupVersion.WithResource
 	p := &policies{
-		api:      s.API,
+		server:   s,
 		compiled: listers.New(s.API, resource("validatingadmissionpolicies"), compilePolicy),
 		bindings: listers.Objects[*validating.PolicyBinding](s.API, resource("validatingadmissionpolicybindings")),
 	}
@@ -77,7 +73,7 @@ func (p *policies) current() ([]validating.PolicyHook, error) {
 	if err := errors.Join(policiesErr, bindingsErr); err != nil {
 		return nil, err
 	}
-	catalog := p.api.Catalog()
+	catalog := p.catalog()
 	return p.hooks.at(policiesVersion{policies, bindings, catalog}, func() ([]validating.PolicyHook, error) { return p.join(catalog) })
 }
 
@@ -97,49 +93,11 @@ func (p *policies) join(catalog *kind.Catalog) ([]validating.PolicyHook, error) 
 			continue
 		}
 		if hook.Policy.Spec.ParamKind != nil {
-			hook.ConfigurationError = p.findParams(catalog, &hook)
+			p.findParams(catalog, &hook)
 		}
 		hooks = append(hooks, hook)
 	}
 	return hooks, err
-}
-
-func (p *policies) findParams(catalog *kind.Catalog, hook *validating.PolicyHook) error {
-	wanted := schema.FromAPIVersionAndKind(hook.Policy.Spec.ParamKind.APIVersion, hook.Policy.Spec.ParamKind.Kind)
-	for _, k := range catalog.Served {
-		if k.GVK() == wanted && k.Serves("list") {
-			hook.ParamInformer, hook.ParamScope = params{p.api, kind.Ref{Resource: k.GVR()}}, meta.RESTScopeRoot
-			if k.Namespaced {
-				hook.ParamScope = meta.RESTScopeNamespace
-			}
-			return nil
-		}
-	}
-	return fmt.Errorf("failed to find resource referenced by paramKind: '%v'", wanted)
-}
-
-// params is an informer and lister of a policy's parameters. It reads the cache, so its calls need no deadline.
-type params struct {
-	api kind.API
-	ref kind.Ref
-}
-
-func (params) Informer() cache.SharedIndexInformer { return fixedInformer{} }
-func (p params) Lister() cache.GenericLister       { return p }
-
-func (p params) ByNamespace(namespace string) cache.GenericNamespaceLister {
-	p.ref.Namespace = namespace
-	return p
-}
-
-func (p params) Get(name string) (runtime.Object, error) {
-	p.ref.Name = name
-	return p.api.Get(context.Background(), p.ref)
-}
-
-func (p params) List(selector labels.Selector) ([]runtime.Object, error) {
-	found, err := p.api.List(context.Background(), p.ref, kind.Selector{Labels: selector})
-	return each(found, func(obj kind.Object) runtime.Object { return obj }), err
 }
 
 func compilePolicy(c kind.Change) (hook validating.PolicyHook, err error) {

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -83,11 +84,12 @@ func (s *server) webhooks(resource string, credentials webhook.AuthenticationInf
 		if p == nil {
 			return nil
 		}
-		if err := p.Dispatch(ctx, a, o); err != nil {
-			all, _ := configurations.List("") // Without them the error is only less helpful.
-			return locate(err, all)
+		// A client that hangs up cancels the calls, which is no failure of the webhooks.
+		if err = p.Dispatch(ctx, a, o); err == nil || errors.Is(ctx.Err(), context.Canceled) {
+			return err
 		}
-		return nil
+		all, _ := configurations.List("") // Without them the error is only less helpful.
+		return locate(err, all)
 	}
 }
 

@@ -3,28 +3,29 @@ package admission
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/util/webhook"
 
+	"github.com/keelson/keelson/internal/kube/guard/webhookhealth"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
-// failedCall starts the library's error for a webhook that gave no usable answer. The webhook's name follows, in quotes.
-const failedCall = "Internal error occurred: failed calling webhook "
-
-// locate adds to such an error where the webhook is configured and what serves it, which is what one needs to mend it.
+// locate counts a failed call, and adds to its error where the webhook is configured and what serves it, which is what one needs to mend it.
 func locate(err error, configurations []kind.Object) error {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
 		return err
 	}
+	failing, failed := webhookhealth.NoteAdmission(err)
+	if !failed {
+		return err
+	}
 	var places []string
 	note := func(sort string, configuration kind.Object, name string, client admissionregistrationv1.WebhookClientConfig) {
-		if !strings.HasPrefix(status.ErrStatus.Message, failedCall+strconv.Quote(name)) {
+		if name != failing {
 			return
 		}
 		place := fmt.Sprintf("%s %q", sort, configuration.GetName())

@@ -29,7 +29,7 @@ func (a *Access) setAuthenticators(lifetime context.Context, cfg Config) error {
 		return err
 	}
 	if strangers == nil {
-		// Together, the two defaults would open everything to everyone.
+		// As on kube-apiserver, AlwaysAllow turns strangers away with 401.
 		strangers = &apiserver.AnonymousAuthConfig{Enabled: !cfg.NoAnonymous && !slices.Contains(cfg.Authorization.Modes, modeAlwaysAllow)}
 	} else if cfg.AnonymousChosen {
 		return errors.New(cfg.File + ": anonymous is set, and so is --anonymous-auth: remove one")

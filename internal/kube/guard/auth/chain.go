@@ -23,6 +23,7 @@ import (
 
 	"github.com/keelson/keelson/internal/configfile"
 	"github.com/keelson/keelson/internal/kube/guard/auth/node"
+	"github.com/keelson/keelson/internal/kube/guard/webhookhealth"
 )
 
 const (
@@ -69,6 +70,8 @@ func CheckModes(given []string) error {
 type link struct {
 	mode      string
 	authorize authorizer.AuthorizerFunc
+	// rules, if set, lists what the link allows a user in a namespace.
+	rules func(who user.Info, namespace string) (rules []rbacv1.PolicyRule, incomplete bool, err error)
 }
 
 type chain []link
@@ -135,30 +138,64 @@ func (a *Access) link(wanted []apiserver.AuthorizerConfiguration) (chain, error)
 		l := &links[i]
 		switch l.mode = string(one.Type); l.mode {
 		case modeAlwaysAllow:
-			l.authorize = always(authorizer.DecisionAllow, "")
+			l.authorize, l.rules = allowKnownUsers, rulesOfKnownUsers
 		case modeAlwaysDeny:
-			l.authorize = always(authorizer.DecisionNoOpinion, "Everything is forbidden.")
+			l.authorize = func(context.Context, authorizer.Attributes) (authorizer.Decision, string, error) {
+				return authorizer.DecisionNoOpinion, "Everything is forbidden.", nil
+			}
 		case modeRBAC:
 			l.authorize = a.roles.Authorize
+			l.rules = func(who user.Info, namespace string) ([]rbacv1.PolicyRule, bool, error) {
+				rules, err := a.roles.Rules(who, namespace)
+				return rules, false, err
+			}
 		case modeNode: // a.nodes is set only at Start.
 			l.authorize = func(ctx context.Context, attributes authorizer.Attributes) (authorizer.Decision, string, error) {
 				return a.nodes.Authorize(ctx, attributes)
 			}
+			l.rules = rulesOfNodes
 		case modeWebhook:
 			remote, err := newAuthorizationWebhook(one.Name, one.Webhook)
 			if err != nil {
 				return nil, fmt.Errorf("the authorization webhook %q: %w", one.Name, err)
 			}
-			l.authorize = remote.Authorize
+			l.authorize = func(ctx context.Context, attributes authorizer.Attributes) (authorizer.Decision, string, error) {
+				decision, reason, err := remote.Authorize(ctx, attributes)
+				webhookhealth.Note("authorization", webhookhealth.Closed, err)
+				return decision, reason, err
+			}
+			l.rules = func(user.Info, string) ([]rbacv1.PolicyRule, bool, error) {
+				return nil, true, errors.New("webhook authorizer does not support user rule resolution")
+			}
 		}
 	}
 	return links, nil
 }
 
-func always(decision authorizer.Decision, reason string) authorizer.AuthorizerFunc {
-	return func(context.Context, authorizer.Attributes) (authorizer.Decision, string, error) {
-		return decision, reason, nil
+func isAnonymous(who user.Info) bool {
+	return who.GetName() == user.Anonymous || slices.Contains(who.GetGroups(), user.AllUnauthenticated)
+}
+
+// allowKnownUsers is AlwaysAllow. It leaves strangers to the other authorizers, however they were let in.
+func allowKnownUsers(_ context.Context, attributes authorizer.Attributes) (authorizer.Decision, string, error) {
+	if isAnonymous(attributes.GetUser()) {
+		return authorizer.DecisionNoOpinion, "AlwaysAllow doesn't cover anonymous users", nil
 	}
+	return authorizer.DecisionAllow, "", nil
+}
+
+func rulesOfKnownUsers(who user.Info, _ string) (rules []rbacv1.PolicyRule, incomplete bool, err error) {
+	if all := []string{"*"}; !isAnonymous(who) {
+		rules = append(rules, rbacv1.PolicyRule{Verbs: all, APIGroups: all, Resources: all, NonResourceURLs: all})
+	}
+	return rules, false, nil
+}
+
+func rulesOfNodes(who user.Info, _ string) (rules []rbacv1.PolicyRule, incomplete bool, err error) {
+	if _, isNode := node.Identify(who); isNode {
+		return nil, true, errors.New("node authorizer does not support user rule resolution")
+	}
+	return nil, false, nil
 }
 
 func newAuthorizationWebhook(name string, cfg *apiserver.WebhookConfiguration) (*webhook.WebhookAuthorizer, error) {
@@ -188,19 +225,14 @@ func newAuthorizationWebhook(name string, cfg *apiserver.WebhookConfiguration) (
 // Rules lists what a user may do in a namespace, as far as the authorizers can tell.
 func (a *Access) Rules(who user.Info, namespace string) (rules []rbacv1.PolicyRule, incomplete bool, err error) {
 	var errs []error
-	_, isNode := node.Identify(who)
 	for _, l := range a.chain() {
-		switch all := []string{"*"}; {
-		case l.mode == modeAlwaysAllow:
-			rules = append(rules, rbacv1.PolicyRule{Verbs: all, APIGroups: all, Resources: all, NonResourceURLs: all})
-		case l.mode == modeRBAC:
-			held, err := a.roles.Rules(who, namespace)
-			rules, errs = append(rules, held...), append(errs, err)
-		case l.mode == modeWebhook:
-			incomplete, errs = true, append(errs, errors.New("webhook authorizer does not support user rule resolution"))
-		case l.mode == modeNode && isNode:
-			incomplete, errs = true, append(errs, errors.New("node authorizer does not support user rule resolution"))
+		if l.rules != nil {
+			held, partial, err := l.rules(who, namespace)
+			rules, incomplete, errs = append(rules, held...), incomplete || partial, append(errs, err)
 		}
 	}
 	return rules, incomplete, utilerrors.NewAggregate(errs)
 }
+
+// AuthorizesNodes reports whether the Node authorizer is among the modes, which only a restart changes.
+func (a *Access) AuthorizesNodes() bool { return a.chain().has(modeNode) }

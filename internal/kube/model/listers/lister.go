@@ -3,10 +3,11 @@
 //   - A lister costs nothing until it is first read, and decodes an object once, when it is first wanted.
 //   - Values are shared between readers, who must not change them.
 //   - A failure to read an object isn't remembered, since a key service may come back.
-//   - A resource that the server doesn't serve has no objects.
+//   - Stored objects count even if their API is switched off, so that no guard falls silent. Only a Feed, which grants, then has none.
 package listers
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -34,6 +35,7 @@ type Lister[V any] struct {
 
 // An entry derives its value until that has succeeded once.
 type entry[V any] struct {
+	name   string
 	mu     sync.Mutex
 	derive func() (V, error) // Nil once there is a value.
 	value  V
@@ -80,31 +82,43 @@ func Decode[T kind.Object](c kind.Change) (T, error) {
 	return obj.(T), nil
 }
 
-// Follow observes a resource for as long as the server runs, if it is served at all.
+// Follow observes a resource for as long as the server runs, if the server keeps it at all.
 func Follow(api kind.API, resource schema.GroupVersionResource, see func(kind.Change)) error {
-	for _, k := range api.Catalog().Served {
-		if k.GVR() == resource {
-			_, err := api.Observe(resource, see)
-			return err
+	if find(api, resource) == nil {
+		return nil
+	}
+	_, err := api.Observe(resource, see)
+	return err
+}
+
+// find returns the kind of a resource, served or not, or nil.
+func find(api kind.API, resource schema.GroupVersionResource) *kind.Kind {
+	for _, r := range api.Catalog().Resources {
+		if k := r.Version(resource.GroupVersion()); k != nil && k.Plural == resource.Resource {
+			return k
 		}
 	}
 	return nil
 }
 
 // FollowLater returns a function that makes sure that the resource is followed.
-// A failure isn't remembered, since the store may have been out of reach only for a while.
 func FollowLater(api kind.API, resource schema.GroupVersionResource, see func(kind.Change)) func() error {
+	return untilDone(func() error { return Follow(api, resource, see) })
+}
+
+// untilDone is sync.OnceValue, but a failure isn't remembered, since the store may have been out of reach only for a while.
+func untilDone(do func() error) func() error {
 	var mu sync.Mutex
-	var following atomic.Bool
+	var done atomic.Bool
 	return func() (err error) {
-		if following.Load() {
+		if done.Load() {
 			return nil
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		if !following.Load() {
-			err = Follow(api, resource, see)
-			following.Store(err == nil)
+		if !done.Load() {
+			err = do()
+			done.Store(err == nil)
 		}
 		return err
 	}
@@ -125,7 +139,7 @@ func (l *Lister[V]) see(c kind.Change) {
 		names = map[string]*entry[V]{}
 		l.entries[c.Namespace] = names
 	}
-	names[c.Name] = &entry[V]{derive: func() (V, error) { return l.derive(c) }}
+	names[c.Name] = &entry[V]{name: c.Name, derive: func() (V, error) { return l.derive(c) }}
 }
 
 // Version counts the changes so far. What is derived from a later read holds until it moves.
@@ -164,8 +178,9 @@ func (l *Lister[V]) List(namespace string) ([]V, error) {
 	if err := l.start(); err != nil {
 		return nil, err
 	}
-	// Decoding happens outside the lock, for which writers wait.
-	pending := l.sorted(namespace)
+	// Sorting and decoding happen outside the lock, for which writers wait.
+	pending := l.in(namespace)
+	slices.SortFunc(pending, func(a, b *entry[V]) int { return cmp.Compare(a.name, b.name) })
 	values := make([]V, len(pending))
 	for i, e := range pending {
 		var err error
@@ -176,16 +191,12 @@ func (l *Lister[V]) List(namespace string) ([]V, error) {
 	return values, nil
 }
 
-func (l *Lister[V]) sorted(namespace string) []*entry[V] {
+func (l *Lister[V]) in(namespace string) []*entry[V] {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	names := l.entries[namespace]
 	if len(names) == 0 {
 		return nil
 	}
-	values := make([]*entry[V], 0, len(names))
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		values = append(values, names[name])
-	}
-	return values
+	return slices.AppendSeq(make([]*entry[V], 0, len(names)), maps.Values(names))
 }

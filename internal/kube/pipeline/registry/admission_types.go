@@ -94,10 +94,12 @@ func (admissionTypes) ConvertFieldLabel(schema.GroupVersionKind, string, string)
 	return "", "", errors.New("admission has no field selectors")
 }
 
+// EquivalentResourcesFor leaves out a built-in version that isn't served, so a rule that names only such a one is dormant.
+// As on kube-apiserver, every version of a CRD counts.
 func (t admissionTypes) EquivalentResourcesFor(_ schema.GroupVersionResource, subresource string) []schema.GroupVersionResource {
 	var equivalents []schema.GroupVersionResource
 	for _, k := range t.endpoint.served.Versions {
-		if subresource == "" || k.Subresource(subresource) != nil {
+		if (!k.Unserved || k.Custom != nil) && (subresource == "" || k.Subresource(subresource) != nil) {
 			equivalents = append(equivalents, k.GVR())
 		}
 	}

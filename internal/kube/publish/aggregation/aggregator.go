@@ -8,6 +8,7 @@ package aggregation
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -76,21 +78,21 @@ type Aggregator struct {
 	definitions sets.Set[string]
 	// merged is base with the delegations. It is nil once one of those has changed.
 	base, merged *kind.Catalog
+	listeners    []func()
 }
 
-// Start follows the stored APIServices until Close. It writes nothing of its own before Bootstrap.
-func Start(api kind.API, cfg Config) (*Aggregator, error) {
+// New returns an aggregator that knows no other server until it is started.
+func New(api kind.API, cfg Config) *Aggregator {
 	a := &Aggregator{cfg: cfg, api: api, metrics: newAvailabilityMetrics(), localChanged: wake.New(), stored: map[string]*apiService{}, definitions: sets.New[string]()}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.backends.Store(&map[schema.GroupVersion]*backend{})
 	a.following = []func() error{listers.FollowLater(api, services, a.seeService), listers.FollowLater(api, endpointSlices, a.seeEndpointSlice)}
-	for resource, see := range map[schema.GroupVersionResource]func(kind.Change){apiServices: a.seeAPIService, definitions: a.seeDefinition} {
-		if err := a.observe(resource, see); err != nil {
-			a.Close()
-			return nil, err
-		}
-	}
-	return a, nil
+	return a
+}
+
+// Start follows the stored APIServices until Close. Before Bootstrap it writes only their conditions.
+func (a *Aggregator) Start() error {
+	return errors.Join(a.observe(apiServices, a.seeAPIService), a.observe(definitions, a.seeDefinition))
 }
 
 func (a *Aggregator) observe(resource schema.GroupVersionResource, see func(kind.Change)) error {
@@ -157,7 +159,22 @@ func (a *Aggregator) replace(version schema.GroupVersion, next *backend) {
 		delete(backends, version)
 	}
 	a.backends.Store(&backends)
+	a.outdateCatalog()
+}
+
+// outdateCatalog needs mu.
+func (a *Aggregator) outdateCatalog() {
 	a.merged = nil
+	for _, changed := range a.listeners {
+		changed()
+	}
+}
+
+// OnChange implements kind.Delegates.
+func (a *Aggregator) OnChange(changed func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.listeners = append(a.listeners, changed)
 }
 
 func (a *Aggregator) seeService(c kind.Change) {
@@ -168,12 +185,18 @@ func (a *Aggregator) seeService(c kind.Change) {
 	}
 }
 
+// seeEndpointSlice decodes a slice only if a backend is in its namespace, and then once.
 func (a *Aggregator) seeEndpointSlice(c kind.Change) {
+	var metadata *metav1.ObjectMeta
+	var err error
 	for _, b := range *a.backends.Load() {
 		if b.spec.Service.Namespace != c.Namespace {
 			continue
 		}
-		if metadata, err := c.Metadata(); err != nil || metadata.Labels[discoveryv1.LabelServiceName] == b.spec.Service.Name {
+		if metadata == nil && err == nil {
+			metadata, err = c.Metadata()
+		}
+		if err != nil || metadata.Labels[discoveryv1.LabelServiceName] == b.spec.Service.Name {
 			b.changed.Raise()
 		}
 	}
@@ -181,12 +204,12 @@ func (a *Aggregator) seeEndpointSlice(c kind.Change) {
 
 // Catalog returns what this server and the aggregated ones serve.
 func (a *Aggregator) Catalog() *kind.Catalog {
+	if len(*a.backends.Load()) == 0 { // Admission asks at every write.
+		return a.api.Catalog()
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	base, backends := a.api.Catalog(), *a.backends.Load()
-	if len(backends) == 0 {
-		return base
-	}
 	if a.merged == nil || a.base != base {
 		a.base, a.merged = base, &kind.Catalog{Resources: base.Resources}
 		for _, b := range slices.SortedFunc(maps.Values(backends), compareBackends) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"reflect"
 	"sync/atomic"
 	"time"
@@ -115,11 +116,17 @@ func (b *backend) publish(change func(*kind.Delegation)) {
 	if change(&next); !reflect.DeepEqual(next, b.delegation) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.delegation, b.merged = next, nil
+		b.delegation = next
+		b.outdateCatalog()
 	}
 }
 
 func (b *backend) root() string { return "/apis/" + b.spec.Group + "/" + b.spec.Version }
+
+func (b *backend) endpoint() (*url.URL, error) {
+	service := b.spec.Service
+	return b.cfg.Resolver.ResolveEndpoint(service.Namespace, service.Name, *service.Port)
+}
 
 // An answer is a response that has been read.
 type answer struct {
@@ -130,8 +137,7 @@ type answer struct {
 
 // get asks in the aggregator's own name. An answer other than a success or 304 comes with an error.
 func (b *backend) get(ctx context.Context, link *proxy.Link, path string, header http.Header) (answer, error) {
-	service := b.spec.Service
-	target, err := b.cfg.Resolver.ResolveEndpoint(service.Namespace, service.Name, *service.Port)
+	target, err := b.endpoint()
 	if err != nil {
 		return answer{}, err
 	}

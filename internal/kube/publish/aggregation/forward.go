@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/util/flowcontrol"
 	"k8s.io/apiserver/pkg/util/proxy"
 	"k8s.io/client-go/transport"
 
@@ -39,8 +38,7 @@ func (b *backend) forward(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, "service unavailable", http.StatusServiceUnavailable)
 		return
 	}
-	service := b.spec.Service
-	target, err := b.cfg.Resolver.ResolveEndpoint(service.Namespace, service.Name, *service.Port)
+	target, err := b.endpoint()
 	if err != nil {
 		http.Error(w, "service unavailable: "+err.Error(), http.StatusServiceUnavailable)
 		return
@@ -56,7 +54,6 @@ func (b *backend) forward(w http.ResponseWriter, req *http.Request) {
 	f := b.verified.Forwarder(target, req)
 	f.RejectForwardingRedirects = !b.cfg.ForwardRedirects
 	defer trace.Mark(req.Context(), trace.Aggregated)
-	flowcontrol.RequestDelegated(req.Context())
 	if f.ServeHTTP(w, req); f.Err != nil {
 		http.Error(w, f.Err.Error(), http.StatusServiceUnavailable)
 	}

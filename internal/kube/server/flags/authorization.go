@@ -12,7 +12,7 @@ import (
 func authorization(t *topic) configure {
 	var a auth.Authorization
 	t.StringSliceVar(&a.Modes, "authorization-mode", nil,
-		"authorizers in order, of Node, RBAC, Webhook, AlwaysAllow and AlwaysDeny; by default AlwaysAllow, and Node,RBAC under keelson up")
+		"authorizers in order, of Node, RBAC, Webhook, AlwaysAllow and AlwaysDeny (default Node,RBAC)")
 	t.check("authorization-mode", func() error { return auth.CheckModes(a.Modes) })
 	t.StringVar(&a.File, "authorization-config", "", "`file` with an AuthorizationConfiguration, in place of the other flags here")
 	t.StringVar(&a.Webhook.Kubeconfig, "authorization-webhook-config-file", "", "kubeconfig `file` of the service that the mode Webhook asks")
@@ -24,10 +24,6 @@ func authorization(t *topic) configure {
 	return func(_ context.Context, cfg *server.Config) error {
 		if a.File != "" && (t.Changed("authorization-mode") || t.anyGiven("authorization-webhook-")) {
 			return errors.New("--authorization-config excludes --authorization-mode and --authorization-webhook-*: move them into the file")
-		}
-		if t.standalone && a.File == "" && len(a.Modes) == 0 {
-			a.Modes = []string{"AlwaysAllow"}
-			cfg.Logger.Warn("every authenticated user may do everything: set --authorization-mode=Node,RBAC")
 		}
 		cfg.Auth.Authorization = a
 		return nil

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
 
-	plugins "github.com/keelson/keelson/internal/kube/guard/admission"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
@@ -51,20 +50,6 @@ func logs(t *topic) configure {
 func UseLogs(handler slog.Handler) *slog.Logger {
 	logger := slog.New(handler)
 	slog.SetDefault(logger)
-	klog.SetSlogLogger(slog.New(fewDecryptions{plugins.SummarizeWebhooks(logger).Handler(), &rate.Sometimes{Interval: time.Minute}}))
+	klog.SetSlogLogger(slog.New(libraryLog{handler, &rate.Sometimes{Interval: time.Minute}}))
 	return logger
-}
-
-// fewDecryptions thins out the library's line for each object that a wrong key fails on. Whoever reads the object is told.
-type fewDecryptions struct {
-	slog.Handler
-	sometimes *rate.Sometimes
-}
-
-func (f fewDecryptions) Handle(ctx context.Context, record slog.Record) (err error) {
-	if record.Message != "failed to decrypt data" {
-		return f.Handler.Handle(ctx, record)
-	}
-	f.sometimes.Do(func() { err = f.Handler.Handle(ctx, record) })
-	return err
 }
