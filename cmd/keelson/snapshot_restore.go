@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -93,6 +95,9 @@ func (r *restoreFlags) restore(cmd *cobra.Command, path string) error {
 		return err
 	}
 	finish()
+	for _, name := range slices.Sorted(maps.Keys(cfg.InitialCluster)) { // Programs that drive etcdutl wait for these two words.
+		cmd.PrintErrf("added member %q at %s\n", name, strings.Join(cfg.InitialCluster[name], ","))
+	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Restored %s to %s, at revision %d\n", path, cfg.Dir, revision)
 	return err
 }

@@ -1,6 +1,7 @@
 package etcdapi
 
 import (
+	"expvar"
 	"fmt"
 	"net/http"
 	"net/http/pprof"
@@ -30,10 +31,17 @@ func ServeVersion(w http.ResponseWriter, _ *http.Request) {
 	_, _ = fmt.Fprintf(w, `{"etcdserver":%q,"etcdcluster":%q,"storage":%[2]q}`, Version, clusterVersion)
 }
 
+// serveVars leaves out the command line, which etcd shows there to anyone.
+func serveVars(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json; charset=utf-8")
+	_, _ = fmt.Fprintf(w, `{"memstats":%s}`, expvar.Get("memstats"))
+}
+
 // ClientHandler serves all HTTP of a client URL.
 func (s *Server) ClientHandler() http.Handler {
 	mux := s.MonitoringHandler()
 	mux.Handle("GET "+health.Path, health.Handler(s.report))
+	mux.HandleFunc("GET /debug/vars", serveVars)
 	if !s.opts.NoGateway {
 		mux.HandleFunc("/v3/", s.serveGateway)
 		mux.HandleFunc("/v3beta/", s.serveGateway)
