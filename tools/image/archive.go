@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // A reference names an image in full, since containerd and Docker complete a short name differently.
@@ -24,7 +26,7 @@ func parseReference(text string) (reference, error) {
 	return reference{parts[1], parts[2]}, nil
 }
 
-// These are the parts of the OCI image specification that one image of one layer needs.
+// These are the parts of the OCI image specification that images of one layer need.
 type (
 	descriptor struct {
 		MediaType   string            `json:"mediaType"`
@@ -85,22 +87,48 @@ func (l *layout) addBlob(mediaType string, content []byte) descriptor {
 	return d
 }
 
+// A variant is one image of the program. The variants in an archive share their one layer.
+type variant struct {
+	name reference
+	// level is the API level that it serves, or zero to leave that open.
+	level level.Level
+}
+
 // pack leaves the layer uncompressed: loading is quicker so, and a push compresses it.
-func pack(program []byte, name reference, arch string) ([]byte, error) {
+func pack(program []byte, arch string, variants ...variant) ([]byte, error) {
 	var root, archive bytes.Buffer
 	l := &layout{entries: []entry{folder("blobs/", 0o755), folder("blobs/sha256/", 0o755)}}
 	l.err = writeTar(&root, rootFilesystem(program))
 	layer := l.addBlob("application/vnd.oci.image.layer.v1.tar", root.Bytes())
-	config := l.addBlob("application/vnd.oci.image.config.v1+json", l.encode(configuration{
-		OS: "linux", Architecture: arch,
-		Process: process{Env: []string{"PATH=/usr/local/bin"}, Entrypoint: []string{"/" + binDir + "keelson"}},
-		RootFS:  rootDescriptor{Type: "layers", DiffIDs: []string{layer.Digest}},
-	}))
-	image := l.addBlob(manifestType, l.encode(manifest{SchemaVersion: 2, MediaType: manifestType, Config: config, Layers: []descriptor{layer}}))
-	image.Annotations = map[string]string{"io.containerd.image.name": name.String(), "org.opencontainers.image.ref.name": name.tag}
+	var images []descriptor
+	var forDocker []dockerManifest
+	for _, v := range variants {
+		env := []string{"PATH=/usr/local/bin"}
+		if v.level != 0 {
+			env = append(env, level.Variable+"="+v.level.String())
+		}
+		config := l.addBlob("application/vnd.oci.image.config.v1+json", l.encode(configuration{
+			OS: "linux", Architecture: arch,
+			Process: process{Env: env, Entrypoint: []string{"/" + binDir + "keelson"}},
+			RootFS:  rootDescriptor{Type: "layers", DiffIDs: []string{layer.Digest}},
+		}))
+		image := l.addBlob(manifestType, l.encode(manifest{SchemaVersion: 2, MediaType: manifestType, Config: config, Layers: []descriptor{layer}}))
+		image.Annotations = map[string]string{"io.containerd.image.name": v.name.String(), "org.opencontainers.image.ref.name": v.name.tag}
+		images = append(images, image)
+		forDocker = append(forDocker, dockerManifest{Config: config.path(), RepoTags: []string{v.name.String()}, Layers: []string{layer.path()}})
+	}
 	l.add("oci-layout", []byte(`{"imageLayoutVersion":"1.0.0"}`))
-	l.add("index.json", l.encode(index{SchemaVersion: 2, Manifests: []descriptor{image}}))
-	l.add("manifest.json", l.encode([]dockerManifest{{Config: config.path(), RepoTags: []string{name.String()}, Layers: []string{layer.path()}}}))
+	l.add("index.json", l.encode(index{SchemaVersion: 2, Manifests: images}))
+	l.add("manifest.json", l.encode(forDocker))
 	err := errors.Join(l.err, writeTar(&archive, l.entries))
 	return archive.Bytes(), err
+}
+
+// withLevels returns the image that leaves the level open, and one for each level, tagged as in v1.2.3-k8s1.36.
+func withLevels(name reference) []variant {
+	variants := []variant{{name: name}}
+	for _, l := range level.All() {
+		variants = append(variants, variant{reference{name.repository, name.tag + "-k8s" + l.String()}, l})
+	}
+	return variants
 }

@@ -41,7 +41,7 @@ func decode[T any](t *testing.T, encoded []byte) (document T) {
 }
 
 func TestArchiveLeadsToTheProgram(t *testing.T) {
-	archive, err := pack([]byte("the program"), reference{"localhost/keelson", "v1"}, "arm64")
+	archive, err := pack([]byte("the program"), "arm64", withLevels(reference{"localhost/keelson", "v1"})...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,6 +56,13 @@ func TestArchiveLeadsToTheProgram(t *testing.T) {
 	image := decode[manifest](t, blob(decode[index](t, files["index.json"]).Manifests[0]))
 	if docker := decode[[]dockerManifest](t, files["manifest.json"])[0]; docker.Config != image.Config.path() || docker.RepoTags[0] != "localhost/keelson:v1" {
 		t.Errorf("Docker is told of another image: %+v", docker)
+	}
+	for i, want := range map[int]string{0: "v1 [PATH=/usr/local/bin]", 3: "v1-k8s1.36 [PATH=/usr/local/bin KEELSON_API_LEVEL=1.36]"} {
+		tagged := decode[index](t, files["index.json"]).Manifests[i]
+		env := decode[configuration](t, blob(decode[manifest](t, blob(tagged)).Config)).Process.Env
+		if got := fmt.Sprint(tagged.Annotations["org.opencontainers.image.ref.name"], " ", env); got != want {
+			t.Errorf("got the image %s, want %s", got, want)
+		}
 	}
 	root := untar(t, blob(image.Layers[0]))
 	if entrypoint := decode[configuration](t, blob(image.Config)).Process.Entrypoint[0]; string(root[entrypoint[1:]]) != "the program" {

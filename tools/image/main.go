@@ -1,5 +1,6 @@
 // Command image packs Keelson as a container image, with no Docker and no registry.
 //   - The archive is an OCI layout with Docker's manifest beside it, so `ctr images import` and `docker load` both take it.
+//   - Besides TAG, it holds TAG-k8s1.36 and the like, which differ only in serving that API level.
 //   - The same binary and tag give the same bytes.
 //
 // From the root of the checkout:
@@ -46,7 +47,7 @@ func run(tag, out, arch, binary string) error {
 	if err != nil {
 		return err
 	}
-	archive, err := pack(program, name, arch)
+	archive, err := pack(program, arch, withLevels(name)...)
 	if err != nil {
 		return err
 	}

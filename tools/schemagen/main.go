@@ -28,6 +28,7 @@ func generate(dir string) error {
 		"gates.tsv":       gateTable,
 		"resources.tsv":   byLevel(release.resourceNames),
 		"definitions.tsv": byLevel(release.definitions),
+		"roles.tsv":       byLevel(release.roles),
 	} {
 		text, err := table(releases)
 		if err != nil {

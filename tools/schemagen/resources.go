@@ -11,6 +11,8 @@ var betaResources = []string{
 	"admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicies",
 	"admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicybindings",
 	"certificates.k8s.io/v1beta1/clustertrustbundles",
+	"resource.k8s.io/v1beta2/devicetaintrules",
+	"storagemigration.k8s.io/v1beta1/storageversionmigrations",
 }
 
 // A resource is one that Keelson serves, or can be told to.

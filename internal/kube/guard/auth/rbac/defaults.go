@@ -1,44 +1,39 @@
 package rbac
 
 import (
-	_ "embed"
+	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
-
-//go:embed defaults.txt
-var defaultsText string
 
 // NodeRules returns the default rules of the ClusterRole system:node.
 func NodeRules() []rbacv1.PolicyRule {
-	for _, obj := range defaults() {
-		if role, ok := obj.(*rbacv1.ClusterRole); ok && role.Name == "system:node" {
-			return role.Rules
-		}
-	}
-	panic("defaults.txt lacks the ClusterRole system:node")
+	all := level.DefaultRoles()
+	i := slices.IndexFunc(all, func(role level.DefaultRole) bool { return role.Head == "ClusterRole system:node" })
+	return parse(all[i]).(*rbacv1.ClusterRole).Rules
 }
 
-// defaults parses defaults.txt, whose head gives the format. A mistake in it is a bug, and panics.
-func defaults() []kind.Object {
-	var objects []kind.Object
-	var p parts
-	for line := range strings.Lines(defaultsText) {
-		words := strings.Fields(line)
-		switch {
-		case len(words) == 0 || words[0] == "#":
-		case line[0] != '\t':
-			obj := newDefault(words)
-			objects, p = append(objects, obj), partsOf(obj)
-		default:
-			addLine(objects[len(objects)-1], p, words)
-		}
+// defaults returns the default roles and bindings of the served level.
+func defaults() (objects []kind.Object) {
+	for _, role := range level.DefaultRoles() {
+		objects = append(objects, parse(role))
 	}
 	return objects
+}
+
+// parse panics on a mistake, since the words are generated.
+func parse(role level.DefaultRole) kind.Object {
+	obj := newDefault(strings.Fields(role.Head))
+	p := partsOf(obj)
+	for _, part := range role.Parts {
+		addLine(obj, p, strings.Fields(part))
+	}
+	return obj
 }
 
 func newDefault(words []string) kind.Object {
@@ -59,7 +54,7 @@ func newDefault(words []string) kind.Object {
 	case "RoleBinding":
 		return &rbacv1.RoleBinding{TypeMeta: typ, ObjectMeta: meta, RoleRef: role}
 	}
-	panic("defaults.txt names the unknown kind " + typ.Kind)
+	panic("a default role has the unknown kind " + typ.Kind)
 }
 
 func addLine(obj kind.Object, p parts, words []string) {
@@ -84,7 +79,7 @@ func addLine(obj kind.Object, p parts, words []string) {
 		namespace, name := splitName(words[1])
 		*p.subjects = append(*p.subjects, rbacv1.Subject{Kind: words[0], Namespace: namespace, Name: name})
 	default:
-		panic("defaults.txt has the unknown word " + words[0])
+		panic("a default role has the unknown word " + words[0])
 	}
 }
 

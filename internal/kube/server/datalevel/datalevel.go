@@ -1,0 +1,140 @@
+// Package datalevel keeps a server's API level and its data's together.
+//   - The store records the highest level that has served it. The record only rises, by one level at a time.
+//   - Data without a record is kube-apiserver's or an earlier Keelson's, and its default roles tell its level.
+//   - A server may be one level behind the data only if it shares the store, and it says so.
+package datalevel
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
+)
+
+// Key holds the record, below the prefix: a level such as "1.36". No resource has this folder, so kube-apiserver passes it by.
+const Key = "keelson/api-level"
+
+// A mark is what the kube-apiserver of a level leaves in its ClusterRoles, and no earlier one does.
+type mark struct {
+	level level.Level
+	// roles must all exist, since a feature gate can bring one of them a level early.
+	roles []string
+	// word is in each of them.
+	word string
+}
+
+// marks are in order, the latest first. Servers add to the default roles and never take from them.
+var marks = []mark{
+	{37, []string{
+		"system:cluster-trust-bundle-discovery", "system:controller:podcertificaterequestcleaner",
+		"system:controller:storage-version-migrator-controller", "system:controller:device-taint-eviction-controller",
+	}, ""},
+	{36, []string{"system:controller:resource-claim-controller", "system:kube-scheduler"}, "resourceclaims/binding"},
+	{35, []string{"system:aggregate-to-view", "system:node"}, "events.k8s.io"},
+}
+
+// A Getter returns the decrypted value of a key below the prefix, or nil.
+type Getter func(name string) ([]byte, error)
+
+// Data says which levels have written to a store. Both are zero if it is empty.
+type Data struct {
+	// Recorded is the highest level at which Keelson has served it, or zero.
+	Recorded level.Level
+	// Marked is the level that the default roles show, and no less than the oldest.
+	Marked level.Level
+}
+
+// Level is the highest level that has written the data.
+func (d Data) Level() level.Level { return max(d.Recorded, d.Marked) }
+
+// Read examines a store that holds objects.
+func Read(get Getter) (d Data, err error) {
+	record, err := get(Key)
+	if err == nil {
+		d.Recorded, err = parseRecord(record)
+	}
+	if err == nil {
+		d.Marked, err = marked(get, max(d.Recorded, level.Oldest))
+	}
+	return d, err
+}
+
+// parseRecord also reads the levels of later releases.
+func parseRecord(record []byte) (level.Level, error) {
+	if record == nil {
+		return 0, nil
+	}
+	digits, found := strings.CutPrefix(strings.TrimSpace(string(record)), "1.")
+	minor, err := strconv.Atoi(digits)
+	if !found || err != nil || level.Level(minor) < level.Oldest {
+		return 0, fmt.Errorf("the store's key %s holds %.20q, which is no API level: delete it, and the level is told from the data", Key, record)
+	}
+	return level.Level(minor), nil
+}
+
+// marked returns the latest level that has left its mark, if that is above floor.
+func marked(get Getter, floor level.Level) (level.Level, error) {
+	for _, m := range marks {
+		if m.level <= floor {
+			break
+		}
+		if found, err := m.foundBy(get); found || err != nil {
+			return m.level, err
+		}
+	}
+	return floor, nil
+}
+
+func (m mark) foundBy(get Getter) (bool, error) {
+	for _, role := range m.roles {
+		// Protobuf and JSON both hold a string as it is.
+		if stored, err := get("clusterroles/" + role); stored == nil || !bytes.Contains(stored, []byte(m.word)) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// A Use says how a server stands to its store.
+type Use int
+
+const (
+	// Shared is a store that other servers may use, of either make.
+	Shared Use = iota
+	// Owned is the store of keelson up.
+	Owned
+	// Copied is the copy of a snapshot, which stays as it was saved.
+	Copied
+)
+
+// Choose returns the level to serve. Asked is zero if the user has named none.
+func (d Data) Choose(asked level.Level, use Use) (level.Level, error) {
+	own := d.Level()
+	switch {
+	case own == 0:
+		return cmp.Or(asked, level.Newest), nil
+	case use == Owned: // No other server writes here, so roles that outrun the record are a user's.
+		own = cmp.Or(d.Recorded, own)
+	}
+	chosen, lowest := cmp.Or(asked, own), own
+	if use == Shared {
+		chosen, lowest = cmp.Or(asked, d.Recorded, own), max(own-1, level.Oldest)
+	}
+	var possible []string
+	for l := lowest; l <= min(own+1, level.Newest); l++ {
+		possible = append(possible, l.String())
+	}
+	choices := "give --emulated-version one of " + strings.Join(possible, ", ")
+	switch {
+	case possible == nil:
+		return 0, fmt.Errorf("the data is at API level %s, and this Keelson serves %s to %s: upgrade Keelson", own, level.Oldest, level.Newest)
+	case chosen < lowest || chosen > level.Newest:
+		return 0, fmt.Errorf("the data is at API level %s, and can't be served at %s: %s", own, chosen, choices)
+	case chosen > own+1:
+		return 0, fmt.Errorf("the data is at API level %s, and %s would skip a level: %s", own, chosen, choices)
+	}
+	return chosen, nil
+}

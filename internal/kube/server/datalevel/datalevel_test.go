@@ -1,0 +1,87 @@
+package datalevel
+
+import (
+	"log/slog"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/pipeline/registry/registrytest"
+	"github.com/keelson/keelson/internal/must"
+)
+
+func TestChoose(t *testing.T) {
+	for _, c := range []struct {
+		data  Data
+		asked level.Level
+		use   Use
+		want  string
+	}{
+		{Data{}, 0, Owned, "^1.37$"},
+		{Data{}, 35, Shared, "^1.35$"},
+		{Data{Marked: 34}, 0, Owned, "^1.34$"},
+		{Data{Marked: 36}, 0, Shared, "^1.36$"},
+		{Data{35, 35}, 0, Shared, "^1.35$"},
+		{Data{35, 35}, 36, Owned, "^1.36$"},
+		{Data{35, 35}, 37, Owned, "1.37 would skip a level: .* one of 1.35, 1.36$"},
+		{Data{35, 35}, 34, Owned, "can't be served at 1.34: .* one of 1.35, 1.36$"},
+		{Data{35, 35}, 34, Shared, "^1.34$"},
+		{Data{Marked: 37}, 35, Shared, "can't be served at 1.35: .* one of 1.36, 1.37$"},
+		{Data{34, 35}, 0, Shared, "^1.34$"},
+		{Data{34, 36}, 0, Shared, "can't be served at 1.34"},
+		{Data{34, 36}, 0, Owned, "^1.34$"},
+		{Data{34, 36}, 0, Copied, "^1.36$"},
+		{Data{38, 38}, 0, Owned, "upgrade Keelson"},
+		{Data{38, 38}, 0, Shared, "can't be served at 1.38: .* one of 1.37$"},
+		{Data{38, 38}, 37, Shared, "^1.37$"},
+	} {
+		chosen, err := c.data.Choose(c.asked, c.use)
+		got := chosen.String()
+		if err != nil {
+			got = err.Error()
+		}
+		if !regexp.MustCompile(c.want).MatchString(got) {
+			t.Errorf("%+v, asked for %s, use %d: got %q, want %s", c.data, c.asked, c.use, got, c.want)
+		}
+	}
+}
+
+func TestTheDefaultRolesTellTheLevel(t *testing.T) {
+	for _, l := range level.All() {
+		stored := map[string][]byte{}
+		for _, role := range l.DefaultRoles() {
+			if name, found := strings.CutPrefix(role.Head, "ClusterRole "); found {
+				stored["clusterroles/"+name] = []byte(strings.Join(role.Parts, "\n"))
+			}
+		}
+		if got := must.Get(Read(func(name string) ([]byte, error) { return stored[name], nil })); got != (Data{Marked: l}) {
+			t.Errorf("the roles of %s give %+v: every level needs a mark", l, got)
+		}
+	}
+}
+
+func TestTheRecordOnlyRises(t *testing.T) {
+	backend := registrytest.NewBackend(t)
+	var log strings.Builder
+	choose := func(asked level.Level) *Keeper {
+		k := &Keeper{Backend: backend, Prefix: "/registry", Logger: slog.New(slog.NewTextHandler(&log, nil))}
+		must.Get(k.Choose(t.Context(), asked))
+		return k
+	}
+	// All three find the store empty.
+	first, second, third := choose(35), choose(34), choose(37)
+	must.Do(first.Record(t.Context()))
+	must.Do(second.Record(t.Context()))
+	if err := third.Record(t.Context()); err == nil {
+		t.Error("1.37 was recorded over 1.35")
+	}
+	if got := choose(0).served; got != 35 {
+		t.Errorf("the store is at %s, want 1.35", got)
+	}
+	must.Do(choose(36).Record(t.Context()))
+	must.Do(choose(35).Record(t.Context()))
+	if got := choose(0).served; got != 36 || !strings.Contains(log.String(), "served=1.35 data=1.36") {
+		t.Errorf("the store is at %s, want 1.36 and a warning:\n%s", got, &log)
+	}
+}
