@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,9 +13,11 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/store/invariant"
 )
 
-// Cluster is some machines on one Network. Its faults are for one goroutine to cause.
+// Cluster is some machines on one Network. It fails the test as soon as Raft's safety is broken.
+// Only one goroutine may start, stop and add machines.
 type Cluster struct {
 	Network *Network
 	Nodes   []*Node
@@ -22,6 +25,8 @@ type Cluster struct {
 	t        testing.TB
 	seed     uint64
 	template store.Config
+	safety   *safety
+	nodesMu  sync.Mutex // Held to change Nodes, and by other goroutines to read it.
 }
 
 // Node is one machine.
@@ -45,7 +50,7 @@ type zombie struct {
 
 // NewCluster starts a cluster whose members are configured like template, and stops it when the test ends.
 func NewCluster(t testing.TB, seed uint64, size int, template store.Config) *Cluster {
-	c := &Cluster{Network: NewNetwork(seed), t: t, seed: seed, template: template}
+	c := &Cluster{Network: NewNetwork(seed), t: t, seed: seed, template: template, safety: newSafety()}
 	c.template.InitialCluster = map[string][]string{}
 	for range size {
 		c.newNode()
@@ -68,8 +73,21 @@ func (c *Cluster) newNode() *Node {
 	n := &Node{URL: "http://" + name + ":2380", Config: c.template, cluster: c, disk: NewDisk(c.seed + uint64(len(c.Nodes))<<32)}
 	n.Config.Name, n.Config.Dir = name, "/data"
 	c.template.InitialCluster[name] = []string{n.URL}
+	c.nodesMu.Lock()
+	defer c.nodesMu.Unlock()
 	c.Nodes = append(c.Nodes, n)
 	return n
+}
+
+func (c *Cluster) all() []*Node {
+	c.nodesMu.Lock()
+	defer c.nodesMu.Unlock()
+	return c.Nodes
+}
+
+func (c *Cluster) node(url string) *Node {
+	all := c.all()
+	return all[slices.IndexFunc(all, func(n *Node) bool { return n.URL == url })]
 }
 
 // NewJoiner returns a machine that is set up to join. It is neither added nor started.
@@ -101,7 +119,7 @@ func (c *Cluster) Follower() *Node {
 
 // Isolate cuts a machine off in both directions.
 func (c *Cluster) Isolate(n *Node) {
-	for _, other := range c.Nodes {
+	for _, other := range c.all() {
 		c.Network.Cut(n.URL, other.URL)
 		c.Network.Cut(other.URL, n.URL)
 	}
@@ -158,8 +176,11 @@ func (n *Node) Disk() *Disk {
 	return n.disk
 }
 
-// Wipe gives a stopped machine an empty disk.
+// Wipe gives a stopped machine an empty disk. If no member runs, that begins a new history, as a restore does.
 func (n *Node) Wipe() {
+	if c := n.cluster; !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Member() != nil }) {
+		c.safety = newSafety()
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.disk = NewDisk(n.cluster.seed)
@@ -168,14 +189,15 @@ func (n *Node) Wipe() {
 // Start starts the member.
 func (n *Node) Start() error {
 	n.bury()
-	cfg, disk := n.Config, n.Disk()
-	cfg.FS, cfg.Transport = disk, n.cluster.Network.Transport(n.URL)
+	cfg, plug := n.Config, n.cluster.Network.Transport(n.URL).(*transport)
 	if cfg.Logger != nil {
 		cfg.Logger = cfg.Logger.With("node", cfg.Name)
 	}
 	n.mu.Lock()
-	n.unplug = cfg.Transport.(*transport).stop
+	disk := n.disk
+	n.unplug = plug.stop
 	n.mu.Unlock()
+	cfg.FS, cfg.Transport, cfg.Recorder = disk, plug, recorder{n.cluster.safety, n, plug}
 	m, err := store.Start(cfg)
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -204,9 +226,16 @@ func (n *Node) CutPower() {
 		n.unplug()
 	}
 	if n.member != nil {
+		n.wantInvariants(n.member)
 		n.zombies = append(n.zombies, zombie{n.member, n.disk})
 	}
 	n.member, n.disk = nil, n.disk.PowerCut()
+}
+
+func (n *Node) wantInvariants(m *store.Member) {
+	if err := m.Err(); errors.Is(err, invariant.ErrBroken) {
+		n.cluster.t.Errorf("invariant: %s has stopped: %v", n.URL, err)
+	}
 }
 
 // Crash cuts the power, and waits for the old member to end.
@@ -230,7 +259,12 @@ func (n *Node) bury() {
 
 // Stop shuts the member down in good order.
 func (n *Node) Stop() {
-	if err := n.Member().Close(); err != nil {
+	m := n.Member()
+	if m == nil { // The power has just been cut.
+		return
+	}
+	n.wantInvariants(m)
+	if err := m.Close(); err != nil {
 		n.cluster.t.Errorf("close %s: %v", n.URL, err)
 	}
 	n.mu.Lock()

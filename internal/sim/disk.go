@@ -11,7 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
 
-// Disk is a filesystem in memory that can lose power, hang, slow down and fill up.
+// Disk is a filesystem in memory that can lose power, hang, slow down, fill up, and fail reads and syncs.
 type Disk struct {
 	vfs.FS
 	memory *vfs.MemFS
@@ -21,7 +21,10 @@ type Disk struct {
 	syncDelay time.Duration
 	hung      chan struct{}
 	failing   string
-	capacity  int64 // 0 means no limit.
+	failSync  bool
+	failReads bool
+	pages     map[string]*pageCache // Of the log's segments, by path.
+	capacity  int64                 // 0 means no limit.
 	syncs     int
 	fuse      int // Changes left before blown is called.
 	blown     func()
@@ -31,7 +34,7 @@ type Disk struct {
 func NewDisk(seed uint64) *Disk { return newDisk(vfs.NewCrashableMem(), seed) }
 
 func newDisk(memory *vfs.MemFS, seed uint64) *Disk {
-	d := &Disk{memory: memory, random: rand.New(rand.NewPCG(seed, 2))}
+	d := &Disk{memory: memory, pages: map[string]*pageCache{}, random: rand.New(rand.NewPCG(seed, 2))}
 	d.FS = errorfs.Wrap(memory, errorfs.InjectorFunc(d.intercept))
 	return d
 }
@@ -41,7 +44,11 @@ func (d *Disk) PowerCut() *Disk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	survivors := vfs.CrashCloneCfg{UnsyncedDataPercent: []int{0, 0, 50, 100}[d.random.IntN(4)], RNG: d.random}
-	return newDisk(d.memory.CrashClone(survivors), d.random.Uint64())
+	after := d.memory.CrashClone(survivors)
+	for path, cache := range d.pages {
+		cache.eraseLost(after, path)
+	}
+	return newDisk(after, d.random.Uint64())
 }
 
 // Before calls do just before the nth change or sync from now.
@@ -68,10 +75,25 @@ func (d *Disk) Hang() {
 }
 
 // FailTables makes each write of a table or value file under dir fail, after a second, until Heal.
+// The error is that of a shortage, which a member waits out.
 func (d *Disk) FailTables(dir string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.failing = dir
+}
+
+// FailNextSync makes one sync of the log, a table or a value file fail, unless Heal comes first.
+func (d *Disk) FailNextSync() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.failSync = true
+}
+
+// FailReads makes reads of the log, tables and value files fail until Heal.
+func (d *Disk) FailReads() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.failReads = true
 }
 
 // Fill makes writes find no room until Heal.
@@ -115,6 +137,9 @@ func (d *Disk) GetDiskUsage(string) (vfs.DiskUsage, error) {
 // OpenReadWrite is vfs.FS's. On a disk with a capacity, reserved space takes room.
 func (d *Disk) OpenReadWrite(name string, category vfs.DiskWriteCategory, opts ...vfs.OpenOption) (vfs.File, error) {
 	f, err := d.FS.OpenReadWrite(name, category, opts...)
+	if err == nil && isLog(name) {
+		f = d.cached(f, name)
+	}
 	if err != nil || d.limit() == 0 {
 		return f, err
 	}
@@ -136,6 +161,7 @@ func (d *Disk) Heal() {
 		close(d.hung)
 	}
 	d.syncDelay, d.hung, d.failing, d.capacity, d.fuse = 0, nil, "", 0, 0
+	d.failSync, d.failReads = false, false
 }
 
 // Syncs counts the syncs so far.
@@ -148,10 +174,16 @@ func (d *Disk) Syncs() int {
 // intercept stalls only the log, tables and value files: Pebble holds mutexes across writes of its
 // manifest, and a bubble's clock stands still while a goroutine waits for a mutex.
 func (d *Disk) intercept(op errorfs.Op) error {
+	log, table := isLog(op.Path), strings.HasSuffix(op.Path, ".sst") || strings.Contains(op.Path, "/values-")
 	if op.Kind.ReadOrWrite() != errorfs.OpIsWrite {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if (log || table) && d.failReads && op.Kind == errorfs.OpFileReadAt {
+			return syscall.EIO
+		}
 		return nil
 	}
-	sync, log := op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData, strings.Contains(op.Path, "raft-")
+	sync := op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData
 	d.mu.Lock()
 	d.fuse--
 	if sync {
@@ -163,10 +195,10 @@ func (d *Disk) intercept(op errorfs.Op) error {
 	if blows {
 		blown()
 	}
-	write, table := op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt, strings.HasSuffix(op.Path, ".sst") || strings.Contains(op.Path, "/values-")
+	write := op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt
 	if table && write && failing {
 		time.Sleep(time.Second)
-		return syscall.EIO
+		return syscall.EMFILE
 	}
 	if (log || table) && write && capacity > 0 && d.Used() >= capacity {
 		return syscall.ENOSPC
@@ -176,6 +208,14 @@ func (d *Disk) intercept(op errorfs.Op) error {
 	}
 	if (log || table) && sync {
 		time.Sleep(delay)
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.failSync {
+			d.failSync = false
+			return syscall.EIO
+		}
 	}
 	return nil
 }
+
+func isLog(path string) bool { return strings.Contains(path, "raft-") }

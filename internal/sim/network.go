@@ -31,15 +31,47 @@ type Network struct {
 	cut      map[link]bool
 	stalled  map[link]time.Time
 	loss     float64
+	minDelay time.Duration
 	maxDelay time.Duration
+	calls    map[string]int // By the URL called.
+	moments  moments
 }
 
 // NewNetwork returns a network without faults.
 func NewNetwork(seed uint64) *Network {
-	return &Network{random: rand.New(rand.NewPCG(seed, 1)), serving: map[string]*transport{}, cut: map[link]bool{}, stalled: map[link]time.Time{}}
+	return &Network{
+		random: rand.New(rand.NewPCG(seed, 1)), serving: map[string]*transport{}, cut: map[link]bool{}, stalled: map[link]time.Time{},
+		minDelay: time.Millisecond, calls: map[string]int{}, moments: moments{waiting: map[Moment]chan string{}},
+	}
 }
 
-// Cut drops all traffic in one direction.
+// SetLatency sets the time that every packet takes, which is at first 1 ms. Heal doesn't change it.
+func (n *Network) SetLatency(oneWay time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.minDelay = oneWay
+}
+
+// Calls counts the calls that have been made to a URL, whether or not they arrived.
+func (n *Network) Calls(url string) int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.calls[url]
+}
+
+func (n *Network) countCall(url string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.calls[url]++
+}
+
+func (n *Network) isCut(l link) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.cut[l]
+}
+
+// Cut drops all traffic in one direction, including the messages that are in flight.
 func (n *Network) Cut(from, to string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -73,7 +105,7 @@ func (n *Network) Heal() {
 func (n *Network) fate(l link) (delay time.Duration, arrives bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	delay = time.Millisecond + time.Duration(n.random.Int64N(int64(n.maxDelay)+1))
+	delay = n.minDelay + time.Duration(n.random.Int64N(int64(n.maxDelay)+1))
 	return delay + max(time.Until(n.stalled[l]), 0), !n.cut[l] && n.random.Float64() >= n.loss
 }
 
@@ -146,12 +178,19 @@ func (t *transport) Send(to peer.Address, m *raftpb.Message) {
 	if t.life.Err() != nil || len(to.URLs) == 0 {
 		return
 	}
-	delay, arrives := t.network.fate(link{t.url, t.network.choose(to)})
+	if kind := m.GetType(); kind == raftpb.MsgPreVote || kind == raftpb.MsgVote {
+		t.network.moments.announce(Campaigning, t.url)
+	}
+	l := link{t.url, t.network.choose(to)}
+	delay, arrives := t.network.fate(l)
 	if !arrives {
 		return
 	}
 	m = proto.CloneOf(m)
 	time.AfterFunc(delay, func() {
+		if t.network.isCut(l) {
+			return
+		}
 		self, own := t.served()
 		remote, err := t.reach(to)
 		if err == nil {
@@ -167,12 +206,17 @@ func (t *transport) Call(ctx context.Context, to peer.Address, method string, bo
 	if len(to.URLs) == 0 {
 		return nil, errUnreachable
 	}
+	t.network.countCall(t.network.choose(to))
 	if err := t.travel(ctx, link{t.url, t.network.choose(to)}); err != nil {
 		return nil, err
 	}
 	remote, err := t.reach(to)
 	if err != nil {
 		return nil, err
+	}
+	if method == "snapshot" {
+		t.network.moments.announce(SendingSnapshot, t.url)
+		t.network.moments.announce(ReceivingSnapshot, remote.url)
 	}
 	var answer []byte
 	answered := make(chan error, 1)

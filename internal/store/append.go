@@ -14,14 +14,6 @@ const (
 	syncSpacing = 3 * time.Millisecond
 )
 
-// appendJob is a MsgStorageAppend, or a request for a sync or a new segment.
-type appendJob struct {
-	message  *raftpb.Message
-	snapshot *staged       // The state that goes with the message's snapshot.
-	synced   chan struct{} // To be closed when all before it is on disk, the commit index too.
-	rotate   bool
-}
-
 // appendLoop is the only goroutine that writes the log. All that has queued up during one sync shares the next.
 func (m *Member) appendLoop() error {
 	hard := m.log.HardState()
@@ -51,24 +43,34 @@ func (m *Member) appendSome(hard *raftlog.HardState, jobs []appendJob) (count in
 	var mustSync, mustRotate bool
 	for ; count < len(jobs) && (count == 0 || jobs[count].snapshot == nil); count++ {
 		job := jobs[count]
-		if msg := job.message; msg.GetTerm() != 0 {
-			*hard = raftlog.HardState{Term: msg.GetTerm(), Vote: msg.GetVote(), Commit: msg.GetCommit()}
+		if job.hard.Term != 0 {
+			*hard = job.hard
 		}
 		if job.snapshot != nil {
 			if err := m.installSnapshot(*hard, job.snapshot); err != nil {
 				return count + 1, err
 			}
 		}
-		if more := job.message.GetEntries(); len(more) > 0 {
-			entries = append(entries, more...)
+		if len(job.entries) > 0 {
+			entries = append(entries, job.entries...)
 			batches++
 		}
 		mustSync, mustRotate = mustSync || job.synced != nil, mustRotate || job.rotate
+	}
+	var previousTerm uint64
+	if m.cfg.Recorder != nil && len(entries) > 0 {
+		previousTerm, _ = m.log.Term(entries[0].GetIndex() - 1) // Append refuses entries that follow none.
 	}
 	if written := m.log.HardState(); mustSync || batches > 0 || hard.Term != written.Term || hard.Vote != written.Vote {
 		if err := m.timed(func() error { return m.log.Append(*hard, entries) }); err != nil {
 			return count, err
 		}
+	}
+	if hard.Term > m.durableTerm.get() {
+		m.durableTerm.raise(hard.Term)
+	}
+	if m.cfg.Recorder != nil && len(entries) > 0 {
+		m.cfg.Recorder.Appended(previousTerm, entries)
 	}
 	pause := syncSpacing - time.Duration(m.lastSync.Load())
 	pacing := len(entries) >= crowd && pause > 0 && m.standing.Load().leader == m.ID()
@@ -80,7 +82,7 @@ func (m *Member) appendSome(hard *raftlog.HardState, jobs []appendJob) (count in
 			if job.synced != nil {
 				close(job.synced)
 			}
-			for _, response := range job.message.GetResponses() {
+			for _, response := range job.responses {
 				m.deliver(n, response)
 			}
 		}

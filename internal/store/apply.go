@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/keelson/keelson/internal/store/invariant"
 	"github.com/keelson/keelson/internal/store/machine"
 )
 
@@ -65,6 +66,9 @@ func (m *Member) apply(msg *raftpb.Message) error {
 			return err
 		}
 	}
+	if m.cfg.Recorder != nil {
+		m.cfg.Recorder.Committed(m.standing.Load().term, msg.Entries)
+	}
 	began := time.Now()
 	fx, err := m.execute(msg.Entries)
 	if err != nil {
@@ -105,8 +109,12 @@ const maxBatchBytes = 16 << 20
 
 // execute applies entries in as few batches as it can, and shows each to readers and watchers.
 func (m *Member) execute(entries []*raftpb.Entry) (fx effects, err error) {
-	b := m.machine.Begin()
+	b, previous := m.machine.Begin(), m.machine.Applied()
 	for _, e := range entries {
+		if e.GetIndex() != previous.Index+1 || e.GetTerm() < previous.Term {
+			return fx, invariant.Broken("entry %d of term %d would be applied after entry %d of term %d", e.GetIndex(), e.GetTerm(), previous.Index, previous.Term)
+		}
+		previous = machine.EntryID{Index: e.GetIndex(), Term: e.GetTerm()}
 		if b.Writer().Staged() > maxBatchBytes {
 			if err := m.commitBatch(b); err != nil {
 				return fx, err
@@ -122,10 +130,14 @@ func (m *Member) execute(entries []*raftpb.Entry) (fx effects, err error) {
 
 func (m *Member) commitBatch(b *machine.Batch) error {
 	changes, reveal, err := b.Commit()
-	if err == nil {
-		m.hub.Publish(changes, reveal)
+	if err != nil {
+		return err
 	}
-	return err
+	if current := m.kv.Revision(); len(changes) > 0 && changes[0].ModRevision != current+1 {
+		return invariant.Broken("revision %d would follow revision %d", changes[0].ModRevision, current)
+	}
+	m.hub.Publish(changes, reveal)
+	return nil
 }
 
 func (m *Member) executeOne(b *machine.Batch, e *raftpb.Entry, fx *effects) error {
@@ -138,12 +150,12 @@ func (m *Member) executeOne(b *machine.Batch, e *raftpb.Entry, fx *effects) erro
 	if err != nil || c.Term != id.Term {
 		return err
 	}
-	before := b.Cluster()
-	result, err := b.Apply(id, c)
+	before, awaited := b.Cluster(), c.Proposer == m.ID() && m.isAwaited(c.Sequence)
+	result, err := b.Apply(id, c, awaited)
 	if err != nil {
 		return err
 	}
-	if c.Proposer == m.ID() {
+	if awaited {
 		fx.answers = append(fx.answers, answer{c.Sequence, result})
 	}
 	if after := b.Cluster(); after != before {

@@ -60,6 +60,8 @@ type Config struct {
 	UnsafeNoSync bool
 	// Observer, if set, is told what the member measures.
 	Observer Observer
+	// Recorder, if set, is told what Raft does, so that a test can check it across members.
+	Recorder Recorder
 }
 
 // maxRequestLimit keeps the largest entry within a peer's frame.

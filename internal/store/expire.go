@@ -195,7 +195,10 @@ func (m *Member) hearRenewal(ctx context.Context, r renewal) (struct{}, error) {
 	return struct{}{}, nil
 }
 
-func (m *Member) tellLeases(_ context.Context, term uint64) (expiry.Report, error) {
+func (m *Member) tellLeases(ctx context.Context, term uint64) (expiry.Report, error) {
+	if err := m.awaitMark(ctx, &m.durableTerm, term); err != nil { // Else a restart could bring the old term back.
+		return expiry.Report{}, err
+	}
 	if m.standing.Load().term != term {
 		return expiry.Report{}, rpctypes.ErrGRPCNotLeader
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/store/auth"
 	"github.com/keelson/keelson/internal/store/datadir"
 	"github.com/keelson/keelson/internal/store/expiry"
+	"github.com/keelson/keelson/internal/store/invariant"
 	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/mvcc"
 	"github.com/keelson/keelson/internal/store/peer"
@@ -52,6 +53,8 @@ type Member struct {
 	applies  mailbox[applyJob]
 	applied  watermark // The index up to which readers see the log.
 	recorded watermark // The index of the last snapshot that the log has recorded.
+	// durableTerm is the term that a restart would find.
+	durableTerm watermark
 	// leaseTerm is the last term in which this member, as leader, took over the leases.
 	leaseTerm watermark
 	syncBegan atomic.Pointer[time.Time] // Nil unless the log is being written.
@@ -84,8 +87,8 @@ func Start(cfg Config) (*Member, error) {
 		err = m.startNode()
 	}
 	if err != nil {
-		m.stop(err)
-		return nil, errors.Join(m.explain(err), m.closeTransport(), m.closeFiles())
+		m.stop(m.explain(err)) // Unless the state has already stopped it, with its own reason.
+		return nil, errors.Join(m.Err(), m.closeTransport(), m.closeFiles())
 	}
 	for _, work := range []func() error{m.appendLoop, m.applyLoop, m.tickLoop, m.leaseLoop, m.cutLoop, m.sweepLoop, m.ballastLoop, m.announce, m.checkNotRemoved} {
 		m.spawn(work)
@@ -138,6 +141,9 @@ func (m *Member) explain(err error) error {
 	}
 	if _, ok := errors.AsType[*raftlog.DamageError](err); ok || mvcc.IsDamage(err) {
 		return fmt.Errorf("damaged data: %w; remove this member from its cluster and add it again with an empty data directory, or restore a snapshot", err)
+	}
+	if errors.Is(err, invariant.ErrBroken) {
+		return fmt.Errorf("%w; this is a bug in Keelson: keep a copy of %s and report it", err, m.cfg.Dir)
 	}
 	return err
 }

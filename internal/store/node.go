@@ -10,7 +10,9 @@ import (
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
+	"github.com/keelson/keelson/internal/store/invariant"
 	"github.com/keelson/keelson/internal/store/machine"
+	"github.com/keelson/keelson/internal/store/raftlog"
 )
 
 const (
@@ -93,6 +95,7 @@ func (m *Member) startNode() error {
 	if err != nil {
 		return err
 	}
+	m.durableTerm.raise(hard.Term)
 	m.standing.Store(&standing{end: func() {}})
 	m.step(m.campaignIfSole)
 	return m.Err()
@@ -118,7 +121,7 @@ func (m *Member) step(do func(*node)) {
 		if p := recover(); p != nil {
 			err, ok := p.(error)
 			if !ok {
-				err = fmt.Errorf("%v", p)
+				err = invariant.Broken("%v", p)
 			}
 			n.raft = nil
 			m.fail(fmt.Errorf("raft: %w", err))
@@ -149,23 +152,44 @@ func (m *Member) handle(n *node, rd raft.Ready) {
 		}
 		n.term, n.commit = rd.GetTerm(), rd.GetCommit()
 	}
+	if rd.SoftState != nil && rd.RaftState == raft.StateLeader {
+		if m.requireDurable(n.term, "lead"); m.cfg.Recorder != nil {
+			m.cfg.Recorder.Elected(n.term)
+		}
+	}
 	for _, state := range rd.ReadStates {
 		n.reads.confirm(state)
 	}
+	var voteRequests []*raftpb.Message
 	for _, msg := range rd.Messages {
-		switch msg.GetTo() {
-		case raft.LocalAppendThread:
+		switch {
+		case msg.GetTo() == raft.LocalAppendThread:
 			m.queueAppend(n, msg)
-		case raft.LocalApplyThread:
+		case msg.GetTo() == raft.LocalApplyThread:
 			m.applies.put(applyJob{message: msg})
+		case msg.GetType() == raftpb.MsgVote:
+			voteRequests = append(voteRequests, msg)
 		default:
 			m.deliver(n, msg)
 		}
 	}
+	// Raft would send these at once, and the others' votes alone can elect a candidate. If it then lost power with its
+	// term or its last entries still unsynced, it could win the same term again with another log.
+	if len(voteRequests) > 0 {
+		m.appends.merge(appendJob{responses: voteRequests}, (*appendJob).absorb)
+	}
+}
+
+// requireDurable stops a member that is about to act in a term that a power cut could make it forget. Only a step may call it.
+func (m *Member) requireDurable(term uint64, action string) {
+	if durable := m.durableTerm.get(); term > durable {
+		panic(invariant.Broken("the member would %s in term %d, but its disk has term %d", action, term, durable))
+	}
 }
 
 func (m *Member) queueAppend(n *node, msg *raftpb.Message) {
-	job := appendJob{message: msg}
+	hard := raftlog.HardState{Term: msg.GetTerm(), Vote: msg.GetVote(), Commit: msg.GetCommit()}
+	job := appendJob{hard: hard, entries: msg.Entries, responses: msg.Responses}
 	if msg.Snapshot != nil {
 		job.snapshot, n.offered.accepted = n.offered, true
 		n.snapshotIndex, n.lastIndex = job.snapshot.entry.Index, job.snapshot.entry.Index
@@ -175,10 +199,14 @@ func (m *Member) queueAppend(n *node, msg *raftpb.Message) {
 		n.lastIndex = msg.Entries[count-1].GetIndex()
 		n.appending++
 	}
-	m.appends.put(job)
+	m.appends.merge(job, (*appendJob).absorb)
 }
 
 func (m *Member) deliver(n *node, msg *raftpb.Message) {
+	switch msg.GetType() {
+	case raftpb.MsgVote, raftpb.MsgVoteResp, raftpb.MsgAppResp:
+		m.requireDurable(msg.GetTerm(), "vote or acknowledge")
+	}
 	switch {
 	case msg.GetTo() == m.ID():
 		_ = n.raft.Step(msg) // It fails only for a member that has been removed meanwhile.
@@ -239,12 +267,15 @@ func (m *Member) tickLoop() error {
 
 func (m *Member) tick(n *node) {
 	n.reads.tick()
-	if !m.diskHangs() {
-		n.raft.Tick()
-	} else if n.leader == m.ID() {
+	switch hangs := m.diskHangs(); {
+	case hangs && n.leader == m.ID():
 		n.raft.Tick()
 		m.yieldToFasterDisk(n)
-	} // A follower whose disk hangs must not stand for election.
+	case hangs: // It must not stand for election.
+	case n.campaigning && n.term > m.durableTerm.get(): // The election's time starts when the requests for votes leave.
+	default:
+		n.raft.Tick()
+	}
 }
 
 // awaitLeader returns the first standing that has a leader.

@@ -17,6 +17,15 @@ type Observer interface {
 	SendFailed(member uint64)
 }
 
+// A Recorder is told of the steps on which Raft's safety rests. Its methods must not call the member.
+type Recorder interface {
+	Elected(term uint64)
+	// Appended entries are durable. The first follows an entry of previousTerm, and each replaces any at or after its index.
+	Appended(previousTerm uint64, entries []*raftpb.Entry)
+	// Committed entries are about to be applied, by a member that is in term.
+	Committed(term uint64, entries []*raftpb.Entry)
+}
+
 // timeHeartbeat sees each message that goes to a member or comes from one.
 func (m *Member) timeHeartbeat(n *node, msg *raftpb.Message) {
 	if m.cfg.Observer == nil {

@@ -18,7 +18,7 @@ import (
 const (
 	// Past these, a write is refused at once with "too many requests".
 	maxWaitingProposals = 20_000
-	maxHeldBytes        = 256 << 20
+	maxProposalBytes    = 256 << 20
 
 	congestionPause = 5 * time.Millisecond
 )
@@ -34,20 +34,23 @@ type outcome struct {
 
 type proposal struct {
 	term    uint64
+	size    int
 	outcome outcome
 	done    chan struct{}
 }
 
 // proposals are the commands that are on their way through Raft.
 type proposals struct {
-	sequence  atomic.Uint64 // The only field that needs no lock.
-	waiting   map[uint64]*proposal
-	held      []*raftpb.Entry // Not yet given to Raft.
-	heldBytes int
+	sequence atomic.Uint64 // The only field that needs no lock.
+	waiting  map[uint64]*proposal
+	// waitingBytes counts the waiting proposals wherever they are: held, on their way to the leader, or not yet applied.
+	waitingBytes int
+	held         []*raftpb.Entry // Not yet given to Raft.
+	heldBytes    int
 }
 
 func (p *proposals) hold(e *raftpb.Entry) bool {
-	if p.heldBytes+len(e.Data) > maxHeldBytes {
+	if p.heldBytes+len(e.Data) > maxProposalBytes {
 		return false
 	}
 	p.held, p.heldBytes = append(p.held, e), p.heldBytes+len(e.Data)
@@ -56,9 +59,33 @@ func (p *proposals) hold(e *raftpb.Entry) bool {
 
 func (p *proposals) dropHeld() { p.held, p.heldBytes = nil, 0 }
 
-func (p *proposals) settle(sequence uint64, o outcome) {
-	if waiter := p.waiting[sequence]; waiter != nil {
+// add takes a proposal of this member's own, unless too many are waiting.
+func (p *proposals) add(sequence uint64, waiter *proposal, e *raftpb.Entry) bool {
+	if len(p.waiting) >= maxWaitingProposals || p.waitingBytes+waiter.size > maxProposalBytes || !p.hold(e) {
+		return false
+	}
+	p.waiting[sequence], p.waitingBytes = waiter, p.waitingBytes+waiter.size
+	return true
+}
+
+func (p *proposals) remove(sequence uint64) *proposal {
+	waiter := p.waiting[sequence]
+	if waiter != nil {
 		delete(p.waiting, sequence)
+		p.waitingBytes -= waiter.size
+	}
+	return waiter
+}
+
+// isAwaited reports whether a request still waits for one of this member's commands. At a replay none does.
+func (m *Member) isAwaited(sequence uint64) bool {
+	m.node.mu.Lock()
+	defer m.node.mu.Unlock()
+	return m.node.proposals.waiting[sequence] != nil
+}
+
+func (p *proposals) settle(sequence uint64, o outcome) {
+	if waiter := p.remove(sequence); waiter != nil {
 		waiter.outcome = o
 		close(waiter.done)
 	}
@@ -128,7 +155,7 @@ func (m *Member) proposeOnce(ctx context.Context, c machine.Command) (proto.Mess
 	if err != nil {
 		return nil, err
 	}
-	waiter := &proposal{term: c.Term, done: make(chan struct{})}
+	waiter := &proposal{term: c.Term, size: len(entry.Data), done: make(chan struct{})}
 	err = rpctypes.ErrGRPCStopped
 	var applying time.Duration
 	syncedBefore := m.syncClock()
@@ -139,17 +166,17 @@ func (m *Member) proposeOnce(ctx context.Context, c machine.Command) (proto.Mess
 		switch {
 		case n.term != c.Term:
 			err = errVoid
-		case len(n.proposals.waiting) >= maxWaitingProposals || !n.proposals.hold(entry):
+		case !n.proposals.add(c.Sequence, waiter, entry):
 			err = rpctypes.ErrGRPCRequestTooManyRequests
 		default:
-			n.proposals.waiting[c.Sequence], err = waiter, nil
+			err = nil
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
 	if err := m.await(ctx, waiter.done); err != nil {
-		m.step(func(n *node) { delete(n.proposals.waiting, c.Sequence) })
+		m.step(func(n *node) { n.proposals.remove(c.Sequence) })
 		return nil, err
 	}
 	if applying = waiter.outcome.applying; waiter.outcome.void {

@@ -7,6 +7,7 @@ import (
 
 	"go.etcd.io/raft/v3"
 
+	"github.com/keelson/keelson/internal/store/invariant"
 	"github.com/keelson/keelson/internal/trace"
 )
 
@@ -16,6 +17,7 @@ const readRetryTicks = 3
 // readRound is one question to the leader, shared by all reads that began before it was asked.
 type readRound struct {
 	token []byte
+	floor uint64 // What this member had applied when it asked.
 	index uint64 // The commit index, set before done closes.
 	done  chan struct{}
 }
@@ -38,6 +40,9 @@ func (r *reads) tick() {
 
 func (r *reads) confirm(state raft.ReadState) {
 	if r.asked != nil && bytes.Equal(state.RequestCtx, r.asked.token) {
+		if state.Index < r.asked.floor {
+			panic(invariant.Broken("the leader has committed up to %d, but this member had applied %d", state.Index, r.asked.floor))
+		}
 		r.asked.index = state.Index
 		close(r.asked.done)
 		r.asked = nil
@@ -49,7 +54,7 @@ func (m *Member) flushReads(n *node) {
 	if r.asked == nil && r.next != nil {
 		r.sequence++
 		r.asked, r.next, r.sent = r.next, nil, false
-		r.asked.token = binary.BigEndian.AppendUint64(nil, r.sequence)
+		r.asked.token, r.asked.floor = binary.BigEndian.AppendUint64(nil, r.sequence), m.applied.get()
 	}
 	if r.asked != nil && !r.sent && n.leader != raft.None && m.mayConfirmReads(n) {
 		r.sent, r.age = true, 0

@@ -9,13 +9,14 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
-	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/sim"
 	"github.com/keelson/keelson/internal/store"
 )
@@ -75,7 +76,12 @@ func (s *simulation) run(t *testing.T, seed uint64) {
 	for range 14 {
 		time.Sleep(time.Duration(s.random.IntN(1800)) * time.Millisecond)
 		s.fault(t)
-		if len(s.nodes) > 2 { // Of two voters, neither can go on if the other leaves before it has heard so.
+		if len(s.nodes) <= 2 { // Of two voters, neither can go on if the other leaves before it has heard so.
+			continue
+		}
+		if s.swap != nil && s.random.IntN(4) == 0 {
+			s.aim(t, s.advanceSwap, s.membershipMoment())
+		} else {
 			s.advanceSwap()
 		}
 	}
@@ -126,13 +132,24 @@ func (s *simulation) fault(t *testing.T) {
 		{"hang disk", n.Disk().Hang},
 		{"slow disk", func() { n.Disk().SlowDown(300 * time.Millisecond) }},
 		{"fill disk", n.Disk().Fill},
+		{"fail a sync", func() { n.Disk().FailNextSync(); s.restartAfterDiskError(t, n) }},
+		{"fail reads", n.Disk().FailReads},
+		{"aim at an election", func() { s.aimAtElection(t) }},
+		{"aim at a snapshot", func() { s.aimAtSnapshot(t, other) }},
+		{"aim at a swap", func() { s.aimAtSwap(t, n) }},
 		{"compact", func() { compactSome(n.Member()) }},
 		{"swap", func() { s.beginSwap(t, n) }},
 		{"heal", func() { s.heal(t) }},
 	}
 	f := faults[min(s.random.IntN(len(faults)+4), len(faults)-1)]
-	s.story = append(s.story, fmt.Sprintf("%s %s %s;", time.Now().Format("04:05.0"), n.Config.Name, f.name))
+	s.note(n, f.name)
 	f.cause()
+}
+
+func (s *simulation) note(n *sim.Node, fault string) {
+	s.nodesMu.Lock()
+	defer s.nodesMu.Unlock()
+	s.story = append(s.story, fmt.Sprintf("%s %s %s;", time.Now().Format("04:05.0"), n.Config.Name, fault))
 }
 
 func (s *simulation) deafen(n *sim.Node) {
@@ -184,10 +201,28 @@ func (s *simulation) heal(t *testing.T) {
 	for _, n := range s.nodes {
 		n.Disk().Heal()
 	}
+	time.Sleep(time.Microsecond) // A member whose disk has just failed it stops.
 	for _, n := range s.nodes {
+		if stoppedByDisk(n) {
+			n.Stop()
+		}
 		if n.Member() == nil {
 			s.start(t, n)
 		}
+	}
+}
+
+func stoppedByDisk(n *sim.Node) bool {
+	m := n.Member()
+	return m != nil && m.Err() != nil && strings.Contains(m.Err().Error(), syscall.EIO.Error())
+}
+
+// restartAfterDiskError does what systemd or a kubelet would. The machine stays up, and so does its page cache.
+func (s *simulation) restartAfterDiskError(t *testing.T, n *sim.Node) {
+	if time.Sleep(time.Second); stoppedByDisk(n) {
+		n.Disk().Heal()
+		n.Stop()
+		s.start(t, n)
 	}
 }
 
@@ -201,19 +236,39 @@ func (s *simulation) beginSwap(t *testing.T, old *sim.Node) {
 	if s.heal(t); s.swap != nil {
 		return
 	}
-	leader := s.cluster.Leader().Member()
-	n := s.cluster.NewJoiner()
-	added, err := leader.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{n.URL}, IsLearner: true})
-	for tries := 0; err != nil && tries < 10; tries++ { // The leader may not have heard from a quorum yet.
-		time.Sleep(time.Second)
-		added, err = leader.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{n.URL}, IsLearner: true})
+	m := old.Member()
+	if m == nil { // An aimed fault has hit it.
+		return
 	}
-	must.Pass(t, err)
-	s.swap = &swap{old, n, old.Member().ID(), added.Member.ID}
-	s.start(t, n)
+	oldID, n := m.ID(), s.cluster.NewJoiner()
+	var newID uint64
+	eventually(t, "recovery: a learner is added", func() bool {
+		s.heal(t)
+		newID = addLearner(s.pick(s.random).Member(), n.URL)
+		return newID != 0
+	})
+	s.swap = &swap{old, n, oldID, newID}
+	eventually(t, "recovery: the learner joins", func() bool { s.heal(t); return n.Start() == nil })
 	s.nodesMu.Lock()
 	defer s.nodesMu.Unlock()
 	s.nodes = append(s.nodes, n)
+}
+
+// addLearner returns the ID of the member at url, or 0 if it has to be asked again. An earlier try may have added it.
+func addLearner(m *store.Member, url string) uint64 {
+	if m == nil {
+		return 0
+	}
+	ctx, cancel := briefly()
+	defer cancel()
+	_, _ = m.MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{url}, IsLearner: true})
+	list, _ := m.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+	for _, member := range list.GetMembers() {
+		if slices.Contains(member.PeerURLs, url) {
+			return member.ID
+		}
+	}
+	return 0
 }
 
 // advanceSwap looks at the members and tries the next step, as an operator would.

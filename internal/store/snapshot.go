@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/encoding/protodelim"
 
+	"github.com/keelson/keelson/internal/store/invariant"
 	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/mvcc"
 	"github.com/keelson/keelson/internal/store/peer"
@@ -155,6 +156,10 @@ func (m *Member) installSnapshot(hard raftlog.HardState, s *staged) error {
 
 // adoptSnapshot runs on the apply loop.
 func (m *Member) adoptSnapshot(s *staged) error {
+	if applied := m.applied.get(); s.entry.Index < applied || s.kv.Revision() < m.kv.Revision() {
+		err := invariant.Broken("a snapshot at entry %d and revision %d would replace the state at entry %d and revision %d", s.entry.Index, s.kv.Revision(), applied, m.kv.Revision())
+		return errors.Join(err, s.kv.Close())
+	}
 	old := s.generation - 1
 	m.hub.Jump(func() {
 		m.kv.Adopt(s.kv, func(err error) {

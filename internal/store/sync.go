@@ -9,16 +9,21 @@ import (
 	"github.com/keelson/keelson/internal/wake"
 )
 
-// mailbox hands work to one goroutine without blocking. Raft's flow control bounds what it holds.
+// mailbox hands work to one goroutine without blocking. Those who put must bound what it holds.
 type mailbox[T any] struct {
 	mu    sync.Mutex
 	items []T
 	ready wake.Signal
 }
 
-func (b *mailbox[T]) put(item T) {
+func (b *mailbox[T]) put(item T) { b.merge(item, func(*T, T) bool { return false }) }
+
+// merge is put, unless the last item that still waits can absorb this one.
+func (b *mailbox[T]) merge(item T, absorb func(last *T, next T) bool) {
 	b.mu.Lock()
-	b.items = append(b.items, item)
+	if last := len(b.items) - 1; last < 0 || !absorb(&b.items[last], item) {
+		b.items = append(b.items, item)
+	}
 	b.mu.Unlock()
 	b.ready.Raise()
 }

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/keelson/keelson/internal/store/auth"
+	"github.com/keelson/keelson/internal/store/invariant"
 	"github.com/keelson/keelson/internal/store/mvcc"
 )
 
@@ -118,6 +119,7 @@ type Batch struct {
 	w       *mvcc.Writer
 	entry   EntryID
 	command Command
+	awaited bool
 }
 
 // Begin opens the machine's only Batch.
@@ -126,21 +128,25 @@ func (m *Machine) Begin() *Batch { return &Batch{Machine: m, w: m.kv.Write(), en
 // Skip passes an entry that changes nothing.
 func (b *Batch) Skip(entry EntryID) { b.entry = entry }
 
-// Apply stages one committed command.
-func (b *Batch) Apply(entry EntryID, c Command) (Result, error) {
-	b.entry, b.command = entry, c
+// Apply stages one committed command. Unless it is awaited by a client of this member, the Result has no Response, and
+// the reads that only a response needs are left out. So followers and replays pay for a command's writes alone.
+func (b *Batch) Apply(entry EntryID, c Command, awaited bool) (Result, error) {
+	b.entry, b.command, b.awaited = entry, c, awaited
 	if err := b.admit(c); err != nil {
 		return Result{Refusal: err}, nil
 	}
+	staged := b.w.Staged()
 	response, err := operations[c.Kind].apply(b, c)
 	b.w.EndRevision()
-	if err == nil {
+	switch err = translate(err); {
+	case err == nil && awaited:
 		return Result{Response: response}, nil
+	case err == nil || !IsRefusal(err):
+		return Result{}, err
+	case b.w.Staged() != staged:
+		return Result{}, invariant.Broken("a command of kind %d changed the state and was then refused: %v", c.Kind, err)
 	}
-	if err = translate(err); IsRefusal(err) {
-		return Result{Refusal: err}, nil
-	}
-	return Result{}, err
+	return Result{Refusal: err}, nil
 }
 
 // admit is the gate that every command passes, on every member alike.

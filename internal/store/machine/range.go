@@ -81,12 +81,12 @@ func answerRange(keys keySpace, r *pb.RangeRequest) (*pb.RangeResponse, error) {
 	return resp, nil
 }
 
-func revisionFilter(r *pb.RangeRequest) func(*mvccpb.KeyValue) bool {
+func revisionFilter(r *pb.RangeRequest) func(mvcc.Meta) bool {
 	if r.MinModRevision|r.MaxModRevision|r.MinCreateRevision|r.MaxCreateRevision == 0 {
 		return nil
 	}
 	within := func(rev, low, high int64) bool { return rev >= low && (high == 0 || rev <= high) }
-	return func(kv *mvccpb.KeyValue) bool {
+	return func(kv mvcc.Meta) bool {
 		return within(kv.ModRevision, r.MinModRevision, r.MaxModRevision) &&
 			within(kv.CreateRevision, r.MinCreateRevision, r.MaxCreateRevision)
 	}

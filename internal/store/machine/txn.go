@@ -1,11 +1,9 @@
 package machine
 
 import (
-	"bytes"
 	"cmp"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/keelson/keelson/internal/store/mvcc"
 )
@@ -68,7 +66,7 @@ func (t transaction) run(r *pb.TxnRequest) (*pb.TxnResponse, error) {
 func (t transaction) choose(r *pb.TxnRequest) (branch, error) {
 	way := branch{succeeded: true, ops: r.Success}
 	for _, c := range r.Compare {
-		ok, err := t.holds(c)
+		ok, err := holds(t.keys, c)
 		if err != nil {
 			return way, err
 		}
@@ -116,7 +114,9 @@ func (t transaction) execute(way branch) (*pb.TxnResponse, error) {
 		switch o := o.Request.(type) {
 		case *pb.RequestOp_RequestRange:
 			a := &pb.ResponseOp_ResponseRange{}
-			a.ResponseRange, err = answerRange(t.keys, o.RequestRange)
+			if t.batch == nil || t.batch.awaited { // choose has found any reason to refuse it.
+				a.ResponseRange, err = answerRange(t.keys, o.RequestRange)
+			}
 			answer.Response = a
 		case *pb.RequestOp_RequestPut:
 			a := &pb.ResponseOp_ResponsePut{}
@@ -137,48 +137,4 @@ func (t transaction) execute(way branch) (*pb.TxnResponse, error) {
 		resp.Responses[i] = answer
 	}
 	return resp, nil
-}
-
-// holds reports whether c is true of every key in its range. No key counts as one with all numbers zero and no value.
-func (t transaction) holds(c *pb.Compare) (bool, error) {
-	kvs, err := current(t.keys, c.Key, c.RangeEnd, c.Target == pb.Compare_VALUE)
-	if err != nil {
-		return false, err
-	}
-	if len(kvs) == 0 {
-		return c.Target != pb.Compare_VALUE && holdsFor(c, nil), nil
-	}
-	for _, kv := range kvs {
-		if !holdsFor(c, kv) {
-			return false, nil
-		}
-	}
-	return true, nil
-}
-
-func holdsFor(c *pb.Compare, kv *mvccpb.KeyValue) bool {
-	var order int
-	switch c.Target {
-	case pb.Compare_VERSION:
-		order = cmp.Compare(kv.GetVersion(), c.GetVersion())
-	case pb.Compare_CREATE:
-		order = cmp.Compare(kv.GetCreateRevision(), c.GetCreateRevision())
-	case pb.Compare_MOD:
-		order = cmp.Compare(kv.GetModRevision(), c.GetModRevision())
-	case pb.Compare_VALUE:
-		order = bytes.Compare(kv.GetValue(), c.GetValue())
-	case pb.Compare_LEASE:
-		order = cmp.Compare(kv.GetLease(), c.GetLease())
-	}
-	switch c.Result {
-	case pb.Compare_EQUAL:
-		return order == 0
-	case pb.Compare_NOT_EQUAL:
-		return order != 0
-	case pb.Compare_GREATER:
-		return order > 0
-	case pb.Compare_LESS:
-		return order < 0
-	}
-	return true
 }

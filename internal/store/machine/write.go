@@ -29,8 +29,9 @@ func (b *Batch) checkPut(r *pb.PutRequest) error {
 
 func (b *Batch) doPut(r *pb.PutRequest) (*pb.PutResponse, error) {
 	var prev *mvccpb.KeyValue
-	if r.PrevKv || r.IgnoreValue || r.IgnoreLease {
-		kvs, err := current(b.w, r.Key, nil, r.PrevKv || r.IgnoreValue)
+	wantsPrev := r.PrevKv && b.awaited
+	if wantsPrev || r.IgnoreValue || r.IgnoreLease {
+		kvs, err := current(b.w, r.Key, nil, wantsPrev || r.IgnoreValue)
 		if err != nil {
 			return nil, err
 		}
@@ -47,14 +48,14 @@ func (b *Batch) doPut(r *pb.PutRequest) (*pb.PutResponse, error) {
 	}
 	b.moveKey(r.Key, b.w.Put(r.Key, value, lease), lease)
 	resp := &pb.PutResponse{Header: b.header()}
-	if r.PrevKv {
+	if wantsPrev {
 		resp.PrevKv = prev
 	}
 	return resp, nil
 }
 
 func (b *Batch) deleteRange(r *pb.DeleteRangeRequest) (*pb.DeleteRangeResponse, error) {
-	kvs, err := current(b.w, r.Key, r.RangeEnd, r.PrevKv)
+	kvs, err := current(b.w, r.Key, r.RangeEnd, r.PrevKv && b.awaited)
 	if err != nil {
 		return nil, err
 	}

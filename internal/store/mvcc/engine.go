@@ -35,7 +35,8 @@ type Options struct {
 	FlushSize int64
 	// Stopping, once closed, ends a writer's wait for a flush.
 	Stopping <-chan struct{}
-	// Damaged is told when stored data fails its checksum or a background write fails for good.
+	// Damaged is told when stored data fails its checksum or can't be read, and when the disk fails a write or a sync
+	// in the background. The store must then be closed.
 	Damaged func(error)
 }
 
@@ -45,6 +46,7 @@ type engine struct {
 	values    *values
 	users     sync.WaitGroup
 	flushing  atomic.Bool
+	failed    atomic.Bool  // The disk has failed a write or a sync.
 	backlog   atomic.Int64 // Bytes committed since the last flush began.
 	unflushed int64        // Bytes of values since the writer last asked for a flush.
 	flushSize int64
@@ -55,9 +57,10 @@ type engine struct {
 func openEngine(dir string, o Options, readOnly bool) (*engine, error) {
 	flushSize := min(max(cmp.Or(o.FlushSize, maxFlushSize), minFlushSize), maxFlushSize)
 	e := &engine{flushSize: flushSize, stopping: o.Stopping, sweeping: make(chan struct{}, 1)}
+	o.FS = checkedReads{o.FS, o.Damaged}
 	e.values = &values{fs: o.FS, dir: dir, fileSize: flushSize, damaged: o.Damaged, shelf: newShelf(nil)}
 	opts := &pebble.Options{
-		FS:         valuesFirst{o.FS, e.values},
+		FS:         valuesFirst{o.FS, e},
 		Logger:     pebbleLogger{o.Logger},
 		ReadOnly:   readOnly,
 		DisableWAL: true, // The Raft log is the write-ahead log.
@@ -74,7 +77,7 @@ func openEngine(dir string, o Options, readOnly bool) (*engine, error) {
 				o.Damaged(fmt.Errorf("%s: %w", info.Path, info.Details))
 			},
 			BackgroundError: func(err error) {
-				if !errors.Is(err, ErrClosed) && !errors.Is(err, ErrPostponed) {
+				if e.noteWriteError(err); !e.failed.Load() && !errors.Is(err, ErrClosed) && !errors.Is(err, ErrPostponed) {
 					o.Logger.Error("background write of the state failed", "dir", dir, "error", err)
 				}
 			},
@@ -175,5 +178,7 @@ func scan(it *pebble.Iterator, lower, upper []byte, visit func(key, value []byte
 	return it.Error()
 }
 
-// IsDamage reports whether err is about stored data that fails its checks.
-func IsDamage(err error) bool { return pebble.IsCorruptionError(err) || errors.Is(err, errDamaged) }
+// IsDamage reports whether err is about stored data that fails its checks or can't be read.
+func IsDamage(err error) bool {
+	return pebble.IsCorruptionError(err) || errors.Is(err, errDamaged) || errors.Is(err, errUnreadable)
+}

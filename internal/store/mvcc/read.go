@@ -12,11 +12,14 @@ type Query struct {
 	Span     Span
 	Revision int64
 	Limit    int64 // 0 means all.
-	// Match, if set, sees each key without its value. Keys that it refuses count toward the total only.
-	Match     func(*mvccpb.KeyValue) bool
+	// Match, if set, is asked about each key. Keys that it refuses count toward the total only.
+	Match     func(Meta) bool
 	KeysOnly  bool
 	CountOnly bool
 }
+
+// Meta is what the index knows of a key, and so what can be tested without a read from the disk.
+type Meta struct{ CreateRevision, ModRevision, Version, Lease, ValueSize int64 }
 
 // wanted is a key whose value is still to be read.
 type wanted struct {
@@ -57,10 +60,10 @@ func (s *Store) find(q Query, newest int64) (kvs []*mvccpb.KeyValue, wants []wan
 			return true
 		}
 		total++
-		kv := v.keyValue([]byte(h.key))
-		if q.Match != nil && !q.Match(kv) {
+		if q.Match != nil && !q.Match(Meta{v.created, v.at.revision, v.number, v.lease, v.size}) {
 			return true
 		}
+		kv := v.keyValue([]byte(h.key))
 		kvs = append(kvs, kv)
 		if !q.KeysOnly && v.size > 0 {
 			wants = append(wants, wanted{v.at, kv})

@@ -44,6 +44,9 @@ type Store struct {
 
 // Open opens the store in dir, or creates it.
 func Open(dir string, opts Options) (*Store, error) {
+	if err := resyncManifest(opts.FS, dir); err != nil {
+		return nil, fmt.Errorf("open %s: %w", dir, err)
+	}
 	e, err := openEngine(dir, opts, false)
 	if err != nil {
 		return nil, err

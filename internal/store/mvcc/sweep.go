@@ -73,7 +73,7 @@ func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 		return nil
 	}
 	left, err := e.rewrite(ctx, end, thorough)
-	if err == nil {
+	if e.noteWriteError(err); err == nil {
 		s.ifCurrent(e, func() { s.garbage.bytes -= wasted - left })
 	}
 	return err

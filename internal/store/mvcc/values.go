@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -151,12 +152,17 @@ func (v *values) unfiled() []recentValue {
 // valuesFirst is Pebble's filesystem. Whatever sets a flush off, the values get to the disk before it.
 type valuesFirst struct {
 	vfs.FS
-	values *values
+	engine *engine
 }
 
 func (fs valuesFirst) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	if strings.HasSuffix(name, ".sst") && category != Rewrites {
-		if err := fs.values.flush(); err != nil {
+	isTable := strings.HasSuffix(name, ".sst")
+	if isTable && fs.engine.failed.Load() {
+		time.Sleep(failedRetry)
+		return nil, ErrClosed
+	}
+	if isTable && category != Rewrites {
+		if err := fs.engine.values.flush(); err != nil {
 			return nil, err
 		}
 	}

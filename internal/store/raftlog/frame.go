@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"math"
 
 	"go.etcd.io/raft/v3/raftpb"
 )
@@ -70,6 +71,11 @@ func readFrame(file []byte, salt uint64, offset int64) (payload []byte, ok bool)
 	return b[frameHeaderLen:end], checksum(b[frameHeaderLen:end]) == order.Uint32(b[16:])
 }
 
+// syncedBefore returns how much of the file had been synced when the frame at offset was written.
+func syncedBefore(file []byte, offset int64) int64 {
+	return int64(order.Uint64(file[offset+8:]) & math.MaxInt64)
+}
+
 // vouchedFor reports whether a later frame says that the byte at offset had been synced.
 func vouchedFor(file []byte, salt uint64, offset int64) bool {
 	for at := offset + 1; at < int64(len(file)); at++ {
@@ -77,7 +83,7 @@ func vouchedFor(file []byte, salt uint64, offset int64) bool {
 		if skip < 0 {
 			break
 		}
-		if at += int64(skip); validHeader(file, salt, at) && int64(order.Uint64(file[at+8:])) > offset {
+		if at += int64(skip); validHeader(file, salt, at) && syncedBefore(file, at) > offset {
 			return true
 		}
 	}

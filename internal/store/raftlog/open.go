@@ -65,7 +65,7 @@ func (l *Log) recover() error {
 		}
 		content = slices.Grow(content[:0], int(info.Size()))[:info.Size()]
 		if n, err := s.file.ReadAt(content, 0); n < len(content) {
-			return fmt.Errorf("read %s: %w", s.path, err)
+			return &DamageError{s.path, fmt.Sprintf("it can't be read: %v", err)}
 		}
 		h, err := readHeader(s, content)
 		if err != nil {
@@ -121,8 +121,9 @@ func readHeader(s *segment, content []byte) (h header, err error) {
 	return h, nil
 }
 
-// replay reads frames until one is not whole, and leaves s.size there.
+// replay reads frames until one is not whole, and leaves s.size there. It leaves l.synced at what the last frame vouches for.
 func (l *Log) replay(s *segment, content []byte) error {
+	l.synced = s.size
 	for {
 		payload, ok := readFrame(content, s.salt, s.size)
 		if !ok {
@@ -131,6 +132,7 @@ func (l *Log) replay(s *segment, content []byte) error {
 		if err := l.replayFrame(s, payload); err != nil {
 			return &DamageError{s.path, fmt.Sprintf("%v at byte %d", err, s.size)}
 		}
+		l.synced = min(syncedBefore(content, s.size), s.size)
 		s.size += int64(frameHeaderLen + len(payload))
 	}
 	if vouchedFor(content, s.salt, s.size) {
@@ -162,14 +164,17 @@ func (l *Log) replayFrame(s *segment, payload []byte) error {
 	return nil
 }
 
-// settle wipes a torn tail, so that none of it can follow a later frame. It
-// then syncs: after a mere crash of the process, what was read may be only in the page cache.
+// settle wipes a torn tail, so that none of it can follow a later frame, and makes all that was read durable.
+//
+// A sync alone would not do that. When a sync fails, Linux marks the pages clean and goes on showing them, so that
+// the next start reads frames that will never reach the disk. Whatever no frame vouches for is therefore written again.
 func (l *Log) settle(content []byte) error {
 	s := l.active
-	if tail := bytes.TrimRight(content[s.size:], "\x00"); len(tail) > 0 {
-		l.trimmed = len(tail)
-		clear(tail)
-		if _, err := s.file.WriteAt(tail, s.size); err != nil {
+	tail := bytes.TrimRight(content[s.size:], "\x00")
+	l.trimmed = len(tail)
+	clear(tail)
+	if unproven := content[l.synced : s.size+int64(len(tail))]; len(unproven) > 0 {
+		if _, err := s.file.WriteAt(unproven, l.synced); err != nil {
 			return err
 		}
 	}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/keelson/keelson/internal/durable"
+	"github.com/keelson/keelson/internal/store/invariant"
 )
 
 const (
@@ -76,6 +78,9 @@ func (l *Log) begin(number uint64, after Base) (*segment, error) {
 
 // Append writes hard and entries with one sync. An entry replaces any at or after its index.
 func (l *Log) Append(hard HardState, entries []*raftpb.Entry) error {
+	if err := l.checkAppend(hard, entries); err != nil {
+		return err
+	}
 	offset := l.active.size + frameHeaderLen + hardStateLen
 	if err := l.writeFrame(hard, entries); err != nil {
 		return err
@@ -95,6 +100,29 @@ func (l *Log) Append(hard HardState, entries []*raftpb.Entry) error {
 	return nil
 }
 
+// checkAppend keeps what Raft's safety rests on from being overwritten.
+func (l *Log) checkAppend(hard HardState, entries []*raftpb.Entry) error {
+	if old := l.hard; hard.Term < old.Term || hard.Term == old.Term && old.Vote != 0 && hard.Vote != old.Vote {
+		return invariant.Broken("the vote for %x in term %d would give way to one for %x in term %d", old.Vote, old.Term, hard.Vote, hard.Term)
+	}
+	last, _ := l.Last()
+	for _, e := range entries {
+		switch index := e.GetIndex(); {
+		case index <= l.hard.Commit:
+			return invariant.Broken("entry %d would be replaced, but the log is committed up to %d", index, l.hard.Commit)
+		case index > last+1:
+			return invariant.Broken("entry %d would follow entry %d", index, last)
+		case e.GetTerm() > hard.Term:
+			return invariant.Broken("entry %d is of term %d, but the member is in term %d", index, e.GetTerm(), hard.Term)
+		}
+		last = e.GetIndex()
+	}
+	if hard.Commit > last {
+		return invariant.Broken("the log would be committed up to %d, but ends at %d", hard.Commit, last)
+	}
+	return nil
+}
+
 // Seal follows the last Append with a frame that vouches for it, so that later
 // damage there is not taken for a torn tail. It records commit too, and does not sync.
 func (l *Log) Seal(commit uint64) error {
@@ -106,7 +134,11 @@ func (l *Log) Seal(commit uint64) error {
 }
 
 func (l *Log) writeFrame(hard HardState, entries []*raftpb.Entry) error {
-	b := hard.append(append(l.buffer[:0], make([]byte, frameHeaderLen)...))
+	size := frameHeaderLen + hardStateLen
+	for _, e := range entries {
+		size += entryLen(e)
+	}
+	b := hard.append(append(slices.Grow(l.buffer[:0], size), make([]byte, frameHeaderLen)...))
 	for _, e := range entries {
 		b = appendEntry(b, e)
 	}
