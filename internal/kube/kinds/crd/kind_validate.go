@@ -23,21 +23,18 @@ func validateCRD(e *kind.Errors, obj, old *crd) {
 		obj, old = withBareSchemas(obj), withBareSchemas(old)
 	}
 	errs, err := libraryErrors(obj, old)
-	if slices.ContainsFunc(errs, func(err *field.Error) bool { return strings.Contains(err.Field, ".anyOf[") }) {
-		// An example keeps the library from recognising the anyOf that spells out int-or-string.
-		obj = dropExamples(obj.DeepCopy())
-		errs, err = libraryErrors(obj, old)
-	}
-	if slices.ContainsFunc(errs, isRangeError) {
-		// Dropping these errors would not do: the library checks no rules once a default has failed.
-		errs, err = libraryErrors(withoutRanges(obj), withoutRanges(old))
+	if len(errs) > 0 {
+		// The library refuses more than this level does: a default beyond its format's range, and an example beside
+		// the anyOf that spells out int-or-string. Dropping those errors would not do, since it checks no rules after them.
+		errs, err = libraryErrors(dropExamples(withoutRanges(obj)), withoutRanges(old))
 	}
 	if err != nil {
 		e.Invalid(field.NewPath("spec", "versions"), field.OmitValueType{}, err.Error())
 	}
 	// The pipeline reports the rules that hold for all metadata.
 	e.Add(slices.DeleteFunc(errs, func(err *field.Error) bool {
-		particular := strings.Contains(err.Detail, "spec.names.plural") || strings.Contains(err.Field, apiextv1.KubeAPIApprovedAnnotation)
+		particular := err.Field == "metadata.name" && err.Detail == `must be spec.names.plural+"."+spec.group` ||
+			err.Field == "metadata.annotations["+apiextv1.KubeAPIApprovedAnnotation+"]"
 		return strings.HasPrefix(err.Field, "metadata") && !particular
 	})...)
 }
@@ -80,7 +77,7 @@ func withoutRanges(obj *crd) *crd {
 	obj = obj.DeepCopy()
 	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
 		if s.Type == "integer" {
-			s.Minimum, s.Maximum = wholeBound(s.Minimum), wholeBound(s.Maximum)
+			s.Minimum, s.Maximum, s.MultipleOf = wholeBound(s.Minimum), wholeBound(s.Maximum), wholeBound(s.MultipleOf)
 		} else if s.Type != "number" {
 			return false
 		}

@@ -4,6 +4,9 @@ import (
 	"time"
 
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/internal/kube/model/input"
 )
 
 // pruneMetadata makes an object's metadata what it would be after a trip through ObjectMeta.
@@ -18,6 +21,9 @@ func pruneMetadata(obj *object) (unknown []string, err error) {
 func coerceMetadata(obj *object) (unknown []string, err error) {
 	metadata, found, unknown, err := objectmeta.GetObjectMetaWithOptions(obj.Object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil || !found {
+		return nil, err
+	}
+	if err := input.CheckEncodable(&metav1.PartialObjectMetadata{ObjectMeta: *metadata}); err != nil {
 		return nil, err
 	}
 	return unknown, objectmeta.SetObjectMeta(obj.Object, metadata)

@@ -2,11 +2,9 @@ package crd
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strings"
 
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
@@ -16,8 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/cel/common"
-	"k8s.io/apiserver/pkg/cel/environment"
-	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
@@ -31,6 +27,8 @@ type check struct {
 	obj, old *object
 	// changes pairs the values of obj with those of old. It is nil on a create.
 	changes *common.CorrelatedObject
+	// mistyped says that the OpenAPI schema found what voidsRules.
+	mistyped bool
 }
 
 // checking makes a Validate hook of a series of checks.
@@ -97,7 +95,9 @@ func (c *check) openAPI(run func(*validators) field.ErrorList) {
 		c.Add(field.InternalError(nil, err))
 		return
 	}
-	c.Add(slices.DeleteFunc(run(validators), isRangeError)...)
+	errs := run(validators)
+	c.mistyped = slices.ContainsFunc(errs, voidsRules)
+	c.Add(errs...)
 }
 
 // listTypes reports duplicates in sets and keyed lists, unless the old object had some already.
@@ -115,7 +115,7 @@ func (c *check) celRules() {
 	if c.rules == nil {
 		return
 	}
-	if slices.ContainsFunc(c.List, voidsRules) {
+	if c.mistyped || slices.ContainsFunc(c.List, func(err *field.Error) bool { return voidsRules(err) && !inOwnerReference(err) }) {
 		c.Add(field.Invalid(nil, nil, "some validation rules were not checked because the object was invalid; correct the existing errors to complete validation"))
 		return
 	}
@@ -149,66 +149,13 @@ func (c *check) celRules() {
 // voidsRules reports whether an error breaks what the rules' types and estimated costs rely on.
 func voidsRules(err *field.Error) bool {
 	switch err.Type {
-	case field.ErrorTypeRequired: // At this level, what an owner reference lacks is "invalid".
-		return !strings.Contains(err.Field, "metadata.ownerReferences[")
-	case field.ErrorTypeNotSupported, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid:
+	case field.ErrorTypeRequired, field.ErrorTypeNotSupported, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid:
 		return true
 	}
 	return false
 }
 
-// validators check an object, and its status alone, against the OpenAPI schema.
-type validators struct {
-	object, status validation.SchemaValidator
-}
-
-func (v *customVersion) buildValidators() (*validators, error) {
-	whole, err := v.definition.whole()
-	if err != nil {
-		return nil, err
-	}
-	props, err := schemaOf(&whole.Spec.Versions[v.index])
-	if err != nil {
-		return nil, err
-	}
-	return newValidators(props)
-}
-
-func newValidators(props *apiextensions.JSONSchemaProps) (*validators, error) {
-	root := &spec.Schema{}
-	if err := validation.ConvertJSONSchemaPropsWithPostProcess(props, root, keepLevelRules); err != nil {
-		return nil, err
-	}
-	built := &validators{object: validation.NewSchemaValidatorFromOpenAPI(root)}
-	if status, ok := root.Properties["status"]; ok {
-		built.status = validation.NewSchemaValidatorFromOpenAPI(&status)
-	}
-	return built, nil
-}
-
-// keepLevelRules leaves in a schema node what Kubernetes 1.34 validates. Unlike the
-// library, that level knows only the formats of strings, and rounds the bounds of integers.
-func keepLevelRules(s *spec.Schema) error {
-	s.Description = ""
-	if s.Format != "" && len(validation.GetUnrecognizedFormats(spec.StrFmtProperty(s.Format), environment.DefaultCompatibilityVersion())) > 0 {
-		s.Format = ""
-	}
-	if s.Type.Contains("integer") {
-		s.Minimum, s.Maximum = wholeBound(s.Minimum), wholeBound(s.Maximum)
-	}
-	return nil
-}
-
-// wholeBound rounds an integer's bound toward zero, and into the range of int64.
-func wholeBound(bound *float64) *float64 {
-	if bound == nil {
-		return nil
-	}
-	largest := math.Nextafter(math.MaxInt64, 0)
-	return new(math.Trunc(max(-largest, min(*bound, largest))))
-}
-
-// isRangeError recognises the library's check that a number and its bounds fit its format, which 1.34 lacks.
-func isRangeError(err *field.Error) bool {
-	return err.BadValue == "" && strings.Contains(err.Detail, " value must be of type ")
+// inOwnerReference is true of what an owner reference lacks, which at this level is "invalid" and not "required".
+func inOwnerReference(err *field.Error) bool {
+	return err.Type == field.ErrorTypeRequired && strings.Contains(err.Field, "metadata.ownerReferences[")
 }

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/protofield"
 )
 
 // The field numbers on the way to a CRD's schemas.
@@ -28,7 +29,7 @@ func readOutline(change kind.Change) (*crd, error) {
 		}
 		return outlineOf(whole.(*crd)), nil
 	}
-	message, err := withoutField(message, specField, versionsField, schemaField)
+	message, err := protofield.Without(message, specField, versionsField, schemaField)
 	if err != nil {
 		return nil, err
 	}
@@ -50,26 +51,4 @@ func outlineOf(whole *crd) *crd {
 		outline.Spec.Versions[i].Schema = nil
 	}
 	return outline
-}
-
-// withoutField copies a protobuf message, leaving out the field at the end of a path through nested messages.
-func withoutField(message []byte, path ...protowire.Number) (kept []byte, err error) {
-	for len(message) > 0 {
-		number, wireType, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return nil, protowire.ParseError(size)
-		}
-		field := message[:size]
-		message = message[size:]
-		if number != path[0] || wireType != protowire.BytesType {
-			kept = append(kept, field...)
-		} else if len(path) > 1 {
-			nested, _ := protowire.ConsumeBytes(field[protowire.SizeTag(number):])
-			if nested, err = withoutField(nested, path[1:]...); err != nil {
-				return nil, err
-			}
-			kept = protowire.AppendBytes(protowire.AppendTag(kept, number, wireType), nested)
-		}
-	}
-	return kept, nil
 }

@@ -115,7 +115,7 @@ func TestConformsAcceptsNothingThatTheValidatorRefuses(t *testing.T) {
 		for range 30 {
 			if value := drawValue(t, s); conforms(structure, value) {
 				accepted++
-				if errs := slices.DeleteFunc(validation.ValidateCustomResource(nil, value, library.object), isRangeError); len(errs) > 0 {
+				if errs := validation.ValidateCustomResource(nil, value, library.object); len(errs) > 0 {
 					t.Fatalf("accepted %#v, but the validator says %v", value, errs)
 				}
 			}

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // CheckJSON checks the quantities in text that is to be decoded into a t. It leaves other flaws to the decoder.
@@ -78,28 +78,16 @@ func (r *route) checkTree(tree any) error {
 	return nil
 }
 
-// CheckProtobuf checks the quantities in a message that is to be decoded into a t.
-// It also refuses a malformed way to one, since the generated decoders read some of those in a way of their own.
-func CheckProtobuf(message []byte, t reflect.Type) error { return routeOf(t).checkProtobuf(message) }
-
-func (r *route) checkProtobuf(message []byte) error {
-	for r != nil && len(message) > 0 {
-		number, wireType, size := protowire.ConsumeField(message)
-		if size < 0 || r.values != nil && wireType != protowire.BytesType {
-			return errors.New("malformed protobuf")
+// MayHoldTooLong reports whether any string or number in JSON would be too long, were it a quantity.
+func MayHoldTooLong(text []byte) bool {
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for {
+		token, err := tokens.ReadToken()
+		if err != nil {
+			return !errors.Is(err, io.EOF)
 		}
-		if wireType == protowire.BytesType {
-			_, _, tagSize := protowire.ConsumeTag(message)
-			content, _ := protowire.ConsumeBytes(message[tagSize:])
-			check := r.field(number).checkProtobuf
-			if r.isQuantity {
-				check = Check
-			}
-			if err := check(content); err != nil {
-				return err
-			}
+		if kind := token.Kind(); (kind == '"' || kind == '0') && Check([]byte(token.String())) != nil {
+			return true
 		}
-		message = message[size:]
 	}
-	return nil
 }

@@ -3,11 +3,9 @@ package quantity
 import (
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
@@ -19,9 +17,8 @@ type route struct {
 }
 
 type step struct {
-	name   string // Empty for an embedded struct, whose fields JSON gives to its parent.
-	number protowire.Number
-	to     *route
+	name string // Empty for an embedded struct, whose fields JSON gives to its parent.
+	to   *route
 }
 
 var routes sync.Map // By type.
@@ -50,8 +47,7 @@ func explore(t reflect.Type, parents []reflect.Type) *route {
 		for field := range t.Fields() {
 			if to := explore(field.Type, append(parents, t)); to != nil {
 				name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-				number, _ := strconv.Atoi(strings.Split(field.Tag.Get("protobuf")+",", ",")[1]) // 0 is in no message.
-				fields = append(fields, step{name, protowire.Number(number), to})
+				fields = append(fields, step{name, to})
 			}
 		}
 		if fields != nil {
@@ -73,18 +69,4 @@ func (r *route) member(name string) *route {
 		}
 	}
 	return r.values
-}
-
-// field follows a number in protobuf, where each entry of a map is a message.
-func (r *route) field(number protowire.Number) *route {
-	const entryValue = 2
-	if number == entryValue && r.values != nil {
-		return r.values
-	}
-	for _, field := range r.fields {
-		if field.number == number {
-			return field.to
-		}
-	}
-	return nil
 }

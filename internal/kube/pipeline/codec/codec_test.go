@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/keelson/keelson/internal/kube/model/input"
 )
 
 func TestEncodingsEqualTheLibrarys(t *testing.T) {
@@ -70,10 +72,6 @@ func TestDecode(t *testing.T) {
 	for i := range 40 {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
-	var nested []byte
-	for range MaxDepth + 1 {
-		nested = append(AppendFieldHead(nil, 9, len(nested)), nested...)
-	}
 	for name, c := range map[string]struct {
 		format         Format
 		document, flaw string
@@ -81,15 +79,13 @@ func TestDecode(t *testing.T) {
 		"JSON with a byte-order mark": {JSON, "\ufeff{\"data\":{\"k\":\"v\"}}\r\n", ""},
 		"YAML as Windows saves it":    {YAML, "\ufeff# note\r\n---\r\ndata:\r\n  k: v\r\n---\r\n", ""},
 		"YAML with a fair alias":      {YAML, "metadata: {name: &v v}\ndata: {k: *v}", ""},
-		"brackets in a string":        {JSON, `{"data":{"k":"v","j":"\"` + strings.Repeat("[", 2*MaxDepth) + `"}}`, ""},
+		"brackets in a string":        {JSON, `{"data":{"k":"v","j":"\"` + strings.Repeat("[", 2*input.MaxDepth) + `"}}`, ""},
 		"empty first document":        {YAML, "---\n---\ndata: {k: v}", "first YAML document is empty"},
 		"nested aliases":              {YAML, laughs, "aliases expand"},
 		"one long string repeated":    {YAML, "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 5000) + "]", "aliases expand"},
 		"alias inside its anchor":     {YAML, "a: &a [*a]", "contains itself"},
 		"deep JSON":                   {JSON, strings.Repeat("[", 1<<20), "levels deep"},
-		"deep YAML":                   {YAML, "a: " + strings.Repeat("[", 2*MaxDepth) + strings.Repeat("]", 2*MaxDepth), "levels deep"},
-		"deep protobuf":               {Protobuf, string(AppendEnvelopeHead(nil, corev1.SchemeGroupVersion.WithKind("ConfigMap"), len(nested))) + string(nested), "levels deep"},
-		"deep protobuf after a group": {Protobuf, string(AppendEnvelopeHead(nil, corev1.SchemeGroupVersion.WithKind("ConfigMap"), 2+len(nested))) + "\x7b\x74" + string(nested), "levels deep"},
+		"deep YAML":                   {YAML, "a: " + strings.Repeat("[", 2*input.MaxDepth) + strings.Repeat("]", 2*input.MaxDepth), "levels deep"},
 		"not protobuf":                {Protobuf, "{}", "expected prefix"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/quantity"
 )
@@ -29,21 +30,23 @@ func Decode(document []byte, format Format, obj runtime.Object) (doubts []error,
 		if err != nil {
 			return nil, err
 		}
-		if messageTooDeep(raw, 1) {
-			return nil, ErrTooDeep
-		}
-		if err := quantity.CheckProtobuf(raw, reflect.TypeOf(obj)); err != nil {
+		if err := input.CheckProtobuf(raw, reflect.TypeOf(obj)); err != nil {
 			return nil, err
 		}
-		err = unmarshal(raw, Protobuf, obj)
+		if err := unmarshal(raw, Protobuf, obj); err != nil {
+			return nil, err
+		}
 		obj.GetObjectKind().SetGroupVersionKind(gvk)
-		return nil, err
+		return nil, input.CheckEncodable(obj)
 	}
 	document, doubts, err = ToJSON(document, format)
 	if err != nil {
 		return nil, err
 	}
 	more, err := decodeJSON(document, obj)
+	if err == nil {
+		err = input.CheckEncodable(obj)
+	}
 	return append(doubts, more...), err
 }
 
@@ -56,7 +59,7 @@ func ToJSON(document []byte, format Format) (text []byte, doubts []error, err er
 			return nil, nil, err
 		}
 	}
-	return text, doubts, CheckDepth(text)
+	return text, doubts, input.CheckDepth(text)
 }
 
 // readsAsJSON reports whether text is JSON that means the same as YAML, where a number such as 2.0 or 1e3 is an integer.

@@ -13,7 +13,6 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/kube/model/level"
 )
@@ -74,7 +73,7 @@ func (it Item) AppendDocument(buf []byte, format Format) ([]byte, error) {
 	}
 	raw, err := it.Bytes(JSON)
 	if err == nil {
-		raw, err = yaml.JSONToYAML(raw)
+		raw, err = JSONToYAML(raw)
 	}
 	return append(buf, raw...), err
 }

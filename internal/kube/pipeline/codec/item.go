@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/protofield"
 )
 
 // An Item is an object on its way to a client: either Object, or Raw as Marshal gives it.
@@ -95,7 +96,7 @@ func (it Item) layout() *layout {
 
 func (it Item) transcode(buf []byte, l *layout, typed bool) ([]byte, error) {
 	if !typed {
-		return l.appendObject(buf, wireValue{bytes: it.Raw})
+		return l.appendObject(buf, protofield.Value{Bytes: it.Raw})
 	}
 	buf, err := l.appendMembers(append(buf, it.typeMembers()...), it.Raw)
 	return append(buf, '}'), err

@@ -2,14 +2,12 @@ package codec
 
 import (
 	"encoding/json"
-	"hash/maphash"
 	"math"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -18,6 +16,8 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/model/protofield"
+	"github.com/keelson/keelson/internal/textset"
 )
 
 // A layout says how the protobuf of one Go struct maps to its JSON. It is read off the struct's tags.
@@ -141,8 +141,8 @@ func (p *planner) appender(t reflect.Type) appender {
 	case t.Kind() == reflect.Int32 || t.Kind() == reflect.Int64:
 		return appendInt
 	case t.Kind() == reflect.Float64:
-		return func(buf []byte, v wireValue) ([]byte, error) {
-			return appendMarshaled(buf, math.Float64frombits(v.number))
+		return func(buf []byte, v protofield.Value) ([]byte, error) {
+			return appendMarshaled(buf, math.Float64frombits(v.Scalar))
 		}
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 		return appendBase64
@@ -154,28 +154,27 @@ func (p *planner) appender(t reflect.Type) appender {
 // schemaOr is for the unions in a CRD that stand for a schema, and so for most of it, if that is their last field.
 func (p *planner) schemaOr(union reflect.Type, field protowire.Number) appender {
 	schema, otherwise := p.layout(reflect.TypeFor[apiextv1.JSONSchemaProps]()), decodingAppender(union)
-	return func(buf []byte, v wireValue) (_ []byte, err error) {
-		var number protowire.Number
-		var last wireValue
-		for rest := v.bytes; len(rest) > 0 && err == nil; {
-			number, last, rest, err = nextField(rest)
+	return func(buf []byte, v protofield.Value) (_ []byte, err error) {
+		var last protofield.Field
+		for rest := v.Bytes; len(rest) > 0 && err == nil; {
+			last, rest, err = protofield.Next(rest)
 		}
-		if number != field {
+		if last.Number != field {
 			return otherwise(buf, v)
 		}
-		return schema.appendObject(buf, last)
+		return schema.appendObject(buf, last.Value)
 	}
 }
 
 // decodingAppender takes the long way, for a type that has JSON of its own.
 func decodingAppender(t reflect.Type) appender {
-	return func(buf []byte, v wireValue) ([]byte, error) {
+	return func(buf []byte, v protofield.Value) ([]byte, error) {
 		pointer := reflect.New(t)
 		if t.Kind() == reflect.Slice { // As a map's value, where Unmarshal starts from an empty list.
 			pointer.Elem().Set(reflect.MakeSlice(t, 0, 0))
 		}
 		value := pointer.Interface().(message)
-		if err := value.Unmarshal(v.bytes); err != nil {
+		if err := value.Unmarshal(v.Bytes); err != nil {
 			return nil, err
 		}
 		return appendMarshaled(buf, value)
@@ -183,27 +182,4 @@ func decodingAppender(t reflect.Type) appender {
 }
 
 // cleanTexts remembers JSON texts that encoding leaves as they are.
-var cleanTexts = textSet{seed: maphash.MakeSeed()}
-
-// A textSet holds a bounded number of bounded texts. A new one takes the place of whichever had its hash.
-type textSet struct {
-	seed  maphash.Seed
-	texts [512]atomic.Pointer[string]
-}
-
-const maxRememberedText = 16 << 10
-
-func (s *textSet) slot(text []byte) *atomic.Pointer[string] {
-	return &s.texts[maphash.Bytes(s.seed, text)%uint64(len(s.texts))]
-}
-
-func (s *textSet) has(text []byte) bool {
-	known := s.slot(text).Load()
-	return known != nil && *known == string(text)
-}
-
-func (s *textSet) add(text []byte) {
-	if len(text) <= maxRememberedText {
-		s.slot(text).Store(new(string(text)))
-	}
-}
+var cleanTexts textset.Set

@@ -6,13 +6,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/protofield"
 )
 
 // Field numbers of runtime.Unknown, of every object, and of metav1.ObjectMeta.
@@ -28,9 +28,9 @@ func (it Item) Ties() (ties kind.Ties, err error) {
 	if it.Format != Protobuf {
 		return jsonTies(it.Raw)
 	}
-	err = eachField(it.Raw, func(number protowire.Number, value []byte) (err error) {
-		if number == metadataField {
-			ties, err = protobufTies(value)
+	err = protofield.Each(it.Raw, func(f protofield.Field) (err error) {
+		if f.Number == metadataField {
+			ties, err = protobufTies(f.Bytes)
 		}
 		return err
 	})
@@ -38,17 +38,17 @@ func (it Item) Ties() (ties kind.Ties, err error) {
 }
 
 func protobufTies(metadata []byte) (ties kind.Ties, err error) {
-	err = eachField(metadata, func(number protowire.Number, value []byte) error {
-		switch number {
+	err = protofield.Each(metadata, func(f protofield.Field) error {
+		switch f.Number {
 		case uidField:
-			ties.UID = types.UID(value)
+			ties.UID = types.UID(f.Bytes)
 		case deletionTimestampField:
 			ties.Deleting = true
 		case finalizersField:
-			ties.Finalizers = append(ties.Finalizers, string(value))
+			ties.Finalizers = append(ties.Finalizers, string(f.Bytes))
 		case ownerReferencesField:
 			ties.Owners = append(ties.Owners, metav1.OwnerReference{})
-			return ties.Owners[len(ties.Owners)-1].Unmarshal(value)
+			return ties.Owners[len(ties.Owners)-1].Unmarshal(f.Bytes)
 		}
 		return nil
 	})
@@ -86,33 +86,14 @@ func jsonTies(object []byte) (kind.Ties, error) {
 // openStored is openEnvelope without a copy of the message, for a value that begins with the magic number and never changes.
 func openStored(value []byte) (raw []byte, gvk schema.GroupVersionKind, err error) {
 	var typeMeta runtime.TypeMeta
-	err = eachField(value[len(envelopeMagic):], func(number protowire.Number, field []byte) error {
-		switch number {
+	err = protofield.Each(value[len(envelopeMagic):], func(f protofield.Field) error {
+		switch f.Number {
 		case typeMetaField:
-			return typeMeta.Unmarshal(field)
+			return typeMeta.Unmarshal(f.Bytes)
 		case rawField:
-			raw = field
+			raw = f.Bytes
 		}
 		return nil
 	})
 	return raw, typeMeta.GroupVersionKind(), err
-}
-
-// eachField visits the strings and messages of a protobuf message.
-func eachField(message []byte, visit func(number protowire.Number, value []byte) error) error {
-	for len(message) > 0 {
-		number, wireType, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return protowire.ParseError(size)
-		}
-		if wireType == protowire.BytesType {
-			_, _, tagSize := protowire.ConsumeTag(message)
-			value, _ := protowire.ConsumeBytes(message[tagSize:size])
-			if err := visit(number, value); err != nil {
-				return err
-			}
-		}
-		message = message[size:]
-	}
-	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
+	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/quantity"
@@ -147,7 +148,7 @@ func (o objects) decode(content *unstructured.Unstructured, k *kind.Kind) (kind.
 			return nil, err
 		}
 	}
-	return obj, nil
+	return obj, input.CheckEncodable(obj)
 }
 
 func (o objects) ConvertToVersion(obj runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {

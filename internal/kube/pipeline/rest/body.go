@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/warning"
 
+	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
@@ -26,19 +27,19 @@ import (
 // maxDoubts bounds the unknown and duplicate fields that one answer names.
 const maxDoubts = 100
 
-var errBodyTooLarge = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", codec.MaxBodyBytes))
+var errBodyTooLarge = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", input.MaxBodyBytes))
 
 func (x *exchange) readBody() ([]byte, error) {
 	if x.body != nil {
 		return x.body, nil
 	}
-	if x.req.ContentLength > codec.MaxBodyBytes {
+	if x.req.ContentLength > input.MaxBodyBytes {
 		x.skipBody()
 		return nil, errBodyTooLarge
 	}
 	// A large claimed length earns its memory only as the bytes arrive.
 	body := bytes.NewBuffer(make([]byte, 0, min(max(x.req.ContentLength, 0), 64<<10)+bytes.MinRead))
-	if _, err := body.ReadFrom(http.MaxBytesReader(x.w, x.req.Body, codec.MaxBodyBytes)); err != nil {
+	if _, err := body.ReadFrom(http.MaxBytesReader(x.w, x.req.Body, input.MaxBodyBytes)); err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 			x.skipBody()
 			return nil, errBodyTooLarge
@@ -56,7 +57,7 @@ func (x *exchange) readBody() ([]byte, error) {
 // skipBody lets an HTTP/1 client finish sending, for a moment. One that reads only then would find the connection reset, and never the refusal.
 func (x *exchange) skipBody() {
 	if x.req.ProtoMajor == 1 && x.req.Header.Get("Expect") == "" && http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(time.Second)) == nil {
-		_, _ = io.CopyN(io.Discard, x.req.Body, 16*codec.MaxBodyBytes) // The answer is the same.
+		_, _ = io.CopyN(io.Discard, x.req.Body, 16*input.MaxBodyBytes) // The answer is the same.
 	}
 }
 

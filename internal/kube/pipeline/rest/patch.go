@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/quantity"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
@@ -31,11 +32,6 @@ const maxPatchOperations = 10_000
 
 // A custom kind has no Go type to give it merge strategies, so it takes all but the last.
 var patchTypes = []types.PatchType{types.JSONPatchType, types.MergePatchType, types.ApplyYAMLPatchType, types.StrategicMergePatchType}
-
-func init() {
-	// A few copies of a copy would otherwise fill the memory. The library has no other way to set this.
-	jsonpatch.AccumulatedCopySizeLimit = codec.MaxBodyBytes
-}
 
 func (x *exchange) patch() error {
 	allowed := patchTypes
@@ -126,8 +122,10 @@ func jsonPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error) 
 		doubts[i] = fmt.Errorf("json patch %w", doubt)
 	}
 	return patchText(old, obj, doubts, func(text []byte) ([]byte, error) {
-		patched, err := operations.Apply(text)
-		if err != nil {
+		patched, err := input.ApplyPatch(operations, text)
+		if errors.Is(err, input.ErrTooDeep) {
+			return nil, badRequest(fmt.Errorf("error applying patch: %w", err))
+		} else if err != nil {
 			return nil, unprocessable(err)
 		}
 		return patched, nil
@@ -183,6 +181,9 @@ func strategicPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, er
 	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(merged, obj, true)
 	if strict, ok := runtime.AsStrictDecodingError(err); ok {
 		doubts, err = append(doubts, strict.Errors()...), nil
+	}
+	if err == nil {
+		err = input.CheckEncodable(obj)
 	}
 	putBack(obj)
 	obj.GetObjectKind().SetGroupVersionKind(old.GetObjectKind().GroupVersionKind()) // Old patch files name versions that are gone.
