@@ -68,9 +68,9 @@ func (m Member) role() string {
 
 func (m Member) space() string {
 	if m.Quota <= 0 {
-		return mebibytes(m.Size)
+		return Mebibytes(m.Size)
 	}
-	return fmt.Sprintf("%s (%d%%)", mebibytes(m.Size), 100*m.Size/m.Quota)
+	return fmt.Sprintf("%s (%d%%)", Mebibytes(m.Size), 100*m.Size/m.Quota)
 }
 
 func (m Member) syncTime() string {

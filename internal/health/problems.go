@@ -3,6 +3,7 @@ package health
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -28,6 +29,9 @@ func (r Report) Problems(now time.Time) (problems []string) {
 	}
 	for _, alarm := range r.Alarms {
 		problems = append(problems, fmt.Sprintf("alarm %s: %s", alarm, cmp.Or(alarmAdvice[alarm], "see the members' logs")))
+	}
+	if len(r.Largest) > 0 && (slices.Contains(r.Alarms, "NOSPACE") || slices.ContainsFunc(r.Members, Member.nearlyFull)) {
+		problems = append(problems, "the most live data is in "+ListShares(r.Largest))
 	}
 	for _, w := range r.Webhooks {
 		problems = append(problems, fmt.Sprintf("webhook %q is failing: %s", w.Name, w.Error))
@@ -73,12 +77,17 @@ func (m Member) problems() (problems []string) {
 	if m.Lag > 0 {
 		say("is lagging, %d entries behind the others: look at its disk and its network", m.Lag)
 	}
-	if m.Quota > 0 && float64(m.Size) > nearlyFull*float64(m.Quota) {
-		say("is nearly full, with %s of its quota of %s: delete data, whose space returns at the next compaction, or raise --quota-backend-bytes", mebibytes(m.Size), mebibytes(m.Quota))
+	if m.nearlyFull() {
+		say("is nearly full, with %s of its quota of %s: delete data, whose space returns at the next compaction, or raise --quota-backend-bytes", Mebibytes(m.Size), Mebibytes(m.Quota))
 	}
 	return problems
 }
 
+func (m Member) nearlyFull() bool {
+	return m.Quota > 0 && float64(m.Size) > nearlyFull*float64(m.Quota)
+}
+
 func (m Member) label() string { return cmp.Or(m.Name, m.Endpoint, m.ID) }
 
-func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
+// Mebibytes words a size for a person.
+func Mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }

@@ -20,8 +20,10 @@ type Report struct {
 	Certificates []Certificate    `json:"certificates"`
 	Webhooks     []FailingWebhook `json:"failingWebhooks"`
 	// StoreError says why an API server can't reach its store.
-	StoreError string          `json:"storeError,omitempty"`
-	Slowest    []trace.Request `json:"slowestRequests"`
+	StoreError string `json:"storeError,omitempty"`
+	// Largest is what takes the most room in a store that is nearly full, as far as an API server knows.
+	Largest []Share         `json:"largest,omitempty"`
+	Slowest []trace.Request `json:"slowestRequests"`
 }
 
 // A Member is one member of a store. Sync times are zero for etcd, which doesn't tell them.

@@ -26,7 +26,7 @@ var startSteps = []string{
 
 // installHealth keeps kube-apiserver's names for the checks, since probes ask for them and exclude them by name.
 func (s *server) installHealth(paths *pathMux) {
-	first := slices.Concat([]healthz.HealthChecker{healthz.PingHealthz}, passed("log"), s.storeChecks("", s.cfg.StoreLiveTimeout))
+	first := slices.Concat([]healthz.HealthChecker{healthz.PingHealthz}, passed("log"), s.storeChecks("", s.cfg.StoreLiveTimeout, s.registry.SyncStore))
 	started := passed(startSteps...)
 	running := healthz.NamedCheck("shutdown", func(*http.Request) error {
 		if s.drain.announced.Load() {
@@ -37,11 +37,19 @@ func (s *server) installHealth(paths *pathMux) {
 	healthz.InstallHandler(paths, slices.Concat(first, started, s.cfg.ReadyChecks)...)
 	healthz.InstallLivezHandler(paths, slices.Concat(first, started)...)
 	healthz.InstallReadyzHandler(paths, append(slices.Concat(
-		first, s.storeChecks("-readiness", s.cfg.StoreReadyTimeout), started, s.cfg.ReadyChecks), healthz.NamedCheck("informer-sync", s.keyCheck()), running)...)
+		first, s.storeChecks("-readiness", s.cfg.StoreReadyTimeout, s.storeIsReady), started, s.cfg.ReadyChecks), healthz.NamedCheck("informer-sync", s.keyCheck()), running)...)
 }
 
-// storeChecks pass when a store answers and its cache keeps up.
-func (s *server) storeChecks(suffix string, timeout time.Duration) (checks []healthz.HealthChecker) {
+// storeIsReady passes when a store answers, its cache keeps up, and it takes new data. A restart mends no full store, so only readiness asks that.
+func (s *server) storeIsReady(ctx context.Context, index int) error {
+	if err := s.registry.SyncStore(ctx, index); err != nil {
+		return err
+	}
+	return s.registry.CheckSpace(ctx, index)
+}
+
+// storeChecks makes a check for each store.
+func (s *server) storeChecks(suffix string, timeout time.Duration, check func(ctx context.Context, index int) error) (checks []healthz.HealthChecker) {
 	for index := range 1 + len(s.cfg.Overrides) {
 		name := "etcd" + suffix
 		if index > 0 {
@@ -50,7 +58,7 @@ func (s *server) storeChecks(suffix string, timeout time.Duration) (checks []hea
 		checks = append(checks, healthz.NamedCheck(name, func(req *http.Request) error {
 			ctx, cancel := context.WithTimeout(req.Context(), cmp.Or(timeout, storeCheckTimeout))
 			defer cancel()
-			return s.registry.SyncStore(ctx, index)
+			return check(ctx, index)
 		}))
 	}
 	return checks

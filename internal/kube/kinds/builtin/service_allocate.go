@@ -79,7 +79,7 @@ func invalidService(s *service, errs ...*field.Error) error {
 	return apierrors.NewInvalid(schema.GroupKind{Kind: "Service"}, s.Name, errs)
 }
 
-func (p servicePools) reserve(r *kind.Request, s, old *service) (finish func(stored bool), err error) {
+func (p servicePools) reserve(r *kind.Request, s, old *service) (finish func(kind.Outcome), err error) {
 	if old != nil {
 		keepAllocated(s, old)
 	}
@@ -92,10 +92,11 @@ func (p servicePools) reserve(r *kind.Request, s, old *service) (finish func(sto
 	// A Service with a bad name is about to be refused, and no IPAddress could point to it.
 	dryRun := r.DryRun || len(validation.IsDNS1035Label(s.Name)) > 0
 	taken := holdingsOf(nil)
-	finish = func(stored bool) {
+	finish = func(outcome kind.Outcome) {
 		switch {
 		case dryRun:
-		case stored:
+		case outcome == kind.MaybeStored: // Either Service may be the stored one, so both keep their claims until a repair has seen which.
+		case outcome == kind.Stored:
 			p.release(r, s, holdingsOf(old).without(holdingsOf(s)))
 		default:
 			p.abandon(r, s, taken)
@@ -105,7 +106,7 @@ func (p servicePools) reserve(r *kind.Request, s, old *service) (finish func(sto
 		err = p.claimNodePorts(r, s, old, dryRun, taken.ports)
 	}
 	if err != nil {
-		finish(false)
+		finish(kind.NotStored)
 		return nil, err
 	}
 	return finish, nil
@@ -176,8 +177,8 @@ func claimClusterIPs(r *kind.Request, s, old *service, dryRun bool, taken sets.S
 	return nil
 }
 
-// abandon gives back what was taken for a write that failed. A write that timed out
-// may have been stored all the same, so it keeps what the stored Service holds.
+// abandon gives back what was taken for a write that failed. It keeps what the stored
+// Service holds, whatever has happened to that meanwhile.
 func (p servicePools) abandon(r *kind.Request, s *service, taken holdings) {
 	if taken.empty() {
 		return

@@ -16,12 +16,14 @@ import (
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry/registrytest"
+	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 )
 
 // poolRig is two servers over one store, with 14 IPv4 addresses and 8 node ports.
 type poolRig struct {
 	*testing.T
 	cfg     Config
+	backend storage.Backend
 	servers []kind.API
 }
 
@@ -30,9 +32,9 @@ func newPoolRig(t *testing.T) poolRig {
 		ServiceCIDRs: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/28"), netip.MustParsePrefix("fd00::/112")},
 		NodePorts:    utilnet.PortRange{Base: 30000, Size: 8},
 	}}
-	backend := registrytest.NewBackend(t)
+	rig.backend = registrytest.NewBackend(t)
 	for range 2 {
-		rig.servers = append(rig.servers, registrytest.StartWith(t, registry.Config{Backend: backend, Resources: Resources(rig.cfg)}))
+		rig.servers = append(rig.servers, registrytest.StartWith(t, registry.Config{Backend: rig.backend, Resources: Resources(rig.cfg)}))
 	}
 	var group sync.WaitGroup
 	for _, api := range rig.servers {

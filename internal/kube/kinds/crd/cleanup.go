@@ -116,9 +116,9 @@ func (in *instances) isQuiet() bool {
 
 // admit counts a create in. Otherwise one that began before the CRD's deletion could be
 // stored after the cleanup, and its object would come back with the next CRD of that name.
-func (in *instances) admit(r *kind.Request, obj, old *object) (finish func(stored bool), err error) {
+func (in *instances) admit(r *kind.Request, obj, old *object) (finish func(kind.Outcome), err error) {
 	if old != nil {
-		return func(bool) {}, nil
+		return func(kind.Outcome) {}, nil
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -127,7 +127,7 @@ func (in *instances) admit(r *kind.Request, obj, old *object) (finish func(store
 			errors.New("create not allowed while custom resource definition is terminating"))
 	}
 	in.creating++
-	return func(bool) {
+	return func(kind.Outcome) {
 		in.mu.Lock()
 		defer in.mu.Unlock()
 		if in.creating--; in.closed {

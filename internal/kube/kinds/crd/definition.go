@@ -1,8 +1,6 @@
 package crd
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -15,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
-	"github.com/keelson/keelson/internal/trace"
 )
 
 type object = unstructured.Unstructured
@@ -63,8 +60,11 @@ func (c *Controller) define(outline *crd, source crdSource) *definition {
 		_, inPlace, err := factory.NewConverter(outline)
 		return inPlace, err
 	})
-	d.resource = &kind.Resource{Prefix: prefixOf(outline), JSON: true, Convert: d.convert}
+	d.resource = &kind.Resource{Prefix: prefixOf(outline), JSON: true}
 	d.resource.Unconverted = c.asSaved && outline.Spec.Conversion.Strategy == apiextv1.WebhookConverter
+	if !d.resource.Unconverted {
+		d.resource.ConvertAll = d.convert
+	}
 	for i := range outline.Spec.Versions {
 		v := newCustomVersion(d, i)
 		d.versions[v.Name] = v
@@ -99,58 +99,6 @@ func (d *definition) whole() (*crd, error) {
 		return nil, fmt.Errorf("read CustomResourceDefinition %s: %w", d.outline.Name, err)
 	}
 	return whole.(*crd), nil
-}
-
-// convert returns a copy of obj in another version.
-func (d *definition) convert(ctx context.Context, obj kind.Object, to *kind.Kind) (kind.Object, error) {
-	converted := obj.(*object).DeepCopy()
-	if d.outline.Spec.Conversion.Strategy == apiextv1.WebhookConverter {
-		webhook, err := d.webhook()
-		if err != nil {
-			return nil, fmt.Errorf("conversion webhook for %s: %w", d.outline.Name, err)
-		}
-		end := trace.Call(ctx, trace.Other, "converting "+d.outline.Name)
-		answer, err := untilDone(ctx, webhook, converted, to.GroupVersion)
-		end()
-		if err != nil {
-			if d.failed != nil && !errors.Is(ctx.Err(), context.Canceled) {
-				d.failed("conversion of "+d.outline.Name, err)
-			}
-			return nil, err
-		}
-		var ok bool
-		if converted, ok = answer.(*object); !ok {
-			return nil, fmt.Errorf("conversion webhook for %s returned a list for one object", d.outline.Name)
-		}
-	}
-	return converted, nil
-}
-
-// untilDone stops waiting when ctx ends. The library's call takes no context, and runs on to its own timeout.
-func untilDone(ctx context.Context, webhook runtime.ObjectConvertor, obj *object, to schema.GroupVersion) (runtime.Object, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	type outcome struct {
-		converted runtime.Object
-		err       error
-	}
-	done := make(chan outcome, 1)
-	go func() {
-		defer func() {
-			if cause := recover(); cause != nil { // This goroutine has no handler above it.
-				done <- outcome{err: fmt.Errorf("the conversion panicked: %v", cause)}
-			}
-		}()
-		converted, err := webhook.ConvertToVersion(obj, to)
-		done <- outcome{converted, err}
-	}()
-	select {
-	case o := <-done:
-		return o.converted, o.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
 
 // describe gives the pipeline one version of a custom kind.

@@ -99,16 +99,16 @@ func specChanged(obj, old *crd) bool {
 
 // reserveNames replaces the client's status with the server's, and holds the names
 // that it accepts until the write is over. A dry run takes no names.
-func (c *Controller) reserveNames(r *kind.Request, obj, old *crd) (finish func(stored bool), err error) {
+func (c *Controller) reserveNames(r *kind.Request, obj, old *crd) (finish func(kind.Outcome), err error) {
 	obj.Status = apiextv1.CustomResourceDefinitionStatus{}
 	if old != nil {
 		old.Status.DeepCopyInto(&obj.Status)
 	}
 	if r.DryRun {
-		return func(bool) {}, nil
+		return func(kind.Outcome) {}, nil
 	}
 	release := c.settle(obj)
-	return func(bool) { release() }, nil
+	return func(kind.Outcome) { release() }, nil
 }
 
 func prepareCRD(_ *kind.Request, obj, _ *crd) {

@@ -38,7 +38,7 @@ func Define[T Object](s Spec[T]) *Kind {
 		k.Generation = func(obj, old Object) bool { return s.Generation(obj.(T), old.(T)) }
 	}
 	if s.Reserve != nil {
-		k.Reserve = func(r *Request, obj, old Object) (func(bool), error) { return s.Reserve(r, obj.(T), orNil[T](old)) }
+		k.Reserve = func(r *Request, obj, old Object) (func(Outcome), error) { return s.Reserve(r, obj.(T), orNil[T](old)) }
 	}
 	if s.Answer != nil {
 		k.Answer = func(r *Request, obj Object) (runtime.Object, error) { return s.Answer(r, obj.(T)) }

@@ -54,7 +54,7 @@ type Spec[T Object] struct {
 	Generation func(obj, old T) bool
 	// Reserve takes what the object needs from a shared pool, before Prepare.
 	// The pipeline calls finish once, saying whether the object was stored.
-	Reserve func(r *Request, obj, old T) (finish func(stored bool), err error)
+	Reserve func(r *Request, obj, old T) (finish func(Outcome), err error)
 	// Answer makes the kind a question: it can only be created, and is never stored.
 	Answer func(r *Request, obj T) (runtime.Object, error)
 	// Survey makes the kind a report: it is worked out for each get or list, and is never stored.
@@ -66,6 +66,17 @@ type Spec[T Object] struct {
 	Table        Table[T]
 	Subresources []Subresource
 }
+
+// An Outcome says whether a write took place.
+type Outcome int
+
+// The outcomes of a write.
+const (
+	NotStored Outcome = iota
+	Stored
+	// MaybeStored is a write that the store didn't answer. It may have taken place, or may yet.
+	MaybeStored
+)
 
 // Rules decide what a write may store. They run in the order of their fields,
 // between mutating and validating admission.

@@ -17,6 +17,9 @@ type Resource struct {
 	// Convert returns obj in another version and leaves obj as it was.
 	// Only a resource with several versions needs it.
 	Convert func(ctx context.Context, obj Object, to *Kind) (Object, error)
+	// ConvertAll takes the place of Convert where a conversion is costly. It converts many objects at once, and may change them.
+	// The cache keeps its results for as long as an object stays the same.
+	ConvertAll func(ctx context.Context, objects []Object, to *Kind) ([]Object, error)
 	// Prefix is kube-apiserver's folder for the keys, such as "minions" or "example.com/widgets".
 	Prefix string
 	// Earlier names the versions that are encoded as the first is, and so are read as that.
@@ -85,12 +88,28 @@ func (r *Resource) InUnpruned(ctx context.Context, obj Object, k *Kind) (Object,
 			k.GroupResource(), obj.GetObjectKind().GroupVersionKind().Version))
 		return obj, nil
 	}
+	if r.ConvertAll != nil {
+		converted, err := r.ConvertAll(ctx, []Object{Copy(obj)}, k)
+		if err != nil {
+			return nil, err
+		}
+		return converted[0], nil
+	}
 	converted, err := r.Convert(ctx, obj, k)
 	if err != nil {
 		return nil, err
 	}
 	converted.GetObjectKind().SetGroupVersionKind(k.GVK())
 	return converted, nil
+}
+
+// AllIn is In for a resource with ConvertAll, and for objects that the caller has no more use for.
+func (r *Resource) AllIn(ctx context.Context, objects []Object, k *Kind) ([]Object, error) {
+	converted, err := r.ConvertAll(ctx, objects, k)
+	for i := 0; err == nil && k.Custom != nil && i < len(converted); i++ {
+		_, err = k.Prune(converted[i])
+	}
+	return converted, err
 }
 
 // A Catalog is all that a server serves at one moment. It never changes, so

@@ -1,4 +1,4 @@
-// Package cache holds every served object, encoded, and follows the store's changes.
+// Package cache holds every served object, encoded, and follows the store's changes. It never writes.
 //   - One goroutine applies all changes, in the store's order.
 //   - Once Revision has reached r, every collection and every observer has seen r.
 //   - When the store's history breaks off, as after a restore, all is read again, and no consistent read is answered until then.

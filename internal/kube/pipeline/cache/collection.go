@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/btree"
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	"k8s.io/apiserver/pkg/storage/value"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 )
 
 // ErrClosed says that the server is stopping, or that the resource was replaced or withdrawn.
@@ -21,14 +21,15 @@ var ErrClosed = errors.New("the resource is no longer served in this form")
 type Collection struct {
 	cache       *Cache
 	resource    *kind.Resource
-	transformer value.Transformer // nil if values are stored in the clear
-	folder      string
+	folder      *storage.Folder
 	fieldNames  map[*kind.Kind][]string
 	drafts      sync.Map   // key → *draft, for the writes under way
 	indexing    sync.Mutex // held while an index is built
+	conversions conversions
 
 	mu        sync.Mutex
 	entries   *tree           // nil while loading
+	bytes     int64           // of the entries, as they are stored
 	early     []*mvccpb.Event // what arrived while loading
 	overtaken bool            // by a reload while loading, so changes may be missing
 	loadedAt  int64
@@ -53,17 +54,14 @@ func Key(namespace, name string) string {
 }
 
 // Open loads a resource and keeps it current until it is closed. At most one may be open for a prefix.
-func (c *Cache) Open(ctx context.Context, resource *kind.Resource, transformer value.Transformer) (*Collection, error) {
-	col := &Collection{
-		cache: c, resource: resource, transformer: transformer,
-		folder: c.store.Prefix() + resource.Prefix + "/", fieldNames: map[*kind.Kind][]string{},
-	}
-	for _, k := range resource.Versions {
+func (c *Cache) Open(ctx context.Context, folder *storage.Folder) (*Collection, error) {
+	col := &Collection{cache: c, resource: folder.Resource, folder: folder, fieldNames: map[*kind.Kind][]string{}}
+	for _, k := range col.resource.Versions {
 		col.fieldNames[k] = slices.Sorted(maps.Keys(k.Fields))
 	}
 	// Listen first and read afterwards, so that no change falls between the two.
 	c.mu.Lock()
-	c.collections[col.folder] = col
+	c.collections[folder.Path] = col
 	c.mu.Unlock()
 	for {
 		entries, revision, err := col.read(ctx)
@@ -94,8 +92,8 @@ func (c *Collection) finishOpening(entries *tree, revision int64) bool {
 // Close ends the collection's watches and observers.
 func (c *Collection) Close() {
 	c.cache.mu.Lock()
-	if c.cache.collections[c.folder] == c {
-		delete(c.cache.collections, c.folder)
+	if c.cache.collections[c.folder.Path] == c {
+		delete(c.cache.collections, c.folder.Path)
 	}
 	c.cache.mu.Unlock()
 	c.mu.Lock()
@@ -122,9 +120,16 @@ func (c *Collection) Len() int {
 	return c.entries.Len()
 }
 
+// Bytes returns the size of the objects as they are stored.
+func (c *Collection) Bytes() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.bytes
+}
+
 func (c *Collection) read(ctx context.Context) (*tree, int64, error) {
 	entries := newTree()
-	revision, _, err := c.cache.store.Scan(ctx, c.folder, c.folder, 0, func(kv *mvccpb.KeyValue) bool {
+	revision, _, err := c.cache.store.Scan(ctx, c.folder.Path, c.folder.Path, 0, func(kv *mvccpb.KeyValue) bool {
 		entries.ReplaceOrInsert(c.newEntry(kv))
 		return true
 	})
@@ -133,7 +138,12 @@ func (c *Collection) read(ctx context.Context) (*tree, int64, error) {
 
 func (c *Collection) reset(entries *tree, revision int64) {
 	c.entries, c.loadedAt, c.revision, c.history = entries, revision, revision, history{floor: revision}
-	c.indexes = map[Facet]*index{}
+	c.indexes, c.bytes = map[Facet]*index{}, 0
+	entries.Ascend(func(entry *Entry) bool {
+		c.bytes += entry.Size()
+		return true
+	})
+	c.conversions.clear()
 }
 
 // current returns the revision that the entries stand for. The caller holds mu.
@@ -169,6 +179,8 @@ func (c *Collection) record(changes []*mvccpb.Event) []*Event {
 		if event.Old == nil && event.New == nil {
 			continue
 		}
+		c.bytes += event.New.Size() - event.Old.Size()
+		c.conversions.forget(event.Old)
 		maps.DeleteFunc(c.indexes, func(_ Facet, x *index) bool { return !x.follow(event) })
 		c.history.add(event)
 		c.watchers.deliver(event)

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"bytes"
+	"context"
 	"strconv"
 	"strings"
 
@@ -10,11 +11,37 @@ import (
 )
 
 // A draft is what an entry will be once it is ready, made from the object that its writer has in hand.
-// It spares the entry decoding what was just encoded. Only the resourceVersion is still to be filled in.
+//
+// A write reaches the cache as any other server's does: as bytes in the store's feed. Making those ready means
+// decoding what was encoded a moment ago, and encoding it again with its resourceVersion. So the writer encodes the
+// object beforehand, with a placeholder as long as the revision that it expects, and leaves that under the key.
+// The entry takes the draft if the stored bytes are the writer's and the revision fits the placeholder. Otherwise,
+// as when the writer lost a race, it decodes as usual.
 type draft struct {
 	stored []byte
 	ready  *Ready
 	blank  []byte // the part of ready.Raw that is left for the resourceVersion
+}
+
+// Draft tells the collection of a value that is about to be written, and of the object in it, which it may prune and default.
+// The caller discards the draft once it has called Written, or has failed.
+func (c *Collection) Draft(key string, obj kind.Object, stored []byte) (discard func()) {
+	d := c.newDraft(obj, stored, c.cache.Revision()+1)
+	if d == nil {
+		return func() {}
+	}
+	c.drafts.Store(key, d)
+	return func() { c.drafts.CompareAndDelete(key, d) }
+}
+
+// Written returns the entry of a write that the cache has seen, even if another has replaced it since.
+func (c *Collection) Written(ctx context.Context, key string, revision int64, stored []byte) *Entry {
+	entry, _ := c.Get(key)
+	if entry == nil || entry.Revision != revision {
+		entry = &Entry{Key: key, Revision: revision, collection: c, size: len(stored), stored: stored}
+	}
+	_, _ = entry.Ready(ctx) // While the draft is there. Whoever reads the entry is told of a failure.
+	return entry
 }
 
 // newDraft makes obj what a read would give. It returns nil where only decoding can tell.
@@ -25,16 +52,16 @@ func (c *Collection) newDraft(obj kind.Object, stored []byte, likelyRevision int
 		return nil
 	}
 	defer obj.SetResourceVersion(obj.GetResourceVersion())
-	mark := strings.Repeat("~", len(strconv.FormatInt(likelyRevision, 10)))
-	ready, err := c.newReady(obj, k, mark)
+	placeholder := strings.Repeat("~", len(strconv.FormatInt(likelyRevision, 10)))
+	ready, err := c.newReady(obj, k, placeholder)
 	if err != nil {
 		return nil
 	}
-	at := bytes.Index(ready.Raw, []byte(mark))
-	if at < 0 || bytes.Contains(ready.Raw[at+1:], []byte(mark)) { // The object's own text has the mark too.
+	at := bytes.Index(ready.Raw, []byte(placeholder))
+	if at < 0 || bytes.Contains(ready.Raw[at+1:], []byte(placeholder)) { // The object's own text has the placeholder too.
 		return nil
 	}
-	return &draft{stored: stored, ready: ready, blank: ready.Raw[at:][:len(mark)]}
+	return &draft{stored: stored, ready: ready, blank: ready.Raw[at:][:len(placeholder)]}
 }
 
 // takeDraft returns the entry ready to send, if its writer left a draft that fits.

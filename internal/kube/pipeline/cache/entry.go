@@ -39,11 +39,31 @@ type Ready struct {
 	Fields Pairs
 }
 
-func (c *Collection) newEntry(kv *mvccpb.KeyValue) *Entry {
-	return &Entry{Key: string(kv.Key[len(c.folder):]), Revision: kv.ModRevision, collection: c, size: len(kv.Value), stored: kv.Value}
+// An UnreadableError says that a stored value can't be decrypted or decoded.
+type UnreadableError struct {
+	Key   string
+	Cause error
 }
 
-func (e *Entry) storeKey() string { return e.collection.folder + e.Key }
+func (e *UnreadableError) Error() string {
+	return fmt.Sprintf("can't read %s from the store: %v", e.Key, e.Cause)
+}
+
+func (e *UnreadableError) Unwrap() error { return e.Cause }
+
+func (c *Collection) newEntry(kv *mvccpb.KeyValue) *Entry {
+	return &Entry{Key: string(kv.Key[len(c.folder.Path):]), Revision: kv.ModRevision, collection: c, size: len(kv.Value), stored: kv.Value}
+}
+
+func (e *Entry) storeKey() string { return e.collection.folder.Path + e.Key }
+
+// Size returns the length of the stored value. A nil entry has none.
+func (e *Entry) Size() int64 {
+	if e == nil {
+		return 0
+	}
+	return int64(e.size)
+}
 
 // Names returns the object's namespace and name.
 func (e *Entry) Names() (namespace, name string) {
@@ -66,7 +86,7 @@ func (e *Entry) Ready(ctx context.Context) (*Ready, error) {
 	}
 	ready, err := e.prepare(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("can't read %s from the store: %w", e.storeKey(), err)
+		return nil, &UnreadableError{Key: e.storeKey(), Cause: err}
 	}
 	e.ready.Store(ready)
 	e.lacks.Store(^uint64(ready.Labels.Fingerprint() | ready.Fields.Fingerprint()))
@@ -97,7 +117,7 @@ func (e *Entry) Peek(ctx context.Context) (codec.Item, error) {
 	if e.source != nil {
 		return e.source.Peek(ctx)
 	}
-	plain, _, err := e.collection.decrypt(ctx, e.Key, e.stored)
+	plain, _, err := e.collection.folder.Decrypt(ctx, e.Key, e.stored)
 	if err != nil {
 		return codec.Item{}, err
 	}
@@ -117,21 +137,26 @@ func (e *Entry) prepare(ctx context.Context) (*Ready, error) {
 
 func (c *Collection) newReady(obj kind.Object, k *kind.Kind, resourceVersion string) (*Ready, error) {
 	obj.SetResourceVersion(resourceVersion)
-	format := c.format()
+	format := c.folder.Format()
 	raw, err := codec.Marshal(obj, format)
 	if err != nil {
 		return nil, err
 	}
-	labels, names := obj.GetLabels(), c.fieldNames[k]
+	return c.describe(obj, codec.Item{Raw: slices.Clip(raw), Format: format, Kind: k}), nil
+}
+
+// describe adds to an item what selectors need of its object.
+func (c *Collection) describe(obj kind.Object, item codec.Item) *Ready {
+	labels, names := obj.GetLabels(), c.fieldNames[item.Kind]
 	pairs := make(Pairs, 0, 2*(len(labels)+len(names)))
 	for key, value := range labels {
 		pairs = append(pairs, key, value)
 	}
 	for _, name := range names {
-		pairs = append(pairs, name, k.Fields[name](obj))
+		pairs = append(pairs, name, item.Kind.Fields[name](obj))
 	}
 	split := 2 * len(labels)
-	return &Ready{Item: codec.Item{Raw: slices.Clip(raw), Format: format, Kind: k}, Labels: pairs[:split], Fields: pairs[split:]}, nil
+	return &Ready{Item: item, Labels: pairs[:split], Fields: pairs[split:]}
 }
 
 func (e *Entry) decodeOrigin(ctx context.Context) (kind.Object, *kind.Kind, error) {
@@ -142,7 +167,7 @@ func (e *Entry) decodeOrigin(ctx context.Context) (kind.Object, *kind.Kind, erro
 		}
 		return obj, e.source.ready.Load().Kind, nil
 	}
-	plain, _, err := e.collection.decrypt(ctx, e.Key, e.stored)
+	plain, _, err := e.collection.folder.Decrypt(ctx, e.Key, e.stored)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -14,6 +14,17 @@ const (
 )
 
 // An era is a stretch of the store's history that the cache has followed without a gap.
+//
+// Within an era a revision names one state, so whoever needs a state waits until the cache's revision has reached it.
+// That stops being true when the feed breaks off. The changes that were missed may have been compacted. Worse, the
+// store may have been restored from a backup: it then counts again from an earlier revision, and gives numbers that the
+// cache has already seen to other changes. A reader that compared only numbers would think the cache up to date, and
+// be served objects that no longer exist.
+//
+// So the cache never mends a gap. It ends the era, reads every collection again and starts the next. Watchers are told
+// to list again, and observers are told the difference. An era ends when its feed fails, or when a request learns first:
+// each notes the cache's Position before it asks the store, and an answer with an older revision proves a restore.
+// A request whose era has ended waits until the era is replaced, and only then compares revisions.
 type era struct {
 	context.Context
 	end  context.CancelCauseFunc
@@ -40,7 +51,7 @@ func (e *era) discard(cause error) {
 func (c *Cache) follow(ctx context.Context) {
 	defer close(c.done)
 	for ctx.Err() == nil {
-		e := c.mark().era
+		e := c.Position().era
 		for e.Err() == nil {
 			if batch, err := e.feed.Next(e); err != nil {
 				e.end(err)
@@ -56,7 +67,7 @@ func (c *Cache) follow(ctx context.Context) {
 			pause(ctx, reloadRetry)
 		}
 	}
-	c.mark().era.feed.Close()
+	c.Position().era.feed.Close()
 }
 
 func pause(ctx context.Context, d time.Duration) {

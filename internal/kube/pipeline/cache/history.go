@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxHistoryBytes bounds what one collection keeps for watches that resume and lists that continue.
+	// maxHistoryBytes bounds what one collection keeps for watches that resume and lists that continue. The store has the rest.
 	maxHistoryBytes = 32 << 20
 	eventOverhead   = 400
 )

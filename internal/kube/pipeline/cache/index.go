@@ -38,7 +38,7 @@ func (x *index) follow(event *Event) bool {
 
 // Index makes later snapshots of a topic quick, if it is one value of a field.
 func (c *Collection) Index(ctx context.Context, topic Topic) {
-	if topic.Facet.Sort != Field || c.transformer != nil || c.hasIndex(topic.Facet) {
+	if topic.Facet.Sort != Field || c.folder.Encrypted() || c.hasIndex(topic.Facet) {
 		return
 	}
 	c.indexing.Lock()

@@ -83,7 +83,7 @@ func (s Snapshot) Count(ctx context.Context, prefix, from string) (count int64, 
 
 func (s Snapshot) scanStore(ctx context.Context, prefix, from string, visit func(*mvccpb.KeyValue) bool) (count int64, err error) {
 	c := s.collection
-	_, count, err = c.cache.store.Scan(ctx, c.folder+prefix, c.folder+from, s.Revision, visit)
+	_, count, err = c.cache.store.Scan(ctx, c.folder.Path+prefix, c.folder.Path+from, s.Revision, visit)
 	if storage.IsCompacted(err) {
 		return 0, &ExpiredError{Asked: s.Revision, Oldest: c.cache.compacted.Load()}
 	}

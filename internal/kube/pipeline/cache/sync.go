@@ -14,21 +14,34 @@ const (
 	progressRetry = 100 * time.Millisecond
 )
 
-// A mark is where the cache stood before the store was asked something. The store's answer can't be older.
-type mark struct {
+// A Position is where the cache stood before the store was asked something. The store's answer can't be older.
+type Position struct {
 	era      *era
 	revision int64
 }
 
-func (c *Cache) mark() mark {
+// Position returns where the cache stands.
+func (c *Cache) Position() Position {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return mark{c.era, c.Revision()}
+	return Position{c.era, c.Revision()}
+}
+
+// Await waits until the cache has a write that was sent after before, or else the change that the write lost to.
+func (c *Cache) Await(ctx context.Context, before Position, outcome storage.Outcome) error {
+	if !outcome.Done {
+		return c.catchUp(ctx, before, outcome.Revision)
+	}
+	// A write makes a new revision, and its change arrives without being asked for.
+	if err := c.checkAgainst(ctx, before, outcome.Revision-1); err != nil {
+		return err
+	}
+	return c.await(ctx, outcome.Revision, nil)
 }
 
 // Sync waits until the cache has every write that has been acknowledged.
 func (c *Cache) Sync(ctx context.Context) error {
-	before := c.mark()
+	before := c.Position()
 	revision, err := c.store.Revision(ctx)
 	if err != nil {
 		return err
@@ -36,7 +49,7 @@ func (c *Cache) Sync(ctx context.Context) error {
 	return c.catchUp(ctx, before, revision)
 }
 
-func (c *Cache) catchUp(ctx context.Context, before mark, revision int64) error {
+func (c *Cache) catchUp(ctx context.Context, before Position, revision int64) error {
 	if err := c.checkAgainst(ctx, before, revision); err != nil {
 		return err
 	}
@@ -44,7 +57,7 @@ func (c *Cache) catchUp(ctx context.Context, before mark, revision int64) error 
 }
 
 // checkAgainst waits for a reload if one is due: the store has gone back, which the feed may not have noticed yet.
-func (c *Cache) checkAgainst(ctx context.Context, before mark, revision int64) error {
+func (c *Cache) checkAgainst(ctx context.Context, before Position, revision int64) error {
 	if revision < before.revision {
 		before.era.end(storage.ErrRewound)
 	}

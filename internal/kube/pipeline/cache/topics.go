@@ -23,6 +23,7 @@ const (
 	Everything FacetSort = iota
 	Namespace
 	Name
+	Identity // the entry's key: its namespace and name together
 	Label
 	Field
 )
@@ -37,8 +38,10 @@ func (f Facet) of(entry *Entry) (string, bool) {
 		return namespace, true
 	case Name:
 		return name, true
+	case Identity:
+		return entry.Key, true
 	}
-	if entry.collection.transformer != nil { // Decrypting may take a call to a key service.
+	if entry.collection.folder.Encrypted() { // Decrypting may take a call to a key service.
 		return "", false
 	}
 	ready, err := entry.Ready(context.Background())

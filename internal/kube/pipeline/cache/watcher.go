@@ -30,12 +30,16 @@ type Watcher struct {
 	err     error
 }
 
-// Watch starts a watcher for the changes after a revision.
+// Watch starts a watcher for the changes after a revision. If it gives ErrNotKept, Replay comes first.
 func (c *Collection) Watch(topic Topic, after int64) (*Watcher, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if after < c.history.floor {
-		return nil, &ExpiredError{Asked: after, Oldest: c.history.floor}
+		// What the store has from before the load may be another era's, or another definition's.
+		if oldest := max(c.loadedAt, c.cache.compacted.Load()); after < oldest {
+			return nil, &ExpiredError{Asked: after, Oldest: min(oldest, c.history.floor)}
+		}
+		return nil, ErrNotKept
 	}
 	return c.watch(topic, after)
 }

@@ -12,9 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/storage/names"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
-	"github.com/keelson/keelson/internal/kube/pipeline/cache"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
-	"github.com/keelson/keelson/internal/trace"
 )
 
 // maxGeneratedNames is how many names a create with generateName tries.
@@ -22,23 +20,11 @@ const maxGeneratedNames = 8
 
 // Create stores a new object, or answers a kind that is a question or an action.
 func (e *Endpoint) Create(c *Call, obj kind.Object) (codec.Item, error) {
-	if err := e.place(c, obj); err != nil {
-		return codec.Item{}, err
-	}
 	if c.Name == "" {
 		c.Name = obj.GetName()
 	}
-	if e.Body.Answer == nil { // A binding's UID, for one, is a precondition.
-		wipeSystemFields(obj)
-	}
-	obj, err := e.track(c, nil, obj)
+	obj, err := e.admit(c, proposal{unnamed: true, body: func(kind.Object) (kind.Object, error) { return obj, nil }}, nil)
 	if err != nil {
-		return codec.Item{}, err
-	}
-	if err := e.mutate(c, admission.Create, obj, nil); err != nil {
-		return codec.Item{}, err
-	}
-	if err := e.place(c, obj); err != nil { // Admission must not move it.
 		return codec.Item{}, err
 	}
 	if e.Body.Answer != nil {
@@ -66,7 +52,7 @@ func (e *Endpoint) Create(c *Call, obj kind.Object) (codec.Item, error) {
 
 func (e *Endpoint) insertNew(c *Call, obj kind.Object) (codec.Item, error) {
 	item, err := e.insert(c, obj)
-	if !errors.Is(err, cache.ErrRaced) {
+	if !errors.Is(err, errRaced) {
 		return item, err
 	}
 	exists := apierrors.NewAlreadyExists(e.Kind.GroupResource(), c.Name)
@@ -76,7 +62,7 @@ func (e *Endpoint) insertNew(c *Call, obj kind.Object) (codec.Item, error) {
 	return item, exists
 }
 
-// insert takes an admitted object through its kind's rules into the store. If its name is taken it gives cache.ErrRaced.
+// insert takes an admitted object through its kind's rules into the store. If its name is taken it gives errRaced.
 func (e *Endpoint) insert(c *Call, obj kind.Object) (codec.Item, error) {
 	c.Name = obj.GetName()
 	wipeSystemFields(obj) // Again, since admission may have set them.
@@ -85,17 +71,20 @@ func (e *Endpoint) insert(c *Call, obj kind.Object) (codec.Item, error) {
 	}
 	obj.SetUID(uuid.NewUUID())
 	obj.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
-	return e.underRules(c, obj, nil, func() (codec.Item, error) {
-		if err := e.validate(c, admission.Create, obj, nil); err != nil {
-			return codec.Item{}, err
-		}
-		if c.DryRun {
-			if _, err := e.Get(c, ""); err == nil {
-				return codec.Item{}, cache.ErrRaced
-			}
-		}
-		return e.store(c, obj, nil)
-	})
+	return e.commit(c, obj, nil, nil)
+}
+
+// checkNameIsFree does for a dry run what the store does for a create.
+func (e *Endpoint) checkNameIsFree(c *Call) error {
+	objects, err := e.freshCollection(c, "")
+	if err != nil {
+		return err
+	}
+	entry, err := objects.Get(c.key())
+	if entry != nil {
+		return errRaced
+	}
+	return err
 }
 
 func (e *Endpoint) answer(c *Call, question kind.Object) (codec.Item, error) {
@@ -104,6 +93,11 @@ func (e *Endpoint) answer(c *Call, question kind.Object) (codec.Item, error) {
 	}
 	if err := e.validate(c, admission.Create, question, nil); err != nil {
 		return codec.Item{}, err
+	}
+	if e.Subresource != nil { // An action, such as issuing a token, rests on its object as the cache has it.
+		if err := e.served.cache.Sync(c); err != nil {
+			return codec.Item{}, err
+		}
 	}
 	answer, err := e.Body.Answer(&c.Request, question)
 	if err != nil {
@@ -125,32 +119,16 @@ func wipeSystemFields(obj kind.Object) {
 	obj.SetSelfLink("")
 }
 
-// place puts obj in the call's namespace, unless it names another.
-func (e *Endpoint) place(c *Call, obj kind.Object) error {
-	if given := obj.GetNamespace(); given != "" && c.Namespace != "" && given != c.Namespace {
+// place puts obj in the call's namespace, unless it names another. If the call names an object, obj must be that one.
+func (e *Endpoint) place(c *Call, obj kind.Object, unnamed bool) error {
+	switch namespace := obj.GetNamespace(); {
+	case !unnamed && obj.GetName() == "":
+		return apierrors.NewBadRequest(fmt.Sprintf("the name of the object (%s based on URL) was undeterminable: name must be provided", c.Name))
+	case !unnamed && obj.GetName() != c.Name:
+		return apierrors.NewBadRequest(fmt.Sprintf("the name of the object (%s) does not match the name on the URL (%s)", obj.GetName(), c.Name))
+	case namespace != "" && c.Namespace != "" && namespace != c.Namespace:
 		return apierrors.NewBadRequest("the namespace of the provided object does not match the namespace sent on the request")
 	}
 	obj.SetNamespace(c.Namespace)
 	return nil
-}
-
-// placeNamed is place for a call that also names its object.
-func (e *Endpoint) placeNamed(c *Call, obj kind.Object) error {
-	if obj.GetName() == "" {
-		return apierrors.NewBadRequest(fmt.Sprintf("the name of the object (%s based on URL) was undeterminable: name must be provided", c.Name))
-	}
-	if obj.GetName() != c.Name {
-		return apierrors.NewBadRequest(fmt.Sprintf("the name of the object (%s) does not match the name on the URL (%s)", obj.GetName(), c.Name))
-	}
-	return e.place(c, obj)
-}
-
-// track records the call's manager as the owner of what obj changes.
-func (e *Endpoint) track(c *Call, old, obj kind.Object) (kind.Object, error) {
-	tracker, err := e.tracker()
-	if err != nil {
-		return nil, err
-	}
-	defer trace.Mark(c, trace.Tracking)
-	return tracker.Update(old, obj, c.Manager), nil
 }

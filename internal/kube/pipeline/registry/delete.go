@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -9,8 +10,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/warning"
+	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/cache"
@@ -26,51 +29,79 @@ func (e *Endpoint) Delete(c *Call, options *metav1.DeleteOptions) (item codec.It
 	if e.Kind.OrphanWarning != "" && options.PropagationPolicy == nil && options.OrphanDependents == nil { //nolint:staticcheck // Clients still send it.
 		warning.AddWarning(c, "", e.Kind.OrphanWarning)
 	}
+	var marked kind.Object
 	item, err = e.retry(c, func(current *cache.Entry) (item codec.Item, err error) {
 		if current == nil {
 			return item, e.notFound(c)
 		}
-		obj, err := e.decode(c, current)
+		if ptr.Deref(options.IgnoreStoreReadErrorWithClusterBreakingPotential, false) {
+			if gone, err = e.deleteUnsafely(c, current, options); gone {
+				return e.deletedStatus(c.Name, ""), err
+			}
+		}
+		obj, err := e.admitDelete(c, current, options)
 		if err != nil {
 			return item, err
 		}
-		if e.Kind.Refuse != nil {
-			if err := e.Kind.Refuse(obj); err != nil {
-				return item, err
-			}
+		var state deletionState
+		item, state, err = e.delete(c, current, obj, options.DeepCopy())
+		if gone, marked = state != deletionPending, nil; state == deletionMarked {
+			marked = obj
 		}
-		if err := e.checkPreconditions(obj, options.Preconditions); err != nil {
-			return item, err
-		}
-		if e.Kind.GracePeriod != nil && obj.GetDeletionTimestamp() == nil { // Admission sees the period that will apply.
-			effective := options.DeepCopy()
-			e.Kind.GracePeriod(obj, effective)
-			c.Options = effective
-		}
-		if err := e.mutate(c, admission.Delete, nil, obj); err != nil {
-			return item, err
-		}
-		if err := e.validate(c, admission.Delete, nil, obj); err != nil {
-			return item, err
-		}
-		item, gone, err = e.delete(c, current, obj, options.DeepCopy())
 		return item, err
 	})
-	return item, gone && err == nil, err
+	if err == nil && marked != nil && !c.DryRun {
+		item, err = e.removeMarked(c, marked, item)
+	}
+	return item, gone && err == nil, adviseUnsafeDelete(err)
 }
 
-func (e *Endpoint) delete(c *Call, current *cache.Entry, obj kind.Object, options *metav1.DeleteOptions) (item codec.Item, gone bool, err error) {
+// admitDelete returns the entry's object, if it may be deleted.
+func (e *Endpoint) admitDelete(c *Call, current *cache.Entry, options *metav1.DeleteOptions) (kind.Object, error) {
+	obj, err := e.decode(c, current)
+	if err != nil {
+		return nil, err
+	}
+	if e.Kind.Refuse != nil {
+		if err := e.Kind.Refuse(obj); err != nil {
+			return nil, err
+		}
+	}
+	if err := e.checkPreconditions(obj, options.Preconditions); err != nil {
+		return nil, err
+	}
+	if e.Kind.GracePeriod != nil && obj.GetDeletionTimestamp() == nil { // Admission sees the period that will apply.
+		effective := options.DeepCopy()
+		e.Kind.GracePeriod(obj, effective)
+		c.Options = effective
+	}
+	if err := e.mutate(c, admission.Delete, nil, obj); err != nil {
+		return nil, err
+	}
+	return obj, e.validate(c, admission.Delete, nil, obj)
+}
+
+// A deletionState is where a delete leaves its object.
+type deletionState int
+
+const (
+	deletionPending deletionState = iota // it waits for finalizers, or for its grace period
+	deletionMarked                       // watchers have seen its deletion timestamp, and it goes next
+	deletionDone
+)
+
+func (e *Endpoint) delete(c *Call, current *cache.Entry, obj kind.Object, options *metav1.DeleteOptions) (codec.Item, deletionState, error) {
 	if e.Kind.Terminate != nil && obj.GetDeletionTimestamp() == nil {
 		obj.SetDeletionTimestamp(new(metav1.Now()))
 		obj.SetFinalizers(e.collectorFinalizers(obj, options))
 		e.Kind.Terminate(obj)
-		item, err = e.store(c, obj, current)
-		return item, false, err
+		item, err := e.store(c, obj, current)
+		return item, deletionPending, err
 	}
 	grace := e.grace(obj, options)
 	if grace == graceRunning || e.held(obj) {
-		item, err = e.item(c, current)
-		return item, false, err
+		item, err := e.item(c, current)
+		return item, deletionPending, err
 	}
 	obj.SetFinalizers(e.collectorFinalizers(obj, options))
 	finalizing := len(obj.GetFinalizers()) > 0
@@ -78,26 +109,31 @@ func (e *Endpoint) delete(c *Call, current *cache.Entry, obj kind.Object, option
 		markDeleting(obj, time.Now(), 0)
 	}
 	if grace == graceChanged || finalizing {
-		item, err = e.store(c, obj, current)
-		if err != nil || finalizing || *obj.GetDeletionGracePeriodSeconds() > 0 {
-			return item, false, err
+		state := deletionPending
+		if !finalizing && *obj.GetDeletionGracePeriodSeconds() == 0 {
+			state = deletionMarked
 		}
-		if c.DryRun {
-			return item, true, nil
+		// The store may refuse the timestamp, but never the removal. Only finalizers are worth keeping the object for.
+		item, err := e.store(c, obj, current)
+		_, unfit := errors.AsType[unfitError](err)
+		_, full := errors.AsType[*fullError](err)
+		if skip := unfit && !finalizing || full && state == deletionMarked; !skip {
+			return item, state, err
 		}
-		// Watchers have now seen the deletion timestamp; the object itself goes next.
-		return e.removeMarked(c, obj, item)
+		if state == deletionPending {
+			c.warn("the object was removed without its grace period, since it is too large to be stored with a deletion timestamp")
+		}
 	}
-	item, err = e.remove(c, current, obj)
+	item, err := e.remove(c, current, obj)
 	if err == nil && !e.Kind.ReturnDeleted {
-		item = e.deletedStatus(obj)
+		item = e.deletedStatus(obj.GetName(), obj.GetUID())
 	}
-	return item, true, err
+	return item, deletionDone, err
 }
 
 // removeMarked removes an object whose grace period was just set to zero, unless someone else got there first.
-func (e *Endpoint) removeMarked(c *Call, marked kind.Object, asMarked codec.Item) (item codec.Item, gone bool, err error) {
-	item, err = e.retry(c, func(current *cache.Entry) (codec.Item, error) {
+func (e *Endpoint) removeMarked(c *Call, marked kind.Object, asMarked codec.Item) (codec.Item, error) {
+	return e.retry(c, func(current *cache.Entry) (codec.Item, error) {
 		if current == nil {
 			return asMarked, nil
 		}
@@ -107,7 +143,6 @@ func (e *Endpoint) removeMarked(c *Call, marked kind.Object, asMarked codec.Item
 		}
 		return e.remove(c, current, obj)
 	})
-	return item, true, err
 }
 
 // remove takes an entry out of the store, and returns it under the revision of its removal.
@@ -115,13 +150,9 @@ func (e *Endpoint) remove(c *Call, current *cache.Entry, obj kind.Object) (codec
 	if c.DryRun {
 		return e.item(c, current)
 	}
-	objects, err := e.served.collection(c)
+	revision, err := e.erase(c, current)
 	if err != nil {
 		return codec.Item{}, err
-	}
-	revision, err := objects.Delete(c, current)
-	if err != nil {
-		return codec.Item{}, fromStore(err)
 	}
 	if e.Kind.Release != nil {
 		e.Kind.Release(&c.Request, obj)
@@ -130,10 +161,10 @@ func (e *Endpoint) remove(c *Call, current *cache.Entry, obj kind.Object) (codec
 	return codec.Item{Object: obj}, nil
 }
 
-func (e *Endpoint) deletedStatus(obj kind.Object) codec.Item {
+func (e *Endpoint) deletedStatus(name string, uid types.UID) codec.Item {
 	return codec.Item{Object: &metav1.Status{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusSuccess,
-		Details: &metav1.StatusDetails{Name: obj.GetName(), Group: e.Kind.Group, Kind: e.Kind.Plural, UID: obj.GetUID()},
+		Details: &metav1.StatusDetails{Name: name, Group: e.Kind.Group, Kind: e.Kind.Plural, UID: uid},
 	}}
 }
 
@@ -197,6 +228,17 @@ func keepIf(names []string, name string, wanted bool) []string {
 
 // DeleteCollection deletes what the query lists, and returns that list.
 func (e *Endpoint) DeleteCollection(c *Call, query Query, options *metav1.DeleteOptions) (*Page, error) {
+	if ptr.Deref(options.IgnoreStoreReadErrorWithClusterBreakingPotential, false) {
+		if err := refuseUnsafeCollection(); err != nil {
+			return nil, err
+		}
+		options.IgnoreStoreReadErrorWithClusterBreakingPotential = nil
+	}
+	if query.ResourceVersion != "" { // Such a list takes whatever the cache has.
+		if err := e.served.cache.Sync(c); err != nil {
+			return nil, err
+		}
+	}
 	page, err := e.List(c, query)
 	if err != nil {
 		return nil, err

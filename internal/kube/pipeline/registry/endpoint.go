@@ -11,17 +11,20 @@ import (
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/cache"
 	"github.com/keelson/keelson/internal/kube/pipeline/fields"
+	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 )
 
 // served is a resource in use. Its collection and endpoints are made when first needed.
 type served struct {
 	*kind.Resource
+	*followed
 	registry  *Registry
-	cache     *cache.Cache
+	writers   writerQueues
 	endpoints sync.Map // route → *Endpoint
 
 	mu      sync.Mutex
 	objects atomic.Pointer[cache.Collection]
+	folder  *storage.Folder // set before objects is
 	retired bool
 }
 
@@ -54,7 +57,8 @@ func (s *served) collection(ctx context.Context) (*cache.Collection, error) {
 	if find := s.registry.config.Transformer; find != nil && !s.NeverEncrypted {
 		transformer = find(s.Stored().GroupResource())
 	}
-	objects, err := s.cache.Open(ctx, s.Resource, transformer)
+	s.folder = s.store.Folder(s.Resource, transformer)
+	objects, err := s.cache.Open(ctx, s.folder)
 	s.objects.Store(objects)
 	return objects, err
 }

@@ -1,9 +1,11 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
@@ -26,8 +28,7 @@ var equalities = []selection.Operator{selection.Equals, selection.DoubleEquals, 
 type picker struct {
 	kind.Selector
 	endpoint  *Endpoint
-	namespace string
-	scope     string // the prefix of the keys in that namespace
+	scope     string // the prefix of the keys in the call's namespace
 	only      string // the one key that can match, if there is but one
 	ownFields bool   // whether a field beyond the names is asked for
 	// What an object must have, as far as the selectors ask for exact values.
@@ -36,7 +37,7 @@ type picker struct {
 }
 
 func (e *Endpoint) newPicker(c *Call, selector kind.Selector) (*picker, error) {
-	p := &picker{Selector: selector, endpoint: e, namespace: c.Namespace, scope: cache.Key(c.Namespace, "")}
+	p := &picker{Selector: selector, endpoint: e, scope: cache.Key(c.Namespace, "")}
 	if p.Labels == nil {
 		p.Labels = labels.Everything()
 	}
@@ -96,11 +97,22 @@ func (f *entryFields) Get(field string) string {
 
 // picks reports whether the entry, which may be nil, is selected.
 func (p *picker) picks(ctx context.Context, entry *cache.Entry) (bool, error) {
+	if may, err := p.mayPick(ctx, entry); !may || !p.needsVersion() {
+		return may, err
+	}
+	ready, err := entry.In(ctx, p.endpoint.Kind)
+	return err == nil && p.matchesFields(entry, ready), err
+}
+
+// needsVersion reports whether only an object in the endpoint's version can tell if it is selected.
+func (p *picker) needsVersion() bool { return p.ownFields && len(p.endpoint.served.Versions) > 1 }
+
+// mayPick is picks as far as that takes no conversion.
+func (p *picker) mayPick(ctx context.Context, entry *cache.Entry) (bool, error) {
 	if entry == nil || !entry.MayHave(p.needs) {
 		return false, nil
 	}
-	namespace, name := entry.Names()
-	if p.namespace != "" && namespace != p.namespace || p.only != "" && entry.Key != p.only {
+	if !strings.HasPrefix(entry.Key, p.scope) || p.only != "" && entry.Key != p.only {
 		return false, nil
 	}
 	if p.all() {
@@ -110,60 +122,73 @@ func (p *picker) picks(ctx context.Context, entry *cache.Entry) (bool, error) {
 	if err != nil || !p.Labels.Matches(&ready.Labels) {
 		return false, err
 	}
-	if p.Fields.Empty() {
-		return true, nil
-	}
-	seen := &entryFields{namespace, name, ready.Fields}
-	if k := p.endpoint.Kind; p.ownFields && ready.Kind != k {
-		obj, err := p.endpoint.decode(ctx, entry)
-		if err != nil {
-			return false, err
-		}
-		seen.own = nil
-		for field, get := range k.Fields {
-			seen.own = append(seen.own, field, get(obj))
-		}
-	}
-	return p.Fields.Matches(seen), nil
+	return p.Fields.Empty() || p.needsVersion() || p.matchesFields(entry, ready), nil
 }
 
-// scan visits the selected entries from a key on. If visit stops it before the last entry, next is where to go on.
-func (p *picker) scan(ctx context.Context, snapshot cache.Snapshot, from string, visit func(*cache.Entry, codec.Item) bool) (next string, err error) {
-	var stoppedAt string
+func (p *picker) matchesFields(entry *cache.Entry, ready *cache.Ready) bool {
+	namespace, name := entry.Names()
+	return p.Fields.Matches(&entryFields{namespace, name, ready.Fields})
+}
+
+// maxBatch is how many entries a scan gathers before it has them converted, if they need that, in one go.
+const maxBatch = 250
+
+// scan visits the selected entries from a key on, up to a limit if that isn't 0. If it stops before the last entry, next is where to go on.
+func (p *picker) scan(ctx context.Context, snapshot cache.Snapshot, from string, limit int64, visit func(*cache.Entry, codec.Item) error) (next string, err error) {
+	var (
+		batch   []*cache.Entry
+		readies []*cache.Ready
+		visited int64
+		last    string
+	)
+	flush := func() (err error) {
+		readies, err = cache.AppendIn(ctx, readies[:0], batch, p.endpoint.Kind)
+		for i := 0; err == nil && i < len(batch); i++ {
+			if !p.needsVersion() || p.matchesFields(batch[i], readies[i]) {
+				visited, last = visited+1, batch[i].Key
+				err = visit(batch[i], readies[i].Item)
+			}
+		}
+		batch = batch[:0]
+		return err
+	}
 	scanErr := snapshot.Scan(ctx, p.scope, max(from, p.only), func(entry *cache.Entry) bool {
 		if p.only != "" && entry.Key != p.only {
 			return false
 		}
-		if stoppedAt != "" {
-			next = stoppedAt + "\x00"
+		if limit > 0 && visited == limit {
+			next = last + "\x00"
 			return false
 		}
-		var picked bool
-		if picked, err = p.picks(ctx, entry); !picked {
+		var may bool
+		if may, err = p.mayPick(ctx, entry); !may {
 			return err == nil
 		}
-		var item codec.Item
-		if item, err = p.endpoint.item(ctx, entry); err == nil && !visit(entry, item) {
-			stoppedAt = entry.Key
+		// Nothing past the page is converted, since its failure isn't this page's.
+		if batch = append(batch, entry); len(batch) == maxBatch || visited+int64(len(batch)) == limit {
+			err = flush()
 		}
 		return err == nil
 	})
-	if scanErr != nil {
-		return "", scanErr
+	if err = cmp.Or(scanErr, err); err != nil {
+		return "", err
 	}
-	return next, err
+	return next, flush()
 }
 
 // topic is the narrowest thing that all selected objects have in common.
 func (p *picker) topic() cache.Topic {
+	if p.only != "" {
+		return cache.Topic{Facet: cache.Facet{Sort: cache.Identity}, Value: p.only}
+	}
 	if name, exact := p.Fields.RequiresExactMatch(nameField); exact {
 		return cache.Topic{Facet: cache.Facet{Sort: cache.Name}, Value: name}
 	}
 	switch {
 	case len(p.fields) > 0:
 		return cache.Topic{Facet: cache.Facet{Sort: cache.Field, Key: p.fields[0]}, Value: p.fields[1]}
-	case p.namespace != "":
-		return cache.Topic{Facet: cache.Facet{Sort: cache.Namespace}, Value: p.namespace}
+	case p.scope != "":
+		return cache.Topic{Facet: cache.Facet{Sort: cache.Namespace}, Value: strings.TrimSuffix(p.scope, "/")}
 	case len(p.labels) > 0:
 		return cache.Topic{Facet: cache.Facet{Sort: cache.Label, Key: p.labels[0]}, Value: p.labels[1]}
 	}
@@ -173,7 +198,7 @@ func (p *picker) topic() cache.Topic {
 // indexedTopic is topic, with an index for it if the picker would otherwise scan the whole collection.
 func (p *picker) indexedTopic(ctx context.Context, objects *cache.Collection) cache.Topic {
 	topic := p.topic()
-	if p.namespace == "" {
+	if p.scope == "" {
 		objects.Index(ctx, topic)
 	}
 	return topic

@@ -102,9 +102,9 @@ func (e *Endpoint) List(c *Call, query Query) (*Page, error) {
 	}
 	defer trace.Mark(c, trace.Selecting)
 	page := &Page{ListMeta: metav1.ListMeta{ResourceVersion: strconv.FormatInt(snapshot.Revision, 10)}}
-	next, err := picker.scan(c, snapshot, from, func(entry *cache.Entry, item codec.Item) bool {
+	next, err := picker.scan(c, snapshot, from, query.Limit, func(entry *cache.Entry, item codec.Item) error {
 		page.Items, page.entries = append(page.Items, item), append(page.entries, entry)
-		return int64(len(page.Items)) != query.Limit
+		return nil
 	})
 	if err != nil || next == "" {
 		return page, expiredList(err, query, from, picker.scope)

@@ -1,7 +1,8 @@
 // Package registry is the one pipeline through which every kind is read and written:
-// track fields, admit, prepare, validate, store. It knows nothing of HTTP.
+// track fields, admit, prepare, validate, store. write.go has that order. It knows nothing of HTTP.
 //   - A write returns once the cache, and so every observer, has it.
 //   - A write is conditional on what it read. If it loses a race, it starts over.
+//   - No write is answered on the cache's word alone, even one that stores nothing.
 //   - A write that changes nothing stores nothing.
 package registry
 
@@ -21,7 +22,6 @@ import (
 	"k8s.io/apiserver/pkg/storage/value"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
-	"github.com/keelson/keelson/internal/kube/pipeline/cache"
 	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 )
 
@@ -30,7 +30,7 @@ type Config struct {
 	Backend   storage.Backend
 	Overrides []Override
 	Resources []*kind.Resource
-	// Authorizer decides whether an update or an apply may create its object. Without one it may.
+	// Authorizer decides whether an update may create its object, and whether a delete may be unsafe. Without one they may.
 	Authorizer authorizer.UnconditionalAuthorizer
 	Logger     *slog.Logger
 	// Prefix is where the keys are. Default: /registry.
@@ -44,7 +44,7 @@ type Config struct {
 // A Registry serves resources from their stores. It is the server's kind.API.
 type Registry struct {
 	config    Config
-	caches    []*cache.Cache // the main store's, then the overrides'
+	stores    []*followed // the main store's, then the overrides'
 	admission admission.Interface
 	stop      context.CancelFunc
 	stopped   sync.WaitGroup
@@ -74,7 +74,7 @@ func Start(config Config) (*Registry, error) {
 	var resources []*served
 	byGVR := map[schema.GroupVersionResource]*served{}
 	for _, resource := range config.Resources {
-		s := &served{registry: r, cache: r.cacheFor(resource), Resource: resource}
+		s := &served{registry: r, followed: r.storeFor(resource), Resource: resource}
 		resources = append(resources, s)
 		s.claim(byGVR)
 		// Loaded now, so that a watch may start from any revision since the server did.
@@ -97,8 +97,8 @@ func (r *Registry) SetAdmission(chain admission.Interface) { r.admission = chain
 func (r *Registry) Close() {
 	r.stop()
 	r.stopped.Wait()
-	for _, objects := range r.caches {
-		objects.Close()
+	for _, f := range r.stores {
+		f.cache.Close()
 	}
 }
 
@@ -118,7 +118,7 @@ func (r *Registry) Counts() map[schema.GroupResource]int {
 
 // Serve adds a resource, or replaces the one with the same prefix.
 func (r *Registry) Serve(resource *kind.Resource) {
-	r.replace(resource.Prefix, &served{registry: r, cache: r.caches[0], Resource: resource})
+	r.replace(resource.Prefix, &served{registry: r, followed: r.stores[0], Resource: resource})
 }
 
 // Withdraw stops serving a resource. Its objects stay in the store.

@@ -276,8 +276,8 @@ type lossyFeed struct {
 	lose *atomic.Bool
 }
 
-func (b lossyBackend) Follow(key, end []byte, after int64) storage.Feed {
-	return lossyFeed{b.Backend.Follow(key, end, after), b.lose}
+func (b lossyBackend) Follow(changes storage.Changes) storage.Feed {
+	return lossyFeed{b.Backend.Follow(changes), b.lose}
 }
 
 func (f lossyFeed) Next(ctx context.Context) (storage.Batch, error) {

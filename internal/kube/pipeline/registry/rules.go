@@ -13,29 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
-	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 	"github.com/keelson/keelson/internal/kube/pipeline/fields"
 	"github.com/keelson/keelson/internal/trace"
 )
 
-// underRules takes obj through its kind's rules and, if it passes, calls write.
-func (e *Endpoint) underRules(c *Call, obj, old kind.Object, write func() (codec.Item, error)) (item codec.Item, err error) {
-	if e.rules.Guard != nil {
-		if err := e.rules.Guard(&c.Request, obj, old); err != nil {
-			return item, err
-		}
-	}
-	stored := false
-	if e.Kind.Reserve != nil && e.Subresource == nil {
-		finish, err := e.Kind.Reserve(&c.Request, obj, old)
-		if err != nil {
-			return item, err
-		}
-		if finish != nil {
-			defer func() { finish(stored) }()
-		}
-	}
-	e.prepare(c, obj, old)
+// check holds a prepared object against its kind's rules, and passes their warnings on.
+func (e *Endpoint) check(c *Call, obj, old kind.Object) error {
 	errs := kind.Errors{List: e.checkMetadata(obj, old)}
 	if e.rules.Validate != nil {
 		e.rules.Validate(&errs, obj, old)
@@ -43,15 +26,12 @@ func (e *Endpoint) underRules(c *Call, obj, old kind.Object, write func() (codec
 	c.warn(errs.Warnings...)
 	trace.Mark(c, trace.Validation)
 	if len(errs.List) > 0 {
-		return item, Invalid(e.Kind, obj.GetName(), errs.List)
+		return Invalid(e.Kind, obj.GetName(), errs.List)
 	}
 	if e.rules.Warn != nil {
 		c.warn(e.rules.Warn(obj, old)...)
 	}
-	removes := old != nil && e.finalized(obj, old)
-	item, err = write()
-	stored = !removes && mayBeStored(c, err)
-	return item, err
+	return nil
 }
 
 func (e *Endpoint) prepare(c *Call, obj, old kind.Object) {

@@ -45,45 +45,43 @@ func (e *Endpoint) scaleItem(item codec.Item) (codec.Item, error) {
 	return codec.Item{Object: scale}, err
 }
 
-// throughScale turns a proposal for a Scale into one for its parent. Mutating admission sees only the Scale.
-func (e *Endpoint) throughScale(c *Call, propose proposal) proposal {
-	return func(old kind.Object) (kind.Object, error) {
-		oldScale, err := e.scaleOf(old)
-		if err != nil {
-			return nil, err
-		}
-		scaling := e.Subresource.Scale
-		if scaling.Unset(old) {
-			oldScale.Spec.Replicas = unsetReplicas
-		}
-		owners := managedfields.NewScaleHandler(old.GetManagedFields(), e.Kind.GroupVersion, e.replicasPaths())
-		if oldScale.ManagedFields, err = owners.ToSubresource(); err != nil {
-			return nil, err
-		}
-		proposed, err := propose(oldScale)
-		if err != nil {
-			return nil, err
-		}
-		scale := proposed.(*autoscalingv1.Scale)
-		if scale.Spec.Replicas == unsetReplicas && e.Kind.Custom != nil {
-			return nil, apierrors.NewBadRequest(fmt.Sprintf("the spec replicas field %q cannot be empty", "."+scaling.ReplicasPath))
-		}
-		if e.Kind.Custom == nil { // A custom kind's own rules judge the replicas, under their own path.
-			if err := e.checkScale(c, scale, old); err != nil {
-				return nil, err
-			}
-		}
-		entries, err := owners.ToParent(scale.ManagedFields)
-		if err != nil {
-			return nil, err
-		}
-		obj := kind.Copy(old)
-		obj.SetManagedFields(entries)
-		if scale.ResourceVersion != "" {
-			obj.SetResourceVersion(scale.ResourceVersion)
-		}
-		return obj, scaling.Set(obj, scale.Spec.Replicas)
+// admitScale is admit for the proposal of a Scale, and gives its parent. Mutating admission sees only the Scale.
+func (e *Endpoint) admitScale(c *Call, p proposal, old kind.Object) (kind.Object, error) {
+	oldScale, err := e.scaleOf(old)
+	if err != nil {
+		return nil, err
 	}
+	scaling := e.Subresource.Scale
+	if scaling.Unset(old) {
+		oldScale.Spec.Replicas = unsetReplicas
+	}
+	owners := managedfields.NewScaleHandler(old.GetManagedFields(), e.Kind.GroupVersion, e.replicasPaths())
+	if oldScale.ManagedFields, err = owners.ToSubresource(); err != nil {
+		return nil, err
+	}
+	proposed, err := e.admit(c, p, oldScale)
+	if err != nil {
+		return nil, err
+	}
+	scale := proposed.(*autoscalingv1.Scale)
+	if scale.Spec.Replicas == unsetReplicas && e.Kind.Custom != nil {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("the spec replicas field %q cannot be empty", "."+scaling.ReplicasPath))
+	}
+	if e.Kind.Custom == nil { // A custom kind's own rules judge the replicas, under their own path.
+		if err := e.checkScale(c, scale, old); err != nil {
+			return nil, err
+		}
+	}
+	entries, err := owners.ToParent(scale.ManagedFields)
+	if err != nil {
+		return nil, err
+	}
+	obj := kind.Copy(old)
+	obj.SetManagedFields(entries)
+	if scale.ResourceVersion != "" {
+		obj.SetResourceVersion(scale.ResourceVersion)
+	}
+	return obj, scaling.Set(obj, scale.Spec.Replicas)
 }
 
 func (e *Endpoint) checkScale(c *Call, scale *autoscalingv1.Scale, parent kind.Object) error {

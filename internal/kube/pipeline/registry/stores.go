@@ -22,6 +22,12 @@ type Override struct {
 	Resources []schema.GroupResource
 }
 
+// followed is a store and the cache that follows it.
+type followed struct {
+	store *storage.Store
+	cache *cache.Cache
+}
+
 // follow adds a cache for a store, and keeps the store compacted.
 func (r *Registry) follow(ctx context.Context, backend storage.Backend) error {
 	store := storage.New(backend, cmp.Or(r.config.Prefix, "/registry"))
@@ -29,29 +35,30 @@ func (r *Registry) follow(ctx context.Context, backend storage.Backend) error {
 	if err != nil {
 		return err
 	}
-	r.caches = append(r.caches, objects)
+	r.stores = append(r.stores, &followed{store, objects})
 	if every := cmp.Or(r.config.CompactEvery, 5*time.Minute); every > 0 {
+		store.CompactEarly()
 		r.stopped.Go(func() { r.compact(ctx, store, objects, every) })
 	}
 	return nil
 }
 
-// cacheFor finds a built-in resource's store under any of its names: Events have two.
-func (r *Registry) cacheFor(resource *kind.Resource) *cache.Cache {
+// storeFor finds a built-in resource's store under any of its names: Events have two.
+func (r *Registry) storeFor(resource *kind.Resource) *followed {
 	at := slices.IndexFunc(r.config.Overrides, func(o Override) bool {
 		return slices.ContainsFunc(resource.Versions, func(k *kind.Kind) bool { return slices.Contains(o.Resources, k.GroupResource()) })
 	})
-	return r.caches[at+1]
+	return r.stores[at+1]
 }
 
 // Sync waits until the cache has every write that has been acknowledged anywhere. It leaves out
 // a store that holds only Events: nothing depends on them, and they are kept apart so that their troubles don't spread.
 func (r *Registry) Sync(ctx context.Context) error {
-	for i, objects := range r.caches {
+	for i, f := range r.stores {
 		if i > 0 && !slices.ContainsFunc(r.config.Overrides[i-1].Resources, func(gr schema.GroupResource) bool { return gr.Resource != "events" }) {
 			continue
 		}
-		if err := objects.Sync(ctx); err != nil {
+		if err := f.cache.Sync(ctx); err != nil {
 			return err
 		}
 	}
@@ -59,7 +66,9 @@ func (r *Registry) Sync(ctx context.Context) error {
 }
 
 // SyncStore is Sync for one store: 0 is the main one, and the overrides follow.
-func (r *Registry) SyncStore(ctx context.Context, index int) error { return r.caches[index].Sync(ctx) }
+func (r *Registry) SyncStore(ctx context.Context, index int) error {
+	return r.stores[index].cache.Sync(ctx)
+}
 
 func (r *Registry) compact(ctx context.Context, store *storage.Store, objects *cache.Cache, every time.Duration) {
 	compactor := storage.NewCompactor(store)

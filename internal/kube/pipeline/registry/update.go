@@ -10,22 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/admission"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/cache"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
-	"github.com/keelson/keelson/internal/trace"
 )
-
-// A proposal gives the body that should follow old, with its fields tracked. It leaves old as it is.
-type proposal func(old kind.Object) (kind.Object, error)
 
 // Replace stores obj in place of the object, and reports whether it had to create it.
 func (e *Endpoint) Replace(c *Call, obj kind.Object) (item codec.Item, created bool, err error) {
-	if err := e.placeNamed(c, obj); err != nil {
+	if err := e.place(c, obj, false); err != nil {
 		return item, false, err
 	}
 	return e.update(c, e.Kind.CreateOnUpdate, func(old kind.Object) (kind.Object, error) {
@@ -36,19 +29,13 @@ func (e *Endpoint) Replace(c *Call, obj kind.Object) (item codec.Item, created b
 		if uid := obj.GetUID(); uid != "" && uid != current {
 			return nil, e.conflict(c, "Precondition failed: UID in precondition: %s, UID in object meta: %s", uid, current)
 		}
-		return e.track(c, old, kind.Copy(obj))
+		return kind.Copy(obj), nil
 	})
 }
 
 // Edit stores what edit makes of the object. Edit must not change old, and may be called again.
 func (e *Endpoint) Edit(c *Call, edit func(old kind.Object) (kind.Object, error)) (item codec.Item, created bool, err error) {
-	return e.update(c, false, func(old kind.Object) (kind.Object, error) {
-		obj, err := edit(old)
-		if err != nil {
-			return nil, err
-		}
-		return e.track(c, old, obj)
-	})
+	return e.update(c, false, edit)
 }
 
 // Apply merges a manager's intent into the object, which it creates if need be.
@@ -59,7 +46,6 @@ func (e *Endpoint) Apply(c *Call, intent *unstructured.Unstructured, force bool)
 	}
 	c.applies = true
 	return e.update(c, true, func(old kind.Object) (kind.Object, error) {
-		defer trace.Mark(c, trace.Tracking)
 		obj, err := tracker.Apply(old, intent, c.Manager, force)
 		if err == nil && old == nil && obj.GetUID() != "" {
 			return nil, e.conflict(c, "uid mismatch: the provided object specified uid %s, and no existing object was found", obj.GetUID())
@@ -68,40 +54,15 @@ func (e *Endpoint) Apply(c *Call, intent *unstructured.Unstructured, force bool)
 	})
 }
 
-func (e *Endpoint) update(c *Call, mayCreate bool, propose proposal) (item codec.Item, created bool, err error) {
-	admitted := func(old kind.Object) (kind.Object, error) {
-		obj, err := propose(old)
-		if err != nil {
-			return nil, err
-		}
-		if err := e.placeNamed(c, obj); err != nil {
-			return nil, err
-		}
-		operation := admission.Update
-		if old == nil {
-			operation = admission.Create
-			wipeSystemFields(obj)
-		}
-		if err := e.mutate(c, operation, obj, old); err != nil {
-			return nil, err
-		}
-		return obj, e.placeNamed(c, obj) // Admission must not move it.
-	}
+func (e *Endpoint) update(c *Call, mayCreate bool, body func(old kind.Object) (kind.Object, error)) (item codec.Item, created bool, err error) {
 	item, err = e.retry(c, func(current *cache.Entry) (codec.Item, error) {
 		if created = current == nil; !created {
-			return e.overwrite(c, current, admitted)
+			return e.overwrite(c, proposal{body: body}, current)
 		}
 		if !mayCreate || e.Subresource != nil {
 			return codec.Item{}, e.notFound(c)
 		}
-		if err := e.authorizeCreate(c); err != nil {
-			return codec.Item{}, err
-		}
-		obj, err := admitted(nil)
-		if err != nil {
-			return codec.Item{}, err
-		}
-		return e.insert(c, obj)
+		return e.createOnUpdate(c, proposal{body: body})
 	})
 	if err == nil && e.scales() {
 		item, err = e.scaleItem(item)
@@ -109,15 +70,27 @@ func (e *Endpoint) update(c *Call, mayCreate bool, propose proposal) (item codec
 	return item, created, err
 }
 
-func (e *Endpoint) overwrite(c *Call, current *cache.Entry, propose proposal) (codec.Item, error) {
+func (e *Endpoint) createOnUpdate(c *Call, p proposal) (codec.Item, error) {
+	if err := e.authorize(c, "create"); err != nil {
+		return codec.Item{}, err
+	}
+	obj, err := e.admit(c, p, nil)
+	if err != nil {
+		return codec.Item{}, err
+	}
+	return e.insert(c, obj)
+}
+
+func (e *Endpoint) overwrite(c *Call, p proposal, current *cache.Entry) (codec.Item, error) {
 	old, err := e.decode(c, current)
 	if err != nil {
 		return codec.Item{}, err
 	}
+	admit := e.admit
 	if e.scales() {
-		propose = e.throughScale(c, propose)
+		admit = e.admitScale
 	}
-	obj, err := propose(old)
+	obj, err := admit(c, p, old)
 	if err != nil {
 		return codec.Item{}, err
 	}
@@ -125,24 +98,7 @@ func (e *Endpoint) overwrite(c *Call, current *cache.Entry, propose proposal) (c
 		return codec.Item{}, err
 	}
 	obj.SetResourceVersion(old.GetResourceVersion())
-	return e.underRules(c, obj, old, func() (codec.Item, error) {
-		if e.scales() {
-			err = e.validateScaling(c, obj, old)
-		} else {
-			err = e.validate(c, admission.Update, obj, old)
-		}
-		if err != nil {
-			return codec.Item{}, err
-		}
-		if e.finalized(obj, old) {
-			_, err := e.remove(c, current, old)
-			return codec.Item{Object: obj}, err
-		}
-		if err := e.keepTimesIfUnchanged(obj, old); err != nil {
-			return codec.Item{}, err
-		}
-		return e.store(c, obj, current)
-	})
+	return e.commit(c, obj, old, current)
 }
 
 func (e *Endpoint) checkVersion(c *Call, obj kind.Object, current int64) error {
@@ -197,24 +153,4 @@ func sameEntry(a, b metav1.ManagedFieldsEntry) bool {
 func sameOwnership(a, b metav1.ManagedFieldsEntry) bool {
 	return a.Manager == b.Manager && a.Operation == b.Operation && a.APIVersion == b.APIVersion && a.Subresource == b.Subresource &&
 		a.FieldsType == b.FieldsType && (a.FieldsV1 == b.FieldsV1 || a.FieldsV1 != nil && b.FieldsV1 != nil && a.FieldsV1.Equal(*b.FieldsV1))
-}
-
-// authorizeCreate asks for the verb that an update or an apply turned out to need.
-func (e *Endpoint) authorizeCreate(c *Call) error {
-	judge := e.served.registry.config.Authorizer
-	if judge == nil {
-		return nil
-	}
-	create := authorizer.AttributesRecord{
-		User: c.User, Verb: "create", ResourceRequest: true, Namespace: e.guardedNamespace(c), Name: c.Name,
-		APIGroup: e.Kind.Group, APIVersion: e.Kind.Version, Resource: e.Kind.Plural,
-	}
-	decision, reason, err := judge.Authorize(c, create)
-	switch {
-	case decision == authorizer.DecisionAllow:
-		return nil
-	case err != nil:
-		return apierrors.NewInternalError(err)
-	}
-	return responsewriters.ForbiddenStatusError(create, reason)
 }

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -62,12 +63,17 @@ func (e *Endpoint) Watch(c *Call, query WatchQuery, sink Sink) error {
 	if errors.Is(err, cache.ErrClosed) {
 		return err
 	}
-	if err == nil {
-		defer s.watcher.Close()
-	}
+	defer func() {
+		if s.watcher != nil {
+			s.watcher.Close()
+		}
+	}()
 	// Clients expect to hear of a revision that is gone, or yet to come, in the stream.
 	if err := sink.Open(); err != nil {
 		return err
+	}
+	if errors.Is(err, cache.ErrNotKept) {
+		err = s.replay(c, after)
 	}
 	if err == nil && initial {
 		err = s.sendExisting(c, snapshot, query.Bookmarks && query.InitialEvents != nil)
@@ -78,7 +84,7 @@ func (e *Endpoint) Watch(c *Call, query WatchQuery, sink Sink) error {
 	if expired, ok := errors.AsType[*cache.ExpiredError](err); ok {
 		return apierrors.NewResourceExpired(expired.Error())
 	}
-	if errors.Is(err, cache.ErrClosed) || errors.Is(err, cache.ErrTooSlow) || c.Err() != nil {
+	if errors.Is(err, cache.ErrClosed) || errors.Is(err, cache.ErrTooSlow) || errors.Is(err, cache.ErrInterrupted) || c.Err() != nil {
 		return nil // The client watches again from the last event that it got.
 	}
 	return err
@@ -100,13 +106,31 @@ func (s *stream) start(ctx context.Context, resourceVersion string, after int64,
 	return snapshot, err
 }
 
+// replay sends the changes that only the store still has, and starts the watcher where those end.
+func (s *stream) replay(ctx context.Context, after int64) error {
+	objects, err := s.endpoint.served.collection(ctx)
+	if err != nil {
+		return err
+	}
+	for {
+		after, err = objects.Replay(ctx, cmp.Or(s.only, s.scope), after, func(changes []*cache.Event) error {
+			return cmp.Or(s.sendAll(ctx, changes), s.sink.Flush())
+		})
+		if err != nil {
+			return err
+		}
+		// Newer changes may have pushed more out of memory meanwhile.
+		if s.watcher, err = objects.Watch(s.topic(), after); !errors.Is(err, cache.ErrNotKept) {
+			return err
+		}
+	}
+}
+
 func (s *stream) sendExisting(ctx context.Context, snapshot cache.Snapshot, markEnd bool) error {
-	var sendErr error
-	_, err := s.scan(ctx, snapshot, "", func(_ *cache.Entry, item codec.Item) bool {
-		sendErr = s.sink.Send(watch.Added, func() (codec.Item, error) { return item, nil }, nil)
-		return sendErr == nil
+	_, err := s.scan(ctx, snapshot, "", 0, func(_ *cache.Entry, item codec.Item) error {
+		return s.sink.Send(watch.Added, func() (codec.Item, error) { return item, nil }, nil)
 	})
-	if err := errors.Join(err, sendErr); err != nil || !markEnd {
+	if err != nil || !markEnd {
 		return err
 	}
 	return s.bookmark(snapshot.Revision, map[string]string{metav1.InitialEventsAnnotationKey: "true"})
@@ -122,25 +146,20 @@ func (s *stream) follow(ctx context.Context, bookmarks bool) error {
 		if err := s.sink.Flush(); err != nil {
 			return err
 		}
-		mark := false
+		bookmarkDue := false
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-s.watcher.Ready:
 		case <-due.C:
-			mark = true
+			bookmarkDue = true
 			due.Reset(untilBookmark(ctx))
 		}
 		changes, revision, ended := s.watcher.Take()
-		for _, change := range changes {
-			if err := s.send(ctx, change); err != nil {
-				return err
-			}
+		if err := cmp.Or(s.sendAll(ctx, changes), ended); err != nil {
+			return err
 		}
-		if ended != nil {
-			return ended
-		}
-		if mark {
+		if bookmarkDue {
 			if err := s.bookmark(revision, nil); err != nil {
 				return err
 			}
@@ -155,6 +174,15 @@ func untilBookmark(ctx context.Context) time.Duration {
 		}
 	}
 	return bookmarkEvery
+}
+
+func (s *stream) sendAll(ctx context.Context, changes []*cache.Event) error {
+	for _, change := range changes {
+		if err := s.send(ctx, change); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // send words a change as the watcher sees it: an object that enters or leaves its selection is added or deleted.
@@ -181,9 +209,9 @@ func (s *stream) send(ctx context.Context, change *cache.Event) error {
 
 func (s *stream) bookmark(revision int64, annotations map[string]string) error {
 	k := s.endpoint.Kind
-	mark := k.New()
-	mark.GetObjectKind().SetGroupVersionKind(k.GVK())
-	mark.SetResourceVersion(strconv.FormatInt(revision, 10))
-	mark.SetAnnotations(annotations)
-	return s.sink.Send(watch.Bookmark, func() (codec.Item, error) { return codec.Item{Object: mark}, nil }, nil)
+	bookmark := k.New()
+	bookmark.GetObjectKind().SetGroupVersionKind(k.GVK())
+	bookmark.SetResourceVersion(strconv.FormatInt(revision, 10))
+	bookmark.SetAnnotations(annotations)
+	return s.sink.Send(watch.Bookmark, func() (codec.Item, error) { return codec.Item{Object: bookmark}, nil }, nil)
 }

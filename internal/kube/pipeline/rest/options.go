@@ -77,9 +77,10 @@ func (x *exchange) deleteOptions() (*metav1.DeleteOptions, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.IgnoreStoreReadErrorWithClusterBreakingPotential = nil // Its feature gate is off.
+	ordinary := *options // The registry judges the option for an unsafe delete, since that depends on the object.
+	ordinary.IgnoreStoreReadErrorWithClusterBreakingPotential = nil
 	x.call.DryRun = len(options.DryRun) > 0
-	return options, invalidOptions("DeleteOptions", metavalidation.ValidateDeleteOptions(options))
+	return options, invalidOptions("DeleteOptions", metavalidation.ValidateDeleteOptions(&ordinary))
 }
 
 func (x *exchange) decodeDeleteOptions(body []byte, options *metav1.DeleteOptions) error {

@@ -1,5 +1,6 @@
 // Package storage is the API server's only way to a store.
 //   - Keys, leases and compaction follow kube-apiserver's conventions, so the two can share a store.
+//   - Objects are encoded and encrypted here, by their resource's Folder.
 //   - Every write is conditional on the revision of what it replaces.
 package storage
 
@@ -18,8 +19,16 @@ type Backend interface {
 	LeaseGrant(context.Context, *pb.LeaseGrantRequest) (*pb.LeaseGrantResponse, error)
 	// Revision returns a revision that covers every acknowledged write.
 	Revision(context.Context) (int64, error)
-	// Follow gives the changes to the keys in [key, end) after a revision.
-	Follow(key, end []byte, after int64) Feed
+	Usage(context.Context) (Usage, error)
+	Follow(Changes) Feed
+}
+
+// Changes names those to the keys in [Key, End) after a revision.
+type Changes struct {
+	Key, End []byte
+	After    int64
+	// Previous asks for the value that each change replaced.
+	Previous bool
 }
 
 // A Feed delivers changes in order, with no gap. After an error it is of no more use.

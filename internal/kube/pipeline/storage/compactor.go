@@ -24,7 +24,7 @@ func NewCompactor(store *Store) *Compactor { return &Compactor{store: store} }
 func (c *Compactor) Round(ctx context.Context) (compacted int64, err error) {
 	target := c.revision
 	if target > 0 {
-		outcome, err := c.store.Put(ctx, compactKey, strconv.AppendInt(nil, target, 10), c.claimed, 0)
+		outcome, err := c.store.put(ctx, Put{Key: compactKey, Value: strconv.AppendInt(nil, target, 10), Revision: c.claimed})
 		if err != nil {
 			return 0, err
 		}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"path"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -161,6 +163,14 @@ func (r *Remote) Compact(ctx context.Context, request *pb.CompactionRequest) (*p
 // LeaseGrant implements Backend. A lease that is granted twice leaves an empty one to expire.
 func (r *Remote) LeaseGrant(ctx context.Context, request *pb.LeaseGrantRequest) (*pb.LeaseGrantResponse, error) {
 	return call[pb.LeaseGrantResponse](ctx, r, pb.Lease_LeaseGrant_FullMethodName, request, repeatable)
+}
+
+// Usage implements Backend. etcd tells its quota from release 3.6 on.
+func (r *Remote) Usage(ctx context.Context) (Usage, error) {
+	answer, err := call[pb.StatusResponse](ctx, r, pb.Maintenance_Status_FullMethodName, &pb.StatusRequest{}, repeatable)
+	// A status gives its alarms only as text.
+	alarmed := slices.ContainsFunc(answer.Errors, func(text string) bool { return strings.Contains(text, pb.AlarmType_NOSPACE.String()) })
+	return Usage{Size: answer.DbSizeInUse, Quota: max(answer.DbSizeQuota, 0), Refusing: alarmed}, err
 }
 
 type repetition bool

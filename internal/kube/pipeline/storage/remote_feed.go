@@ -24,8 +24,8 @@ var (
 // A remoteFeed outlives connections and members. It resumes only on a store that shows
 // the last change that was seen: a restored one may have used the same revisions for other changes.
 type remoteFeed struct {
-	remote   *Remote
-	key, end []byte
+	remote  *Remote
+	changes Changes
 	// progress holds a request until the stream can send it, so that many become one.
 	progress wake.Signal
 
@@ -41,8 +41,8 @@ type remoteFeed struct {
 }
 
 // Follow implements Backend.
-func (r *Remote) Follow(key, end []byte, after int64) Feed {
-	return &remoteFeed{remote: r, key: key, end: end, position: after, progress: wake.New()}
+func (r *Remote) Follow(c Changes) Feed {
+	return &remoteFeed{remote: r, changes: c, position: c.After, progress: wake.New()}
 }
 
 func (f *remoteFeed) RequestProgress() {
@@ -137,7 +137,7 @@ func (f *remoteFeed) watch(ctx context.Context, m *member, after int64) (err err
 	if f.wide, err = m.misreportsProgress(ctx); err != nil {
 		return err
 	}
-	create := &pb.WatchCreateRequest{Key: f.key, RangeEnd: f.end, StartRevision: after + 1, ProgressNotify: true}
+	create := &pb.WatchCreateRequest{Key: f.changes.Key, RangeEnd: f.changes.End, StartRevision: after + 1, PrevKv: f.changes.Previous, ProgressNotify: true}
 	if f.wide {
 		create.Key, create.RangeEnd = []byte{0}, []byte{0}
 	}
@@ -151,7 +151,7 @@ func (f *remoteFeed) watch(ctx context.Context, m *member, after int64) (err err
 }
 
 func (f *remoteFeed) isForeign(event *mvccpb.Event) bool {
-	return bytes.Compare(event.Kv.Key, f.key) < 0 || bytes.Compare(event.Kv.Key, f.end) >= 0
+	return bytes.Compare(event.Kv.Key, f.changes.Key) < 0 || bytes.Compare(event.Kv.Key, f.changes.End) >= 0
 }
 
 // send opens the watch and then passes on requests for progress. Recv reports whatever goes wrong.

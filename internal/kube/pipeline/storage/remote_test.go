@@ -167,10 +167,10 @@ func TestAnOpenFeedDoesNotTrustAStoreAfterABreak(t *testing.T) {
 	m := answering(nil)
 	m.release, m.watch = "3.7.4", func(*pb.WatchCreateRequest) []*pb.WatchResponse { return nil }
 	remote := connect(t, m)
-	if err := remote.Follow([]byte("a"), []byte("b"), 1000).Open(t.Context()); !errors.Is(err, ErrRewound) {
+	if err := remote.Follow(Changes{Key: []byte("a"), End: []byte("b"), After: 1000}).Open(t.Context()); !errors.Is(err, ErrRewound) {
 		t.Errorf("on a store that is behind, got %v", err)
 	}
-	feed := remote.Follow([]byte("a"), []byte("b"), 1)
+	feed := remote.Follow(Changes{Key: []byte("a"), End: []byte("b"), After: 1})
 	if err := feed.Open(t.Context()); err != nil {
 		t.Fatal(err)
 	}

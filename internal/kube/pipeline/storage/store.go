@@ -18,6 +18,7 @@ type Store struct {
 	backend Backend
 	prefix  string
 	leases  leasePool
+	space   *spaceKeeper // nil if compaction is left to others
 }
 
 // New returns the Store for a prefix such as "/registry".
@@ -33,7 +34,16 @@ func (s *Store) Revision(ctx context.Context) (int64, error) { return s.backend.
 
 // Follow gives every change below the prefix after a revision.
 func (s *Store) Follow(after int64) Feed {
-	return s.backend.Follow([]byte(s.prefix), prefixEnd(s.prefix), after)
+	return s.backend.Follow(Changes{Key: []byte(s.prefix), End: prefixEnd(s.prefix), After: after})
+}
+
+// Replay gives the changes after a revision to one key, or to all below one that ends in a slash, each with the value that it replaced.
+func (s *Store) Replay(key string, after int64) Feed {
+	end := []byte(key + "\x00")
+	if strings.HasSuffix(key, "/") {
+		end = prefixEnd(key)
+	}
+	return s.backend.Follow(Changes{Key: []byte(key), End: end, After: after, Previous: true})
 }
 
 // Get returns the current value of a whole key, or nil.
@@ -79,17 +89,47 @@ type Outcome struct {
 	Revision int64
 }
 
-// Put writes a key if it was last changed at the given revision, or with 0 if it doesn't exist.
-func (s *Store) Put(ctx context.Context, key string, value []byte, revision int64, ttl time.Duration) (Outcome, error) {
-	put := &pb.PutRequest{Key: []byte(key), Value: value}
+// A Put writes a key if it was last changed at Revision, or with 0 if it doesn't exist.
+type Put struct {
+	Key      string
+	Value    []byte
+	Revision int64
+	TTL      time.Duration
+	// Headroom makes the request that many bytes larger than what it stores.
+	Headroom int
+}
+
+// Put sends a write, once there is room for it as far as compaction can make any.
+func (s *Store) Put(ctx context.Context, p Put) (Outcome, error) {
+	if s.space == nil {
+		return s.put(ctx, p)
+	}
+	const overhead = 64 // of a version, in the store's count
+	s.space.spend(ctx, int64(len(p.Key)+len(p.Value)+overhead))
+	outcome, err := s.put(ctx, p)
+	if IsFull(err) {
+		s.Relieve(ctx)
+		return s.put(ctx, p)
+	}
+	return outcome, err
+}
+
+func (s *Store) put(ctx context.Context, p Put) (Outcome, error) {
+	put := &pb.PutRequest{Key: []byte(p.Key), Value: p.Value}
+	txn := ifAt(put.Key, p.Revision, &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: put}})
+	if p.Headroom > 0 {
+		// A store doesn't tell its limit, so the headroom travels along: as the end of a range that holds only this key.
+		padding := &pb.RangeRequest{Key: put.Key, RangeEnd: append([]byte(p.Key), make([]byte, p.Headroom)...), CountOnly: true}
+		txn.Failure = []*pb.RequestOp{{Request: &pb.RequestOp_RequestRange{RequestRange: padding}}}
+	}
 	for retried := false; ; retried = true {
-		if ttl > 0 {
+		if p.TTL > 0 {
 			var err error
-			if put.Lease, err = s.leases.take(ctx, s.backend, ttl); err != nil {
+			if put.Lease, err = s.leases.take(ctx, s.backend, p.TTL); err != nil {
 				return Outcome{}, err
 			}
 		}
-		outcome, err := s.ifAt(ctx, put.Key, revision, &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: put}})
+		outcome, err := s.send(ctx, txn)
 		if retried || !is(err, rpctypes.ErrLeaseNotFound) {
 			return outcome, err
 		}
@@ -100,14 +140,18 @@ func (s *Store) Put(ctx context.Context, key string, value []byte, revision int6
 // Delete removes a key if it was last changed at the given revision.
 func (s *Store) Delete(ctx context.Context, key string, revision int64) (Outcome, error) {
 	del := &pb.DeleteRangeRequest{Key: []byte(key)}
-	return s.ifAt(ctx, del.Key, revision, &pb.RequestOp{Request: &pb.RequestOp_RequestDeleteRange{RequestDeleteRange: del}})
+	return s.send(ctx, ifAt(del.Key, revision, &pb.RequestOp{Request: &pb.RequestOp_RequestDeleteRange{RequestDeleteRange: del}}))
 }
 
-func (s *Store) ifAt(ctx context.Context, key []byte, revision int64, op *pb.RequestOp) (Outcome, error) {
-	answer, err := s.backend.Txn(ctx, &pb.TxnRequest{
+func ifAt(key []byte, revision int64, op *pb.RequestOp) *pb.TxnRequest {
+	return &pb.TxnRequest{
 		Compare: []*pb.Compare{{Key: key, Target: pb.Compare_MOD, TargetUnion: &pb.Compare_ModRevision{ModRevision: revision}}},
 		Success: []*pb.RequestOp{op},
-	})
+	}
+}
+
+func (s *Store) send(ctx context.Context, txn *pb.TxnRequest) (Outcome, error) {
+	answer, err := s.backend.Txn(ctx, txn)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -123,6 +167,14 @@ func prefixEnd(folder string) []byte {
 
 // IsCompacted reports whether a read failed because its revision is gone.
 func IsCompacted(err error) bool { return is(err, rpctypes.ErrCompacted) }
+
+// IsFull reports whether the store refused a write for want of space.
+func IsFull(err error) bool { return is(err, rpctypes.ErrNoSpace) }
+
+// IsRefusal reports whether a write that failed is known not to have taken place. After any other error it may have.
+func IsRefusal(err error) bool {
+	return IsTooLarge(err) || IsFull(err) || errors.Is(err, ErrUnavailable)
+}
 
 // IsTooLarge reports whether the store refused a write for its size.
 func IsTooLarge(err error) bool {

@@ -96,7 +96,7 @@ func (k *Keeper) Record(ctx context.Context) error {
 func (k *Keeper) raise(ctx context.Context) error {
 	store := k.store()
 	for revision := int64(0); ; {
-		outcome, err := store.Put(ctx, store.Prefix()+Key, []byte(k.served.String()), revision, 0)
+		outcome, err := store.Put(ctx, storage.Put{Key: store.Prefix() + Key, Value: []byte(k.served.String()), Revision: revision})
 		if err != nil || outcome.Done {
 			return err
 		}

@@ -31,9 +31,12 @@ func StartWith(t testing.TB, config registry.Config) *registry.Registry {
 }
 
 // NewBackend starts an empty store.
-func NewBackend(t testing.TB) storage.Backend {
+func NewBackend(t testing.TB) storage.Backend { return NewBackendWithQuota(t, 0) }
+
+// NewBackendWithQuota starts an empty store that holds so many bytes.
+func NewBackendWithQuota(t testing.TB, quota int64) storage.Backend {
 	t.Helper()
-	member, err := store.Start(store.Config{Dir: "store", FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler)})
+	member, err := store.Start(store.Config{Dir: "store", FS: vfs.NewMem(), QuotaBytes: quota, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
