@@ -77,9 +77,9 @@ func (c *cluster) canComeBack() bool {
 	}
 	mayVote := left.where(func(m *member) bool { return m.Role != api.Joining })
 	gone := c.voters().where((*member).lost)
-	// A lone survivor whose peers had all been removed would be ready by now, so the Leaving still count.
+	// A lone survivor whose peers had no votes would be ready by now, so the Leaving and the Promoting count.
 	if len(mayVote) == 1 && mayVote[0].pod != nil && mayVote[0].pod.Up >= probation && !mayVote[0].pod.Ready {
-		gone = c.members.where(func(m *member) bool { return m.lost() && (m.Role == api.Voter || m.Role == api.Leaving) })
+		gone = c.members.where(func(m *member) bool { return m.lost() && m.Role != api.Joining })
 	}
 	return len(mayVote) > len(gone)
 }
