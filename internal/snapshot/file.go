@@ -24,6 +24,8 @@ var ErrLaterVersion = errors.New("Keelson reads those up to 3.7") //nolint:stati
 type Options struct {
 	// SkipHashCheck admits a file whose checksum is missing or wrong, such as a stopped member's member/snap/db.
 	SkipHashCheck bool
+	// AdmitBare checks the checksum unless the file is a member's own database, which is whole sectors and has none.
+	AdmitBare bool
 	// Progress follows each pass through the file: one to check it, and one to restore it.
 	Progress Progress
 }
@@ -40,7 +42,7 @@ type File struct {
 	payload             int64 // The bytes of all versions.
 }
 
-// Open opens and checks a snapshot.
+// Open opens and checks a snapshot, which may be packed as .gz or .zip.
 func Open(path string, o Options) (*File, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -57,9 +59,16 @@ func Open(path string, o Options) (*File, error) {
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	f := &File{name: path, closer: file, progress: o.Progress}
-	if err := f.load(file, info.Size(), o.SkipHashCheck); err != nil {
-		return nil, errors.Join(f.unusable(err), file.Close())
+	plain, size, err := unpack(file, info.Size())
+	if plain != file {
+		_ = file.Close() // It was only read.
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s can't be unpacked: %w", path, err)
+	}
+	f := &File{name: path, closer: plain, progress: o.Progress}
+	if err := f.load(plain, size, o.SkipHashCheck || o.AdmitBare && size%512 == 0); err != nil {
+		return nil, errors.Join(f.unusable(err), plain.Close())
 	}
 	return f, nil
 }
@@ -217,11 +226,7 @@ func (f *File) Status() (Status, error) {
 
 // Inspect returns a file's Status. It checks the checksum if there is one.
 func Inspect(path string) (Status, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return Status{}, err
-	}
-	f, err := Open(path, Options{SkipHashCheck: info.Size()%512 == 0})
+	f, err := Open(path, Options{AdmitBare: true})
 	if err != nil {
 		return Status{}, err
 	}
