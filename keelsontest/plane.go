@@ -11,9 +11,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 )
 
 const (
@@ -24,30 +21,38 @@ const (
 	readyLine   = "Keelson is ready"
 )
 
-// runPlane starts `keelson up`, has it end with the test, and waits until it is ready.
-func runPlane(t testing.TB, flags []string) (*rest.Config, error) {
+// runPlane starts `keelson up`, has it end with the test, and returns its kubeconfig once it is ready.
+func runPlane(t testing.TB, s settings) (string, error) {
 	binary, err := findBinary()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	dir := t.TempDir()
 	log, err := os.Create(filepath.Join(dir, "log"))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer func() { _ = log.Close() }() // The plane has its own descriptor.
 
 	data := filepath.Join(dir, "data")
-	cmd := exec.Command(binary, append([]string{"up", "--data-dir", data, "--listen", "127.0.0.1:0", "--stop-with-stdin"}, flags...)...)
+	args := []string{"up", "--data-dir", data, "--listen", "127.0.0.1:0", "--stop-with-stdin", "--for-tests"}
+	if s.webhooks != nil {
+		flag, err := serveWebhooks(t, s.webhooks, data)
+		if err != nil {
+			return "", err
+		}
+		args = append(args, flag)
+	}
+	cmd := exec.Command(binary, append(args, s.flags...)...)
 	cmd.Stderr = log
 	// Nothing is written to this pipe. The system closes it when this process dies.
 	_, stdinErr := cmd.StdinPipe()
 	stdout, stdoutErr := cmd.StdoutPipe()
 	if err := errors.Join(stdinErr, stdoutErr); err != nil {
-		return nil, err
+		return "", err
 	}
 	if err := cmd.Start(); err != nil {
-		return nil, fmt.Errorf("start the plane: %w", err)
+		return "", fmt.Errorf("start the plane: %w", err)
 	}
 	ready, ended := watchOutput(stdout)
 	t.Cleanup(func() {
@@ -63,16 +68,11 @@ func runPlane(t testing.TB, flags []string) (*rest.Config, error) {
 	select {
 	case <-ready:
 	case <-ended:
-		return nil, fmt.Errorf("%s ended before it was ready: see its log", binary)
+		return "", fmt.Errorf("%s ended before it was ready: see its log", binary)
 	case <-timeout.C:
-		return nil, fmt.Errorf("%s wasn't ready within %v: see its log", binary, patience)
+		return "", fmt.Errorf("%s wasn't ready within %v: see its log", binary, patience)
 	}
-	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(data, "kubeconfig"))
-	if err != nil {
-		return nil, err
-	}
-	config.QPS = -1
-	return config, nil
+	return filepath.Join(data, "kubeconfig"), nil
 }
 
 func watchOutput(stdout io.Reader) (ready, ended chan struct{}) {

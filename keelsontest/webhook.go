@@ -1,49 +1,28 @@
 package keelsontest
 
 import (
-	"encoding/base64"
-	"encoding/pem"
+	"crypto/tls"
+	"fmt"
+	"net"
 	"net/http"
-	"net/http/httptest"
+	"path/filepath"
 	"testing"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// serveWebhooks serves handler until the test ends, and points the manifests' webhooks at it.
-func serveWebhooks(t testing.TB, handler http.Handler, manifests []manifest) {
-	server := httptest.NewTLSServer(handler)
-	t.Cleanup(server.Close)
-	bundle := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	for _, m := range manifests {
-		for _, hook := range webhooksOf(m) {
-			client := child(hook, "clientConfig")
-			if service := child(client, "service"); service != nil {
-				path, _ := service["path"].(string)
-				delete(client, "service")
-				client["url"], client["caBundle"] = server.URL+path, bundle
-			}
-		}
+// serveWebhooks serves handler until the test ends, and returns the flag that sends a plane's webhooks to it.
+func serveWebhooks(t testing.TB, handler http.Handler, dataDir string) (flag string, err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
 	}
-}
-
-func webhooksOf(m manifest) (hooks []map[string]any) {
-	if m.isCRD() {
-		return append(hooks, child(m.Object, "spec", "conversion", "webhook"))
+	// The plane writes the certificate before it calls a webhook.
+	certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		dir := filepath.Join(dataDir, "webhook-certs")
+		pair, err := tls.LoadX509KeyPair(filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key"))
+		return &pair, err
 	}
-	if m.isWebhookConfiguration() {
-		listed, _ := m.Object["webhooks"].([]any)
-		for _, item := range listed {
-			hook, _ := item.(map[string]any)
-			hooks = append(hooks, hook)
-		}
-	}
-	return hooks
-}
-
-// child returns the object at a path, or nil. What has another shape is left for the plane to refuse.
-func child(object map[string]any, path ...string) map[string]any {
-	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
-	found, _ := value.(map[string]any)
-	return found
+	server := &http.Server{Handler: handler, TLSConfig: &tls.Config{GetCertificate: certificate}}
+	go func() { _ = server.ServeTLS(listener, "", "") }() // It ends with Close.
+	t.Cleanup(func() { _ = server.Close() })
+	return fmt.Sprint("--local-webhook=", listener.Addr().(*net.TCPAddr).Port), nil
 }

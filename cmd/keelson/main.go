@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keelson/keelson/internal/child"
 	"github.com/keelson/keelson/internal/kube/server/flags"
 )
 
@@ -21,10 +23,21 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	if err := commandFor(os.Args[0]).ExecuteContext(ctx); err != nil {
+		os.Exit(report(err))
+	}
+}
+
+// report prints a failure, and returns the exit status.
+func report(err error) (status int) {
+	exit, ofCommand := errors.AsType[*child.Exit](err)
+	if !ofCommand || exit.Cause != nil || err.Error() != exit.Error() { // A user's command that ran has spoken for itself.
 		fmt.Fprintln(os.Stderr, "keelson:", err)
 		fmt.Fprint(os.Stderr, moveAdvice(err))
-		os.Exit(1)
 	}
+	if ofCommand {
+		return exit.Status
+	}
+	return 1
 }
 
 func newRootCommand() *cobra.Command {
@@ -37,7 +50,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newUpCommand(), newEnvtestCommand(), newStoreCommand(), newAPIServerCommand(), newSnapshotCommand(), newMigrateCommand(), newStatusCommand(), newOperatorCommand(), newVersionCommand())
+	root.AddCommand(newUpCommand(), newRunCommand(), newEnvtestCommand(), newStoreCommand(), newAPIServerCommand(), newSnapshotCommand(), newMigrateCommand(), newStatusCommand(), newOperatorCommand(), newVersionCommand())
 	return root
 }
 

@@ -1,21 +1,23 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
-	"github.com/keelson/keelson/internal/kube/housekeeping"
-	"github.com/keelson/keelson/internal/kube/server/flags"
 	"github.com/keelson/keelson/internal/shell"
 	"github.com/keelson/keelson/internal/up"
 )
 
 func newUpCommand() *cobra.Command {
-	cfg := up.Config{Policy: flags.Policy()}
-	controllers := housekeeping.All()
+	plane := newPlaneFlags()
 	var stopWithStdin bool
+	var readyFD int
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run a whole control plane in one process",
@@ -26,28 +28,59 @@ The first start makes the data directory, a certificate authority and an adminis
   kubectl --kubeconfig .keelson/kubeconfig get namespaces`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("from-snapshot") && cfg.Snapshot == "" {
-				return errors.New("--from-snapshot is empty: name a snapshot's file")
+			cfg, err := plane.config(cmd)
+			if err == nil && !cmd.Flags().Changed("data-dir") {
+				err = refuseChart()
 			}
-			cfg.Logger = newLogger(cmd.ErrOrStderr())
-			if cmd.Flags().Changed(controllersFlag) {
-				cfg.Controllers = &controllers
+			if err == nil && cmd.Flags().Changed("ready-fd") {
+				err = checkReadyFD(readyFD)
 			}
+			if err != nil {
+				return err
+			}
+			cfg.Logger = cfg.Policy.Logger(cmd.ErrOrStderr())
 			if stopWithStdin {
 				cmd.SetContext(untilClosed(cmd.Context(), cmd.InOrStdin()))
 			}
 			return up.Run(cmd.Context(), cfg, func(url, kubeconfig string) {
 				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "Keelson is ready at %s. To point kubectl at it:\n\n  export KUBECONFIG=%s\n\n", url, shell.Quote(kubeconfig))
+				if readyFD == 0 {
+					return
+				}
+				if err := tellReady(readyFD, url, kubeconfig); err != nil {
+					cfg.Logger.Warn("--ready-fd can't be written", "error", err)
+				}
 			})
 		},
 	}
-	cmd.Flags().StringVar(&cfg.DataDir, "data-dir", ".keelson", "`directory` for the data, the keys and the kubeconfig")
-	cmd.Flags().StringVar(&cfg.Listen, "listen", "127.0.0.1:6443", "`host:port` of the API server; port 0 picks a free one")
-	cmd.Flags().StringVar(&cfg.Snapshot, "from-snapshot", "", "start as a private copy of a cluster's etcd snapshot `file`, by default with no controllers")
+	cmd.Flags().StringVar(&plane.cfg.DataDir, "data-dir", ".keelson", "`directory` for the data, the keys and the kubeconfig")
+	cmd.Flags().BoolVar(&plane.cfg.ForTests, "for-tests", false, "accept requests for faults, and log refused requests and warning Events")
+	cmd.Flags().IntVar(&readyFD, "ready-fd", 0, "when ready, write the address and the kubeconfig's path to this `descriptor` as a line of JSON, and close it")
 	cmd.Flags().BoolVar(&stopWithStdin, "stop-with-stdin", false, "stop when standard input closes, so as not to outlive the program that started it")
-	cmd.Flags().Int64Var(&cfg.QuotaBytes, "quota-backend-bytes", 0, "quota of the store's logical `bytes`; 0 is 2 GiB, and below 0 is none")
-	addControllersFlag(cmd, &controllers)
-	cmd.Flags().StringSliceVar(&cfg.Names, "tls-san", nil, "more `names` or addresses by which clients reach the server, for its certificate")
-	cfg.Policy.AddTo(cmd.Flags())
+	plane.addTo(cmd, "127.0.0.1:6443")
 	return cmd
+}
+
+// refuseChart keeps the default data directory out of a Helm chart, which ships every file below it.
+func refuseChart() error {
+	dir, err := os.Getwd()
+	for below := ""; err == nil && dir != below; below, dir = dir, filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "Chart.yaml")); err == nil {
+			return fmt.Errorf("%q is a Helm chart, and helm package would ship the plane's keys with it: give a --data-dir outside the chart, or use keelson run", dir)
+		}
+	}
+	return err
+}
+
+// checkReadyFD admits only a descriptor that was inherited. Those that this process opened are closed on exec.
+func checkReadyFD(fd int) error {
+	if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd < 3 || err != nil || flags&unix.FD_CLOEXEC != 0 {
+		return fmt.Errorf("--ready-fd: %d is not an open descriptor from 3 up: pass one, as in keelson up --ready-fd 3 3>FILE", fd)
+	}
+	return nil
+}
+
+func tellReady(fd int, url, kubeconfig string) error {
+	pipe := os.NewFile(uintptr(fd), "--ready-fd")
+	return errors.Join(json.NewEncoder(pipe).Encode(map[string]string{"server": url, "kubeconfig": kubeconfig}), pipe.Close())
 }

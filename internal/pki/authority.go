@@ -89,7 +89,16 @@ func (a *Authority) Pool() *x509.CertPool {
 
 // IssueClient makes the credentials of a Kubernetes user.
 func (a *Authority) IssueClient(user string, groups ...string) (Pair, error) {
-	return a.issue(&x509.Certificate{
+	key, err := NewKey()
+	if err != nil {
+		return Pair{}, err
+	}
+	return a.IssueClientFor(key, user, groups...)
+}
+
+// IssueClientFor is IssueClient with a given key.
+func (a *Authority) IssueClientFor(key crypto.Signer, user string, groups ...string) (Pair, error) {
+	return a.certify(key, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: user, Organization: groups},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
@@ -106,6 +115,10 @@ func (a *Authority) issue(template *x509.Certificate) (Pair, error) {
 	if err != nil {
 		return Pair{}, err
 	}
+	return a.certify(key, template)
+}
+
+func (a *Authority) certify(key crypto.Signer, template *x509.Certificate) (Pair, error) {
 	template.KeyUsage = x509.KeyUsageDigitalSignature
 	signed, err := a.sign(template, key.Public(), leafLife)
 	if err != nil {

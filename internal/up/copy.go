@@ -44,12 +44,10 @@ func (p *plane) openSnapshot(path string) (err error) {
 	if path == "" {
 		return nil
 	}
-	info, err := os.Stat(path)
-	if err != nil {
+	if _, err := os.Stat(path); err != nil {
 		return fmt.Errorf("--from-snapshot: %w", err)
 	}
-	// A member's own database is whole sectors, and has no checksum after them.
-	if p.snapshot, err = snapshot.Open(path, snapshot.Options{SkipHashCheck: info.Size()%512 == 0}); err != nil {
+	if p.snapshot, err = snapshot.Open(path, snapshot.Options{AdmitBare: true}); err != nil {
 		return err
 	}
 	if p.origin, err = survey(p.snapshot); err == nil && p.origin == nil {

@@ -19,6 +19,8 @@ const (
 	formatText = "keelson-up %d\n"
 	// format rises with the store's, so that an earlier release refuses the directory and says why.
 	format = 2
+	// ignoreFile keeps git from adding the directory to a repository. It is written before any key.
+	ignoreFile = ".gitignore"
 )
 
 // A dataDir is the directory of one plane.
@@ -103,6 +105,11 @@ func (d *dataDir) initialize() error {
 	}
 	if !d.current {
 		if err := durable.WriteFile(d.join(formatFile), fmt.Appendf(nil, formatText, format)); err != nil {
+			return d.unusable(err)
+		}
+	}
+	if !d.has(ignoreFile) {
+		if err := durable.WriteFile(d.join(ignoreFile), []byte("# This directory holds keys.\n*\n")); err != nil {
 			return d.unusable(err)
 		}
 	}

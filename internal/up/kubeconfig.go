@@ -2,10 +2,14 @@ package up
 
 import (
 	"bytes"
+	"crypto"
+	"crypto/rand"
+	"crypto/rsa"
 	"errors"
 	"io/fs"
 	"log/slog"
 	"os"
+	"sync"
 
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/tools/clientcmd"
@@ -16,14 +20,26 @@ import (
 )
 
 const (
+	kubeconfigFile = "kubeconfig"
 	// contextName names the kubeconfig's cluster and context.
 	contextName = "keelson"
 	adminName   = "keelson-admin"
 )
 
+// newAdminKey makes an RSA key, since some Java clients read no other kind without an extra library.
+func newAdminKey() (crypto.Signer, error) { return rsa.GenerateKey(rand.Reader, 2048) }
+
+// adminKeyAhead is newAdminKey for a first start. The search for primes takes about as long as all the rest of
+// that start, so it begins at once, beside it.
+func adminKeyAhead() func() (crypto.Signer, error) {
+	key := sync.OnceValues(newAdminKey)
+	go func() { _, _ = key() }() // The caller gets the same result.
+	return key
+}
+
 // refreshKubeconfig makes the administrator's kubeconfig lead to url with a certificate that is good for a long while.
 // What the user has added, such as a default namespace, stays.
-func refreshKubeconfig(path, url string, authority *pki.Authority, logger *slog.Logger) error {
+func refreshKubeconfig(path, url string, authority *pki.Authority, newKey func() (crypto.Signer, error), logger *slog.Logger) error {
 	old, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -44,7 +60,11 @@ func refreshKubeconfig(path, url string, authority *pki.Authority, logger *slog.
 	// Clients refuse these beside the data.
 	cluster.CertificateAuthority, cluster.InsecureSkipTLSVerify, admin.ClientCertificate, admin.ClientKey = "", false, "", ""
 	if !authority.Keeps(pki.Pair{Cert: admin.ClientCertificateData, Key: admin.ClientKeyData}) {
-		pair, err := authority.IssueClient(adminName, user.SystemPrivilegedGroup)
+		key, err := newKey()
+		if err != nil {
+			return err
+		}
+		pair, err := authority.IssueClientFor(key, adminName, user.SystemPrivilegedGroup)
 		if err != nil {
 			return err
 		}

@@ -22,7 +22,7 @@ func TestAnEditedKubeconfigWorksAgainAndLosesNothing(t *testing.T) {
 		unreadable,
 	} {
 		must.Do(os.WriteFile(path, []byte(edited), 0o600))
-		must.Pass(t, refreshKubeconfig(path, "https://127.0.0.1:1", authority, slog.New(slog.DiscardHandler)))
+		must.Pass(t, refreshKubeconfig(path, "https://127.0.0.1:1", authority, pki.NewKey, slog.New(slog.DiscardHandler)))
 		if config, err := clientcmd.BuildConfigFromFlags("", path); err != nil || config.Insecure {
 			t.Errorf("after %s: the error is %v, or the server isn't verified", edited, err)
 		}

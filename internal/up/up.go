@@ -19,6 +19,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/etcdapi"
@@ -29,6 +30,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/kube/server/flags"
+	"github.com/keelson/keelson/internal/manifest"
 	"github.com/keelson/keelson/internal/pki"
 	"github.com/keelson/keelson/internal/snapshot"
 	"github.com/keelson/keelson/internal/store"
@@ -57,7 +59,14 @@ type Config struct {
 	Snapshot string
 	// Controllers, if nil, are all of them, or in a copy none.
 	Controllers *housekeeping.Selection
-	Logger      *slog.Logger
+	// Saved, if set, is the directory of a stopped plane that the data directory is to start as a copy of.
+	Saved string
+	// Apply is created before the plane is ready.
+	Apply         []manifest.Source
+	LocalWebhooks server.LocalPorts
+	// ForTests lets administrators ask for faults, and logs what would explain a failed test.
+	ForTests bool
+	Logger   *slog.Logger
 }
 
 // A plane is what the API server stands on.
@@ -73,6 +82,10 @@ type plane struct {
 	controllers    *housekeeping.Selection
 	quotaBytes     int64
 	logger         *slog.Logger
+	adminKey       func() (crypto.Signer, error)
+	manifests      []manifest.Manifest
+	localWebhooks  server.LocalPorts
+	forTests       bool
 
 	// origin is nil unless the plane is a copy. The snapshot is open until it has been copied.
 	origin   *origin
@@ -85,12 +98,24 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 		return errors.New("--data-dir is empty: name a directory")
 	}
 	p := &plane{dir: &dataDir{}, logger: cfg.Logger, controllers: cfg.Controllers, quotaBytes: cfg.QuotaBytes, policy: cmp.Or(cfg.Policy, flags.Policy())}
+	p.adminKey, p.localWebhooks, p.forTests = newAdminKey, cfg.LocalWebhooks, cfg.ForTests
 	if err := p.policy.Vet(); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, p.close()) }()
 	if p.dir.path, err = filepath.Abs(cfg.DataDir); err != nil {
 		return err
+	}
+	if cfg.Saved == "" && !p.dir.has(kubeconfigFile) {
+		p.adminKey = adminKeyAhead()
+	}
+	if p.manifests, err = manifest.Read(cfg.Apply); err != nil {
+		return err
+	}
+	if cfg.Saved != "" {
+		if err := copySaved(cfg.Saved, p.dir.path); err != nil {
+			return err
+		}
 	}
 	// The directory comes first: a second plane's port is taken too, but another port wouldn't help it.
 	if err := p.dir.claim(); err != nil {
@@ -158,9 +183,8 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 	if err := p.member.WaitReady(ctx); err != nil {
 		return err
 	}
-	kubeconfig := p.dir.join("kubeconfig")
-	if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority, p.logger); err != nil {
-		return fmt.Errorf("write the kubeconfig: %w", err)
+	if err := p.writeWebhookCertificate(p.localWebhooks); err != nil {
+		return err
 	}
 	cfg := p.serverConfig()
 	stop, err := p.policy.Configure(ctx, &cfg)
@@ -172,8 +196,25 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 		p.origin.isolate(&cfg)
 	}
 	group, ctx := errgroup.WithContext(ctx)
+	run, serving, kubeconfig := server.Run, make(chan struct{}), p.dir.join(kubeconfigFile)
+	if p.forTests {
+		run = serveWithFaults
+	}
+	group.Go(func() error { return run(ctx, cfg, func() { close(serving) }) })
 	group.Go(func() error {
-		return server.Run(ctx, cfg, func() { ready(p.endpoint.url, kubeconfig) })
+		if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority, p.adminKey, p.logger); err != nil {
+			return fmt.Errorf("write the kubeconfig: %w", err)
+		}
+		select {
+		case <-serving:
+		case <-ctx.Done():
+			return nil
+		}
+		if err := p.apply(ctx, kubeconfig); err != nil {
+			return err
+		}
+		ready(p.endpoint.url, kubeconfig)
+		return nil
 	})
 	group.Go(func() error {
 		for renewal := time.Tick(renewalPeriod); ; {
@@ -183,13 +224,30 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 			case <-p.member.Done():
 				return fmt.Errorf("the store has stopped: %w", p.member.Err())
 			case <-renewal:
-				if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority, p.logger); err != nil {
+				if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority, newAdminKey, p.logger); err != nil {
 					p.logger.Warn("the kubeconfig can't be renewed", "error", err)
 				}
 			}
 		}
 	})
 	return group.Wait()
+}
+
+// apply goes through the plane's own port, so that the objects meet admission as any client's do.
+func (p *plane) apply(ctx context.Context, kubeconfig string) error {
+	if len(p.manifests) == 0 {
+		return nil
+	}
+	file, err := clientcmd.LoadFromFile(kubeconfig)
+	if err != nil {
+		return err
+	}
+	admin, err := clientcmd.NewNonInteractiveClientConfig(*file, contextName, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return err
+	}
+	defer func() { p.manifests = nil }() // They can be large.
+	return manifest.Install(ctx, admin, p.manifests, p.localWebhooks.Has)
 }
 
 func (p *plane) serverConfig() server.Config {
@@ -207,11 +265,12 @@ func (p *plane) serverConfig() server.Config {
 			SecurePort:      p.endpoint.Addr().(*net.TCPAddr).Port,
 			AllowPrivileged: true,
 		},
-		Endpoints:    p.endpoint.reconciler(),
-		Aggregation:  p.aggregationConfig(),
-		Housekeeping: housekeeping.Config{Controllers: p.chosenControllers(), RootCA: p.authority.CertPEM()},
-		Insight:      server.Insight{StoreReport: p.member.Report, StoreMetrics: []prometheus.Gatherer{p.metrics.Of(p.member)}},
-		Logger:       p.logger,
+		LocalWebhooks: server.LocalWebhooks{Ports: p.localWebhooks, Authority: p.authority.CertPEM()},
+		Endpoints:     p.endpoint.reconciler(),
+		Aggregation:   p.aggregationConfig(),
+		Housekeeping:  housekeeping.Config{Controllers: p.chosenControllers(), RootCA: p.authority.CertPEM()},
+		Insight:       server.Insight{StoreReport: p.member.Report, StoreMetrics: []prometheus.Gatherer{p.metrics.Of(p.member)}},
+		Logger:        p.logger,
 	}
 }
 

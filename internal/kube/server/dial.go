@@ -37,7 +37,11 @@ func (cfg *Config) dialWebhooks(credentials webhook.AuthenticationInfoResolver) 
 	return &webhook.AuthenticationInfoResolverDelegator{
 		ClientConfigForFunc: func(hostPort string) (*rest.Config, error) { return withDial(credentials.ClientConfigFor(hostPort)) },
 		ClientConfigForServiceFunc: func(name, namespace string, port int) (*rest.Config, error) {
-			return withDial(credentials.ClientConfigForService(name, namespace, port))
+			client, err := withDial(credentials.ClientConfigForService(name, namespace, port))
+			if err == nil {
+				cfg.LocalWebhooks.trust(client, namespace, name)
+			}
+			return client, err
 		},
 	}
 }

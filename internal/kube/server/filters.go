@@ -22,6 +22,9 @@ const lastWords = 5 * time.Second
 
 // withFilters puts in front of h what every request must pass. A request meets them from the last to the first.
 func (s *server) withFilters(h http.Handler) http.Handler {
+	if s.cfg.Intercept != nil {
+		h = s.cfg.Intercept(h)
+	}
 	h = s.withAccess(withTurns(h))
 	h = filters.WithWarningRecorder(h)
 	h = withEnding(h, s.drain, s.cfg.RequestTimeout)

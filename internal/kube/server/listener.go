@@ -2,8 +2,10 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"log/slog"
+	"net"
 	"net/http"
 	"time"
 
@@ -32,6 +34,7 @@ func newHTTPServer(cfg Config, handler http.Handler) *http.Server {
 	return &http.Server{
 		Handler:     handler,
 		Protocols:   cfg.HTTP.protocols(),
+		BaseContext: func(net.Listener) context.Context { return cfg.baseContext() },
 		ConnContext: auth.ConnContext,
 		ConnState:   gatherForHTTP2,
 		TLSConfig: &tls.Config{

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"sync"
 	"time"
 
@@ -66,6 +67,11 @@ type Config struct {
 	Offline bool
 	// RouteToEndpoints reaches a webhook's or an aggregated server's Service at an endpoint, not at its cluster IP.
 	RouteToEndpoints bool
+	LocalWebhooks    LocalWebhooks
+	// Intercept, if set, stands between a permitted request and its handler.
+	Intercept func(http.Handler) http.Handler
+	// Explain logs refused requests and warning Events.
+	Explain bool
 
 	Auth         auth.Config
 	FlowControl  flowcontrol.Config
@@ -152,6 +158,7 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	} else if cfg.Admission.ServiceResolver == nil {
 		cfg.Admission.ServiceResolver = admission.ClusterIPResolver(reg)
 	}
+	cfg.Admission.ServiceResolver = localResolver{cfg.LocalWebhooks.Ports, cfg.Admission.ServiceResolver}
 	resolver.ServiceResolver = cfg.Admission.ServiceResolver
 
 	if err := access.Start(reg); err != nil {
@@ -183,6 +190,11 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	s.reportHiddenGuards()
 	if err := s.bootstrap(ctx); err != nil {
 		return fmt.Errorf("create the default objects: %w", err)
+	}
+	if cfg.Explain {
+		if err := logWarnings(reg, cfg.Logger); err != nil {
+			return fmt.Errorf("read the Events: %w", err)
+		}
 	}
 	var background sync.WaitGroup
 	defer background.Wait()

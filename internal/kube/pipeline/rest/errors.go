@@ -62,10 +62,20 @@ func statusOf(err error) *metav1.Status {
 // WriteError answers with err as a Status, in an encoding that the client accepts or else as JSON.
 func WriteError(w http.ResponseWriter, req *http.Request, err error) {
 	status := statusOf(err)
+	if listen, ok := req.Context().Value(errorListenerKey{}).(func(*http.Request, *metav1.Status)); ok {
+		listen(req, status)
+	}
 	if status.Details != nil && status.Details.RetryAfterSeconds > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int(status.Details.RetryAfterSeconds)))
 	}
 	if err := writeDocument(w, req, int(status.Code), codec.Item{Object: status}, plainPresentation(req)); err != nil {
 		http.Error(w, status.Message, int(status.Code))
 	}
+}
+
+type errorListenerKey struct{}
+
+// WithErrorListener returns a context under which WriteError first tells listen.
+func WithErrorListener(ctx context.Context, listen func(*http.Request, *metav1.Status)) context.Context {
+	return context.WithValue(ctx, errorListenerKey{}, listen)
 }

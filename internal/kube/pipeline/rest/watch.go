@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/keelson/keelson/internal/kube/pipeline/cache"
@@ -60,6 +61,9 @@ func (x *exchange) watch() error {
 	}
 	defer s.unblockWhenOver()()
 	err = x.endpoint.Watch(x.call, registry.WatchQuery{Query: query, Bookmarks: options.AllowWatchBookmarks, InitialEvents: options.SendInitialEvents}, s)
+	if cause, ok := context.Cause(x.call.Context).(*apierrors.StatusError); ok { // Whoever ended the watch has a message for its client.
+		err = cause
+	}
 	if !s.opened {
 		return err
 	}

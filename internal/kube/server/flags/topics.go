@@ -11,7 +11,7 @@ type topicEntry struct {
 func topics() []topicEntry {
 	return []topicEntry{
 		{"Version", false, version},
-		{"Logs", false, logs},
+		{"Logs", true, logs},
 		{"Serving", false, serving},
 		{"Services and objects", false, objects},
 		{"The server's address and shutdown", false, presence},

@@ -1,4 +1,4 @@
-package keelsontest
+package manifest
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +17,11 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-const fieldManager = "keelsontest"
+const (
+	fieldManager = "keelsontest"
+	// patience bounds each request. It is long because a loaded machine mustn't fail a test.
+	patience = 2 * time.Minute
+)
 
 // An installer creates objects. It never waits: Keelson serves a CRD by the time that its create returns.
 type installer struct {
@@ -25,12 +30,14 @@ type installer struct {
 	served  map[schema.GroupVersionKind]metav1.APIResource
 }
 
-func install(config *rest.Config, manifests []manifest) (err error) {
+// Install creates the objects, or updates those that exist. isLocal tells which Services lead to a port of this machine:
+// kubebuilder's has a placeholder for a namespace, and isn't missed.
+func Install(ctx context.Context, config *rest.Config, manifests []Manifest, isLocal func(namespace, name string) bool) (err error) {
 	if len(manifests) == 0 {
 		return nil
 	}
 	config = dynamic.ConfigFor(config)
-	config.Timeout = patience
+	config.Timeout, config.QPS = patience, -1
 	in := &installer{served: map[schema.GroupVersionKind]metav1.APIResource{}}
 	if in.raw, err = rest.UnversionedRESTClientFor(config); err != nil {
 		return err
@@ -38,9 +45,10 @@ func install(config *rest.Config, manifests []manifest) (err error) {
 	if in.objects, err = dynamic.NewForConfig(config); err != nil {
 		return err
 	}
-	slices.SortStableFunc(manifests, func(a, b manifest) int { return stage(a) - stage(b) })
+	slices.SortStableFunc(manifests, func(a, b Manifest) int { return stage(a) - stage(b) })
 	for _, m := range manifests {
-		if err := in.create(context.Background(), m); err != nil {
+		err := in.create(ctx, m)
+		if needless := apierrors.IsNotFound(err) && m.is("", "Service") && isLocal(m.GetNamespace(), m.GetName()); err != nil && !needless {
 			return m.errorf("%s %q: %w", m.GetKind(), m.GetName(), err)
 		}
 	}
@@ -48,7 +56,7 @@ func install(config *rest.Config, manifests []manifest) (err error) {
 }
 
 // stage puts first what others need, and last what could lock others out.
-func stage(m manifest) int {
+func stage(m Manifest) int {
 	switch {
 	case m.isCRD() || m.is("", "Namespace"):
 		return 0
@@ -58,7 +66,7 @@ func stage(m manifest) int {
 	return 1
 }
 
-func (in *installer) create(ctx context.Context, m manifest) error {
+func (in *installer) create(ctx context.Context, m Manifest) error {
 	gvk := m.GroupVersionKind()
 	resource, err := in.resourceOf(ctx, gvk)
 	if err != nil {
@@ -80,7 +88,7 @@ func (in *installer) create(ctx context.Context, m manifest) error {
 	return err
 }
 
-// resourceOf reads one discovery document. The discovery package would make every user compile all of k8s.io/api.
+// resourceOf reads one discovery document. Reading all of them would be repeated for each new CRD.
 func (in *installer) resourceOf(ctx context.Context, gvk schema.GroupVersionKind) (metav1.APIResource, error) {
 	if resource, known := in.served[gvk]; known {
 		return resource, nil

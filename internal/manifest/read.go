@@ -1,4 +1,6 @@
-package keelsontest
+// Package manifest loads files and folders of Kubernetes objects into a plane, for tests.
+//   - Every file is read before anything is created, and an error names the file and the line.
+package manifest
 
 import (
 	"bytes"
@@ -18,10 +20,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// A source is a file or a folder of manifests.
-type source struct {
-	path     string
-	onlyCRDs bool
+// A Source is a file or a folder of manifests.
+type Source struct {
+	Path string
+	// OnlyCRDs skips other objects.
+	OnlyCRDs bool
 }
 
 // A position is a line of a file.
@@ -34,25 +37,26 @@ func (p position) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %w", p.file, p.line, fmt.Errorf(format, args...))
 }
 
-// A manifest is one object, and where it begins.
-type manifest struct {
+// A Manifest is one object, and where it begins.
+type Manifest struct {
 	position
 	*unstructured.Unstructured
 }
 
-func (m manifest) is(group, kind string) bool {
+func (m Manifest) is(group, kind string) bool {
 	gvk := m.GroupVersionKind()
 	return gvk.Group == group && gvk.Kind == kind
 }
 
-func (m manifest) isCRD() bool { return m.is("apiextensions.k8s.io", "CustomResourceDefinition") }
+func (m Manifest) isCRD() bool { return m.is("apiextensions.k8s.io", "CustomResourceDefinition") }
 
-func (m manifest) isWebhookConfiguration() bool {
+func (m Manifest) isWebhookConfiguration() bool {
 	const group = "admissionregistration.k8s.io"
 	return m.is(group, "MutatingWebhookConfiguration") || m.is(group, "ValidatingWebhookConfiguration")
 }
 
-func readSources(sources []source) (all []manifest, err error) {
+// Read returns the objects of all sources, in order.
+func Read(sources []Source) (all []Manifest, err error) {
 	for _, s := range sources {
 		manifests, err := s.read()
 		if err != nil {
@@ -63,7 +67,7 @@ func readSources(sources []source) (all []manifest, err error) {
 	return all, nil
 }
 
-func (s source) read() (all []manifest, err error) {
+func (s Source) read() (all []Manifest, err error) {
 	files, err := s.files()
 	if err != nil {
 		return nil, err
@@ -76,20 +80,20 @@ func (s source) read() (all []manifest, err error) {
 		all = append(all, manifests...)
 	}
 	wanted := "object"
-	if s.onlyCRDs {
-		all, wanted = slices.DeleteFunc(all, func(m manifest) bool { return !m.isCRD() }), "CustomResourceDefinition"
+	if s.OnlyCRDs {
+		all, wanted = slices.DeleteFunc(all, func(m Manifest) bool { return !m.isCRD() }), "CustomResourceDefinition"
 	}
 	if len(all) == 0 {
-		return nil, fmt.Errorf("%s holds no %s (subfolders aren't read)", s.path, wanted)
+		return nil, fmt.Errorf("%s holds no %s (subfolders aren't read)", s.Path, wanted)
 	}
 	return all, nil
 }
 
-func (s source) files() (files []string, err error) {
-	if info, err := os.Stat(s.path); err != nil || !info.IsDir() {
-		return []string{s.path}, err
+func (s Source) files() (files []string, err error) {
+	if info, err := os.Stat(s.Path); err != nil || !info.IsDir() {
+		return []string{s.Path}, err
 	}
-	entries, err := os.ReadDir(s.path)
+	entries, err := os.ReadDir(s.Path)
 	for _, entry := range entries {
 		name := strings.ToLower(entry.Name())
 		extension := filepath.Ext(name)
@@ -97,13 +101,13 @@ func (s source) files() (files []string, err error) {
 		// Editors leave hidden files, and kubebuilder puts its two kustomize files beside the manifests.
 		skipped := entry.IsDir() || strings.HasPrefix(name, ".") || stem == "kustomization" || stem == "kustomizeconfig"
 		if !skipped && (extension == ".yaml" || extension == ".yml" || extension == ".json") {
-			files = append(files, filepath.Join(s.path, entry.Name()))
+			files = append(files, filepath.Join(s.Path, entry.Name()))
 		}
 	}
 	return files, err
 }
 
-func readFile(file string) ([]manifest, error) {
+func readFile(file string) ([]Manifest, error) {
 	text, err := os.ReadFile(file)
 	if err != nil {
 		return nil, err
@@ -118,7 +122,7 @@ func readFile(file string) ([]manifest, error) {
 	return readYAML(file, text)
 }
 
-func readJSON(file string, text []byte) (manifests []manifest, err error) {
+func readJSON(file string, text []byte) (manifests []Manifest, err error) {
 	at := func(offset int64) position { return position{file, 1 + bytes.Count(text[:offset], []byte("\n"))} }
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
@@ -147,7 +151,7 @@ var (
 	yamlErrorLine  = regexp.MustCompile(`(?s)yaml: (?:unmarshal errors:\s*)?line (\d+): (.*)`)
 )
 
-func readYAML(file string, text []byte) (manifests []manifest, err error) {
+func readYAML(file string, text []byte) (manifests []Manifest, err error) {
 	line := 1
 	for _, document := range documentMarker.Split(string(text), -1) {
 		start := position{file, line + strings.Count(preamble.FindString(document), "\n")}
@@ -168,8 +172,8 @@ func readYAML(file string, text []byte) (manifests []manifest, err error) {
 }
 
 // appendObject adds an object, or the items of a list. An empty document adds nothing.
-func appendObject(manifests []manifest, at position, object map[string]any) (_ []manifest, err error) {
-	m := manifest{at, &unstructured.Unstructured{Object: object}}
+func appendObject(manifests []Manifest, at position, object map[string]any) (_ []Manifest, err error) {
+	m := Manifest{at, &unstructured.Unstructured{Object: object}}
 	items, hasItems := object["items"].([]any)
 	switch {
 	case len(object) == 0:

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/keelson/keelson/internal/kube/housekeeping"
+	"github.com/keelson/keelson/internal/kube/server/flags"
+	"github.com/keelson/keelson/internal/manifest"
+	"github.com/keelson/keelson/internal/up"
+)
+
+// planeFlags are the flags that up and run share.
+type planeFlags struct {
+	cfg         up.Config
+	controllers housekeeping.Selection
+	webhooks    []string
+}
+
+func newPlaneFlags() *planeFlags {
+	return &planeFlags{cfg: up.Config{Policy: flags.Policy()}, controllers: housekeeping.All()}
+}
+
+func (p *planeFlags) addTo(cmd *cobra.Command, listen string) {
+	set, cfg := cmd.Flags(), &p.cfg
+	set.StringVar(&cfg.Listen, "listen", listen, "`host:port` of the API server; port 0 picks a free one")
+	set.StringVar(&cfg.Saved, "from", "", "start as a copy of the plane that keelson run --save left in this `directory`")
+	set.StringVar(&cfg.Snapshot, "from-snapshot", "", "start as a private copy of a cluster's etcd snapshot `file`, by default with no controllers")
+	cmd.MarkFlagsMutuallyExclusive("from", "from-snapshot")
+	set.Func("apply", "create the objects in this file or folder before the plane is ready; may be repeated", p.addSource(false))
+	set.Func("apply-crds", "the same as --apply, for the CustomResourceDefinitions alone", p.addSource(true))
+	set.StringArrayVar(&p.webhooks, "local-webhook", nil, "send the calls for webhooks' Services to a port of this machine: `[NAMESPACE/NAME=]PORT`; may be repeated")
+	set.Int64Var(&cfg.QuotaBytes, "quota-backend-bytes", 0, "quota of the store's logical `bytes`; 0 is 2 GiB, and below 0 is none")
+	addControllersFlag(cmd, &p.controllers)
+	set.StringSliceVar(&cfg.Names, "tls-san", nil, "more `names` or addresses by which clients reach the server, for its certificate")
+	cfg.Policy.AddTo(set)
+}
+
+func (p *planeFlags) addSource(onlyCRDs bool) func(string) error {
+	return func(path string) error {
+		if strings.TrimSpace(path) == "" {
+			return errors.New("name a file or a folder")
+		}
+		p.cfg.Apply = append(p.cfg.Apply, manifest.Source{Path: path, OnlyCRDs: onlyCRDs})
+		return nil
+	}
+}
+
+// config returns what the parsed flags ask for, less the logger.
+func (p *planeFlags) config(cmd *cobra.Command) (_ up.Config, err error) {
+	cfg := p.cfg
+	switch {
+	case cmd.Flags().Changed("from-snapshot") && cfg.Snapshot == "":
+		return cfg, errors.New("--from-snapshot is empty: name a snapshot's file")
+	case cmd.Flags().Changed("from") && cfg.Saved == "":
+		return cfg, errors.New("--from is empty: name a saved plane's directory")
+	case cmd.Flags().Changed(controllersFlag):
+		cfg.Controllers = &p.controllers
+	}
+	cfg.LocalWebhooks, err = up.ParseLocalWebhooks(p.webhooks)
+	return cfg, err
+}
