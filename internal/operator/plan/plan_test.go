@@ -142,7 +142,7 @@ func TestNext(t *testing.T) {
 		{"a promotion may have happened", "silent | destroyed | promoting silent", nil, "wait NoQuorum", ""},
 		{"a removal may have happened", "silent young | destroyed leaving", nil, "wait NoQuorum", ""},
 		{"a removal has not happened", "silent | destroyed leaving", nil, "inspect a Inspecting", ""},
-		{"a promotion has happened", "silent | destroyed promoting", nil, "inspect a Inspecting", ""},
+		{"a promotion has happened", "silent | promoting destroyed", nil, "inspect a Inspecting", ""},
 		{"unreachable node", "alone | destroyed unreachable | destroyed", nil, "blocked NodeUnreachable", "out-of-service"},
 		{"look at a crashing member's volume", "alone | crashing | destroyed", nil, "inspect b Inspecting", ""},
 		{"a crash on good data", "alone | crashing | destroyed", found("b", Finding{Revision: 100}), "wait NoQuorum", ""},
