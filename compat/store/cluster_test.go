@@ -34,6 +34,10 @@ func (m *member) start(t *testing.T) {
 }
 
 func startCluster(t *testing.T, size int, flags ...string) []*member {
+	return startClusterOf(t, harness.Keelson(t), size, flags...)
+}
+
+func startClusterOf(t *testing.T, binary string, size int, flags ...string) []*member {
 	addresses := must.FreeAddresses(t, 2*size)
 	var founders []string
 	for i := range size {
@@ -43,7 +47,7 @@ func startCluster(t *testing.T, size int, flags ...string) []*member {
 	for i := range members {
 		client, peer := "http://"+addresses[i], "http://"+addresses[size+i]
 		members[i] = &member{url: client, argv: slices.Concat([]string{
-			harness.Keelson(t), "store", fmt.Sprint("--name=m", i), "--data-dir=" + t.TempDir(), "--initial-cluster=" + strings.Join(founders, ","),
+			binary, "store", fmt.Sprint("--name=m", i), "--data-dir=" + t.TempDir(), "--initial-cluster=" + strings.Join(founders, ","),
 			"--listen-client-urls=" + client, "--advertise-client-urls=" + client, "--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer,
 		}, flags)}
 		members[i].start(t)
