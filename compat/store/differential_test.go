@@ -154,6 +154,7 @@ func (c *comparison) same(request proto.Message, call func(side int) (proto.Mess
 		if answer, err := call(i); err != nil {
 			refusals[i] = err.Error()
 		} else {
+			dropKeysOnlyLeases(request, answer)
 			answers[i] = settled(answer)
 		}
 	}
@@ -176,4 +177,28 @@ func settled(answer proto.Message) proto.Message {
 		slices.SortFunc(answer.Leases, func(a, b *pb.LeaseStatus) int { return cmp.Compare(a.ID, b.ID) })
 	}
 	return answer
+}
+
+// dropKeysOnlyLeases takes out the leases that etcd 3.7 forgets, and that Keelson gives as earlier releases did.
+func dropKeysOnlyLeases(request, answer proto.Message) {
+	switch r := request.(type) {
+	case *pb.RangeRequest:
+		if r.KeysOnly && r.SortTarget != pb.RangeRequest_VALUE {
+			for _, kv := range answer.(*pb.RangeResponse).Kvs {
+				kv.Lease = 0
+			}
+		}
+	case *pb.TxnRequest:
+		txn, ops := answer.(*pb.TxnResponse), r.Failure
+		if txn.Succeeded {
+			ops = r.Success
+		}
+		for i, response := range txn.Responses {
+			if read := response.GetResponseRange(); read != nil {
+				dropKeysOnlyLeases(ops[i].GetRequestRange(), read)
+			} else if nested := response.GetResponseTxn(); nested != nil {
+				dropKeysOnlyLeases(ops[i].GetRequestTxn(), nested)
+			}
+		}
+	}
 }

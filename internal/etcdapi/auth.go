@@ -55,10 +55,11 @@ func (s *Server) identify(ctx context.Context, method string) (context.Context, 
 		return ctx, nil
 	}
 	switch service, _, _ := strings.Cut(strings.TrimPrefix(method, "/"), "/"); {
-	case method == pb.Cluster_MemberList_FullMethodName && s.opts.Auth.ClientCertAuth && certificate(ctx) != nil:
-		_, err := s.caller(ctx) // A verified certificate is enough, with a name or without. Patroni asks before it logs in.
-		return ctx, err
 	case method == pb.Cluster_MemberList_FullMethodName || method == pb.Maintenance_Status_FullMethodName || method == pb.Maintenance_Alarm_FullMethodName:
+		if s.opts.Auth.ClientCertAuth && certificate(ctx) != nil { // It needs no name for these. Patroni lists the members before it logs in.
+			_, err := s.caller(ctx)
+			return ctx, err
+		}
 		return ctx, s.require(ctx, (*auth.State).PermitUser)
 	case service == pb.Cluster_ServiceDesc.ServiceName || service == pb.Maintenance_ServiceDesc.ServiceName:
 		return ctx, s.require(ctx, (*auth.State).PermitRoot)

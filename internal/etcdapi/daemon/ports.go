@@ -44,6 +44,7 @@ type ports struct {
 
 // port is one address. As in etcd, it may take connections both with and without TLS.
 type port struct {
+	side          string // "client" or "peer".
 	plain, secure bool
 	tls           *reloader
 	limit         *connlimit.Limit
@@ -78,15 +79,15 @@ func listen(c *config, logger *slog.Logger) (_ *ports, err error) {
 		return nil, err
 	}
 	limits := connlimit.OfProcess(logger)
-	mixed := port{tls: p.clientTLS, limit: limits.Clients, grpc: p.grpc, http: p.http}
+	mixed := port{side: "client", tls: p.clientTLS, limit: limits.Clients, grpc: p.grpc, http: p.http}
 	if len(c.listenHTTP) > 0 {
 		mixed.http = nil
 	}
 	return p, cmp.Or(
-		p.bind(c, "listen-peer-urls", c.listenPeer, port{tls: p.peerTLS, limit: limits.Peers, http: p.peers}, &p.forPeers),
+		p.bind(c, "listen-peer-urls", c.listenPeer, port{side: "peer", tls: p.peerTLS, limit: limits.Peers, http: p.peers}, &p.forPeers),
 		p.bind(c, "listen-client-urls", c.listenClient, mixed, &p.forClients),
-		p.bind(c, "listen-client-http-urls", c.listenHTTP, port{tls: p.clientTLS, limit: limits.Clients, http: p.http}, &p.forClients),
-		p.bind(c, "listen-metrics-urls", c.listenMetrics, port{tls: p.clientTLS, limit: limits.Probes, http: p.metrics}, &p.forClients),
+		p.bind(c, "listen-client-http-urls", c.listenHTTP, port{side: "client", tls: p.clientTLS, limit: limits.Clients, http: p.http}, &p.forClients),
+		p.bind(c, "listen-metrics-urls", c.listenMetrics, port{side: "client", tls: p.clientTLS, limit: limits.Probes, http: p.metrics}, &p.forClients),
 	)
 }
 
@@ -151,7 +152,7 @@ func (p *ports) accept(l net.Listener, at port) {
 		go func() {
 			if err := at.greet(p.life, conn); err != nil {
 				_ = conn.Close()
-				p.complain("rejected connection", conn.RemoteAddr(), err)
+				p.complain("rejected connection on "+at.side+" endpoint", conn.RemoteAddr(), err)
 			}
 		}()
 	}

@@ -71,10 +71,8 @@ func answerRange(keys keySpace, r *pb.RangeRequest) (*pb.RangeResponse, error) {
 	if r.Limit > 0 && int64(len(kvs)) > r.Limit {
 		resp.Kvs, resp.More = kvs[:r.Limit], true
 	}
-	for _, kv := range resp.Kvs {
-		if q.KeysOnly {
-			kv.Lease = 0 // etcd answers from an index that lacks it.
-		} else if r.KeysOnly {
+	if r.KeysOnly && byValue {
+		for _, kv := range resp.Kvs {
 			kv.Value = nil
 		}
 	}
