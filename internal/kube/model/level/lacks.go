@@ -1,0 +1,14 @@
+package level
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Lacks reports whether a field of a linked type is newer than the served level.
+func Lacks(t reflect.Type, f reflect.StructField) bool {
+	name, encoded := jsonName(f)
+	line, _ := Served().lookUp(newer, Name(t))
+	return encoded && slices.Contains(strings.Fields(line), name)
+}
