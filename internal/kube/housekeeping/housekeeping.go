@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/keelson/keelson/internal/kube/guard/quota"
 	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
@@ -29,6 +31,8 @@ type Config struct {
 	Controllers Selection
 	// RootCA is the PEM bundle by which Pods verify the API server. Without one, none is published.
 	RootCA []byte
+	// SignToken makes the token of a service-account-token Secret. Without it, none is filled in.
+	SignToken func(*corev1.ServiceAccount, *corev1.Secret) (string, error)
 }
 
 // A house is what one controller works with.
@@ -37,6 +41,7 @@ type house struct {
 	inventory *inventory
 	quotas    *quota.Keeper
 	rootCA    string
+	signToken func(*corev1.ServiceAccount, *corev1.Secret) (string, error)
 	actor     *kind.Actor
 	log       *slog.Logger
 }
@@ -58,7 +63,7 @@ func Start(ctx context.Context, api kind.API, quotas *quota.Keeper, cfg Config, 
 	for _, c := range catalog() {
 		if cfg.Controllers.names.Has(c.name) {
 			inventory.controllers = append(inventory.controllers, c.build(&house{
-				api: api, inventory: inventory, quotas: quotas, rootCA: string(cfg.RootCA),
+				api: api, inventory: inventory, quotas: quotas, rootCA: string(cfg.RootCA), signToken: cfg.SignToken,
 				actor: work.ActorOf(c.account), log: logger.With("controller", c.name),
 			}))
 		}

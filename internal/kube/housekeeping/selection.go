@@ -21,6 +21,7 @@ func catalog() []offer {
 		{"garbagecollector", "garbage-collector", "generic-garbage-collector", collectGarbage},
 		{"namespace", "namespace", "namespace-controller", emptyNamespaces},
 		{"serviceaccount", "serviceaccount", "service-account-controller", provideServiceAccounts},
+		{"serviceaccount-token", "serviceaccount-token", "tokens-controller", fillTokenSecrets},
 		{"root-ca-cert-publisher", "root-ca-certificate-publisher", "root-ca-cert-publisher", publishRootCA},
 		{"clusterrole-aggregation", "clusterrole-aggregation", "clusterrole-aggregation-controller", aggregateRoles},
 		{"resourcequota", "resourcequota", "resourcequota-controller", countQuotas},

@@ -8,7 +8,10 @@
 //	want PATH [BODY]    soon the object exists, and has these fields; null stands for an absent one
 //	keep PATH [BODY]    that is so now, and stays so for a while
 //	gone PATH           soon the object doesn't exist
+//	count PATH N [BODY] soon there are so many objects, and all have these fields
 //	stray PATH          an object whose owner doesn't exist is collected, so the collector has seen the earlier ones of its kind
+//
+// In count, patch and delete, a PATH such as pods?app=web stands for all objects that the label selector picks.
 package housetest
 
 import (
@@ -51,8 +54,16 @@ var kinds = map[string]struct {
 	"clusterroles":              {"rbac.authorization.k8s.io/v1", "ClusterRole", true},
 	"volumeattributesclasses":   {"storage.k8s.io/v1", "VolumeAttributesClass", true},
 	"customresourcedefinitions": {"apiextensions.k8s.io/v1", "CustomResourceDefinition", true},
-	"widgets":                   {"example.com/v1", "Widget", false},
-	"gadgets":                   {"example.com/v1", "Gadget", false},
+	"nodes":                     {"v1", "Node", true}, "services": {"v1", "Service", false}, "endpoints": {"v1", "Endpoints", false}, "events": {"v1", "Event", false},
+	"replicationcontrollers": {"v1", "ReplicationController", false}, "replicasets": {"apps/v1", "ReplicaSet", false},
+	"deployments": {"apps/v1", "Deployment", false}, "statefulsets": {"apps/v1", "StatefulSet", false},
+	"daemonsets": {"apps/v1", "DaemonSet", false}, "controllerrevisions": {"apps/v1", "ControllerRevision", false},
+	"jobs": {"batch/v1", "Job", false}, "cronjobs": {"batch/v1", "CronJob", false},
+	"endpointslices":       {"discovery.k8s.io/v1", "EndpointSlice", false},
+	"poddisruptionbudgets": {"policy/v1", "PodDisruptionBudget", false},
+	"storageclasses":       {"storage.k8s.io/v1", "StorageClass", true},
+	"widgets":              {"example.com/v1", "Widget", false},
+	"gadgets":              {"example.com/v1", "Gadget", false},
 }
 
 // Prepare creates the scripts' CRD. It comes before a real controller manager starts, which looks for new kinds only twice a minute.
@@ -111,14 +122,12 @@ type player struct {
 func (p *player) step(line string) error {
 	words := append(strings.SplitN(line, " ", 3), "")
 	verb, target, argument := words[0], words[1], words[2]
+	if resource, selector, many := strings.Cut(target, "?"); many {
+		return p.stepOnMany(verb, resource, selector, argument)
+	}
 	parts := strings.Split(target, "/")
 	k, name, subresource := kinds[parts[0]], parts[1], parts[2:]
-	namespace := p.namespace
-	if k.cluster {
-		namespace = ""
-	}
-	objects := p.client.Resource(schema.FromAPIVersionAndKind(k.apiVersion, k.kind).GroupVersion().WithResource(parts[0])).Namespace(namespace)
-	ctx := p.t.Context()
+	objects, ctx := Collection(p.client, p.namespace, parts[0]), p.t.Context()
 	if verb == "delete" {
 		var options metav1.DeleteOptions
 		if argument == "now" {
@@ -157,13 +166,7 @@ func (p *player) step(line string) error {
 		patch, _ := json.Marshal(body) // It was read from JSON.
 		_, err = objects.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}, subresource...)
 	case "want", "gone":
-		deadline := time.Now().Add(patience)
-		for pause := time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, 200*time.Millisecond) {
-			if err = check(); err == nil {
-				break
-			}
-			time.Sleep(pause)
-		}
+		err = soon(check)
 	case "stray":
 		if err = p.step("create " + target + " {metadata: {ownerReferences: [{apiVersion: v1, kind: Secret, name: nobody, uid: u}]}}"); err == nil {
 			err = p.step("gone " + target)
@@ -173,6 +176,65 @@ func (p *player) step(line string) error {
 		err = check()
 	default:
 		err = errors.New("there is no such step")
+	}
+	return err
+}
+
+// Collection returns the client of a resource that scripts can name.
+func Collection(client dynamic.Interface, namespace, resource string) dynamic.ResourceInterface {
+	k := kinds[resource]
+	if k.cluster {
+		namespace = ""
+	}
+	return client.Resource(schema.FromAPIVersionAndKind(k.apiVersion, k.kind).GroupVersion().WithResource(resource)).Namespace(namespace)
+}
+
+// stepOnMany takes a selector with a "." in its first key for one of fields, as in events?involvedObject.name=web.
+func (p *player) stepOnMany(verb, resource, selector, argument string) error {
+	options := metav1.ListOptions{LabelSelector: selector}
+	if key, _, _ := strings.Cut(selector, "="); strings.Contains(key, ".") && !strings.Contains(key, "/") {
+		options = metav1.ListOptions{FieldSelector: selector}
+	}
+	objects := Collection(p.client, p.namespace, resource)
+	if verb != "count" {
+		list, err := objects.List(p.t.Context(), options)
+		if err == nil && len(list.Items) == 0 {
+			return errors.New("there is no such object")
+		}
+		for i := 0; err == nil && i < len(list.Items); i++ {
+			err = p.step(verb + " " + resource + "/" + list.Items[i].GetName() + " " + argument)
+		}
+		return err
+	}
+	count, text, _ := strings.Cut(argument, " ")
+	var body map[string]any
+	if err := yaml.Unmarshal([]byte(text), &body); err != nil {
+		return err
+	}
+	return soon(func() error {
+		list, err := objects.List(p.t.Context(), options)
+		if err != nil {
+			return err
+		}
+		if fmt.Sprint(len(list.Items)) != count {
+			return fmt.Errorf("there are %d", len(list.Items))
+		}
+		for _, obj := range list.Items {
+			if obj.SetManagedFields(nil); !contains(obj.Object, body) {
+				return fmt.Errorf("one is %v", obj.Object)
+			}
+		}
+		return nil
+	})
+}
+
+func soon(check func() error) (err error) {
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; time.Now().Before(deadline); pause = min(2*pause, 200*time.Millisecond) {
+		if err = check(); err == nil {
+			break
+		}
+		time.Sleep(pause)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-jose/go-jose/v4/jwt"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,6 +36,13 @@ type legacyClaims struct {
 	Secret     string `json:"kubernetes.io/serviceaccount/secret.name,omitempty"`
 	Account    string `json:"kubernetes.io/serviceaccount/service-account.name,omitempty"`
 	AccountUID string `json:"kubernetes.io/serviceaccount/service-account.uid,omitempty"`
+}
+
+// SignLegacy makes the token for a Secret. It is valid for as long as the Secret holds it and the account exists.
+func (a *Authority) SignLegacy(account *corev1.ServiceAccount, secret *corev1.Secret) (string, error) {
+	return jwt.Signed(a.signer).
+		Claims(jwt.Claims{Issuer: legacyIssuer, Subject: serviceaccount.MakeUsername(account.Namespace, account.Name)}).
+		Claims(legacyClaims{account.Namespace, secret.Name, account.Name, string(account.UID)}).Serialize()
 }
 
 func (c *claims) legacyUser() (user.Info, error) {
