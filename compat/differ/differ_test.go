@@ -25,7 +25,9 @@ var (
 // quickShare is how many mutations there are for each one that the quick run sends.
 const quickShare = 25
 
-func TestKindsAnswerAsOnTheReference(t *testing.T) {
+func TestKindsAnswerAsOnTheReference(t *testing.T) { harness.AtLiveLevels(t, compareKinds) }
+
+func compareKinds(t *testing.T) {
 	keelson := connect(t, harness.StartKeelson(t))
 	reference := sync.OnceValue(func() *server { return connect(t, harness.StartReference(t)) })
 	samples := ownSamples(".")
@@ -44,6 +46,10 @@ func TestDualStackServicesAnswerAsOnTheReference(t *testing.T) {
 	if !*full {
 		t.Skip("starts two more servers: give -full")
 	}
+	harness.AtLiveLevels(t, compareDualStackServices)
+}
+
+func compareDualStackServices(t *testing.T) {
 	const ranges = "--service-cluster-ip-range=10.96.0.0/12,fd00::/112"
 	keelson := connect(t, harness.StartAPIServer(t, []string{harness.Keelson(t), "apiserver"}, harness.StartEtcd(t, "--unsafe-no-fsync").URL, ranges))
 	reference := sync.OnceValue(func() *server { return connect(t, harness.StartReference(t, ranges)) })

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/keelson/keelson/compat/harness"
 	"github.com/keelson/keelson/internal/must"
 )
 
@@ -18,7 +19,7 @@ import (
 type recording map[string]answer
 
 func cacheFile(pl *plan, extension string) string {
-	return filepath.Join(must.Get(os.UserCacheDir()), "keelson", "differ-1.34.3", pl.id+extension+".gob.gz")
+	return filepath.Join(must.Get(os.UserCacheDir()), "keelson", "differ-"+harness.Level().Release(), pl.id+extension+".gob.gz")
 }
 
 // load and save keep answers between full runs. The quick run must owe nothing to an earlier one.

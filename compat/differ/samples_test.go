@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/must"
 )
 
@@ -25,6 +26,7 @@ type object = map[string]any
 
 // A sample is a manifest. Its status is merged into the stored object and written through that
 // subresource, and so is each PART of a further key, `through: {SUBRESOURCE: PART}`.
+// With `since: LEVEL` it is left out below that level, and `from: {LEVEL: CHANGE}` adapts it to a level and those above.
 type sample struct {
 	name     string
 	manifest object
@@ -114,6 +116,9 @@ func ownSamples(folder string) (samples []*sample) {
 		definitions[definedKind(definition)] = definition
 	}
 	for _, manifest := range readAll(filepath.Join(folder, "*.yaml")) {
+		if manifest = atServedLevel(manifest); manifest == nil {
+			continue
+		}
 		s := newSample(manifest)
 		s.definition, s.try = definitions[groupKind(manifest)], map[string][]change{}
 		for _, file := range rules {
@@ -124,6 +129,19 @@ func ownSamples(folder string) (samples []*sample) {
 		samples = append(samples, s)
 	}
 	return samples
+}
+
+// atServedLevel returns nil for a sample that is newer than the level.
+func atServedLevel(manifest object) object {
+	for _, l := range level.All() {
+		if l > harness.Level() && manifest["since"] == l.String() {
+			return nil
+		}
+		if adapted, ok := lookUp(manifest, "/from/"+l.String()).(object); ok && l <= harness.Level() {
+			manifest = change(adapted).on(manifest)
+		}
+	}
+	return change{"/since": nil, "/from": nil}.on(manifest)
 }
 
 func groupKind(manifest object) string {

@@ -33,7 +33,9 @@ func storedForms(etcd *server) map[string]string {
 	return forms
 }
 
-func TestEachServerReadsWhatTheOtherStored(t *testing.T) {
+func TestEachServerReadsWhatTheOtherStored(t *testing.T) { harness.AtLiveLevels(t, shareStore) }
+
+func shareStore(t *testing.T) {
 	store := harness.StartEtcd(t, "--unsafe-no-fsync")
 	etcd := &server{t: t, host: store.URL, client: http.DefaultClient}
 	reference := connect(t, harness.StartAPIServer(t, []string{harness.Reference(t, "kube-apiserver")}, store.URL))

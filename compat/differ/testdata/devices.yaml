@@ -42,6 +42,7 @@ spec: {metadata: {labels: {a: b}, annotations: {a: b}}, spec: {devices: {request
 apiVersion: resource.k8s.io/v1
 kind: ResourceSlice
 metadata: {name: rich}
+from: {"1.36": {/spec/sharedCounters: null, /spec/devices/0/capacity/e/requestPolicy/validRange: null}}
 spec:
   driver: a.io
   nodeName: a
@@ -69,5 +70,49 @@ spec:
 apiVersion: resource.k8s.io/v1
 kind: ResourceSlice
 metadata: {name: everywhere}
+from: {"1.36": {/spec/perDeviceNodeSelection: null, /spec/devices: [{name: a}]}}
 spec: {driver: a.io, pool: {name: a, resourceSliceCount: 1}, allNodes: true, perDeviceNodeSelection: true,
   devices: [{name: a, nodeName: a, allNodes: true, nodeSelector: {nodeSelectorTerms: []}}]}
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceSlice
+metadata: {name: counters}
+since: "1.36"
+spec: {driver: a.io, pool: {name: a, resourceSliceCount: 1}, allNodes: true, sharedCounters: [{name: a, counters: {a: {value: "1"}}}]}
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceSlice
+metadata: {name: partitioned}
+since: "1.36"
+spec:
+  driver: a.io
+  pool: {name: a, resourceSliceCount: 1}
+  perDeviceNodeSelection: true
+  devices:
+  - {name: a, nodeName: a, allowMultipleAllocations: true, capacity: {a: {value: "10", requestPolicy: {default: "4", validRange: {min: "2", max: "8", step: "2"}}}}}
+  - {name: b, allNodes: true}
+  - {name: c, nodeSelector: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Exists}]}]}}
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceClaim
+metadata: {name: shared}
+since: "1.36"
+spec: {devices: {requests: [{name: a, exactly: {deviceClassName: c}}], constraints: [{distinctAttribute: a.io/b}]}}
+status:
+  allocation:
+    devices:
+      results: [{request: a, driver: a.io, pool: p, device: d, shareID: 0000000a-0000-0000-0000-000000000000, tolerations: [{key: a, operator: Exists}]}]
+  devices: [{driver: a.io, pool: p, device: d, shareID: 0000000a-0000-0000-0000-000000000000}]
+---
+apiVersion: resource.k8s.io/v1
+kind: DeviceTaintRule
+metadata: {name: rich}
+since: "1.37"
+spec: {deviceSelector: {driver: a.io, pool: p, device: d}, taint: {key: a, value: b, effect: NoSchedule, timeAdded: "2020-01-01T00:00:00Z"}}
+status: {conditions: [{type: A, status: "True", reason: R, message: m, lastTransitionTime: "2020-01-01T00:00:00Z", observedGeneration: 1}]}
+---
+apiVersion: resource.k8s.io/v1
+kind: DeviceTaintRule
+metadata: {name: minimal}
+since: "1.37"
+spec: {taint: {key: a, effect: None}}

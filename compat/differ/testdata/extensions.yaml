@@ -158,3 +158,34 @@ spec:
           c: {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true}
           d: {x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}]}
           e: {type: number, multipleOf: 1, minimum: 1, maximum: 3, exclusiveMinimum: true, exclusiveMaximum: true, allOf: [{minimum: 1}], oneOf: [{minimum: 1}], not: {minimum: 9}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicy
+metadata: {name: rich}
+since: "1.36"
+spec:
+  paramKind: {apiVersion: v1, kind: ConfigMap}
+  failurePolicy: Ignore
+  reinvocationPolicy: Never
+  matchConstraints: {resourceRules: [{operations: [CREATE], apiGroups: [none.io], apiVersions: [v1], resources: [a]}]}
+  matchConditions: [{name: a, expression: "params == null"}]
+  variables: [{name: v, expression: "'a'"}]
+  mutations:
+  - {patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/a', value: variables.v}]"}}
+  - {patchType: ApplyConfiguration, applyConfiguration: {expression: "Object{spec: Object.spec{a: 1}}"}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: rich}
+since: "1.36"
+spec:
+  policyName: none
+  paramRef: {name: a, namespace: b, parameterNotFoundAction: Deny}
+  matchResources: {resourceRules: [{operations: [CREATE], apiGroups: [none.io], apiVersions: [v1], resources: [a]}]}
+---
+apiVersion: storagemigration.k8s.io/v1
+kind: StorageVersionMigration
+metadata: {name: rich}
+since: "1.37"
+spec: {resource: {group: a.io, resource: widgets}}
+status: {resourceVersion: "1", conditions: [{type: Succeeded, status: "True", reason: R, message: m, lastTransitionTime: "2020-01-01T00:00:00Z", observedGeneration: 1}]}

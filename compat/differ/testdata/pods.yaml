@@ -6,6 +6,7 @@ spec: {containers: [{name: c, image: i}]}
 apiVersion: v1
 kind: Pod
 metadata: {name: host, labels: {a: b}, annotations: {a: b}}
+from: {"1.35": {/spec/hostnameOverride: null}}
 spec:
   containers:
   - {name: c, image: "i:1", command: [a], args: [b], workingDir: /a, stdin: true, stdinOnce: true, tty: true, imagePullPolicy: Never,
@@ -37,6 +38,7 @@ spec:
 apiVersion: v1
 kind: Pod
 metadata: {name: running}
+from: {"1.36": {/status/extendedResourceClaimStatus/requestMappings/0/resourceName: cpu, /status/containerStatuses/0/allocatedResourcesStatus/0/resources/0/message: m}}
 spec:
   containers:
   - {name: c, image: i, resources: {limits: {cpu: "2", memory: 2Gi}, requests: {cpu: "1", memory: 1Gi}}, resizePolicy: [{resourceName: cpu, restartPolicy: RestartContainer}]}
@@ -158,6 +160,7 @@ spec:
 apiVersion: v1
 kind: PodTemplate
 metadata: {name: environment}
+from: {"1.35": {/template/spec/containers/0/env/5/valueFrom/secretKeyRef: null, /template/spec/volumes: [{name: a, emptyDir: {}}]}}
 template:
   metadata: {labels: {a: b}, annotations: {a: b}}
   spec:
@@ -182,6 +185,7 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata: {name: probes}
+from: {"1.35": {/template/spec/initContainers/0/restartPolicyRules: null}}
 template:
   spec:
     containers:
@@ -198,6 +202,7 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata: {name: mounts}
+from: {"1.35": {/template/spec/volumes/4/emptyDir: null}}
 template:
   spec:
     containers:
@@ -215,6 +220,7 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata: {name: files}
+from: {"1.37": {/template/spec/volumes/0/projected/sources/4/clusterTrustBundle/name: null}}
 template:
   spec:
     containers: [{name: c, image: i}]
@@ -315,3 +321,31 @@ through:
       initContainers:
       - {name: s, image: i, restartPolicy: Always, resources: {limits: {cpu: "2", memory: 1Gi}}}
       - {name: d, image: i, resources: {limits: {cpu: "1", memory: 1Gi}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: restarting}
+since: "1.35"
+from: {"1.36": {/spec/initContainers/1: {name: s, image: i, restartPolicy: Always, restartPolicyRules: [{action: Restart, exitCodes: {operator: In, values: [1]}}]}}}
+spec:
+  restartPolicy: Never
+  hostnameOverride: a.b
+  initContainers: [{name: d, image: i, restartPolicy: OnFailure, restartPolicyRules: [{action: Restart, exitCodes: {operator: NotIn, values: [1]}}]}]
+  containers:
+  - {name: c, image: i, restartPolicy: Never, restartPolicyRules: [{action: Restart, exitCodes: {operator: In, values: [42]}}], volumeMounts: [{name: i, mountPath: /i, subPath: a}]}
+  - {name: e, image: i}
+  volumes: [{name: i, image: {reference: a}}]
+status:
+  initContainerStatuses: [{name: d, state: {terminated: {exitCode: 0}}}]
+  containerStatuses: [{name: c, state: {terminated: {exitCode: 42, reason: Completed}}}, {name: e, state: {terminated: {exitCode: 1}}}]
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: sized}
+since: "1.35"
+from: {"1.36": {/through: {resize: {spec: {resources: {limits: {cpu: "4", memory: 2Gi}, requests: {cpu: "2", memory: 1Gi}}}}}}}
+spec:
+  resources: {limits: {cpu: "3", memory: 2Gi}, requests: {cpu: "2", memory: 1Gi}}
+  initContainers: [{name: d, image: i, resources: {requests: {cpu: "1"}}}]
+  containers: [{name: c, image: i, resources: {requests: {cpu: "1"}}}]
+status: {allocatedResources: {cpu: "2"}, resources: {requests: {cpu: "2"}}}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/guard/auth"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // untypedReview is the kind that the reference names in the error for any invalid access review.
@@ -105,15 +106,18 @@ func checkReviewSpec(e *kind.Errors, spec *authorizationv1.SubjectAccessReviewSp
 }
 
 func checkReviewAttributes(e *kind.Errors, resource *authorizationv1.ResourceAttributes, path *authorizationv1.NonResourceAttributes) {
+	const exactlyOne = "exactly one of nonResourceAttributes or resourceAttributes must be specified"
 	at := specPath.Child("resourceAttributes")
 	if resource == nil {
 		if path == nil {
-			e.Invalid(at, path, "exactly one of nonResourceAttributes or resourceAttributes must be specified")
+			e.Invalid(level.Since(37, specPath, at), path, exactlyOne)
 		}
 		return
 	}
 	if path != nil {
-		e.Invalid(specPath.Child("nonResourceAttributes"), path, "cannot be specified in combination with resourceAttributes")
+		e.Add(level.Since(37,
+			field.Invalid(specPath, path, exactlyOne),
+			field.Invalid(specPath.Child("nonResourceAttributes"), path, "cannot be specified in combination with resourceAttributes")))
 	}
 	if s := resource.FieldSelector; s != nil {
 		checkReviewSelector(e, at.Child("fieldSelector"), s.RawSelector, s.Requirements,

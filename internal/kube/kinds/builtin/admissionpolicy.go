@@ -32,18 +32,13 @@ func validatingAdmissionPolicies(access *auth.Access) *kind.Resource {
 			defaultMatchResources(p.Spec.MatchConstraints)
 		},
 		Generation: specChanged[*admissionPolicy],
-		Rules: kind.Rules[*admissionPolicy]{
+		Rules: reserveStaticNames(kind.Rules[*admissionPolicy]{
 			Guard: paramGuard{access}.policy, Prepare: keepStatus[*admissionPolicy], Validate: validateAdmissionPolicy, Ignores: []string{"status"},
-		},
+		}),
 		Table: kind.Columns(
 			kind.Name[*admissionPolicy](),
 			kind.Int("Validations", func(p *admissionPolicy) int { return len(p.Spec.Validations) }).About("Validations indicates the number of validation rules defined in this configuration"),
-			kind.Text("ParamKind", func(p *admissionPolicy) string {
-				if k := p.Spec.ParamKind; k != nil {
-					return k.APIVersion + "/" + k.Kind
-				}
-				return "<unset>"
-			}).About("ParamKind specifies the kind of resources used to parameterize this policy"),
+			paramKindColumn[*admissionPolicy](),
 			kind.Age[*admissionPolicy](),
 		),
 		Subresources: []kind.Subresource{strictStatusView(validateAdmissionPolicyStatus)},
@@ -52,16 +47,7 @@ func validatingAdmissionPolicies(access *auth.Access) *kind.Resource {
 
 func validateAdmissionPolicy(e *kind.Errors, p, old *admissionPolicy) {
 	spec := &p.Spec
-	kind.OneOf(e, specPath.Child("failurePolicy"), *spec.FailurePolicy, admissionv1.Fail, admissionv1.Ignore)
-	if spec.ParamKind != nil {
-		checkParamKind(e, specPath.Child("paramKind"), *spec.ParamKind)
-	}
-	if at := specPath.Child("matchConstraints"); spec.MatchConstraints == nil {
-		e.Required(at, "")
-	} else {
-		checkMatchResources(e, at, spec.MatchConstraints)
-		requireItems(e, at.Child("resourceRules"), spec.MatchConstraints.ResourceRules)
-	}
+	checkPolicyScope(e, *spec.FailurePolicy, spec.ParamKind, spec.MatchConstraints)
 	if len(spec.Validations)+len(spec.AuditAnnotations) == 0 {
 		e.Required(specPath.Child("validations"), "validations or auditAnnotations must contain at least one item")
 		e.Required(specPath.Child("auditAnnotations"), "validations or auditAnnotations must contain at least one item")
@@ -80,6 +66,29 @@ func validateAdmissionPolicy(e *kind.Errors, p, old *admissionPolicy) {
 		checkPolicyValidation(e, specPath.Child("validations").Index(i), v, expressions, variables)
 	}
 	checkAuditAnnotations(e, p, expressions, variables)
+}
+
+// checkPolicyScope checks what validating and mutating policies share, short of their expressions.
+func checkPolicyScope(e *kind.Errors, onFailure admissionv1.FailurePolicyType, params *admissionv1.ParamKind, match *admissionv1.MatchResources) {
+	kind.OneOf(e, specPath.Child("failurePolicy"), onFailure, admissionv1.Fail, admissionv1.Ignore)
+	if params != nil {
+		checkParamKind(e, specPath.Child("paramKind"), *params)
+	}
+	if at := specPath.Child("matchConstraints"); match == nil {
+		e.Required(at, "")
+	} else {
+		checkMatchResources(e, at, match)
+		requireItems(e, at.Child("resourceRules"), match.ResourceRules)
+	}
+}
+
+func paramKindColumn[T kind.Object]() kind.Column[T] {
+	return kind.Text("ParamKind", func(policy T) string {
+		if k := paramKindOf(policy); k != nil {
+			return k.APIVersion + "/" + k.Kind
+		}
+		return "<unset>"
+	}).About("ParamKind specifies the kind of resources used to parameterize this policy")
 }
 
 func (c expressionChecker) trustPolicy(spec *admissionv1.ValidatingAdmissionPolicySpec) {
@@ -172,11 +181,6 @@ func checkAuditAnnotations(e *kind.Errors, p *admissionPolicy, expressions expre
 }
 
 func checkParamKind(e *kind.Errors, at *field.Path, k admissionv1.ParamKind) {
-	checkJoined := func(at *field.Path, shown string, faults []string, prefix string) {
-		if len(faults) > 0 {
-			e.Invalid(at, shown, prefix+strings.Join(faults, ","))
-		}
-	}
 	versionAt := at.Child("apiVersion")
 	switch gv, err := schema.ParseGroupVersion(k.APIVersion); {
 	case k.APIVersion == "":
@@ -185,18 +189,18 @@ func checkParamKind(e *kind.Errors, at *field.Path, k admissionv1.ParamKind) {
 		e.Invalid(versionAt, k.APIVersion, err.Error())
 	default:
 		if gv.Group != "" {
-			checkJoined(versionAt, gv.Group, validation.IsDNS1123Subdomain(gv.Group), "")
+			checkJoined(e, versionAt, gv.Group, validation.IsDNS1123Subdomain(gv.Group), "")
 		}
 		if gv.Version == "" {
 			e.Invalid(versionAt, k.APIVersion, "version must be specified")
 		} else {
-			checkJoined(versionAt, gv.Version, validation.IsDNS1035Label(gv.Version), "")
+			checkJoined(e, versionAt, gv.Version, validation.IsDNS1035Label(gv.Version), "")
 		}
 	}
 	if k.Kind == "" {
 		e.Required(at.Child("kind"), "")
 	} else {
-		checkJoined(at.Child("kind"), k.Kind, validation.IsDNS1035Label(strings.ToLower(k.Kind)), "may have mixed case, but should otherwise match: ")
+		checkJoined(e, at.Child("kind"), k.Kind, validation.IsDNS1035Label(strings.ToLower(k.Kind)), "may have mixed case, but should otherwise match: ")
 	}
 }
 

@@ -4,9 +4,8 @@ import (
 	"fmt"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	admissionv1beta1 "k8s.io/api/admissionregistration/v1beta1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 
 	"github.com/keelson/keelson/internal/kube/guard/auth"
@@ -23,20 +22,51 @@ var (
 )
 
 func (g paramGuard) policy(r *kind.Request, p, old *admissionPolicy) error {
-	params := p.Spec.ParamKind
-	if params == nil || old != nil && same(params, old.Spec.ParamKind) {
+	if old != nil && same(p.Spec.ParamKind, old.Spec.ParamKind) {
+		return nil
+	}
+	return g.paramKind(r, p, p.Spec.ParamKind)
+}
+
+func (g paramGuard) mutatingPolicy(r *kind.Request, p, old *mutatingPolicy) error {
+	if old != nil && same(p.Spec.ParamKind, old.Spec.ParamKind) {
+		return nil
+	}
+	return g.paramKind(r, p, p.Spec.ParamKind)
+}
+
+func (g paramGuard) paramKind(r *kind.Request, policy kind.Object, params *admissionv1.ParamKind) error {
+	if params == nil {
 		return nil
 	}
 	if resource, _ := paramResource(r, params); g.allows(r, "get", resource, "*", "*") {
 		return nil
 	}
-	return forbidParams(p, "ValidatingAdmissionPolicy", "paramKind", fmt.Sprintf(
+	return forbidField(policy, specPath.Child("paramKind"), fmt.Sprintf(
 		`user %v must have "get" permission on all objects of the referenced paramKind (kind=%s, apiVersion=%s)`, r.User, params.Kind, params.APIVersion))
 }
 
-// binding judges every write, since any change of a binding can put its parameters to a new use.
 func (g paramGuard) binding(r *kind.Request, b, _ *policyBinding) error {
-	ref := b.Spec.ParamRef
+	return g.paramRef(r, b, b.Spec.ParamRef, kind.Ref{Resource: policiesResource, Name: b.Spec.PolicyName})
+}
+
+func (g paramGuard) mutatingBinding(r *kind.Request, b, _ *mutatingBinding) error {
+	policies := r.Resource.GroupVersion().WithResource("mutatingadmissionpolicies")
+	return g.paramRef(r, b, b.Spec.ParamRef, kind.Ref{Resource: policies, Name: b.Spec.PolicyName})
+}
+
+func paramKindOf(policy kind.Object) *admissionv1.ParamKind {
+	switch p := policy.(type) {
+	case *admissionPolicy:
+		return p.Spec.ParamKind
+	case *mutatingPolicy:
+		return p.Spec.ParamKind
+	}
+	return (*admissionv1.ParamKind)(policy.(*admissionv1beta1.MutatingAdmissionPolicy).Spec.ParamKind)
+}
+
+// paramRef judges every write, since any change of a binding can put its parameters to a new use.
+func (g paramGuard) paramRef(r *kind.Request, binding kind.Object, ref *admissionv1.ParamRef, policy kind.Ref) error {
 	if ref == nil {
 		return nil
 	}
@@ -44,10 +74,10 @@ func (g paramGuard) binding(r *kind.Request, b, _ *policyBinding) error {
 		return err
 	}
 	resource, doubt := anyResource, ""
-	if p, err := kind.Get[*admissionPolicy](r, r.API, kind.Ref{Resource: policiesResource, Name: b.Spec.PolicyName}); err != nil {
-		doubt = "get policy " + b.Spec.PolicyName
-	} else if p.Spec.ParamKind != nil {
-		resource, doubt = paramResource(r, p.Spec.ParamKind)
+	if p, err := r.API.Get(r, policy); err != nil {
+		doubt = "get policy " + policy.Name
+	} else if params := paramKindOf(p); params != nil {
+		resource, doubt = paramResource(r, params)
 	}
 	verb := "get"
 	if ref.Name == "" {
@@ -61,7 +91,7 @@ func (g paramGuard) binding(r *kind.Request, b, _ *policyBinding) error {
 		detail = fmt.Sprintf("unable to %s to determine minimum required permissions and user %v does not have %q permission for all groups, versions and resources",
 			doubt, r.User, verb)
 	}
-	return forbidParams(b, "ValidatingAdmissionPolicyBinding", "paramRef", detail)
+	return forbidField(binding, specPath.Child("paramRef"), detail)
 }
 
 // paramResource finds the route of a kind. What it can't tell is "*", and then doubt says why.
@@ -84,9 +114,4 @@ func (g paramGuard) allows(r *kind.Request, verb string, resource schema.GroupVe
 		APIGroup: resource.Group, APIVersion: resource.Version, Resource: resource.Resource, Namespace: namespace, Name: name,
 	})
 	return decision == authorizer.DecisionAllow
-}
-
-func forbidParams(obj kind.Object, kindName, fieldName, detail string) error {
-	return apierrors.NewInvalid(schema.GroupKind{Group: admissionv1.GroupName, Kind: kindName}, obj.GetName(),
-		field.ErrorList{field.Forbidden(specPath.Child(fieldName), detail)})
 }

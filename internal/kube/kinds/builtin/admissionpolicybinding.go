@@ -13,6 +13,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/guard/auth"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 type policyBinding = admissionv1.ValidatingAdmissionPolicyBinding
@@ -24,18 +25,24 @@ func validatingAdmissionPolicyBindings(access *auth.Access) *kind.Resource {
 		Traits:       kind.Traits{RequireResourceVersion: true, AnyFinalizer: true},
 		Default:      func(b *policyBinding) { defaultMatchResources(b.Spec.MatchResources) },
 		Generation:   specChanged[*policyBinding],
-		Rules:        kind.Rules[*policyBinding]{Guard: paramGuard{access}.binding, Validate: validatePolicyBinding},
-		Table: kind.Columns(
-			kind.Name[*policyBinding](),
-			kind.Text("PolicyName", func(b *policyBinding) string { return b.Spec.PolicyName }).About("PolicyName indicates the policy definition which the policy binding binded to"),
-			kind.Text("ParamRef", paramRefText).About("ParamRef indicates the param resource which sets the configration param"),
-			kind.Age[*policyBinding](),
-		),
+		Rules:        reserveStaticNames(kind.Rules[*policyBinding]{Guard: paramGuard{access}.binding, Validate: validatePolicyBinding}),
+		Table:        bindingTable(func(b *policyBinding) (string, *admissionv1.ParamRef) { return b.Spec.PolicyName, b.Spec.ParamRef }),
 	})
 }
 
-func paramRefText(b *policyBinding) string {
-	switch ref := b.Spec.ParamRef; {
+func bindingTable[T kind.Object](bound func(T) (policy string, params *admissionv1.ParamRef)) kind.Table[T] {
+	return kind.Columns(
+		kind.Name[T](),
+		kind.Text("PolicyName", func(b T) string { policy, _ := bound(b); return policy }).
+			About("PolicyName indicates the policy definition which the policy binding binded to"),
+		kind.Text("ParamRef", func(b T) string { _, params := bound(b); return paramRefText(params) }).
+			About("ParamRef indicates the param resource which sets the "+level.Since(35, "configuration", "configration")+" param"),
+		kind.Age[T](),
+	)
+}
+
+func paramRefText(ref *admissionv1.ParamRef) string {
+	switch {
 	case ref == nil:
 		return "<unset>"
 	case ref.Name == "":
@@ -47,13 +54,7 @@ func paramRefText(b *policyBinding) string {
 
 func validatePolicyBinding(e *kind.Errors, b, _ *policyBinding) {
 	spec := &b.Spec
-	requireFormat(e, specPath.Child("policyName"), spec.PolicyName, validation.IsDNS1123Subdomain)
-	if spec.ParamRef != nil {
-		checkParamRef(e, specPath.Child("paramRef"), spec.ParamRef)
-	}
-	if spec.MatchResources != nil {
-		checkMatchResources(e, specPath.Child("matchResources"), spec.MatchResources)
-	}
+	checkBound(e, spec.PolicyName, spec.ParamRef, spec.MatchResources)
 	at, actions := specPath.Child("validationActions"), sets.New[admissionv1.ValidationAction]()
 	for i, action := range spec.ValidationActions {
 		kind.OneOf(e, at.Index(i), action, admissionv1.Audit, admissionv1.Deny, admissionv1.Warn)
@@ -64,6 +65,17 @@ func validatePolicyBinding(e *kind.Errors, b, _ *policyBinding) {
 	}
 	if len(actions) == 0 {
 		e.Required(at, "at least one validation action is required")
+	}
+}
+
+// checkBound checks what the bindings of validating and mutating policies share.
+func checkBound(e *kind.Errors, policy string, params *admissionv1.ParamRef, match *admissionv1.MatchResources) {
+	requireFormat(e, specPath.Child("policyName"), policy, validation.IsDNS1123Subdomain)
+	if params != nil {
+		checkParamRef(e, specPath.Child("paramRef"), params)
+	}
+	if match != nil {
+		checkMatchResources(e, specPath.Child("matchResources"), match)
 	}
 }
 

@@ -11,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 type autoscaler = autoscalingv2.HorizontalPodAutoscaler
@@ -19,11 +21,11 @@ type autoscaler = autoscalingv2.HorizontalPodAutoscaler
 func horizontalPodAutoscalers() *kind.Resource {
 	names := kind.Names{Plural: "horizontalpodautoscalers", Short: []string{"hpa"}, Categories: []string{"all"}, Namespaced: true}
 	about := doc[autoscalingv2.HorizontalPodAutoscalerSpec]
-	aboutMetrics, _, _ := strings.Cut(about("metrics"), " If not set,") // The column is described as in v2beta1, which had no default.
+	aboutMetrics, _, _ := strings.Cut(about("metrics"), " If not set,") // Before 1.36 the column is described as in v2beta1, which had no default.
 	table := kind.Columns(
 		kind.Name[*autoscaler](),
 		kind.Text("Reference", func(a *autoscaler) string { return a.Spec.ScaleTargetRef.Kind + "/" + a.Spec.ScaleTargetRef.Name }).About(about("scaleTargetRef")),
-		kind.Text("Targets", autoscalerTargets).About(aboutMetrics),
+		kind.Text("Targets", autoscalerTargets).About(level.Since(36, about("metrics"), aboutMetrics)),
 		kind.Text("MinPods", func(a *autoscaler) string { return strconv.Itoa(int(*a.Spec.MinReplicas)) }).About(about("minReplicas")),
 		countColumn("MaxPods", func(a *autoscaler) int32 { return a.Spec.MaxReplicas }).About(about("maxReplicas")),
 		countColumn("Replicas", func(a *autoscaler) int32 { return a.Status.CurrentReplicas }).About(doc[autoscalingv2.HorizontalPodAutoscalerStatus]("currentReplicas")),
@@ -83,14 +85,22 @@ func defaultScalingRules(rules **autoscalingv2.HPAScalingRules, policies ...auto
 
 func prepareAutoscaler(r *kind.Request, a, old *autoscaler) {
 	keepStatus(r, a, old)
-	dropGated(a, old, dropTolerances)
+	gated.Drop(visitTolerances, a, old)
+	// The generation is kept here, since both versions count changes of the spec as v2 has it.
+	switch {
+	case !level.Enabled("HPAGeneration"):
+	case old == nil:
+		a.Generation = 1
+	case specChanged(a, old):
+		a.Generation = old.Generation + 1
+	}
 }
 
-func dropTolerances(a *autoscaler) {
+func visitTolerances(a *autoscaler, found gated.Found) {
 	if b := a.Spec.Behavior; b != nil {
 		for _, rules := range []*autoscalingv2.HPAScalingRules{b.ScaleUp, b.ScaleDown} {
 			if rules != nil {
-				rules.Tolerance = nil // HPAConfigurableTolerance is off.
+				gated.Pointer(found, "HPAConfigurableTolerance", &rules.Tolerance)
 			}
 		}
 	}

@@ -13,20 +13,23 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
 func validateAutoscaler(e *kind.Errors, a, old *autoscaler) {
 	spec := &a.Spec
 	floor := int32(1)
-	if old != nil && *old.Spec.MinReplicas == 0 {
+	if level.Enabled("HPAScaleToZero") || old != nil && *old.Spec.MinReplicas == 0 {
 		floor = 0
 	}
 	if *spec.MinReplicas < floor {
 		e.Invalid(specPath.Child("minReplicas"), *spec.MinReplicas, fmt.Sprintf("must be greater than or equal to %d", floor))
 	}
-	if spec.MaxReplicas < 1 {
-		e.Invalid(specPath.Child("maxReplicas"), spec.MaxReplicas, "must be greater than 0")
+	if spec.MaxReplicas == 0 && level.AtLeast(36) {
+		e.Required(specPath.Child("maxReplicas"), level.Since(37, "", "must be set and greater than 0"))
+	} else if spec.MaxReplicas < 1 {
+		e.Invalid(specPath.Child("maxReplicas"), spec.MaxReplicas, level.Since(36, "must be greater than or equal to 1", "must be greater than 0"))
 	}
 	if spec.MaxReplicas < *spec.MinReplicas {
 		e.Invalid(specPath.Child("maxReplicas"), spec.MaxReplicas, "must be greater than or equal to `minReplicas`")
@@ -193,6 +196,9 @@ func checkScalingRules(e *kind.Errors, at *field.Path, rules *autoscalingv2.HPAS
 	if rules.SelectPolicy != nil {
 		kind.OneOf(e, at.Child("selectPolicy"), *rules.SelectPolicy, "Disabled", "Max", "Min")
 	}
+	if rules.Tolerance != nil {
+		podspec.NonNegativeQuantity(e, at.Child("tolerance"), *rules.Tolerance)
+	}
 	if len(rules.Policies) == 0 {
 		e.Required(at.Child("policies"), "must specify at least one Policy")
 	}
@@ -211,6 +217,9 @@ func checkScalingRules(e *kind.Errors, at *field.Path, rules *autoscalingv2.HPAS
 }
 
 func validateAutoscalerStatus(e *kind.Errors, a, _ *autoscaler) {
+	for i, c := range a.Status.Conditions {
+		checkTallies(e, statusPath.Child("conditions").Index(i), optionalTally("observedGeneration", c.ObservedGeneration))
+	}
 	e.NonNegative(statusPath.Child("currentReplicas"), int64(a.Status.CurrentReplicas))
 	e.NonNegative(statusPath.Child("desiredReplicas"), int64(a.Status.DesiredReplicas))
 }

@@ -9,9 +9,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // bindings is the older route to a Pod's binding subresource.
@@ -36,6 +38,9 @@ func checkBindingTarget(b *corev1.Binding) error {
 		e.Add(field.NotSupported(at.Child("kind"), b.Target.Kind, []string{"Node", "<empty>"}))
 	}
 	requireText(e, at.Child("name"), b.Target.Name)
+	if len(e.List) == 0 && level.AtLeast(37) {
+		checkFormat(e, at.Child("name"), b.Target.Name, validation.IsDNS1123Subdomain)
+	}
 	return e.List.ToAggregate()
 }
 
@@ -67,6 +72,14 @@ func bindPod(r *kind.Request, b *corev1.Binding) (runtime.Object, error) {
 		p.Spec.NodeName = b.Target.Name
 		for key, value := range b.Annotations {
 			metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, value)
+		}
+		if level.Enabled("PodTopologyLabelsAdmission") {
+			for key, value := range b.Labels {
+				metav1.SetMetaDataLabel(&p.ObjectMeta, key, value)
+			}
+		}
+		if level.Enabled("ClearingNominatedNodeNameAfterBinding") {
+			p.Status.NominatedNodeName = ""
 		}
 		setPodCondition(p, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 		return nil

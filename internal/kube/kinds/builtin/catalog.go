@@ -1,7 +1,7 @@
-// Package builtin describes the kinds that Kubernetes 1.34 serves by default, a file to a kind.
-//   - A kind answers as kube-apiserver does with its default feature gates: the same
+// Package builtin describes the kinds that Kubernetes serves at each API level, a file to a kind.
+//   - A kind answers as the served level's kube-apiserver does: the same
 //     defaults, field paths, causes, warnings, tables and storage keys.
-//   - A field that 1.34 knows but gates off is dropped by the kind's Prepare.
+//   - A field that the level knows but gates off is dropped by the kind's Prepare.
 //   - Descriptions are built by functions, so nothing is paid for until Resources is called.
 package builtin
 
@@ -127,14 +127,35 @@ func Resources(cfg Config) []*kind.Resource {
 		// Devices.
 		deviceClasses(),
 		withV1beta1(resourceSlices(), upgradeSlice),
-		withV1beta1(resourceClaims(), upgradeClaim),
+		withV1beta1(resourceClaims(cfg.Access), upgradeClaim),
 		withV1beta1(resourceClaimTemplates(), upgradeClaimTemplate),
 	}
+	resources = append(resources, gatedResources(cfg)...)
 	for _, r := range resources {
 		noteStoredVersions(r)
 		for _, k := range r.Versions {
 			k.Prune = level.Prune
 		}
+	}
+	return resources
+}
+
+// gatedResources returns the resources that are served only where their gates are on.
+func gatedResources(cfg Config) (resources []*kind.Resource) {
+	if level.Enabled("MutatingAdmissionPolicy") {
+		resources = append(resources, mutatingAdmissionPolicies(cfg.Access), mutatingAdmissionPolicyBindings(cfg.Access))
+	}
+	if level.Enabled("ClusterTrustBundle") {
+		resources = append(resources, clusterTrustBundles())
+	}
+	if level.Enabled("PodCertificateRequest") {
+		resources = append(resources, podCertificateRequests(cfg.Access))
+	}
+	if level.Enabled("DRADeviceTaintRules") {
+		resources = append(resources, deviceTaintRules())
+	}
+	if level.Enabled("StorageVersionMigrator") {
+		resources = append(resources, storageVersionMigrations())
 	}
 	return resources
 }

@@ -6,15 +6,13 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
 func validateSigningRequest(e *kind.Errors, c, old *signingRequest) {
@@ -34,7 +32,10 @@ func validateSigningRequest(e *kind.Errors, c, old *signingRequest) {
 			"key encipherment", "microsoft sgc", "netscape sgc", "ocsp signing", "s/mime", "server auth", "signing", "timestamping")
 		checkUnique(e, at, usage, usages)
 	}
-	checkSignerName(e, specPath.Child("signerName"), spec.SignerName)
+	if spec.SignerName == "kubernetes.io/legacy-unknown" {
+		e.Invalid(specPath.Child("signerName"), spec.SignerName, "the legacy signerName is not allowed via this API version")
+	}
+	podspec.SignerName(e, specPath.Child("signerName"), spec.SignerName)
 	if seconds := spec.ExpirationSeconds; seconds != nil && *seconds < 600 {
 		e.Invalid(specPath.Child("expirationSeconds"), *seconds, "may not specify a duration less than 600 seconds (10 minutes)")
 	}
@@ -50,38 +51,6 @@ func verifySigningRequest(text []byte) error {
 		return err
 	}
 	return request.CheckSignature()
-}
-
-func checkSignerName(e *kind.Errors, at *field.Path, name string) {
-	// There is room for a domain, a slash, and a path of the form namespace.name.
-	const maxLength = 2*validation.DNS1123SubdomainMaxLength + validation.DNS1123LabelMaxLength + 2
-	domain, path, _ := strings.Cut(name, "/")
-	switch {
-	case name == "":
-		e.Required(at, "")
-		return
-	case name == "kubernetes.io/legacy-unknown":
-		e.Invalid(at, name, "the legacy signerName is not allowed via this API version")
-		return
-	case strings.Count(name, "/") != 1:
-		e.Invalid(at, name, "must be a fully qualified domain and path of the form 'example.com/signer-name'")
-		return
-	}
-	checkParts := func(text string, format func(string) []string) {
-		for label := range strings.SplitSeq(text, ".") {
-			if faults := format(label); len(faults) > 0 {
-				e.Invalid(at, text, mapped(faults, func(fault string) string { return fmt.Sprintf("validating label %q: %s", label, fault) })...)
-				return
-			}
-		}
-	}
-	checkLength(e, at, domain, validation.DNS1123SubdomainMaxLength)
-	checkParts(domain, validation.IsDNS1123Label)
-	if !strings.Contains(domain, ".") {
-		e.Invalid(at, domain, "should be a domain with at least two segments separated by dots")
-	}
-	checkParts(path, validation.IsDNS1123Subdomain)
-	checkLength(e, at, name, maxLength)
 }
 
 // validateSigningConditions holds for both subresources: an outcome, once recorded, stays.

@@ -23,7 +23,7 @@ func controllerRevisions() *kind.Resource {
 			kind.Name[revision](),
 			kind.Text("Controller", revisionController).About("Controller of the object"),
 			kind.Column[revision]{
-				TableColumnDefinition: metav1.TableColumnDefinition{Name: "Revision", Type: "string", Description: betaDoc[v1beta1.ControllerRevision]("revision")},
+				TableColumnDefinition: metav1.TableColumnDefinition{Name: "Revision", Type: "string", Description: lateDoc[v1beta1.ControllerRevision, appsv1.ControllerRevision]("revision")},
 				Cell:                  func(r revision) any { return r.Revision },
 			},
 			kind.Age[revision](),

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	_ "time/tzdata" // Time zones must be known in an image that has no files but the binary.
+	_ "time/tzdata"
 
 	"github.com/robfig/cron/v3"
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
@@ -40,6 +41,7 @@ func cronJobs(cfg Config) *kind.Resource {
 			Prepare: func(r *kind.Request, c, old cronJob) {
 				keepStatus(r, c, old)
 				cronJobTemplate.dropGated(c, old)
+				gated.Drop(func(c cronJob, found gated.Found) { visitGatedJobSpec(&c.Spec.JobTemplate.Spec, found) }, c, old)
 			},
 			Validate: workloads(cfg).validateCronJob,
 			Warn:     warnCronJob,

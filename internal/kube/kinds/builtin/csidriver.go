@@ -6,7 +6,9 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 type csiDriver = storagev1.CSIDriver
@@ -18,7 +20,7 @@ func csiDrivers() *kind.Resource {
 		Names:        kind.Names{Plural: "csidrivers"},
 		Traits:       kind.Traits{ReturnDeleted: true, RequireResourceVersion: true},
 		Default:      defaultCSIDriver,
-		Rules:        kind.Rules[*csiDriver]{Prepare: prepareCSIDriver, Validate: validateCSIDriver},
+		Rules:        kind.Rules[*csiDriver]{Prepare: prepareCSIDriver, Validate: validateCSIDriver, Warn: warnCSIDriver},
 		Table: kind.Columns(
 			kind.Name[*csiDriver](),
 			kind.Bool("AttachRequired", func(d *csiDriver) bool { return *d.Spec.AttachRequired }).About(about("attachRequired")),
@@ -46,6 +48,9 @@ func defaultCSIDriver(d *csiDriver) {
 	kind.Fill(&spec.StorageCapacity, false)
 	kind.Fill(&spec.RequiresRepublish, false)
 	kind.Fill(&spec.SELinuxMount, false)
+	if level.Enabled("VolumeLimitScaling") {
+		kind.Fill(&spec.PreventPodSchedulingIfMissing, false)
+	}
 	kind.Fill(&spec.FSGroupPolicy, storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy)
 	if len(spec.VolumeLifecycleModes) == 0 {
 		spec.VolumeLifecycleModes = []storagev1.VolumeLifecycleMode{storagev1.VolumeLifecyclePersistent}
@@ -54,7 +59,11 @@ func defaultCSIDriver(d *csiDriver) {
 
 // prepareCSIDriver keeps the generation itself, because this kind's starts at 0.
 func prepareCSIDriver(_ *kind.Request, d, old *csiDriver) {
-	dropGated(d, old, func(d *csiDriver) { d.Spec.NodeAllocatableUpdatePeriodSeconds = nil }) // MutableCSINodeAllocatableCount is off.
+	gated.Drop(func(d *csiDriver, found gated.Found) {
+		gated.Pointer(found, "MutableCSINodeAllocatableCount", &d.Spec.NodeAllocatableUpdatePeriodSeconds)
+		gated.Pointer(found, "CSIServiceAccountTokenSecrets", &d.Spec.ServiceAccountTokenInSecrets)
+		gated.Pointer(found, "VolumeLimitScaling", &d.Spec.PreventPodSchedulingIfMissing)
+	}, d, old)
 	if old != nil && specChanged(d, old) {
 		d.Generation = old.Generation + 1
 	}
@@ -66,6 +75,12 @@ func validateCSIDriver(e *kind.Errors, d, old *csiDriver) {
 		storagev1.FileFSGroupPolicy, storagev1.NoneFSGroupPolicy, storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy)
 	for _, mode := range spec.VolumeLifecycleModes {
 		kind.OneOf(e, specPath.Child("volumeLifecycleModes"), mode, storagev1.VolumeLifecyclePersistent, storagev1.VolumeLifecycleEphemeral)
+	}
+	if seconds := spec.NodeAllocatableUpdatePeriodSeconds; seconds != nil && *seconds < 10 {
+		e.Invalid(specPath.Child("nodeAllocatableUpdatePeriodSeconds"), *seconds, "must be greater than or equal to 10 seconds")
+	}
+	if inSecrets := spec.ServiceAccountTokenInSecrets; inSecrets != nil && len(spec.TokenRequests) == 0 {
+		e.Invalid(specPath.Child("serviceAccountTokenInSecrets"), *inSecrets, "serviceAccountTokenInSecrets is set but no tokenRequests are specified")
 	}
 	audiences := sets.New[string]()
 	for i, request := range spec.TokenRequests {
@@ -83,4 +98,12 @@ func validateCSIDriver(e *kind.Errors, d, old *csiDriver) {
 		e.Immutable(specPath.Child("attachedRequired"), spec.AttachRequired, old.Spec.AttachRequired)
 		e.Immutable(specPath.Child("volumeLifecycleModes"), spec.VolumeLifecycleModes, old.Spec.VolumeLifecycleModes)
 	}
+}
+
+func warnCSIDriver(d, old *csiDriver) []string {
+	asksAnew := len(d.Spec.TokenRequests) > 0 && (old == nil || !same(d.Spec.TokenRequests, old.Spec.TokenRequests))
+	if !asksAnew || d.Spec.ServiceAccountTokenInSecrets != nil || !level.Enabled("CSIServiceAccountTokenSecrets") {
+		return nil
+	}
+	return []string{"spec.serviceAccountTokenInSecrets is unset; if supported by this CSI driver, set to true to prevent possible logging of tokens in volume attributes"}
 }

@@ -48,14 +48,14 @@ func daemonSets(cfg Config) *kind.Resource {
 			kind.Name[ds](),
 			kind.Int("Desired", func(d ds) int32 { return d.Status.DesiredNumberScheduled }).About(about("desiredNumberScheduled")),
 			kind.Int("Current", func(d ds) int32 { return d.Status.CurrentNumberScheduled }).About(about("currentNumberScheduled")),
-			kind.Int("Ready", func(d ds) int32 { return d.Status.NumberReady }).About(betaDoc[extensions.DaemonSetStatus]("numberReady")),
+			kind.Int("Ready", func(d ds) int32 { return d.Status.NumberReady }).About(lateDoc[extensions.DaemonSetStatus, appsv1.DaemonSetStatus]("numberReady")),
 			kind.Int("Up-to-date", func(d ds) int32 { return d.Status.UpdatedNumberScheduled }).About(about("updatedNumberScheduled")),
 			kind.Int("Available", func(d ds) int32 { return d.Status.NumberAvailable }).About(about("numberAvailable")),
 			kind.Text("Node Selector", func(d ds) string { return labels.FormatLabels(d.Spec.Template.Spec.NodeSelector) }).About(doc[corev1.PodSpec]("nodeSelector")),
 			kind.Age[ds](),
 			containersColumn(daemonSetTemplate).Wide(),
 			imagesColumn(daemonSetTemplate).Wide(),
-			kind.Text("Selector", func(d ds) string { return metav1.FormatLabelSelector(d.Spec.Selector) }).About(betaDoc[extensions.DaemonSetSpec]("selector")).Wide(),
+			kind.Text("Selector", func(d ds) string { return metav1.FormatLabelSelector(d.Spec.Selector) }).About(lateDoc[extensions.DaemonSetSpec, appsv1.DaemonSetSpec]("selector")).Wide(),
 		),
 		Subresources: []kind.Subresource{kind.View("status", kind.Rules[ds]{
 			Prepare: func(_ *kind.Request, d, old ds) {

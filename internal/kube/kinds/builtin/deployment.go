@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -56,7 +57,7 @@ func deployments(cfg Config) *kind.Resource {
 			kind.Age[deployment](),
 			containersColumn(deploymentTemplate).Wide(),
 			imagesColumn(deploymentTemplate).Wide(),
-			kind.Text("Selector", func(d deployment) string { return metav1.FormatLabelSelector(d.Spec.Selector) }).About(betaDoc[extensions.DeploymentSpec]("selector")).Wide(),
+			kind.Text("Selector", func(d deployment) string { return metav1.FormatLabelSelector(d.Spec.Selector) }).About(lateDoc[extensions.DeploymentSpec, appsv1.DeploymentSpec]("selector")).Wide(),
 		),
 		Subresources: []kind.Subresource{
 			scaleReplicas(func(d deployment) (**int32, int32, *metav1.LabelSelector) {
@@ -65,7 +66,7 @@ func deployments(cfg Config) *kind.Resource {
 			kind.View("status", kind.Rules[deployment]{
 				Prepare: func(_ *kind.Request, d, old deployment) {
 					d.Spec, d.Labels = old.Spec, old.Labels
-					if old.Status.TerminatingReplicas == nil { // Gated off.
+					if old.Status.TerminatingReplicas == nil && !level.Enabled("DeploymentReplicaSetTerminatingReplicas") {
 						d.Status.TerminatingReplicas = nil
 					}
 				},

@@ -3,13 +3,16 @@ package builtin
 import (
 	"encoding/json"
 
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/cel/environment"
 	devicecel "k8s.io/dynamic-resource-allocation/cel"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -23,7 +26,9 @@ func deviceClasses() *kind.Resource {
 		Generation:   specChanged[*deviceClass],
 		Rules: kind.Rules[*deviceClass]{
 			Prepare: func(_ *kind.Request, c, old *deviceClass) {
-				dropGated(c, old, func(c *deviceClass) { c.Spec.ExtendedResourceName = nil }) // DRAExtendedResource is off.
+				gated.Drop(func(c *deviceClass, found gated.Found) {
+					gated.Pointer(found, "DRAExtendedResource", &c.Spec.ExtendedResourceName)
+				}, c, old)
 			},
 			Validate: validateDeviceClass,
 		},
@@ -32,6 +37,9 @@ func deviceClasses() *kind.Resource {
 }
 
 func validateDeviceClass(e *kind.Errors, c, old *deviceClass) {
+	if name := c.Spec.ExtendedResourceName; name != nil && !podspec.IsExtended(corev1.ResourceName(*name)) {
+		e.Invalid(specPath.Child("extendedResourceName"), *name, "must be a valid extended resource name")
+	}
 	if old == nil || !same(c.Spec.Selectors, old.Spec.Selectors) {
 		checkDeviceSelectors(e, specPath.Child("selectors"), c.Spec.Selectors)
 	}
@@ -49,6 +57,9 @@ func checkEach[V any](e *kind.Errors, at *field.Path, items []V, limit int, chec
 	}
 }
 
+// keyPath is where a repeated key of a list's item is reported: from 1.35 at the item itself.
+func keyPath(item *field.Path, key string) *field.Path { return level.Since(35, item, item.Child(key)) }
+
 func checkDeviceSelectors(e *kind.Errors, at *field.Path, selectors []resourcev1.DeviceSelector) {
 	checkEach(e, at, selectors, resourcev1.DeviceSelectorsMaxSize, func(at *field.Path, selector resourcev1.DeviceSelector) {
 		if selector.CEL == nil {
@@ -60,7 +71,8 @@ func checkDeviceSelectors(e *kind.Errors, at *field.Path, selectors []resourcev1
 			checkLength(e, at, expression, resourcev1.CELSelectorExpressionMaxLength)
 			return
 		}
-		result := devicecel.GetCompiler(devicecel.Features{}).CompileCELExpression(expression, devicecel.Options{EnvType: new(environment.NewExpressions)})
+		features := devicecel.Features{EnableConsumableCapacity: level.Enabled("DRAConsumableCapacity")}
+		result := devicecel.GetCompiler(features).CompileCELExpression(expression, devicecel.Options{EnvType: new(environment.NewExpressions)})
 		reportCEL(e, at, expression, result.Error)
 		if result.Error == nil && result.MaxCost > resourcev1.CELSelectorExpressionMaxCost {
 			e.Forbidden(at, "too complex, exceeds cost limit")

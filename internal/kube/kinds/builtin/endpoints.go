@@ -53,7 +53,10 @@ func endpointAddresses(set *endpointSet) iter.Seq2[*field.Path, corev1.EndpointA
 	}
 }
 
-func validateEndpoints(e *kind.Errors, set, _ *endpointSet) {
+func validateEndpoints(e *kind.Errors, set, old *endpointSet) {
+	if old != nil && same(set.Subsets, old.Subsets) { // They may be older than the strict parsing of addresses.
+		return
+	}
 	for at, address := range endpointAddresses(set) {
 		if _, ok := checkIP(e, at.Child("ip"), address.IP); !ok {
 			e.Invalid(at.Child("ip"), address.IP, "must be a valid IP address")

@@ -28,7 +28,7 @@ const (
 )
 
 func endpointSlices() *kind.Resource {
-	about := betaDoc[v1beta1.EndpointSlice]
+	about := lateDoc[v1beta1.EndpointSlice, discoveryv1.EndpointSlice]
 	return kind.Single(kind.Spec[*endpointSlice]{
 		GroupVersion: discoveryv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "endpointslices", Namespaced: true},

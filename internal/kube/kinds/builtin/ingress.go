@@ -132,7 +132,7 @@ func checkIngressBackend(e *kind.Errors, at *field.Path, backend *networkingv1.I
 	case service == nil:
 		e.Invalid(at, "", "resource or service backend is required")
 	default:
-		requireFormat(e, at.Child("service", "name"), service.Name, validation.IsDNS1035Label)
+		requireFormat(e, at.Child("service", "name"), service.Name, func(name string) []string { return serviceNameFormat(name, false) })
 		switch port := service.Port; {
 		case port.Name != "" && port.Number != 0:
 			e.Invalid(at, "", "cannot set both port name & port number")

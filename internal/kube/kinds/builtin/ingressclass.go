@@ -7,11 +7,19 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 type ingressClass = networkingv1.IngressClass
 
 func ingressClasses() *kind.Resource {
+	name := kind.Name[*ingressClass]()
+	name.Cell = func(c *ingressClass) any {
+		if c.Annotations[networkingv1.AnnotationIsDefaultIngressClass] == "true" && level.AtLeast(36) {
+			return c.Name + " (default)"
+		}
+		return c.Name
+	}
 	return kind.Single(kind.Spec[*ingressClass]{
 		GroupVersion: networkingv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "ingressclasses"},
@@ -23,7 +31,7 @@ func ingressClasses() *kind.Resource {
 		Generation: specChanged[*ingressClass],
 		Rules:      kind.Rules[*ingressClass]{Validate: validateIngressClass},
 		Table: kind.Columns(
-			kind.Name[*ingressClass](),
+			name,
 			kind.Text("Controller", func(c *ingressClass) string { return c.Spec.Controller }).About("Controller that is responsible for handling this class"),
 			kind.Text("Parameters", ingressClassParameters).About("A reference to a resource with additional parameters"),
 			kind.Age[*ingressClass](),

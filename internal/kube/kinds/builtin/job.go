@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
@@ -40,6 +41,7 @@ func jobs(cfg Config) *kind.Resource {
 			Prepare: func(r *kind.Request, j, old job) {
 				keepStatus(r, j, old)
 				jobTemplate.dropGated(j, old)
+				gated.Drop(func(j job, found gated.Found) { visitGatedJobSpec(&j.Spec, found) }, j, old)
 				if old == nil && !*j.Spec.ManualSelector {
 					generateJobSelector(j)
 				}
@@ -100,6 +102,10 @@ func defaultJobSpec(spec *batchv1.JobSpec) {
 			kind.FillZero(&rule.OnPodConditions[i].Status, corev1.ConditionTrue)
 		}
 	}
+}
+
+func visitGatedJobSpec(spec *batchv1.JobSpec, found gated.Found) {
+	gated.Pointer(found, "WorkloadWithJob", &spec.Scheduling)
 }
 
 func warnJobSpec(at *field.Path, spec *batchv1.JobSpec) []string {

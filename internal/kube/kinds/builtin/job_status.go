@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // validateJobStatus holds any controller of a Job to the course that the built-in one takes.
@@ -88,7 +89,9 @@ func checkJobTimes(e *kind.Errors, j, old *batchv1.Job) {
 		e.Invalid(endAt, end, "field is immutable")
 	}
 	if startChanged && was.StartTime != nil && !*j.Spec.Suspend {
-		e.Required(startAt, "startTime cannot be removed for unsuspended job")
+		e.Add(level.Since(36,
+			field.Invalid(startAt, start, "field is immutable for unsuspended job once set"),
+			field.Required(startAt, "startTime cannot be removed for unsuspended job")))
 	}
 }
 

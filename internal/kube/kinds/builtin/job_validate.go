@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"fmt"
+	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -24,7 +26,7 @@ const (
 
 func (w workloadRules) validateJob(e *kind.Errors, j, old *batchv1.Job) {
 	spec := &j.Spec
-	if !*spec.ManualSelector && spec.Selector != nil {
+	if !*spec.ManualSelector && spec.Selector != nil && (old == nil || !level.AtLeast(37)) {
 		checkGeneratedSelector(e, j, old)
 	}
 	w.checkJobSpec(e, specPath, spec, jobTemplate.in(old))
@@ -163,13 +165,7 @@ func checkJobChanges(e *kind.Errors, j, old *batchv1.Job) {
 		e.Invalid(at, spec.Completions, "can only be modified in tandem with spec.parallelism")
 	}
 	e.Immutable(specPath.Child("selector"), spec.Selector, was.Selector)
-	template := was.Template
-	if *was.Suspend && old.Status.StartTime == nil {
-		template = withPlacementOf(&spec.Template, template)
-	}
-	if !podspec.Same(&spec.Template, &template) {
-		e.Invalid(templatePath, spec.Template, "field is immutable")
-	}
+	checkJobTemplateChange(e, &spec.Template, old)
 	e.Immutable(specPath.Child("completionMode"), spec.CompletionMode, was.CompletionMode)
 	e.Immutable(specPath.Child("podFailurePolicy"), spec.PodFailurePolicy, was.PodFailurePolicy)
 	e.Immutable(specPath.Child("backoffLimitPerIndex"), spec.BackoffLimitPerIndex, was.BackoffLimitPerIndex)
@@ -177,7 +173,37 @@ func checkJobChanges(e *kind.Errors, j, old *batchv1.Job) {
 	e.Immutable(specPath.Child("successPolicy"), spec.SuccessPolicy, was.SuccessPolicy)
 }
 
-// withPlacementOf takes over what a queue may still change while a Job has never run.
+// checkJobTemplateChange lets a queue place and size a Job while it is suspended and runs no Pod.
+func checkJobTemplateChange(e *kind.Errors, template *corev1.PodTemplateSpec, old *batchv1.Job) {
+	allowed, neverRan := old.Spec.Template, *old.Spec.Suspend && old.Status.StartTime == nil
+	idle := (neverRan || *old.Spec.Suspend && jobIs(old, batchv1.JobSuspended)) && old.Status.Active == 0
+	movable := neverRan
+	if level.Enabled("MutableSchedulingDirectivesForSuspendedJobs") {
+		movable = idle
+	}
+	if movable {
+		allowed = withPlacementOf(template, allowed)
+	}
+	if idle && level.Enabled("MutablePodResourcesForSuspendedJobs") {
+		allowed.Spec.Containers = withResourcesOf(template.Spec.Containers, allowed.Spec.Containers)
+		allowed.Spec.InitContainers = withResourcesOf(template.Spec.InitContainers, allowed.Spec.InitContainers)
+		if !podspec.Same(&template.Spec, &allowed.Spec) {
+			e.Invalid(templatePath.Child("spec"), template.Spec, "field is immutable")
+		}
+	} else if !podspec.Same(template, &allowed) {
+		e.Invalid(templatePath, *template, "field is immutable")
+	}
+}
+
+func withResourcesOf(from, containers []corev1.Container) []corev1.Container {
+	containers = slices.Clone(containers)
+	for i := range min(len(from), len(containers)) {
+		containers[i].Resources = from[i].Resources
+	}
+	return containers
+}
+
+// withPlacementOf takes over what decides where a Job runs.
 func withPlacementOf(from *corev1.PodTemplateSpec, t corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 	t.Labels, t.Annotations = from.Labels, from.Annotations
 	t.Spec.NodeSelector, t.Spec.Tolerations, t.Spec.SchedulingGates = from.Spec.NodeSelector, from.Spec.Tolerations, from.Spec.SchedulingGates

@@ -24,7 +24,7 @@ func networkPolicies() *kind.Resource {
 		Table: kind.Columns(
 			kind.Name[*networkPolicy](),
 			kind.Text("Pod-Selector", func(p *networkPolicy) string { return metav1.FormatLabelSelector(&p.Spec.PodSelector) }).
-				About(betaDoc[extensions.NetworkPolicySpec]("podSelector")),
+				About(lateDoc[extensions.NetworkPolicySpec, networkingv1.NetworkPolicySpec]("podSelector")),
 			kind.Age[*networkPolicy](),
 		),
 	})

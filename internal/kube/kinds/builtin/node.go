@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 	"github.com/keelson/keelson/internal/kube/proxy"
 )
@@ -36,7 +38,7 @@ func nodes(into *proxy.Proxy) *kind.Resource {
 			nodeAddressColumn("Internal-IP", corev1.NodeInternalIP),
 			nodeAddressColumn("External-IP", corev1.NodeExternalIP),
 			info("OS-Image", "osImage", func(i corev1.NodeSystemInfo) string { return i.OSImage }),
-			info("Kernel-Version", "kernelVersion", func(i corev1.NodeSystemInfo) string { return i.KernelVersion }),
+			info("Kernel-Version", "kernelVersion", kernelText),
 			info("Container-Runtime", "containerRuntimeVersion", func(i corev1.NodeSystemInfo) string { return i.ContainerRuntimeVersion }),
 		),
 		Subresources: []kind.Subresource{
@@ -44,6 +46,13 @@ func nodes(into *proxy.Proxy) *kind.Resource {
 			kind.View("status", kind.Rules[*corev1.Node]{Prepare: prepareNodeStatus, Validate: validateNode, Ignores: []string{"spec"}}),
 		},
 	})
+}
+
+func kernelText(i corev1.NodeSystemInfo) string {
+	if i.Architecture == "" || !level.AtLeast(36) {
+		return i.KernelVersion
+	}
+	return cmp.Or(i.KernelVersion, "<unknown>") + " (" + i.Architecture + ")"
 }
 
 func defaultNode(n *corev1.Node) {
@@ -64,6 +73,7 @@ func defaultNode(n *corev1.Node) {
 
 // prepareNode lets a create carry a status, since that is how a kubelet registers.
 func prepareNode(_ *kind.Request, n, old *corev1.Node) {
+	defer gated.Drop(visitGatedNode, n, old)
 	if old == nil {
 		n.Spec.ConfigSource, n.Status.Config = nil, nil //nolint:staticcheck // Deprecated, and still served.
 		return
@@ -79,6 +89,13 @@ func prepareNodeStatus(_ *kind.Request, n, old *corev1.Node) {
 	if old.Status.Config == nil {
 		n.Status.Config = nil
 	}
+	gated.Drop(visitGatedNode, n, old)
+}
+
+func visitGatedNode(n *corev1.Node, found gated.Found) {
+	gated.Pointer(found, "InPlacePodVerticalScalingSchedulerPreemption", &n.Spec.PodPreemptionPolicy)
+	gated.List(found, "NodeDeclaredFeatures", &n.Status.DeclaredFeatures)
+	gated.Pointer(found, "KubeletInUserNamespace", &n.Status.NodeInfo.RunningInUserNamespace)
 }
 
 func nodeState(n *corev1.Node) string {

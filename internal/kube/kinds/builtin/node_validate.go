@@ -3,17 +3,21 @@ package builtin
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -29,9 +33,31 @@ func validateNode(e *kind.Errors, n, old *corev1.Node) {
 	if swap := n.Status.NodeInfo.Swap; old == nil && swap != nil && swap.Capacity != nil && *swap.Capacity <= 0 {
 		e.Invalid(metadataPath.Child("nodeSwapStatus", "capacity"), *swap.Capacity, "must be greater than zero")
 	}
-	validatePodCIDRs(e, n.Spec.PodCIDRs)
+	validateDeclaredFeatures(e, n.Status.DeclaredFeatures)
+	if old == nil || !slices.Equal(n.Spec.PodCIDRs, old.Spec.PodCIDRs) { // They can't be mended, and a kubelet must go on reporting.
+		validatePodCIDRs(e, n.Spec.PodCIDRs)
+	}
 	if old != nil {
 		validateNodeUpdate(e, n, old)
+	}
+}
+
+var featureName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z][[:alnum:]]*(/[[:alpha:]][[:alnum:]]*)*$`) })
+
+func validateDeclaredFeatures(e *kind.Errors, features []string) {
+	for i, name := range features {
+		at := statusPath.Child("declaredFeatures").Index(i)
+		if len(name) > validation.DNS1123SubdomainMaxLength {
+			e.Invalid(at, name, fmt.Sprintf("invalid feature name %q: must be no more than %d characters", name, validation.DNS1123SubdomainMaxLength))
+		} else if !featureName().MatchString(name) {
+			e.Invalid(at, name, fmt.Sprintf("invalid feature name %q: must start with an UpperCamelCase segment, with subsequent segments separated by '/' "+
+				"(e.g., MyFeature or MyFeature/mySubFeature), and contain only alphanumeric characters and slashes", name))
+		}
+		if i > 0 && name == features[i-1] {
+			e.Duplicate(at, name)
+		} else if i > 0 && name < features[i-1] {
+			e.Invalid(at, name, "list must be sorted alphabetically")
+		}
 	}
 }
 
@@ -60,8 +86,14 @@ func validateNodeUpdate(e *kind.Errors, n, old *corev1.Node) {
 	if len(old.Spec.PodCIDRs) > 0 && !slices.Equal(n.Spec.PodCIDRs, old.Spec.PodCIDRs) {
 		e.Forbidden(specPath.Child("podCIDRs"), `node updates may not change podCIDR except from "" to valid`)
 	}
-	if old.Spec.ProviderID != "" && n.Spec.ProviderID != old.Spec.ProviderID {
-		e.Forbidden(specPath.Child("providerID"), `node updates may not change providerID except from "" to valid`)
+	switch at := specPath.Child("providerID"); {
+	case old.Spec.ProviderID == "" || n.Spec.ProviderID == old.Spec.ProviderID:
+	case !level.AtLeast(37):
+		e.Forbidden(at, `node updates may not change providerID except from "" to valid`)
+	case n.Spec.ProviderID == "":
+		e.Invalid(at, nil, "field cannot be cleared once set")
+	default:
+		e.Invalid(at, nil, "field cannot be modified once set")
 	}
 	if n.Spec.DoNotUseExternalID != old.Spec.DoNotUseExternalID {
 		e.Forbidden(specPath.Child("externalID"), "may not be updated")

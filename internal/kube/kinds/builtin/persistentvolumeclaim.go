@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
@@ -52,7 +53,9 @@ func persistentVolumeClaims() *kind.Resource {
 			kind.Age[*volumeClaim](),
 			kind.Text("VolumeMode", func(c *volumeClaim) string { return string(*c.Spec.VolumeMode) }).Wide().About(spec("volumeMode")),
 		),
-		Subresources: []kind.Subresource{statusView(validateVolumeClaimStatus)},
+		Subresources: []kind.Subresource{kind.View("status", kind.Rules[*volumeClaim]{
+			Prepare: prepareVolumeClaimStatus, Validate: validateVolumeClaimStatus, Ignores: []string{"spec"},
+		})},
 	})
 }
 
@@ -135,6 +138,13 @@ func validateVolumeClaim(e *kind.Errors, c, old *volumeClaim) {
 			e.Forbidden(at, "update to empty string is forbidden when status.currentVolumeAttributesClassName is not nil")
 		}
 	}
+}
+
+func prepareVolumeClaimStatus(r *kind.Request, c, old *volumeClaim) {
+	keepSpec(r, c, old)
+	gated.Drop(func(c *volumeClaim, found gated.Found) {
+		gated.Pointer(found, "CSIVolumeHealth", &c.Status.HealthStatus)
+	}, c, old)
 }
 
 func validateVolumeClaimStatus(e *kind.Errors, c, _ *volumeClaim) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 	"github.com/keelson/keelson/internal/kube/proxy"
 )
@@ -60,6 +61,9 @@ func preparePod(r *kind.Request, p, old *corev1.Pod) {
 	p.Spec.DeprecatedServiceAccount = p.Spec.ServiceAccountName
 	if old != nil {
 		p.Status = old.Status
+		if p.Spec.Resources == nil && level.Enabled("PodLevelResourcesFixDefaulting") { // An older client leaves them out.
+			p.Spec.Resources = old.Spec.Resources
+		}
 		podspec.DropGated(&p.Spec, &old.Spec)
 		return
 	}
@@ -68,6 +72,7 @@ func preparePod(r *kind.Request, p, old *corev1.Pod) {
 	for _, text := range podspec.AdoptAppArmorAnnotations(p) {
 		warning.AddWarning(r, "", text)
 	}
+	podspec.CompletePodResources(p)
 	p.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: podspec.QOSClass(&p.Spec)}
 	if len(p.Spec.SchedulingGates) > 0 {
 		setPodCondition(p, corev1.PodCondition{
@@ -103,6 +108,12 @@ func preparePodStatus(_ *kind.Request, p, old *corev1.Pod) {
 	// An older client leaves out the fields that it doesn't know.
 	kind.FillZero(&p.Status.QOSClass, old.Status.QOSClass)
 	kind.FillZero(&p.Status.ObservedGeneration, old.Status.ObservedGeneration)
+	if level.AtLeast(37) {
+		kind.FillZero(&p.Status.ExtendedResourceClaimStatus, old.Status.ExtendedResourceClaimStatus)
+		if p.Status.ResourceClaimStatuses == nil {
+			p.Status.ResourceClaimStatuses = old.Status.ResourceClaimStatuses
+		}
+	}
 	observed := map[corev1.PodConditionType][]int64{}
 	for _, c := range old.Status.Conditions {
 		observed[c.Type] = append(observed[c.Type], c.ObservedGeneration)
@@ -125,6 +136,7 @@ func prepareEphemeralContainers(_ *kind.Request, p, old *corev1.Pod) {
 
 func prepareResize(_ *kind.Request, p, old *corev1.Pod) {
 	p.Spec, p.Status = podspec.Resized(&p.Spec, &old.Spec), old.Status
+	podspec.CompletePodResources(p)
 	metav1.ResetObjectMetaForStatus(p, old)
 }
 

@@ -19,6 +19,7 @@ import (
 	"k8s.io/component-helpers/apps/poddisruptionbudget"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 const (
@@ -155,7 +156,12 @@ func spendBudget(b *policyv1.PodDisruptionBudget, podName string) error {
 	case status.ObservedGeneration < b.Generation:
 		return budgetViolation(10, "The disruption budget %s is still being processed by the server.", b.Name)
 	case len(status.DisruptedPods) > maxDisruptedPods:
-		return apierrors.NewForbidden(policyv1.Resource("poddisruptionbudget"), b.Name, errors.New("DisruptedPods map too big - too many evictions not confirmed by PDB controller"))
+		err := apierrors.NewForbidden(policyv1.Resource("poddisruptionbudget"), b.Name, errors.New("DisruptedPods map too big - too many evictions not confirmed by PDB controller"))
+		if level.AtLeast(37) {
+			err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: fmt.Sprintf(
+				"The disruption budget %s does not allow evicting pods currently: too many pending evictions not confirmed by PDB controller", b.Name)}}
+		}
+		return err
 	case status.DisruptionsAllowed <= 0:
 		return budgetSpent(b)
 	}
@@ -171,11 +177,18 @@ func spendBudget(b *policyv1.PodDisruptionBudget, podName string) error {
 }
 
 func budgetSpent(b *policyv1.PodDisruptionBudget) error {
+	const refusal = "The disruption budget %s does not allow evicting pods currently"
 	c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition)
-	if c != nil && c.Status == metav1.ConditionFalse && c.Reason == policyv1.SyncFailedReason {
-		return budgetViolation(0, "The disruption budget %s does not allow evicting pods currently because it failed sync: %s", b.Name, c.Message)
+	explained := c != nil && c.Status == metav1.ConditionFalse
+	switch {
+	case explained && c.Reason == policyv1.SyncFailedReason:
+		return budgetViolation(0, refusal+" because it failed sync: %s", b.Name, c.Message)
+	case b.Status.CurrentHealthy <= b.Status.DesiredHealthy || !level.AtLeast(35):
+		return budgetViolation(0, "The disruption budget %s needs %d healthy pods and has %d currently", b.Name, b.Status.DesiredHealthy, b.Status.CurrentHealthy)
+	case explained && c.Message != "":
+		return budgetViolation(0, refusal+" (%s): %s", b.Name, c.Reason, c.Message)
 	}
-	return budgetViolation(0, "The disruption budget %s needs %d healthy pods and has %d currently", b.Name, b.Status.DesiredHealthy, b.Status.CurrentHealthy)
+	return budgetViolation(0, refusal, b.Name)
 }
 
 func budgetViolation(retryAfterSeconds int, format string, args ...any) error {

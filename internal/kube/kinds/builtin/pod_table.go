@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -136,7 +137,7 @@ func (s *podSummary) addInitContainers(p *corev1.Pod) (ofSidecars podRestarts, d
 
 // addContainers goes backwards, so that the first container's state is the one shown.
 func (s *podSummary) addContainers(p *corev1.Pod) {
-	running := false
+	running, failure := false, ""
 	for i := len(p.Status.ContainerStatuses) - 1; i >= 0; i-- {
 		c := &p.Status.ContainerStatuses[i]
 		s.restarts.add(c)
@@ -145,16 +146,22 @@ func (s *podSummary) addContainers(p *corev1.Pod) {
 			s.status = waiting.Reason
 		case end != nil:
 			s.status = containerEnd(end)
+			if end.ExitCode != 0 && level.AtLeast(35) {
+				failure = s.status
+			}
 		case c.Ready && c.State.Running != nil:
 			running = true
 			s.ready++
 		}
 	}
-	if s.status == "Completed" && running {
+	switch {
+	case s.status != "Completed":
+	case running && podIs(p, corev1.PodReady):
+		s.status = "Running"
+	case failure != "":
+		s.status = failure
+	case running:
 		s.status = "NotReady"
-		if podIs(p, corev1.PodReady) {
-			s.status = "Running"
-		}
 	}
 }
 

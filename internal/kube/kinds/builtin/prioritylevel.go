@@ -10,6 +10,7 @@ import (
 	"k8s.io/apiserver/pkg/util/shufflesharding"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 type priorityLevel = flowcontrolv1.PriorityLevelConfiguration
@@ -85,7 +86,7 @@ func validatePriorityLevel(e *kind.Errors, l, old *priorityLevel) {
 	if (l.Name == flowcontrolv1.PriorityLevelConfigurationNameExempt) != (spec.Type == exempt) {
 		e.Invalid(specPath.Child("type"), spec.Type, "must be 'Exempt' if and only if `name` is 'exempt'")
 	}
-	kind.OneOf(e, specPath.Child("type"), spec.Type, exempt, limited)
+	checkUnionType(e, specPath.Child("type"), spec.Type, exempt, limited)
 	switch spec.Type {
 	case exempt:
 		if spec.Limited != nil {
@@ -134,7 +135,7 @@ func checkLimitedLevel(e *kind.Errors, at *field.Path, l *flowcontrolv1.LimitedP
 	}
 	const queue, reject = flowcontrolv1.LimitResponseTypeQueue, flowcontrolv1.LimitResponseTypeReject
 	at, response := at.Child("limitResponse"), l.LimitResponse
-	kind.OneOf(e, at.Child("type"), response.Type, queue, reject)
+	checkUnionType(e, at.Child("type"), response.Type, queue, reject)
 	switch at := at.Child("queuing"); {
 	case response.Type == reject && response.Queuing != nil:
 		e.Forbidden(at, "must be nil if limited.limitResponse.type is not Limited")
@@ -163,4 +164,8 @@ func checkQueuing(e *kind.Errors, at *field.Path, q *flowcontrolv1.QueuingConfig
 	case entropy > shufflesharding.MaxHashBits:
 		e.Invalid(at, q.HandSize, fmt.Sprintf("required entropy bits of deckSize %d and handSize %d should not be greater than %d", q.Queues, q.HandSize, shufflesharding.MaxHashBits))
 	}
+}
+
+func checkUnionType[S ~string](e *kind.Errors, at *field.Path, value S, allowed ...S) {
+	level.Since(36, requireOneOf[S], kind.OneOf[S])(e, at, value, allowed...)
 }

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -44,7 +45,7 @@ func replicaSets(cfg Config) *kind.Resource {
 			kind.Age[rs](),
 			containersColumn(replicaSetTemplate).Wide(),
 			imagesColumn(replicaSetTemplate).Wide(),
-			kind.Text("Selector", func(r rs) string { return metav1.FormatLabelSelector(r.Spec.Selector) }).About(betaDoc[extensions.ReplicaSetSpec]("selector")).Wide(),
+			kind.Text("Selector", func(r rs) string { return metav1.FormatLabelSelector(r.Spec.Selector) }).About(lateDoc[extensions.ReplicaSetSpec, appsv1.ReplicaSetSpec]("selector")).Wide(),
 		),
 		Subresources: []kind.Subresource{
 			scaleReplicas(func(r rs) (**int32, int32, *metav1.LabelSelector) {
@@ -53,7 +54,7 @@ func replicaSets(cfg Config) *kind.Resource {
 			kind.View("status", kind.Rules[rs]{
 				Prepare: func(_ *kind.Request, r, old rs) {
 					r.Spec = old.Spec
-					if old.Status.TerminatingReplicas == nil { // Gated off.
+					if old.Status.TerminatingReplicas == nil && !level.Enabled("DeploymentReplicaSetTerminatingReplicas") {
 						r.Status.TerminatingReplicas = nil
 					}
 				},

@@ -8,13 +8,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/guard/auth"
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -23,7 +25,7 @@ type (
 	resourceClaimTemplate = resourcev1.ResourceClaimTemplate
 )
 
-func resourceClaims() *kind.Resource {
+func resourceClaims(access *auth.Access) *kind.Resource {
 	return kind.Single(kind.Spec[*resourceClaim]{
 		GroupVersion: resourcev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "resourceclaims", Namespaced: true},
@@ -35,11 +37,14 @@ func resourceClaims() *kind.Resource {
 			},
 			Prepare: func(r *kind.Request, c, old *resourceClaim) {
 				keepStatus(r, c, old)
-				dropGated(c, old, func(c *resourceClaim) { dropGatedClaimFields(&c.Spec.Devices) })
+				gated.Drop(func(c *resourceClaim, found gated.Found) { visitGatedClaim(&c.Spec.Devices, found) }, c, old)
 			},
 			Validate: func(e *kind.Errors, c, old *resourceClaim) {
 				if old != nil {
 					e.Immutable(specPath, c.Spec, old.Spec)
+					if level.AtLeast(35) {
+						return
+					}
 				}
 				checkDeviceClaim(e, specPath.Child("devices"), c.Spec.Devices)
 			},
@@ -51,7 +56,8 @@ func resourceClaims() *kind.Resource {
 			kind.Age[*resourceClaim](),
 		),
 		Subresources: []kind.Subresource{kind.View("status", kind.Rules[*resourceClaim]{
-			Guard: guardAllocation, Prepare: prepareResourceClaimStatus, Validate: validateResourceClaimStatus, Ignores: []string{"spec"},
+			Guard: claimGuard{access}.status, Prepare: prepareResourceClaimStatus, Validate: validateResourceClaimStatus,
+			Ignores: level.Since(35, []string{"metadata", "spec"}, []string{"spec"}),
 		})},
 	})
 }
@@ -67,11 +73,14 @@ func resourceClaimTemplates() *kind.Resource {
 				return guardAdminAccess(r, t, adminRequest(t.Spec.Spec.Devices, old == nil))
 			},
 			Prepare: func(_ *kind.Request, t, old *resourceClaimTemplate) {
-				dropGated(t, old, func(t *resourceClaimTemplate) { dropGatedClaimFields(&t.Spec.Spec.Devices) })
+				gated.Drop(func(t *resourceClaimTemplate, found gated.Found) { visitGatedClaim(&t.Spec.Spec.Devices, found) }, t, old)
 			},
 			Validate: func(e *kind.Errors, t, old *resourceClaimTemplate) {
 				if old != nil {
 					e.Immutable(specPath, t.Spec, old.Spec)
+					if level.AtLeast(35) {
+						return
+					}
 				}
 				podspec.ClaimTemplateMetadata(e, specPath.Child("metadata"), &t.Spec.ObjectMeta)
 				checkDeviceClaim(e, specPath.Child("spec", "devices"), t.Spec.Spec.Devices)
@@ -116,14 +125,27 @@ func defaultDeviceClaim(claim *resourcev1.DeviceClaim) {
 	}
 }
 
-// dropGatedClaimFields drops requests for capacity. kube-apiserver keeps the other gated fields.
-func dropGatedClaimFields(claim *resourcev1.DeviceClaim) {
+func visitGatedClaim(claim *resourcev1.DeviceClaim, found gated.Found) {
+	keepsAlpha := !level.AtLeast(35) // 1.34 keeps tolerations and distinct attributes whatever its gates say.
+	visit := func(capacity **resourcev1.CapacityRequirements, tolerations *[]resourcev1.DeviceToleration, derived *[]resourcev1.DeviceDerivedAttribute) {
+		gated.Pointer(found, "DRAConsumableCapacity", capacity)
+		gated.List(found, "DRADerivedAttributes", derived)
+		if !keepsAlpha {
+			gated.List(found, "DRADeviceTaints", tolerations)
+		}
+	}
 	for _, request := range claim.Requests {
 		if r := request.Exactly; r != nil {
-			r.Capacity = nil
+			visit(&r.Capacity, &r.Tolerations, &r.DerivedAttributes)
 		}
 		for i := range request.FirstAvailable {
-			request.FirstAvailable[i].Capacity = nil
+			r := &request.FirstAvailable[i]
+			visit(&r.Capacity, &r.Tolerations, &r.DerivedAttributes)
+		}
+	}
+	for i := range claim.Constraints {
+		if !keepsAlpha {
+			gated.Pointer(found, "DRAConsumableCapacity", &claim.Constraints[i].DistinctAttribute)
 		}
 	}
 }
@@ -149,20 +171,22 @@ func guardAdminAccess(r *kind.Request, obj kind.Object, askedAt *field.Path) err
 		return err
 	}
 	detail := fmt.Sprintf("admin access to devices requires the `%s: true` label on the containing namespace", resourcev1.DRAAdminNamespaceLabelKey)
-	return apierrors.NewInvalid(obj.GetObjectKind().GroupVersionKind().GroupKind(), obj.GetName(), field.ErrorList{field.Forbidden(askedAt, detail)})
+	return forbidField(obj, askedAt, detail)
 }
 
 func checkDeviceClaim(e *kind.Errors, at *field.Path, claim resourcev1.DeviceClaim) {
 	names := sets.New[string]()
 	checkEach(e, at.Child("requests"), claim.Requests, resourcev1.DeviceRequestsMaxSize, func(at *field.Path, r resourcev1.DeviceRequest) {
 		checkDeviceRequest(e, at, r)
-		checkUnique(e, at.Child("name"), r.Name, names)
+		checkUnique(e, keyPath(at, "name"), r.Name, names)
 	})
 	known := requestNames(claim)
 	checkEach(e, at.Child("constraints"), claim.Constraints, resourcev1.DeviceConstraintsMaxSize, func(at *field.Path, c resourcev1.DeviceConstraint) {
 		checkRequestRefs(e, at.Child("requests"), c.Requests, known)
 		if c.MatchAttribute == nil && c.DistinctAttribute != nil {
 			checkFullAttributeName(e, at.Child("distinctAttribute"), string(*c.DistinctAttribute))
+		} else if c.MatchAttribute == nil && level.Enabled("DRAConsumableCapacity") {
+			e.Required(at, `exactly one of "matchAttribute" or "distinctAttribute" is required, but multiple fields are set`)
 		} else if c.MatchAttribute == nil {
 			e.Required(at.Child("matchAttribute"), "")
 		} else {
@@ -177,7 +201,10 @@ func checkDeviceClaim(e *kind.Errors, at *field.Path, claim resourcev1.DeviceCla
 
 func checkFullAttributeName(e *kind.Errors, at *field.Path, name string) {
 	checkAttributeName(e, at, name)
-	if name != "" && !strings.Contains(name, "/") {
+	switch slashes := strings.Count(name, "/"); {
+	case slashes == 0 && level.AtLeast(35), slashes > 1 && level.AtLeast(37):
+		e.Invalid(at, name, "a fully qualified name must be a domain and a name separated by a slash")
+	case slashes == 0 && name != "":
 		e.Invalid(at, name, "must include a domain")
 	}
 }
@@ -198,7 +225,7 @@ func checkDeviceRequest(e *kind.Errors, at *field.Path, r resourcev1.DeviceReque
 			checkFormat(e, at.Child("name"), sub.Name, validation.IsDNS1123Label)
 			checkDeviceChoice(e, at, sub.DeviceClassName, sub.Selectors, sub.AllocationMode, sub.Count)
 			checkDeviceTolerations(e, at, sub.Tolerations)
-			checkUnique(e, at.Child("name"), sub.Name, names)
+			checkUnique(e, keyPath(at, "name"), sub.Name, names)
 		})
 	}
 }

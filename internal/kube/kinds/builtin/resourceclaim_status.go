@@ -2,7 +2,9 @@ package builtin
 
 import (
 	"math"
+	"regexp"
 	"slices"
+	"sync"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -11,12 +13,22 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
-// A deviceID names one device in the cluster.
-type deviceID struct{ Driver, Pool, Device string }
+// A deviceID names one device in the cluster, or one share of it.
+type deviceID struct{ Driver, Pool, Device, ShareID string }
+
+func allocatedID(r resourcev1.DeviceRequestAllocationResult) deviceID {
+	return deviceID{r.Driver, r.Pool, r.Device, string(ptr.Deref(r.ShareID, ""))}
+}
+
+func reportedID(d resourcev1.AllocatedDeviceStatus) deviceID {
+	return deviceID{d.Driver, d.Pool, d.Device, ptr.Deref(d.ShareID, "")}
+}
 
 func allocationResults(c *resourceClaim) []resourcev1.DeviceRequestAllocationResult {
 	if c.Status.Allocation == nil {
@@ -26,49 +38,55 @@ func allocationResults(c *resourceClaim) []resourcev1.DeviceRequestAllocationRes
 }
 
 func allocatedDevices(c *resourceClaim) sets.Set[deviceID] {
-	return sets.New(mapped(allocationResults(c), func(r resourcev1.DeviceRequestAllocationResult) deviceID { return deviceID{r.Driver, r.Pool, r.Device} })...)
-}
-
-func guardAllocation(r *kind.Request, c, old *resourceClaim) error {
-	isAdmin := func(r resourcev1.DeviceRequestAllocationResult) bool { return ptr.Deref(r.AdminAccess, false) }
-	i := slices.IndexFunc(allocationResults(c), isAdmin)
-	if i < 0 || slices.ContainsFunc(allocationResults(old), isAdmin) {
-		return nil
-	}
-	return guardAdminAccess(r, c, statusPath.Child("allocation", "devices", "results").Index(i).Child("adminAccess"))
+	return sets.New(mapped(allocationResults(c), allocatedID)...)
 }
 
 func prepareResourceClaimStatus(r *kind.Request, c, old *resourceClaim) {
 	keepSpecAndMetadata(r, c, old)
-	dropGated(c, old, dropGatedClaimStatus)
+	gated.Drop(visitGatedClaimStatus, c, old)
 	// A scheduler that frees a device doesn't know of the status that its driver wrote.
 	freed := allocatedDevices(old).Difference(allocatedDevices(c))
-	c.Status.Devices = slices.DeleteFunc(c.Status.Devices, func(d resourcev1.AllocatedDeviceStatus) bool { return freed.Has(deviceID{d.Driver, d.Pool, d.Device}) })
+	c.Status.Devices = slices.DeleteFunc(c.Status.Devices, func(d resourcev1.AllocatedDeviceStatus) bool { return freed.Has(reportedID(d)) })
 }
 
-func dropGatedClaimStatus(c *resourceClaim) {
-	if allocation := c.Status.Allocation; allocation != nil {
-		allocation.AllocationTimestamp = nil
+func visitGatedClaimStatus(c *resourceClaim, found gated.Found) {
+	if allocation := c.Status.Allocation; allocation != nil && !level.AtLeast(35) {
+		gated.Pointer(found, "DRADeviceBindingConditions", &allocation.AllocationTimestamp)
 	}
 	results := allocationResults(c)
-	for i, r := range results { // What isn't copied is gated off.
-		results[i] = resourcev1.DeviceRequestAllocationResult{Request: r.Request, Driver: r.Driver, Pool: r.Pool, Device: r.Device, Tolerations: r.Tolerations, AdminAccess: r.AdminAccess}
+	for i := range results {
+		r := &results[i]
+		gated.List(found, "DRADeviceBindingConditions", &r.BindingConditions)
+		gated.List(found, "DRADeviceBindingConditions", &r.BindingFailureConditions)
+		gated.Pointer(found, "DRAConsumableCapacity", &r.ShareID)
+		gated.Map(found, "DRAConsumableCapacity", &r.ConsumedCapacity)
+		gated.List(found, "DRAOptionalNodeOperations", &r.SkipNodeOperations)
 	}
 	for i := range c.Status.Devices {
-		c.Status.Devices[i].ShareID = nil
+		gated.Pointer(found, "DRAConsumableCapacity", &c.Status.Devices[i].ShareID)
 	}
+}
+
+var shareIDFormat = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`) })
+
+func isShareID(id string) []string {
+	if shareIDFormat().MatchString(id) {
+		return nil
+	}
+	return []string{"must be a lowercase UUID in 8-4-4-4-12 format"}
 }
 
 func validateResourceClaimStatus(e *kind.Errors, c, old *resourceClaim) {
 	checkReservations(e, c, old)
 	allocated, seen := allocatedDevices(c), sets.New[deviceID]()
 	checkEach(e, statusPath.Child("devices"), c.Status.Devices, math.MaxInt, func(at *field.Path, d resourcev1.AllocatedDeviceStatus) {
-		id := deviceID{d.Driver, d.Pool, d.Device}
+		id := reportedID(d)
 		checkDeviceID(e, at, id)
+		checkOptional(e, at.Child("shareID"), d.ShareID, isShareID)
 		if !allocated.Has(id) {
 			e.Invalid(at, id, "must be an allocated device in the claim")
 		}
-		checkUnique(e, at.Child("deviceID"), id, seen)
+		checkUnique(e, keyPath(at, "deviceID"), id, seen)
 		checkDeviceStatus(e, at, d)
 	})
 	switch at, allocation := statusPath.Child("allocation"), c.Status.Allocation; {
@@ -86,7 +104,7 @@ func checkReservations(e *kind.Errors, c, old *resourceClaim) {
 		requireText(e, at.Child("resource"), ref.Resource)
 		requireText(e, at.Child("name"), ref.Name)
 		requireText(e, at.Child("uid"), ref.UID)
-		checkUnique(e, at.Child("uid"), ref.UID, uids)
+		checkUnique(e, keyPath(at, "uid"), ref.UID, uids)
 	})
 	switch {
 	case len(c.Status.ReservedFor) == 0:
@@ -107,7 +125,12 @@ func checkAllocation(e *kind.Errors, at *field.Path, allocation *resourcev1.Allo
 	devices := allocation.Devices
 	checkEach(e, at.Child("devices", "results"), devices.Results, resourcev1.AllocationResultsMaxSize, func(at *field.Path, r resourcev1.DeviceRequestAllocationResult) {
 		checkRequestRef(e, at.Child("request"), r.Request, requests)
-		checkDeviceID(e, at, deviceID{r.Driver, r.Pool, r.Device})
+		checkDeviceID(e, at, allocatedID(r))
+		checkOptional(e, at.Child("shareID"), r.ShareID, isShareID)
+		checkBindingConditions(e, at, r.BindingConditions, r.BindingFailureConditions)
+		if level.AtLeast(37) {
+			checkDeviceTolerations(e, at, r.Tolerations)
+		}
 	})
 	// Both the class and the claim contribute configuration.
 	checkEach(e, at.Child("devices", "config"), devices.Config, 2*resourcev1.DeviceConfigMaxSize, func(at *field.Path, c resourcev1.DeviceAllocationConfiguration) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -26,7 +27,7 @@ func resourceQuotas() *kind.Resource {
 			podspec.RoundUp(q.Status.Hard)
 			podspec.RoundUp(q.Status.Used)
 		},
-		Rules: rulesWithStatus(validateResourceQuota, nil),
+		Rules: rulesWithStatus(validateResourceQuota, warnResourceQuota),
 		Table: kind.Columns(
 			kind.Name[*resourceQuota](),
 			kind.Text("Request", func(q *resourceQuota) string { return quotaUsage(q, false) }).
@@ -139,4 +140,22 @@ func checkScopeRequirement(e *kind.Errors, at *field.Path, r corev1.ScopedResour
 	default:
 		e.Invalid(at.Child("operator"), r.Operator, "not a valid selector operator")
 	}
+}
+
+// warnResourceQuota points out a new quota that allows more to be requested than its limits can cover.
+func warnResourceQuota(q, old *corev1.ResourceQuota) (warnings []string) {
+	if old != nil || !level.AtLeast(35) {
+		return nil
+	}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceStorage, corev1.ResourceEphemeralStorage} {
+		requests, limits := "requests."+name, "limits."+name
+		if _, set := q.Spec.Hard[requests]; !set && (name == corev1.ResourceCPU || name == corev1.ResourceMemory) {
+			requests = name
+		}
+		request := q.Spec.Hard[requests]
+		if limit, limited := q.Spec.Hard[limits]; limited && request.Cmp(limit) > 0 {
+			warnings = append(warnings, fmt.Sprintf("ResourceQuota %s (%s) should be less than %s (%s)", requests, &request, limits, &limit))
+		}
+	}
+	return warnings
 }

@@ -2,17 +2,19 @@ package builtin
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/blang/semver/v4"
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -21,18 +23,24 @@ type resourceSlice = resourcev1.ResourceSlice
 func resourceSlices() *kind.Resource {
 	nodeName := func(s *resourceSlice) string { return ptr.Deref(s.Spec.NodeName, "") }
 	driver := func(s *resourceSlice) string { return s.Spec.Driver }
+	pool := func(s *resourceSlice) string { return s.Spec.Pool.Name }
+	fields := map[string]func(*resourceSlice) string{"spec.nodeName": nodeName, "spec.driver": driver}
+	if level.AtLeast(37) {
+		fields["spec.pool.name"] = pool
+	}
 	return kind.Single(kind.Spec[*resourceSlice]{
 		GroupVersion: resourcev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "resourceslices"},
 		Traits:       kind.Traits{ReturnDeleted: true},
+		Default:      defaultResourceSlice,
 		Generation:   specChanged[*resourceSlice],
-		Rules:        kind.Rules[*resourceSlice]{Prepare: prepareResourceSlice, Validate: validateResourceSlice},
-		Fields:       map[string]func(*resourceSlice) string{"spec.nodeName": nodeName, "spec.driver": driver},
+		Rules:        kind.Rules[*resourceSlice]{Prepare: prepareResourceSlice, Validate: validateResourceSlice, Warn: warnResourceSlice},
+		Fields:       fields,
 		Table: kind.Columns(
 			kind.Name[*resourceSlice](),
 			kind.Text("Node", nodeName).About(doc[resourcev1.ResourceSliceSpec]("nodeName")),
 			kind.Text("Driver", driver).About(doc[resourcev1.ResourceSliceSpec]("driver")),
-			kind.Text("Pool", func(s *resourceSlice) string { return s.Spec.Pool.Name }).About(doc[resourcev1.ResourcePool]("name")),
+			kind.Text("Pool", pool).About(doc[resourcev1.ResourcePool]("name")),
 			kind.Age[*resourceSlice](),
 		),
 	})
@@ -42,18 +50,32 @@ func prepareResourceSlice(_ *kind.Request, s, old *resourceSlice) {
 	if old != nil && specChanged(s, old) { // Even a change that is then dropped counts.
 		s.Generation = old.Generation + 1
 	}
-	dropGated(s, old, dropGatedSliceFields)
+	gated.Drop(visitGatedSlice, s, old)
 }
 
-// dropGatedSliceFields drops partitions, taints, binding conditions and consumable capacity.
-func dropGatedSliceFields(s *resourceSlice) {
-	s.Spec.PerDeviceNodeSelection, s.Spec.SharedCounters = nil, nil
-	for i, device := range s.Spec.Devices {
-		for name, capacity := range device.Capacity {
-			device.Capacity[name] = resourcev1.DeviceCapacity{Value: capacity.Value}
+func defaultResourceSlice(s *resourceSlice) {
+	for i := range s.Spec.Devices {
+		for j := range s.Spec.Devices[i].Taints {
+			defaultDeviceTaint(&s.Spec.Devices[i].Taints[j])
 		}
-		s.Spec.Devices[i] = resourcev1.Device{Name: device.Name, Attributes: device.Attributes, Capacity: device.Capacity}
 	}
+}
+
+func visitGatedSlice(s *resourceSlice, found gated.Found) {
+	gated.Pointer(found, "DRAPartitionableDevices", &s.Spec.PerDeviceNodeSelection)
+	gated.List(found, "DRAPartitionableDevices", &s.Spec.SharedCounters)
+	gated.Pointer(found, "DRAPartitionableDevicesType", &s.Spec.PartitionTypeAttribute)
+	gated.List(found, "DRAOptionalNodeOperations", &s.Spec.SkipNodeOperations)
+	for i := range s.Spec.Devices {
+		visitGatedDevice(&s.Spec.Devices[i], found)
+	}
+}
+
+func warnResourceSlice(s, _ *resourceSlice) []string {
+	if driver := s.Spec.Driver; driver != strings.ToLower(driver) && level.AtLeast(35) {
+		return []string{fmt.Sprintf("spec.driver: driver names should be lowercase; %q contains uppercase characters", driver)}
+	}
+	return nil
 }
 
 func validateResourceSlice(e *kind.Errors, s, old *resourceSlice) {
@@ -72,10 +94,32 @@ func validateResourceSlice(e *kind.Errors, s, old *resourceSlice) {
 		e.Immutable(specPath.Child("nodeName"), spec.NodeName, old.Spec.NodeName)
 	}
 	checkSliceNodes(e, spec)
+	if spec.SharedCounters != nil && spec.Devices != nil {
+		e.Invalid(specPath, "", "only one of `sharedCounters` or `devices` is allowed")
+	}
+	checkSliceDevices(e, spec, old)
 	names := sets.New[string]()
-	checkEach(e, specPath.Child("devices"), spec.Devices, resourcev1.ResourceSliceMaxDevices, func(at *field.Path, device resourcev1.Device) {
-		checkDevice(e, at, device)
-		checkUnique(e, at.Child("name"), device.Name, names)
+	checkEach(e, specPath.Child("sharedCounters"), spec.SharedCounters, resourcev1.ResourceSliceMaxCounterSets, func(at *field.Path, set resourcev1.CounterSet) {
+		requireFormat(e, at.Child("name"), set.Name, validation.IsDNS1123Label)
+		checkCounters(e, at.Child("counters"), set.Counters, resourcev1.ResourceSliceMaxCountersPerCounterSet)
+		checkUnique(e, at, set.Name, names)
+	})
+}
+
+func checkSliceDevices(e *kind.Errors, spec *resourcev1.ResourceSliceSpec, old *resourceSlice) {
+	limit, names, stored := resourcev1.ResourceSliceMaxDevices, sets.New[string](), map[string]*resourcev1.Device{}
+	if slices.ContainsFunc(spec.Devices, func(d resourcev1.Device) bool { return len(d.Taints)+len(d.ConsumesCounters) > 0 }) {
+		limit = resourcev1.ResourceSliceMaxDevicesWithAdvancedFeatures
+	}
+	if old != nil {
+		for i := range old.Spec.Devices {
+			stored[old.Spec.Devices[i].Name] = &old.Spec.Devices[i]
+		}
+	}
+	checkEach(e, specPath.Child("devices"), spec.Devices, limit, func(at *field.Path, device resourcev1.Device) {
+		checkDevice(e, at, &device, stored[device.Name])
+		checkDeviceNodes(e, at, &device, ptr.Deref(spec.PerDeviceNodeSelection, false))
+		checkUnique(e, keyPath(at, "name"), device.Name, names)
 	})
 }
 
@@ -91,26 +135,13 @@ func checkPoolName(e *kind.Errors, at *field.Path, name string) {
 }
 
 func checkSliceNodes(e *kind.Errors, spec *resourcev1.ResourceSliceSpec) {
-	var set []string
-	if name := spec.NodeName; name != nil && *name == "" {
-		e.Invalid(specPath.Child("nodeName"), *name, "must be either unset or set to a non-empty string")
-	} else if name != nil {
-		set = append(set, "`nodeName`")
-		checkFormat(e, specPath.Child("nodeName"), *name, validation.IsDNS1123Subdomain)
+	set := checkNodeChoice(e, specPath, spec.NodeName, spec.NodeSelector, spec.AllNodes, "must be either unset or set to a non-empty string")
+	if selector := spec.NodeSelector; selector != nil && len(selector.NodeSelectorTerms) != 1 {
+		e.Invalid(specPath.Child("nodeSelector", "nodeSelectorTerms"), selector.NodeSelectorTerms, "must have exactly one node selector term")
 	}
-	if selector := spec.NodeSelector; selector != nil {
-		set = append(set, "`nodeSelector`")
-		podspec.NodeSelector(e, specPath.Child("nodeSelector"), selector)
-		if len(selector.NodeSelectorTerms) != 1 {
-			e.Invalid(specPath.Child("nodeSelector", "nodeSelectorTerms"), selector.NodeSelectorTerms, "must have exactly one node selector term")
-		}
-	}
-	if all := spec.AllNodes; all != nil && !*all {
-		e.Invalid(specPath.Child("allNodes"), false, "must be either unset or set to true")
-	} else if all != nil {
-		set = append(set, "`allNodes`")
-	}
-	if ptr.Deref(spec.PerDeviceNodeSelection, false) {
+	if each := spec.PerDeviceNodeSelection; each != nil && !*each {
+		e.Invalid(specPath.Child("perDeviceNodeSelection"), false, "must be either unset or set to true")
+	} else if each != nil {
 		set = append(set, "`perDeviceNodeSelection`")
 	}
 	const exactlyOne = "exactly one of `nodeName`, `nodeSelector`, `allNodes`, `perDeviceNodeSelection` is required"
@@ -121,66 +152,22 @@ func checkSliceNodes(e *kind.Errors, spec *resourcev1.ResourceSliceSpec) {
 	}
 }
 
-func checkDevice(e *kind.Errors, at *field.Path, device resourcev1.Device) {
-	const limit = resourcev1.ResourceSliceMaxAttributesAndCapacitiesPerDevice
-	checkFormat(e, at.Child("name"), device.Name, validation.IsDNS1123Label)
-	if n := len(device.Attributes) + len(device.Capacity); n > limit {
-		e.Invalid(at, n, fmt.Sprintf("the total number of attributes and capacities must not exceed %d", limit))
+// checkNodeChoice checks the three ways in which a slice or a device names its nodes, and returns those that it uses.
+func checkNodeChoice(e *kind.Errors, at *field.Path, name *string, selector *corev1.NodeSelector, all *bool, ifEmptyName string) (set []string) {
+	if name != nil && *name == "" {
+		e.Invalid(at.Child("nodeName"), *name, ifEmptyName)
+	} else if name != nil {
+		set = append(set, "`nodeName`")
+		checkFormat(e, at.Child("nodeName"), *name, validation.IsDNS1123Subdomain)
 	}
-	for name, attribute := range device.Attributes {
-		at := at.Child("attributes").Key(shortKey(name))
-		checkAttributeName(e, at, string(name))
-		checkAttribute(e, at, attribute)
+	if selector != nil {
+		set = append(set, "`nodeSelector`")
+		podspec.NodeSelector(e, at.Child("nodeSelector"), selector)
 	}
-	for name := range device.Capacity {
-		checkAttributeName(e, at.Child("capacity").Key(shortKey(name)), string(name))
+	if all != nil && !*all {
+		e.Invalid(at.Child("allNodes"), false, "must be either unset or set to true")
+	} else if all != nil {
+		set = append(set, "`allNodes`")
 	}
-}
-
-// shortKey cuts the middle out of a name that is too long to be valid.
-func shortKey(name resourcev1.QualifiedName) string {
-	const limit = resourcev1.DeviceMaxDomainLength + 1 + resourcev1.DeviceMaxIDLength
-	if len(name) <= limit {
-		return string(name)
-	}
-	const kept = limit - len("...")
-	return string(name[:(kept+1)/2] + "..." + name[len(name)-kept/2:])
-}
-
-func checkAttributeName(e *kind.Errors, at *field.Path, name string) {
-	domain, id, qualified := strings.Cut(name, "/")
-	switch {
-	case name == "":
-		e.Required(at, "name required")
-		return
-	case strings.Contains(id, "/"):
-		return // kube-apiserver lets these through.
-	case !qualified:
-		id = name
-	case domain == "":
-		e.Required(at, "the domain must not be empty")
-	default:
-		podspec.CSIDriverName(e, at, domain)
-	}
-	if id == "" {
-		e.Required(at, "the name must not be empty")
-		return
-	}
-	checkLength(e, at, id, resourcev1.DeviceMaxIDLength)
-	checkFormat(e, at, id, content.IsCIdentifier)
-}
-
-func checkAttribute(e *kind.Errors, at *field.Path, a resourcev1.DeviceAttribute) {
-	checkLength(e, at.Child("string"), ptr.Deref(a.StringValue, ""), resourcev1.DeviceAttributeMaxValueLength)
-	if version := a.VersionValue; version != nil {
-		if _, err := semver.Parse(*version); err != nil {
-			e.Invalid(at.Child("version"), *version, "must be a string compatible with semver.org spec 2.0.0")
-		}
-		checkLength(e, at.Child("version"), *version, resourcev1.DeviceAttributeMaxValueLength)
-	}
-	if n := countTrue(a.BoolValue != nil, a.IntValue != nil, a.StringValue != nil, a.VersionValue != nil); n == 0 {
-		e.Required(at, "exactly one value must be specified")
-	} else if n > 1 {
-		e.Invalid(at, a, "exactly one value must be specified")
-	}
+	return set
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/guard/auth"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 func roleBindings(access *auth.Access) *kind.Resource {
@@ -52,7 +53,7 @@ func roleBindingResource[T interface {
 				}
 				if old != *new(T) && roleOf(old) != *role {
 					// Without its JSON tags, as the reference prints it.
-					e.Invalid(field.NewPath("roleRef"), struct{ APIGroup, Kind, Name string }(*role), "cannot change roleRef")
+					e.Invalid(field.NewPath("roleRef"), struct{ APIGroup, Kind, Name string }(*role), level.Since(37, "field is immutable", "cannot change roleRef"))
 				}
 			},
 		},

@@ -4,7 +4,9 @@ import (
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
@@ -67,13 +69,7 @@ func storedUnder[T kind.Object](prefix string, s kind.Spec[T]) *kind.Resource {
 	return r
 }
 
-// dropGated removes what 1.34 switches off, unless old has some of it: then a server with the feature on stored it.
-func dropGated[T kind.Object](obj, old T, drop func(T)) {
-	if !isNil(old) {
-		without := kind.Copy(old)
-		if drop(without); !same(without, old) {
-			return
-		}
-	}
-	drop(obj)
+// forbidField is how a Guard refuses one field, which kube-apiserver does as part of its validation.
+func forbidField(obj kind.Object, at *field.Path, detail string) error {
+	return apierrors.NewInvalid(obj.GetObjectKind().GroupVersionKind().GroupKind(), obj.GetName(), field.ErrorList{field.Forbidden(at, detail)})
 }

@@ -3,15 +3,17 @@ package builtin
 import (
 	"fmt"
 	"net/netip"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
 // parseIP reads an address as the older fields do, which allow leading zeros and IPv4 in IPv6 form.
@@ -27,15 +29,15 @@ func familyOf(addr netip.Addr) corev1.IPFamily {
 	return corev1.IPv6Protocol
 }
 
-// checkIP reports a text that parseIP can't read.
-func checkIP(e *kind.Errors, at *field.Path, text string) (netip.Addr, bool) {
-	e.Add(validation.IsValidIPForLegacyField(at, text, false, nil)...)
+// checkIP reports a text that parseIP can't read or, from 1.36, that is ambiguous. The addresses that the field had before pass.
+func checkIP(e *kind.Errors, at *field.Path, text string, before ...string) (netip.Addr, bool) {
+	podspec.LegacyIP(e, at, text, before...)
 	return parseIP(text)
 }
 
 // checkCIDR is checkIP for a prefix.
-func checkCIDR(e *kind.Errors, at *field.Path, text string) {
-	e.Add(validation.IsValidCIDRForLegacyField(at, text, false, nil)...)
+func checkCIDR(e *kind.Errors, at *field.Path, text string, before ...string) {
+	e.Add(validation.IsValidCIDRForLegacyField(at, text, level.Enabled("StrictIPCIDRValidation"), before)...)
 }
 
 // checkRoutable reports an address that would lead traffic to the node itself or its link.
@@ -56,14 +58,10 @@ func checkRoutable(e *kind.Errors, at *field.Path, text string) {
 
 // warnIP warns of an address that isn't in its standard form.
 func warnIP(at *field.Path, text string) []string {
-	addr, ok := parseIP(text)
-	if !ok {
+	if _, ok := parseIP(text); !ok {
 		return nil
 	}
-	if strict, err := netip.ParseAddr(text); err != nil || strict.Is4In6() {
-		return []string{fmt.Sprintf("%s: non-standard IP address %q will be considered invalid in a future Kubernetes release: use %q", at, text, addr)}
-	}
-	return validation.GetWarningsForIP(at, text)
+	return podspec.AddressWarnings(validation.GetWarningsForIP(at, text))
 }
 
 // warnCIDR is warnIP for a prefix.
@@ -71,9 +69,7 @@ func warnCIDR(at *field.Path, text string) []string {
 	if _, _, err := netutils.ParseCIDRSloppy(text); err != nil {
 		return nil
 	}
-	return mapped(validation.GetWarningsForCIDR(at, text), func(warning string) string {
-		return strings.Replace(warning, " is invalid: ", " will be considered invalid in a future Kubernetes release: ", 1)
-	})
+	return podspec.AddressWarnings(validation.GetWarningsForCIDR(at, text))
 }
 
 // checkProtocol reports a missing or unknown protocol.
@@ -86,4 +82,12 @@ var protocols = []corev1.Protocol{corev1.ProtocolSCTP, corev1.ProtocolTCP, corev
 // checkAppProtocol reports a bad name of an application's protocol.
 func checkAppProtocol(e *kind.Errors, at *field.Path, name *string) {
 	checkOptional(e, at.Child("appProtocol"), name, content.IsLabelKey)
+}
+
+// serviceNameFormat checks a Service's name, which from 1.36 may start with a digit.
+func serviceNameFormat(name string, prefix bool) []string {
+	if level.Enabled("RelaxedServiceNameValidation") {
+		return apivalidation.NameIsDNSLabel(name, prefix)
+	}
+	return apivalidation.NameIsDNS1035Label(name, prefix)
 }

@@ -64,3 +64,11 @@ func joinSet(separator, text, suffix string) string {
 func tableThrough[From, To kind.Object](table kind.Table[To], convert func(From) To) kind.Table[From] {
 	return kind.Table[From]{Columns: table.Columns, Row: func(obj From) metav1.TableRow { return table.Row(convert(obj)) }}
 }
+
+// lateDoc is betaDoc of B for a column that is described in the words of T from 1.36.
+func lateDoc[B interface{ SwaggerDoc() map[string]string }, T any](field string) string {
+	if level.AtLeast(36) {
+		return doc[T](field)
+	}
+	return betaDoc[B](field)
+}

@@ -1,6 +1,8 @@
 package builtin
 
 import (
+	"strings"
+
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -9,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // The roots of most paths. A path never changes, so they can be shared.
@@ -81,6 +84,10 @@ func checkSelector(e *kind.Errors, at *field.Path, selector *metav1.LabelSelecto
 
 // checkConditions reports what is wrong with a list of standard conditions.
 func checkConditions(e *kind.Errors, at *field.Path, conditions []metav1.Condition) {
+	if level.AtLeast(37) {
+		e.Add(metavalidation.ValidateConditions(conditions, at)...)
+		return
+	}
 	const maxReason, maxMessage = 1 << 10, 32 << 10
 	types := sets.New[string]()
 	for i, c := range conditions {
@@ -144,5 +151,12 @@ func nameIsPathSegment(name string, prefix bool) []string {
 func requireItems[V any](e *kind.Errors, at *field.Path, items []V) {
 	if len(items) == 0 {
 		e.Required(at, "")
+	}
+}
+
+// checkJoined reports what a format check has found as one fault.
+func checkJoined(e *kind.Errors, at *field.Path, shown string, faults []string, prefix string) {
+	if len(faults) > 0 {
+		e.Invalid(at, shown, prefix+strings.Join(faults, ","))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -30,7 +31,7 @@ func runtimeClasses() *kind.Resource {
 }
 
 func validateRuntimeClass(e *kind.Errors, c, old *runtimeClass) {
-	checkFormat(e, field.NewPath("handler"), c.Handler, validation.IsDNS1123Label)
+	level.Since(36, requireFormat[string], checkFormat[string])(e, field.NewPath("handler"), c.Handler, validation.IsDNS1123Label)
 	if old != nil {
 		e.Immutable(field.NewPath("handler"), c.Handler, old.Handler)
 	}
@@ -42,7 +43,7 @@ func validateRuntimeClass(e *kind.Errors, c, old *runtimeClass) {
 	}
 	checkLabels(e, field.NewPath("scheduling", "nodeSelector"), c.Scheduling.NodeSelector)
 	at := field.NewPath("scheduling", "tolerations")
-	podspec.Tolerations(e, at.Child("tolerations"), c.Scheduling.Tolerations)
+	podspec.Tolerations(e, level.Since(35, at, at.Child("tolerations")), c.Scheduling.Tolerations)
 	seen := sets.New[corev1.Toleration]()
 	for i, toleration := range c.Scheduling.Tolerations {
 		toleration.TolerationSeconds = nil

@@ -5,22 +5,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 type serviceAccount = corev1.ServiceAccount
 
 func serviceAccounts(cfg Config) *kind.Resource {
+	name, age := kind.Name[*serviceAccount](), kind.Age[*serviceAccount]()
+	secrets := countColumn("Secrets", func(a *serviceAccount) int { return len(a.Secrets) }).About(doc[serviceAccount]("secrets"))
 	return kind.Single(kind.Spec[*serviceAccount]{
 		GroupVersion: corev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "serviceaccounts", Short: []string{"sa"}, Namespaced: true},
 		Traits:       kind.Traits{ReturnDeleted: true},
 		Rules:        kind.Rules[*serviceAccount]{Prepare: prepareServiceAccount, Warn: warnServiceAccount},
 		Subresources: []kind.Subresource{tokenRequests(cfg.Access)},
-		Table: kind.Columns(
-			kind.Name[*serviceAccount](),
-			countColumn("Secrets", func(a *serviceAccount) int { return len(a.Secrets) }).About(doc[serviceAccount]("secrets")),
-			kind.Age[*serviceAccount](),
-		),
+		Table:        level.Since(35, kind.Columns(name, age), kind.Columns(name, secrets, age)),
 	})
 }
 

@@ -8,21 +8,27 @@ import (
 	netutils "k8s.io/utils/net"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 type serviceCIDR = networkingv1.ServiceCIDR
 
 func serviceCIDRs() *kind.Resource {
+	rules := kind.Rules[*serviceCIDR]{Validate: validateServiceCIDR}
+	if level.Enabled("ServiceCIDRStatusFieldWiping") {
+		rules = rulesWithStatus(validateServiceCIDR, nil)
+	}
+	status := level.Since(36, strictStatusView[*serviceCIDR](nil), kind.View("status", kind.Rules[*serviceCIDR]{Prepare: keepSpecAndMetadata[*serviceCIDR]}))
 	return kind.Single(kind.Spec[*serviceCIDR]{
 		GroupVersion: networkingv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "servicecidrs"},
-		Rules:        kind.Rules[*serviceCIDR]{Validate: validateServiceCIDR},
+		Rules:        rules,
 		Table: kind.Columns(
 			kind.Name[*serviceCIDR](),
 			kind.Text("CIDRs", func(c *serviceCIDR) string { return strings.Join(c.Spec.CIDRs, ",") }).About(doc[networkingv1.ServiceCIDRSpec]("cidrs")),
 			kind.Age[*serviceCIDR](),
 		),
-		Subresources: []kind.Subresource{kind.View("status", kind.Rules[*serviceCIDR]{Prepare: keepSpecAndMetadata[*serviceCIDR]})},
+		Subresources: []kind.Subresource{status},
 	})
 }
 

@@ -7,10 +7,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -57,6 +60,9 @@ func defaultStatefulSet(s *appsv1.StatefulSet) {
 	}
 	if strategy.Type == appsv1.RollingUpdateStatefulSetStrategyType && strategy.RollingUpdate != nil {
 		kind.Fill(&strategy.RollingUpdate.Partition, 0)
+		if level.Enabled("MaxUnavailableStatefulSet") {
+			kind.Fill(&strategy.RollingUpdate.MaxUnavailable, intstr.FromInt32(1))
+		}
 	}
 	kind.Fill(&spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
 	kind.FillZero(&spec.PersistentVolumeClaimRetentionPolicy.WhenDeleted, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
@@ -75,12 +81,11 @@ func defaultStatefulSet(s *appsv1.StatefulSet) {
 func prepareStatefulSet(r *kind.Request, s, old *appsv1.StatefulSet) {
 	keepStatus(r, s, old)
 	statefulSetTemplate.dropGated(s, old)
-	usesGated := func(s *appsv1.StatefulSet) bool {
-		return s != nil && s.Spec.UpdateStrategy.RollingUpdate != nil && s.Spec.UpdateStrategy.RollingUpdate.MaxUnavailable != nil
-	}
-	if usesGated(s) && !usesGated(old) {
-		s.Spec.UpdateStrategy.RollingUpdate.MaxUnavailable = nil
-	}
+	gated.Drop(func(s *appsv1.StatefulSet, found gated.Found) {
+		if rolling := s.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
+			gated.Pointer(found, "MaxUnavailableStatefulSet", &rolling.MaxUnavailable)
+		}
+	}, s, old)
 }
 
 func (w workloadRules) validateStatefulSet(e *kind.Errors, s, old *appsv1.StatefulSet) {
@@ -109,6 +114,11 @@ func (w workloadRules) validateStatefulSet(e *kind.Errors, s, old *appsv1.Statef
 		for i := range spec.VolumeClaimTemplates {
 			podspec.ClaimSpec(e, specPath.Child("volumeClaimTemplates").Index(i).Child("spec"), &spec.VolumeClaimTemplates[i].Spec)
 		}
+	} else if level.AtLeast(37) {
+		e.Immutable(specPath.Child("selector"), spec.Selector, old.Spec.Selector)
+		e.Immutable(specPath.Child("volumeClaimTemplates"), spec.VolumeClaimTemplates, old.Spec.VolumeClaimTemplates)
+		e.Immutable(specPath.Child("serviceName"), spec.ServiceName, old.Spec.ServiceName)
+		e.Immutable(specPath.Child("podManagementPolicy"), spec.PodManagementPolicy, old.Spec.PodManagementPolicy)
 	} else if !podspec.Same(fixedStatefulSpec(spec), fixedStatefulSpec(&old.Spec)) {
 		e.Forbidden(specPath, "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', "+
 			"'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -72,9 +73,9 @@ func validateStorageClass(e *kind.Errors, c, old *storageClass) {
 		terms.Insert(meaning)
 	}
 	if old != nil {
-		forbidUpdate(e, "parameters", !maps.Equal(c.Parameters, old.Parameters))
-		forbidUpdate(e, "provisioner", c.Provisioner != old.Provisioner)
-		forbidUpdate(e, "reclaimPolicy", *c.ReclaimPolicy != *old.ReclaimPolicy)
+		forbidClassUpdate(e, "parameters", !maps.Equal(c.Parameters, old.Parameters))
+		forbidClassUpdate(e, "provisioner", c.Provisioner != old.Provisioner)
+		forbidClassUpdate(e, "reclaimPolicy", *c.ReclaimPolicy != *old.ReclaimPolicy)
 		e.Immutable(field.NewPath("volumeBindingMode"), c.VolumeBindingMode, old.VolumeBindingMode)
 	}
 }
@@ -132,4 +133,12 @@ func warnStorageClass(c, _ *storageClass) (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+func forbidClassUpdate(e *kind.Errors, name string, changed bool) {
+	if !level.AtLeast(36) {
+		forbidUpdate(e, name, changed)
+	} else if changed {
+		e.Invalid(field.NewPath(name), nil, "field is immutable")
+	}
 }

@@ -1,9 +1,8 @@
 package builtin
 
 import (
-	"strings"
-
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // earlierVersions lists, by the plural, the versions in which kube-apiserver has stored a resource and that
@@ -14,14 +13,17 @@ func earlierVersions(plural string) []string {
 		return []string{"v1beta3", "v1beta2", "v1beta1"}
 	case "resourceclaims", "resourceclaimtemplates", "resourceslices":
 		return []string{"v1beta2"}
+	case "devicetaintrules":
+		return []string{"v1beta2", "v1alpha3"}
 	case "deviceclasses":
 		return []string{"v1beta2", "v1beta1"}
-	case "validatingadmissionpolicies", "validatingadmissionpolicybindings", "volumeattributesclasses":
+	case "validatingadmissionpolicies", "validatingadmissionpolicybindings", "volumeattributesclasses",
+		"mutatingadmissionpolicies", "mutatingadmissionpolicybindings", "clustertrustbundles":
 		return []string{"v1beta1", "v1alpha1"}
 	case "apiservices", "certificatesigningrequests", "clusterrolebindings", "clusterroles", "cronjobs", "csidrivers", "csinodes",
 		"csistoragecapacities", "ingressclasses", "ipaddresses", "leases", "mutatingwebhookconfigurations",
 		"poddisruptionbudgets", "priorityclasses", "rolebindings", "roles", "runtimeclasses", "servicecidrs", "storageclasses",
-		"validatingwebhookconfigurations", "volumeattachments":
+		"validatingwebhookconfigurations", "volumeattachments", "podcertificaterequests", "storageversionmigrations":
 		return []string{"v1beta1"}
 	}
 	return nil
@@ -32,7 +34,20 @@ func earlierVersions(plural string) []string {
 func noteStoredVersions(r *kind.Resource) {
 	k := r.Stored()
 	r.Earlier = earlierVersions(k.Plural)
-	if strings.HasPrefix(k.Group, "resource.") || k.Plural == "volumeattributesclasses" {
+	if !level.AtLeast(stableSince(k.Plural) + 1) {
 		r.StoredAs = r.Earlier[0]
 	}
+}
+
+// stableSince returns the level at which a resource became v1, or zero if that was before the oldest.
+func stableSince(plural string) level.Level {
+	switch plural {
+	case "deviceclasses", "resourceclaims", "resourceclaimtemplates", "resourceslices", "volumeattributesclasses":
+		return 34
+	case "mutatingadmissionpolicies", "mutatingadmissionpolicybindings":
+		return 36
+	case "clustertrustbundles", "devicetaintrules", "podcertificaterequests", "storageversionmigrations":
+		return 37
+	}
+	return 0
 }

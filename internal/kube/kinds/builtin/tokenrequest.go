@@ -17,6 +17,10 @@ func tokenRequests(access *auth.Access) kind.Subresource {
 	type request = *authenticationv1.TokenRequest
 	as := authenticationv1.SchemeGroupVersion.WithKind("TokenRequest").GroupKind()
 	rules := questionRules(as, func(e *kind.Errors, obj request) {
+		if attestations := obj.Spec.Attestations; len(attestations) > 0 { // Tokens for webhooks are alpha.
+			e.Invalid(specPath.Child("attestations"), attestations, "attestations may only be specified with a webhook bound object reference")
+			return
+		}
 		switch at, seconds := specPath.Child("expirationSeconds"), *obj.Spec.ExpirationSeconds; {
 		case seconds < 10*60:
 			e.Invalid(at, seconds, "may not specify a duration less than 10 minutes")

@@ -1,13 +1,17 @@
 package builtin
 
 import (
+	"math"
+
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
@@ -56,10 +60,11 @@ func validateVolumeAttachment(e *kind.Errors, a, old *volumeAttachment) {
 	case *name == "":
 		e.Required(at.Child("persistentVolumeName"), "must specify non empty persistentVolumeName")
 	}
-	if old == nil {
+	if old == nil || level.AtLeast(36) {
 		podspec.CSIDriverName(e, specPath.Child("attacher"), a.Spec.Attacher)
 		checkOptional(e, at.Child("persistentVolumeName"), name, validation.IsDNS1123Subdomain)
-	} else {
+	}
+	if old != nil {
 		e.Immutable(specPath, a.Spec, old.Spec)
 	}
 }
@@ -87,24 +92,31 @@ func checkInlineVolume(e *kind.Errors, at *field.Path, spec *corev1.PersistentVo
 
 func prepareAttachmentStatus(r *kind.Request, a, old *volumeAttachment) {
 	keepSpecAndMetadata(r, a, old)
-	dropGated(a, old, dropErrorCodes)
+	gated.Drop(visitErrorCodes, a, old)
 }
 
-func dropErrorCodes(a *volumeAttachment) {
+func visitErrorCodes(a *volumeAttachment, found gated.Found) {
 	for _, failure := range []*storagev1.VolumeError{a.Status.AttachError, a.Status.DetachError} {
 		if failure != nil {
-			failure.ErrorCode = nil // MutableCSINodeAllocatableCount is off.
+			gated.Pointer(found, "MutableCSINodeAllocatableCount", &failure.ErrorCode)
 		}
 	}
 }
 
 func validateAttachmentStatus(e *kind.Errors, a, _ *volumeAttachment) {
-	const maxMetadataBytes, maxMessageBytes = 256 << 10, 1024
+	const maxMetadataBytes = 256 << 10
 	checkMapSize(e, statusPath.Child("attachmentMetadata"), a.Status.AttachmentMetadata, maxMetadataBytes)
-	if failure := a.Status.AttachError; failure != nil {
-		checkLength(e, statusPath.Child("attachError", "message"), failure.Message, maxMessageBytes)
+	checkVolumeError(e, statusPath.Child("attachError"), a.Status.AttachError)
+	checkVolumeError(e, statusPath.Child("detachError"), a.Status.DetachError)
+}
+
+func checkVolumeError(e *kind.Errors, at *field.Path, failure *storagev1.VolumeError) {
+	const maxMessageBytes = 1024
+	if failure == nil {
+		return
 	}
-	if failure := a.Status.DetachError; failure != nil {
-		checkLength(e, statusPath.Child("detachError", "message"), failure.Message, maxMessageBytes)
+	checkLength(e, at.Child("message"), failure.Message, maxMessageBytes)
+	if code := ptr.Deref(failure.ErrorCode, 0); code < 0 {
+		e.Invalid(at.Child("errorCode"), code, validation.InclusiveRangeError(0, math.MaxInt32))
 	}
 }

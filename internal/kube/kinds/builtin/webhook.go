@@ -68,6 +68,7 @@ type hook struct {
 }
 
 func webhookConfigurations[T kind.Object](plural string, hooksOf func(T) []hook) *kind.Resource {
+	changed := func(c, old T) bool { return !same(part(c, "Webhooks").Interface(), part(old, "Webhooks").Interface()) }
 	return kind.Single(kind.Spec[T]{
 		GroupVersion: admissionv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: plural, Categories: []string{"api-extensions"}},
@@ -77,14 +78,19 @@ func webhookConfigurations[T kind.Object](plural string, hooksOf func(T) []hook)
 				h.fillDefaults()
 			}
 		},
-		Generation: func(c, old T) bool { return !same(part(c, "Webhooks").Interface(), part(old, "Webhooks").Interface()) },
-		Rules: kind.Rules[T]{Validate: func(e *kind.Errors, c, old T) {
+		Generation: changed,
+		Rules: reserveStaticNames(kind.Rules[T]{Validate: func(e *kind.Errors, c, old T) {
 			var oldHooks []hook
 			if !isNil(old) {
 				oldHooks = hooksOf(old)
 			}
 			validateHooks(e, hooksOf(c), oldHooks)
-		}},
+		}, Warn: func(c, old T) []string {
+			if !isNil(old) && !changed(c, old) {
+				return nil
+			}
+			return warnHooks(hooksOf(c))
+		}}),
 		Table: kind.Columns(
 			kind.Name[T](),
 			kind.Int("Webhooks", func(c T) int { return len(hooksOf(c)) }).About("Webhooks indicates the number of webhooks registered in this configuration"),

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 func (c *checker) containers(spec *field.Path) {
@@ -27,6 +28,7 @@ func (c *checker) containers(spec *field.Path) {
 	for i := range c.spec.Containers {
 		at, container := list.Index(i), &c.spec.Containers[i]
 		check(at, container)
+		c.restartPolicy(at, container)
 		c.probesAndHooks(at, container)
 	}
 	c.hostPorts(list, c.spec.Containers)
@@ -60,7 +62,7 @@ func (c *checker) container(at *field.Path, container *corev1.Container) {
 	present(e, at, "image", container.Image)
 	choice(e, at, "terminationMessagePolicy", container.TerminationMessagePolicy, corev1.TerminationMessageReadFile, corev1.TerminationMessageFallbackToLogsOnError)
 	c.ports(at, container.Ports)
-	environment(e, at, container)
+	c.environment(at, container)
 	c.mounts(at, container)
 	choice(e, at, "imagePullPolicy", container.ImagePullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
 	c.requirements(at.Child("resources"), &container.Resources, ContainerResourceName)
@@ -96,10 +98,17 @@ func probeUses(c *corev1.Container) []use {
 }
 
 func (c *checker) initContainer(at *field.Path, container *corev1.Container) {
+	c.initRestartPolicy(at, container)
 	if IsSidecar(container) {
 		c.probesAndHooks(at, container)
-	} else {
-		forbid(c.Errors, at, "may not be set for init containers without restartPolicy=Always", probeUses(container)...)
+		return
+	}
+	forbid(c.Errors, at, "may not be set for init containers without restartPolicy=Always", probeUses(container)...)
+	for i, policy := range container.ResizePolicy {
+		if policy.RestartPolicy == corev1.RestartContainer && level.AtLeast(36) {
+			c.waivable(initResizeRestart).Invalid(at.Child("resizePolicy").Index(i).Child("restartPolicy"), policy.RestartPolicy,
+				"must not be set to 'RestartContainer' for non-sidecar initContainers")
+		}
 	}
 }
 
@@ -109,7 +118,9 @@ func (c *checker) ephemeralContainer(at *field.Path, container *corev1.Container
 	forbid(c.Errors, at, detail,
 		use{"ports", container.Ports != nil},
 		use{"resources", r.Limits != nil || r.Requests != nil || r.Claims != nil},
-		use{"resizePolicy", container.ResizePolicy != nil})
+		use{"resizePolicy", container.ResizePolicy != nil},
+		use{"restartPolicy", container.RestartPolicy != nil},
+		use{"restartPolicyRules", container.RestartPolicyRules != nil})
 	forbid(c.Errors, at, detail, probeUses(container)...)
 	for i, mount := range container.VolumeMounts {
 		forbid(c.Errors, at.Child("volumeMounts").Index(i), detail, use{"subPath", mount.SubPath != ""}, use{"subPathExpr", mount.SubPathExpr != ""})
@@ -125,7 +136,7 @@ func (c *checker) resizePolicy(at *field.Path, policies []corev1.ContainerResize
 		requireOneOf(c.Errors, at, policy.ResourceName, corev1.ResourceCPU, corev1.ResourceMemory)
 		requireOneOf(c.Errors, at, policy.RestartPolicy, corev1.NotRequired, corev1.RestartContainer)
 		if c.spec.RestartPolicy == corev1.RestartPolicyNever && policy.RestartPolicy != corev1.NotRequired {
-			c.Invalid(at, policy.RestartPolicy, "must be 'NotRequired' when `restartPolicy` is 'Never'")
+			c.Invalid(at, policy.RestartPolicy, "must be 'NotRequired' when "+level.Since(36, "pod ", "")+"`restartPolicy` is 'Never'")
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // DefaultTemplate fills in what a template leaves out.
@@ -31,7 +32,9 @@ func DefaultPod(pod *corev1.Pod) {
 			}
 		}
 	}
-	defaultPodResources(pod)
+	if !level.Enabled("PodLevelResourcesFixDefaulting") {
+		defaultPodResources(pod)
+	}
 	kind.Fill(&spec.EnableServiceLinks, corev1.DefaultEnableServiceLinks)
 	defaultSpec(spec)
 	if *spec.TerminationGracePeriodSeconds < 0 {
@@ -128,6 +131,9 @@ func defaultVolume(v *corev1.VolumeSource) {
 	if *v == (corev1.VolumeSource{}) {
 		v.EmptyDir = &corev1.EmptyDirVolumeSource{}
 	}
+	if v.Image != nil && v.Image.PullPolicy == "" && level.Enabled("ImageVolume") {
+		v.Image.PullPolicy = pullPolicy(v.Image.Reference)
+	}
 	if v.HostPath != nil {
 		kind.Fill(&v.HostPath.Type, corev1.HostPathUnset)
 	}
@@ -189,7 +195,7 @@ func DefaultAzureDisk(disk *corev1.AzureDiskVolumeSource) {
 // defaultPodResources derives the Pod's own huge page limits and its requests from its containers.
 func defaultPodResources(pod *corev1.Pod) {
 	own := pod.Spec.Resources
-	if own == nil || len(own.Limits)+len(own.Requests) == 0 {
+	if !hasOwnResources(&pod.Spec) {
 		return
 	}
 	var options resourcehelper.PodResourcesOptions
@@ -197,10 +203,39 @@ func defaultPodResources(pod *corev1.Pod) {
 		_, requested := own.Requests[name]
 		return IsHugePages(name) && !requested
 	})
-	if len(own.Limits) > 0 {
+	if len(own.Limits) > 0 || level.Enabled("PodLevelResourcesFixDefaulting") {
 		fillMissing(&own.Requests, resourcehelper.AggregateContainerRequests(pod, options), isCPUOrMemory)
 		fillMissing(&own.Requests, own.Limits, isPodLevel)
 	}
+}
+
+// CompletePodResources derives what the Pod's own resources leave out, once admission has added its containers and their limits.
+// Without the gate, less is derived, and with the other defaults.
+func CompletePodResources(pod *corev1.Pod) {
+	own := pod.Spec.Resources
+	if !hasOwnResources(&pod.Spec) || !level.Enabled("PodLevelResourcesFixDefaulting") {
+		return
+	}
+	defaultPodResources(pod)
+	// A Pod whose containers all have a limit is limited by their sum, or by its request if that is more.
+	limits := resourcehelper.AggregateContainerLimits(pod, resourcehelper.PodResourcesOptions{})
+	for name, limit := range limits {
+		if request := own.Requests[name]; request.Cmp(limit) > 0 {
+			limits[name] = request
+		}
+	}
+	fillMissing(&own.Limits, limits, func(name corev1.ResourceName) bool {
+		_, wanted := own.Requests[name]
+		for _, c := range allContainers(&pod.Spec) {
+			_, limited := c.Resources.Limits[name]
+			wanted = wanted && limited
+		}
+		return wanted && isPodLevel(name)
+	})
+}
+
+func hasOwnResources(spec *corev1.PodSpec) bool {
+	return spec.Resources != nil && len(spec.Resources.Limits)+len(spec.Resources.Requests) > 0
 }
 
 func fillMissing(list *corev1.ResourceList, from corev1.ResourceList, wanted func(corev1.ResourceName) bool) {
@@ -239,6 +274,8 @@ func defaultStatus(status *corev1.PodStatus) {
 	if len(status.PodIPs) > 0 {
 		status.PodIP = status.PodIPs[0].IP
 	}
+	RoundUp(status.AllocatedResources)
+	roundRequirements(status.Resources)
 	for c := range allStatuses(status) {
 		RoundUp(c.AllocatedResources)
 		roundRequirements(c.Resources)

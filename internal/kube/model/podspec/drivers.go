@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // pattern compiles on first use, to keep it out of the start-up time.
@@ -25,10 +26,11 @@ func CSIDriverName(e *kind.Errors, at *field.Path, name string) {
 	const maxLength = 63
 	if name == "" {
 		e.Required(at, "")
+		if level.AtLeast(35) {
+			return
+		}
 	}
-	if len(name) > maxLength {
-		e.Add(field.TooLong(at, "", maxLength))
-	}
+	atMostBytes(e, at, name, maxLength)
 	e.Invalid(at, name, validation.IsDNS1123Subdomain(strings.ToLower(name))...)
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // What the downward API can put into a variable, and into a file.
@@ -31,17 +32,17 @@ var (
 
 const tooManySources = "may not have more than one field specified at a time"
 
-func environment(e *kind.Errors, container *field.Path, c *corev1.Container) {
-	list := container.Child("env")
-	for i := range c.Env {
-		at, variable := list.Index(i), &c.Env[i]
+func (c *checker) environment(owner *field.Path, container *corev1.Container) {
+	e, list := c.Errors, owner.Child("env")
+	for i := range container.Env {
+		at, variable := list.Index(i), &container.Env[i]
 		required(e, at, "name", variable.Name, validation.IsRelaxedEnvVarName)
 		if variable.ValueFrom != nil {
-			valueFrom(e, at.Child("valueFrom"), variable)
+			c.valueFrom(at.Child("valueFrom"), variable)
 		}
 	}
-	for i, source := range c.EnvFrom {
-		list := container.Child("envFrom")
+	for i, source := range container.EnvFrom {
+		list := owner.Child("envFrom")
 		at := list.Index(i)
 		optional(e, at, "prefix", source.Prefix, validation.IsRelaxedEnvVarName)
 		if source.ConfigMapRef != nil {
@@ -62,8 +63,8 @@ func environment(e *kind.Errors, container *field.Path, c *corev1.Container) {
 // namePrefix is an object's name, which here may also end in a dash.
 func namePrefix(name string) []string { return apivalidation.NameIsDNSSubdomain(name, true) }
 
-func valueFrom(e *kind.Errors, at *field.Path, variable *corev1.EnvVar) {
-	from := variable.ValueFrom
+func (c *checker) valueFrom(at *field.Path, variable *corev1.EnvVar) {
+	e, from := c.Errors, variable.ValueFrom
 	if from.FieldRef != nil {
 		fieldRef(e, at.Child("fieldRef"), from.FieldRef, envFields)
 	}
@@ -76,13 +77,36 @@ func valueFrom(e *kind.Errors, at *field.Path, variable *corev1.EnvVar) {
 	if ref := from.SecretKeyRef; ref != nil {
 		keyRef(e, at.Child("secretKeyRef"), ref.Name, ref.Key)
 	}
+	if from.FileKeyRef != nil {
+		c.fileKeyRef(at.Child("fileKeyRef"), from.FileKeyRef)
+	}
 	switch sources := count(from.FieldRef != nil, from.ResourceFieldRef != nil, from.ConfigMapKeyRef != nil, from.SecretKeyRef != nil, from.FileKeyRef != nil); {
+	case sources == 0 && level.Enabled("EnvFiles"):
+		e.Invalid(at, "", "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef`, `secretKeyRef` or `fileKeyRef`")
 	case sources == 0:
 		e.Invalid(at, "", "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`")
 	case variable.Value != "":
 		e.Invalid(at, "", "may not be specified when `value` is not empty")
 	case sources > 1:
 		e.Invalid(at, "", tooManySources)
+	}
+}
+
+// fileKeyRef checks a variable that is read from a file, which an init container has written into an emptyDir.
+func (c *checker) fileKeyRef(at *field.Path, ref *corev1.FileKeySelector) {
+	required(c.Errors, at, "key", ref.Key, validation.IsRelaxedEnvVarName)
+	required(c.Errors, at, "volumeName", ref.VolumeName, validation.IsDNS1123Label)
+	required(c.Errors, at, "path", ref.Path, noBacksteps)
+	if c.emptyDirs == nil {
+		c.emptyDirs = map[string]bool{}
+		for i := range c.spec.Volumes {
+			c.emptyDirs[c.spec.Volumes[i].Name] = c.spec.Volumes[i].EmptyDir != nil
+		}
+	}
+	if isEmptyDir, found := c.emptyDirs[ref.VolumeName]; !found {
+		c.Add(field.NotFound(at.Child("volumeName"), ref.VolumeName))
+	} else if !isEmptyDir {
+		c.Invalid(at.Child("volumeName"), ref.VolumeName, "referenced volume must be of type emptyDir")
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // present reports an empty field of the struct at `at`, and says whether the field is set.
@@ -150,7 +151,13 @@ func projectedPath(p string) []string {
 	return append(descendingPath(p), unless(!reserved, "must not start with '..'")...)
 }
 
-// legacyIP checks an address in a field that predates the strict parsing of addresses.
-func legacyIP(e *kind.Errors, at *field.Path, ip string) {
-	e.Add(validation.IsValidIPForLegacyField(at, ip, false, nil)...)
+// LegacyIP checks an address in a field that predates the strict parsing of addresses. Those that the field had before pass.
+func LegacyIP(e *kind.Errors, at *field.Path, ip string, before ...string) {
+	e.Add(validation.IsValidIPForLegacyField(at, ip, level.Enabled("StrictIPCIDRValidation"), before)...)
+}
+
+func atMostBytes(e *kind.Errors, at *field.Path, text string, limit int) {
+	if len(text) > limit {
+		e.Add(field.TooLong(at, "", limit))
+	}
 }

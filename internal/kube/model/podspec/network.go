@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
 // The limits of resolv.conf.
@@ -70,9 +72,12 @@ func (c *checker) dns(at *field.Path) {
 	choice(c.Errors, at, "dnsPolicy", spec.DNSPolicy, corev1.DNSClusterFirstWithHostNet, corev1.DNSClusterFirst, corev1.DNSDefault, corev1.DNSNone)
 	optional(c.Errors, at, "hostname", spec.Hostname, validation.IsDNS1123Label)
 	optional(c.Errors, at, "subdomain", spec.Subdomain, validation.IsDNS1123Label)
+	if name := spec.HostnameOverride; name != nil {
+		hostnameOverride(c.Errors, at.Child("hostnameOverride"), *name, spec)
+	}
 	for i, alias := range spec.HostAliases {
 		at := at.Child("hostAliases").Index(i)
-		legacyIP(c.Errors, at.Child("ip"), alias.IP)
+		LegacyIP(c.Errors, at.Child("ip"), alias.IP)
 		for j, name := range alias.Hostnames {
 			c.Invalid(at.Child("hostnames").Index(j), name, validation.IsDNS1123Subdomain(name)...)
 		}
@@ -87,13 +92,25 @@ func (c *checker) dns(at *field.Path) {
 	}
 }
 
+func hostnameOverride(e *kind.Errors, at *field.Path, name string, spec *corev1.PodSpec) {
+	const maxHostname = 64 // The kernel's limit.
+	if isTrue(spec.SetHostnameAsFQDN) {
+		e.Forbidden(at, "may not be specified when setHostnameAsFQDN is true")
+	}
+	if spec.HostNetwork {
+		e.Forbidden(at, "may not be specified when hostNetwork is true")
+	}
+	atMostBytes(e, at, name, maxHostname)
+	e.Invalid(at, name, validation.IsDNS1123Subdomain(name)...)
+}
+
 func (c *checker) dnsConfig(at *field.Path, config *corev1.PodDNSConfig) {
 	servers, searches := at.Child("nameservers"), at.Child("searches")
 	if len(config.Nameservers) > maxNameservers {
 		c.Invalid(servers, config.Nameservers, fmt.Sprintf("must not have more than %d nameservers", maxNameservers))
 	}
 	for i, server := range config.Nameservers {
-		legacyIP(c.Errors, servers.Index(i), server)
+		LegacyIP(c.Errors, servers.Index(i), server)
 	}
 	if len(config.Searches) > maxSearches {
 		c.Invalid(searches, config.Searches, fmt.Sprintf("must not have more than %d search paths", maxSearches))

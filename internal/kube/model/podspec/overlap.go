@@ -1,10 +1,12 @@
 package podspec
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // maxFilesCompared bounds the search for overlaps, which compares every pair of a volume's files.
@@ -64,6 +66,11 @@ func (w *warnings) overlappingFiles(v *corev1.Volume) {
 				files = append(files, downwardPaths(p.DownwardAPI.Items, "DownwardAPI")...)
 			case p.ServiceAccountToken != nil:
 				files = append(files, file{p.ServiceAccountToken.Path, "ServiceAccountToken"})
+			case p.ClusterTrustBundle != nil:
+				name := ptr.Deref(cmp.Or(p.ClusterTrustBundle.Name, p.ClusterTrustBundle.SignerName), "")
+				files = append(files, file{p.ClusterTrustBundle.Path, `ClusterTrustBundle "` + name + `"`})
+			case p.PodCertificate != nil:
+				files = append(files, certificateFiles(p.PodCertificate)...)
 			case p == corev1.VolumeProjection{}:
 				*w = append(*w, fmt.Sprintf("volume %q (Projected) has no sources provided", v.Name))
 			}

@@ -62,6 +62,23 @@ func containerNames(spec *corev1.PodSpec) map[string]bool {
 	return names
 }
 
+// A containerIndex finds containers by name. It is built on first use, which most writes never come to.
+type containerIndex struct {
+	list   []corev1.Container
+	byName map[string]*corev1.Container
+}
+
+// named returns nil if there is no such container.
+func (x *containerIndex) named(name string) *corev1.Container {
+	if x.byName == nil {
+		x.byName = make(map[string]*corev1.Container, len(x.list))
+		for i := range x.list {
+			x.byName[x.list[i].Name] = &x.list[i]
+		}
+	}
+	return x.byName[name]
+}
+
 // IsSidecar reports whether an init container keeps running beside the others.
 func IsSidecar(c *corev1.Container) bool {
 	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways

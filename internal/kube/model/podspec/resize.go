@@ -6,16 +6,24 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
-// Resized returns old with the containers' resources and resize policies that spec asks for.
+// Resized returns old with the resources and resize policies that spec asks for.
 // Containers that were added, removed or moved are returned as they are, for Resize to refuse.
 func Resized(spec, old *corev1.PodSpec) corev1.PodSpec {
 	resized := *old
 	resized.Containers = withResources(old.Containers, spec.Containers)
 	resized.InitContainers = withResources(old.InitContainers, spec.InitContainers)
+	// A client that doesn't know the Pod's own resources leaves them out.
+	if level.Enabled("InPlacePodLevelResourcesVerticalScaling") && (spec.Resources != nil || !level.Enabled("PodLevelResourcesFixDefaulting")) {
+		resized.Resources = spec.Resources
+	} else {
+		resized.Resources = old.Resources.DeepCopy()
+	}
 	return resized
 }
 
@@ -30,7 +38,7 @@ func withResources(containers, from []corev1.Container) []corev1.Container {
 	return containers
 }
 
-// Resize checks a change to the CPU and memory of a running Pod's containers.
+// Resize checks a change to the CPU and memory of a running Pod or its containers.
 func (o Options) Resize(e *kind.Errors, pod, old *corev1.Pod) {
 	at := field.NewPath("spec")
 	refuse := func(at *field.Path, why string) { e.List = field.ErrorList{field.Forbidden(at, why)} }
@@ -41,7 +49,7 @@ func (o Options) Resize(e *kind.Errors, pod, old *corev1.Pod) {
 	case isWindows(&old.Spec):
 		refuse(field.NewPath(""), "windows pods cannot be resized")
 		return
-	case pod.Spec.Resources != nil:
+	case pod.Spec.Resources != nil && !level.AtLeast(35):
 		refuse(field.NewPath(""), "pods with pod-level resources cannot be resized")
 		return
 	}
@@ -52,8 +60,29 @@ func (o Options) Resize(e *kind.Errors, pod, old *corev1.Pod) {
 	if !kubeletResizes(old) {
 		e.Forbidden(at, "Pod running on node without support for resize")
 	}
+	switch own := hasOwnResources(&pod.Spec) || hasOwnResources(&old.Spec); {
+	case own && !level.Enabled("InPlacePodLevelResourcesVerticalScaling"):
+		e.Forbidden(field.NewPath(""), "resize of pods with pod-level resources is forbidden when InPlacePodLevelResourcesVerticalScalingEnabled feature gate is disabled")
+		return
+	case own:
+		resizedPod(e, at, pod.Spec.Resources, old.Spec.Resources)
+	case !equal(pod.Spec.Resources, old.Spec.Resources):
+		e.Forbidden(at, "only cpu and memory resources are mutable")
+	}
 	resizedContainers(e, at, "containers", pod.Spec.Containers, old.Spec.Containers)
 	resizedContainers(e, at, "initContainers", pod.Spec.InitContainers, old.Spec.InitContainers)
+}
+
+func resizedPod(e *kind.Errors, spec *field.Path, now, was *corev1.ResourceRequirements) {
+	if now == nil {
+		e.Forbidden(spec.Child("resources"), "pod-level resources cannot be removed")
+		return
+	}
+	before := ptr.Deref(was, corev1.ResourceRequirements{})
+	keepsResources(e, spec, "pod-level ", *now, before)
+	if !equal(unresizable(*now), unresizable(before)) {
+		e.Forbidden(spec, "only cpu and memory resources are mutable at pod-level")
+	}
 }
 
 // kubeletResizes goes by the first running container: a kubelet that can resize reports its resources.
@@ -77,35 +106,41 @@ func resizedContainers(e *kind.Errors, spec *field.Path, list string, containers
 			e.Forbidden(at.Child("name"), list+" may not be renamed or reordered on resize")
 			continue
 		}
-		if list == "initContainers" && !IsSidecar(was) {
-			if !Same(now, was) {
-				e.Forbidden(spec, "resources for non-sidecar init containers are immutable")
-			}
+		runsOnce := list == "initContainers" && !IsSidecar(was)
+		if runsOnce && Same(now, was) {
 			continue
 		}
-		if lacksAny(now.Resources.Requests, was.Resources.Requests) {
-			e.Forbidden(at.Child("resources", "requests"), "resource requests cannot be removed")
+		if runsOnce && !level.Enabled("InPlacePodVerticalScalingInitContainers") {
+			e.Forbidden(spec, "resources for non-sidecar init containers are immutable")
+			continue
 		}
-		if lacksAny(now.Resources.Limits, was.Resources.Limits) {
-			e.Forbidden(at.Child("resources", "limits"), "resource limits cannot be removed")
+		if runsOnce && slices.ContainsFunc(now.ResizePolicy, func(p corev1.ContainerResizePolicy) bool { return p.RestartPolicy == corev1.RestartContainer }) {
+			e.Forbidden(at, "non-sidecar init containers with a resize policy of RestartContainer cannot be resized")
 		}
-		if !equal(unresizable(now.Resources), unresizable(was.Resources)) || !slices.Equal(now.ResizePolicy, was.ResizePolicy) {
-			whose := ""
-			if list == "initContainers" {
-				whose = " for sidecar containers"
-			}
-			e.Forbidden(spec, "only cpu and memory resources"+whose+" are mutable")
+		keepsResources(e, at, "", now.Resources, was.Resources)
+		switch {
+		case equal(unresizable(now.Resources), unresizable(was.Resources)) && slices.Equal(now.ResizePolicy, was.ResizePolicy):
+		case list == "containers":
+			e.Forbidden(spec, "only cpu and memory resources are mutable")
+		case level.AtLeast(36):
+			e.Forbidden(at, "only cpu and memory resources for init or sidecar containers are mutable")
+		default:
+			e.Forbidden(spec, "only cpu and memory resources for sidecar containers are mutable")
 		}
 	}
 }
 
-func lacksAny(list, old corev1.ResourceList) bool {
-	for name := range old {
-		if _, kept := list[name]; !kept && isCPUOrMemory(name) {
-			return true
+func keepsResources(e *kind.Errors, owner *field.Path, whose string, now, was corev1.ResourceRequirements) {
+	keeps := func(side string, list, old corev1.ResourceList) {
+		for name := range old {
+			if _, kept := list[name]; !kept {
+				e.Forbidden(owner.Child("resources", side), whose+"resource "+side+" cannot be removed")
+				return
+			}
 		}
 	}
-	return false
+	keeps("requests", now.Requests, was.Requests)
+	keeps("limits", now.Limits, was.Limits)
 }
 
 func unresizable(r corev1.ResourceRequirements) corev1.ResourceRequirements {

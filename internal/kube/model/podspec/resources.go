@@ -13,6 +13,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/quantity"
 )
 
@@ -180,7 +181,7 @@ func QOSClass(spec *corev1.PodSpec) corev1.PodQOSClass {
 			guaranteed = guaranteed && limit.Sign() > 0 && request.Cmp(limit) == 0
 		}
 	}
-	if spec.Resources != nil {
+	if hasOwnResources(spec) || spec.Resources != nil && !level.Enabled("PodLevelResourcesFixKubeletQOSClass") {
 		weigh(spec.Resources)
 	} else {
 		for where, c := range allContainers(spec) {

@@ -8,11 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 func (c *checker) podSecurity(spec *field.Path) {
 	if isTrue(c.spec.ShareProcessNamespace) && c.spec.HostPID {
-		c.Invalid(spec.Child("securityContext", "shareProcessNamespace"), true, "ShareProcessNamespace and HostPID cannot both be enabled")
+		c.Invalid(level.Since(37, spec, spec.Child("securityContext")).Child("shareProcessNamespace"), true, "ShareProcessNamespace and HostPID cannot both be enabled")
 	}
 	c.hostProcesses(spec)
 	if !c.hostUsers() {
@@ -35,6 +37,10 @@ func (c *checker) podSecurity(spec *field.Path) {
 	windowsOptions(e, at, s.WindowsOptions)
 	appArmorProfile(e, at, s.AppArmorProfile)
 	choiceIfSet(e, at, "supplementalGroupsPolicy", s.SupplementalGroupsPolicy, corev1.SupplementalGroupsPolicyMerge, corev1.SupplementalGroupsPolicyStrict)
+	if level.Enabled("SELinuxMount") {
+		choiceIfSet(e, at, "seLinuxChangePolicy", s.SELinuxChangePolicy, corev1.SELinuxChangePolicyMountOption, corev1.SELinuxChangePolicyRecursive)
+		return
+	}
 	// MountOption needs a feature that is switched off, unless the stored object has any policy at all.
 	if policy := s.SELinuxChangePolicy; policy != nil && c.stored {
 		c.waivable(seLinuxMount).Forbidden(at, "")
@@ -66,13 +72,13 @@ func (c *checker) containerSecurity(at *field.Path, s *corev1.SecurityContext) {
 		e.Invalid(at.Child("procMount"), s.ProcMount, "`hostUsers` must be false to use `Unmasked`")
 	}
 	seccompProfile(e, at, s.SeccompProfile)
-	if s.AllowPrivilegeEscalation != nil && !*s.AllowPrivilegeEscalation {
-		if isTrue(s.Privileged) {
-			e.Invalid(at, s, "cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
-		}
-		if s.Capabilities != nil && slices.Contains(s.Capabilities.Add, "CAP_SYS_ADMIN") {
-			e.Invalid(at, s, "cannot set `allowPrivilegeEscalation` to false and `capabilities.Add` CAP_SYS_ADMIN")
-		}
+	// From 1.37 a stored container that adds the capability, and says nothing of escalation, may come to forbid it.
+	forbidsEscalation := s.AllowPrivilegeEscalation != nil && !*s.AllowPrivilegeEscalation
+	if forbidsEscalation && isTrue(s.Privileged) {
+		e.Invalid(at, s, "cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
+	}
+	if s.Capabilities != nil && slices.Contains(s.Capabilities.Add, "CAP_SYS_ADMIN") && (forbidsEscalation || c.stored && s.AllowPrivilegeEscalation == nil) {
+		level.Since(37, c.waivable(adminWithoutEscalation), e).Invalid(at, s, "cannot set `allowPrivilegeEscalation` to false and `capabilities.Add` CAP_SYS_ADMIN")
 	}
 	windowsOptions(e, at, s.WindowsOptions)
 	appArmorProfile(e, at, s.AppArmorProfile)

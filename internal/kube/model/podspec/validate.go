@@ -28,6 +28,10 @@ const (
 	hostSysctls
 	seLinuxMount
 	devicesInUserNamespace
+	restartAll
+	initResizeRestart
+	imageReference
+	adminWithoutEscalation
 	youngRules
 )
 
@@ -45,6 +49,8 @@ type checker struct {
 	volumes map[string]*corev1.VolumeSource
 	claims  map[string]bool
 	young   [youngRules]kind.Errors
+	// emptyDirs says of every volume, valid or not, whether it is one. It is built on first use.
+	emptyDirs map[string]bool
 }
 
 // waivable collects the breaches of a young rule.

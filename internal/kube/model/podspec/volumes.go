@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 func (c *checker) podVolumes(list *field.Path) {
@@ -82,13 +83,24 @@ func (c *checker) volumeSource(at *field.Path, v *corev1.Volume) {
 	if u.choose("ephemeral", v.Ephemeral != nil) {
 		c.ephemeralVolume(at, v)
 	}
-	u.choose("image", v.Image != nil)
+	if u.choose("image", v.Image != nil) {
+		c.imageVolume(at.Child("image"), v.Image)
+	}
 	u.requireOne()
 
 	const maxInitiatorTarget = 64
 	if v.ISCSI != nil && v.ISCSI.InitiatorName != nil && len(v.Name+":"+v.ISCSI.TargetPortal) > maxInitiatorTarget {
 		c.Invalid(at.Child("name"), v.Name, "Total length of <volume name>:<iscsi.targetPortal> must be under 64 characters if iscsi.initiatorName is specified.")
 	}
+}
+
+func (c *checker) imageVolume(at *field.Path, s *corev1.ImageVolumeSource) {
+	if c.isPod {
+		present(c.Errors, at, "reference", s.Reference)
+	} else if level.AtLeast(37) {
+		present(c.waivable(imageReference), at, "reference", s.Reference)
+	}
+	choice(c.Errors, at, "pullPolicy", s.PullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
 }
 
 func emptyDir(e *kind.Errors, at *field.Path, s *corev1.EmptyDirVolumeSource) {
@@ -192,6 +204,16 @@ func (c *checker) projected(volume *field.Path, s *corev1.ProjectedVolumeSource)
 			ifSet(e, at.Child("serviceAccountToken"), "expirationSeconds", token.ExpirationSeconds, tokenLifetime)
 			if present(e, volume, "path", token.Path) {
 				formatted(c.waivable(tokenPath), volume, "path", token.Path, projectedPath)
+			}
+		}
+		if bundle := p.ClusterTrustBundle; bundle != nil {
+			trustBundleProjection(e, at.Child("clusterTrustBundle"), bundle)
+			occupy(bundle.Path, bundle.Path)
+		}
+		if p.PodCertificate != nil {
+			certificateProjection(e, at.Child("podCertificate"), p.PodCertificate)
+			for _, f := range certificateFiles(p.PodCertificate) {
+				occupy(f.path, f.path)
 			}
 		}
 		if count(p.Secret != nil, p.ConfigMap != nil, p.DownwardAPI != nil, p.ServiceAccountToken != nil, p.ClusterTrustBundle != nil, p.PodCertificate != nil) > 1 {

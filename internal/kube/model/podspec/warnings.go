@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // warnings collects what is allowed but probably not meant.
@@ -71,10 +73,15 @@ func StatusWarnings(status *corev1.PodStatus) (w []string) {
 }
 
 func ipWarnings(at *field.Path, ip string) []string {
-	w := validation.GetWarningsForIP(at, ip)
-	for i := range w {
-		// The library words this for a later level, at which such an address is refused.
-		w[i] = strings.Replace(w[i], " is invalid: ", " will be considered invalid in a future Kubernetes release: ", 1)
+	return AddressWarnings(validation.GetWarningsForIP(at, ip))
+}
+
+// AddressWarnings rewords the library's warnings of addresses for the levels that still accept them.
+func AddressWarnings(w []string) []string {
+	if !level.AtLeast(36) {
+		for i := range w {
+			w[i] = strings.Replace(w[i], " is invalid: ", " will be considered invalid in a future Kubernetes release: ", 1)
+		}
 	}
 	return w
 }
@@ -132,7 +139,7 @@ func (w *warnings) nodeTerm(term *field.Path, t corev1.NodeSelectorTerm) {
 		w.nodeLabel(at.Child("key"), r.Key)
 		for j, value := range r.Values {
 			for _, detail := range content.IsLabelValue(value) {
-				w.add(at.Child("values").Index(j), "%s is invalid, %s", value, strings.Replace(detail, " bytes", " characters", 1))
+				w.add(at.Child("values").Index(j), "%s is invalid, %s", value, level.Since(35, detail, strings.Replace(detail, " bytes", " characters", 1)))
 			}
 		}
 	}

@@ -1,0 +1,63 @@
+package builtin
+
+import (
+	resourcev1 "k8s.io/api/resource/v1"
+	resourcev1beta2 "k8s.io/api/resource/v1beta2"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/model/podspec"
+)
+
+type taintRule = resourcev1.DeviceTaintRule
+
+func deviceTaintRules() *kind.Resource {
+	about := doc[resourcev1.DeviceTaint]
+	return withBeta[*resourcev1beta2.DeviceTaintRule]("v1beta2", kind.Spec[*taintRule]{
+		GroupVersion: resourcev1.SchemeGroupVersion,
+		Names:        kind.Names{Plural: "devicetaintrules"},
+		Traits:       kind.Traits{RequireResourceVersion: level.AtLeast(37), ReturnDeleted: !level.AtLeast(37)},
+		Default:      func(r *taintRule) { defaultDeviceTaint(&r.Spec.Taint) },
+		Generation:   specChanged[*taintRule],
+		Rules:        kind.Rules[*taintRule]{Prepare: prepareTaintRule, Validate: validateTaintRule, Ignores: []string{"status"}},
+		Table: kind.Columns(
+			kind.Name[*taintRule](),
+			kind.Text("Key", func(r *taintRule) string { return r.Spec.Taint.Key }).About(about("key")),
+			kind.Text("Value", func(r *taintRule) string { return r.Spec.Taint.Value }).About(about("value")),
+			kind.Text("Effect", func(r *taintRule) string { return string(r.Spec.Taint.Effect) }).About(about("effect")),
+			kind.Text("TimeAdded", func(r *taintRule) string { return kind.Since(*r.Spec.Taint.TimeAdded) }).About(about("timeAdded")),
+			kind.Age[*taintRule](),
+		),
+		Subresources: []kind.Subresource{strictStatusView(func(e *kind.Errors, r, _ *taintRule) {
+			checkConditions(e, statusPath.Child("conditions"), r.Status.Conditions)
+			checkCount(e, statusPath.Child("conditions"), len(r.Status.Conditions), resourcev1.DeviceTaintRuleStatusMaxConditions)
+		})},
+	})
+}
+
+func prepareTaintRule(req *kind.Request, r, old *taintRule) {
+	keepStatus(req, r, old)
+	// Tolerations count their seconds from when the present effect began.
+	if taint := &r.Spec.Taint; old != nil && taint.Effect != old.Spec.Taint.Effect && taint.TimeAdded.Equal(old.Spec.Taint.TimeAdded) {
+		taint.TimeAdded = nil
+		defaultDeviceTaint(taint)
+	}
+}
+
+func validateTaintRule(e *kind.Errors, r, old *taintRule) {
+	if at, selector := specPath.Child("deviceSelector"), r.Spec.DeviceSelector; selector != nil {
+		if selector.Driver != nil {
+			podspec.CSIDriverName(e, at.Child("driver"), *selector.Driver)
+		}
+		if selector.Pool != nil {
+			checkPoolName(e, at.Child("pool"), *selector.Pool)
+		}
+		checkOptional(e, at.Child("device"), selector.Device, validation.IsDNS1123Label)
+	}
+	var stored *resourcev1.DeviceTaint
+	if old != nil {
+		stored = &old.Spec.Taint
+	}
+	checkDeviceTaint(e, specPath.Child("taint"), &r.Spec.Taint, stored)
+}
