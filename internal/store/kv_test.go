@@ -47,7 +47,7 @@ func methodsOf(m *store.Member) map[string]method {
 	}
 }
 
-// TestRequests holds a member to the answers that etcd 3.7.4 gave.
+// TestRequests holds a member to the answers that etcd 3.7.4 gave, but for the leases that it forgets in a keys-only range.
 func TestRequests(t *testing.T) {
 	methods := methodsOf(start(t, store.Config{Dir: "/data", FS: vfs.NewMem()}))
 	datadriven.RunTest(t, "testdata/requests", func(t *testing.T, d *datadriven.TestData) string {
