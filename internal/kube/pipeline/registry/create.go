@@ -30,13 +30,6 @@ func (e *Endpoint) Create(c *Call, obj kind.Object) (codec.Item, error) {
 	if e.Body.Answer != nil {
 		return e.answer(c, obj)
 	}
-	// Only a real revision is refused: kubeadm's DNS Service, for one, comes with "0".
-	if given, _ := parseVersion(obj.GetResourceVersion()); given != 0 && !c.DryRun {
-		return codec.Item{}, &apierrors.StatusError{ErrStatus: metav1.Status{
-			Status: metav1.StatusFailure, Code: http.StatusInternalServerError,
-			Message: "resourceVersion should not be set on objects to be created",
-		}}
-	}
 	if obj.GetName() != "" || obj.GetGenerateName() == "" {
 		return e.insertNew(c, obj)
 	}
@@ -66,12 +59,20 @@ func (e *Endpoint) insertNew(c *Call, obj kind.Object) (codec.Item, error) {
 func (e *Endpoint) insert(c *Call, obj kind.Object) (codec.Item, error) {
 	c.Name = obj.GetName()
 	wipeSystemFields(obj) // Again, since admission may have set them.
-	if !c.DryRun {
-		obj.SetResourceVersion("")
-	}
 	obj.SetUID(uuid.NewUUID())
 	obj.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
 	return e.commit(c, obj, nil, nil)
+}
+
+// checkUnversioned refuses only a real revision: kubeadm's DNS Service, for one, comes with "0".
+func checkUnversioned(obj kind.Object) error {
+	if given, _ := parseVersion(obj.GetResourceVersion()); given != 0 {
+		return &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: http.StatusInternalServerError,
+			Message: "resourceVersion should not be set on objects to be created",
+		}}
+	}
+	return nil
 }
 
 // checkNameIsFree does for a dry run what the store does for a create.

@@ -78,6 +78,9 @@ func (e *Endpoint) createOnUpdate(c *Call, p proposal) (codec.Item, error) {
 	if err != nil {
 		return codec.Item{}, err
 	}
+	if !c.DryRun {
+		obj.SetResourceVersion("")
+	}
 	return e.insert(c, obj)
 }
 

@@ -80,6 +80,8 @@ func (e *Endpoint) commit(c *Call, obj, old kind.Object, current *cache.Entry) (
 		err = e.keepTimesIfUnchanged(obj, old)
 	case c.DryRun:
 		err = e.checkNameIsFree(c)
+	default:
+		err = checkUnversioned(obj)
 	}
 	if err != nil {
 		return codec.Item{}, err
