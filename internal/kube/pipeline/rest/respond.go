@@ -63,12 +63,7 @@ func (x *exchange) shape(item codec.Item, headers bool) (codec.Item, error) {
 }
 
 func (x *exchange) metadataOf(item codec.Item) (codec.Item, error) {
-	partial, err := item.Metadata()
-	if err != nil {
-		return item, err
-	}
-	partial.SetGroupVersionKind(x.wants.as.GroupVersion().WithKind(asMetadata))
-	return codec.Item{Object: partial}, nil
+	return item.Partial(x.wants.as.GroupVersion())
 }
 
 func writeDocument(w http.ResponseWriter, req *http.Request, code int, item codec.Item, wants presentation) (err error) {

@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"bytes"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,13 +33,32 @@ func (x *exchange) tableListing(page *registry.Page) (listing, error) {
 		Columns []metav1.TableColumnDefinition `json:"columnDefinitions"`
 	}{openingOf(x.wants.as, page.ListMeta), x.endpoint.Body.Table.Columns}
 	return jsonArray(opening, "rows", len(page.Items), func(buf []byte, i int) ([]byte, error) {
-		row, _, err := x.rowOf(page.Items[i], include)
-		if err != nil {
-			return nil, err
-		}
-		raw, err := codec.MarshalJSON(row)
-		return append(buf, raw...), err
+		return x.appendRow(buf, page.Items[i], include)
 	})
+}
+
+// appendRow puts the row's object in by hand. The encoder would check and copy that JSON once more, and it is most of the row.
+func (x *exchange) appendRow(buf []byte, item codec.Item, include metav1.IncludeObjectPolicy) ([]byte, error) {
+	row, _, err := x.rowOf(item, metav1.IncludeNone)
+	if err != nil {
+		return nil, err
+	}
+	bare, err := codec.MarshalJSON(row)
+	if err != nil || include == metav1.IncludeNone {
+		return append(buf, bare...), err
+	}
+	if item, err = x.included(item, include); err != nil {
+		return nil, err
+	}
+	buf, err = item.AppendJSON(append(buf, bytes.TrimSuffix(bare, []byte("null}"))...))
+	return append(buf, '}'), err
+}
+
+func (x *exchange) included(item codec.Item, include metav1.IncludeObjectPolicy) (codec.Item, error) {
+	if include == metav1.IncludeMetadata {
+		return x.metadataOf(item)
+	}
+	return item, nil
 }
 
 // tableOfOne leaves the headers out for all but a watch's first event.
@@ -70,13 +90,11 @@ func (x *exchange) rowOf(item codec.Item, include metav1.IncludeObjectPolicy) (r
 	} else {
 		row = x.endpoint.Body.Table.Row(obj)
 	}
-	switch include {
-	case metav1.IncludeNone:
+	if include == metav1.IncludeNone {
 		return row, obj, nil
-	case metav1.IncludeMetadata:
-		if item, err = x.metadataOf(item); err != nil {
-			return row, nil, err
-		}
+	}
+	if item, err = x.included(item, include); err != nil {
+		return row, nil, err
 	}
 	raw, err := item.Bytes(codec.JSON)
 	row.Object = runtime.RawExtension{Raw: raw}
