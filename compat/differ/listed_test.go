@@ -14,7 +14,8 @@ var deliberate = map[aspect][]*regexp.Regexp{
 		regexp.MustCompile(`^CustomResourceDefinition/widgets.*\n-0\n\+422`),
 		regexp.MustCompile(`^Service/.*\n-500\n-.*([nN]odePort|allocate)`),
 	},
-	tables: {regexp.MustCompile(`^HorizontalPodAutoscaler/old .*"name\\":\\"cpu.*\n-/rows/0/cells/2 `)},
+	warnings: {regexp.MustCompile(`^Service/.*\n\+.*is used for both .* which client-side apply[^\n]*\n?$`)},
+	tables:   {regexp.MustCompile(`^HorizontalPodAutoscaler/old .*"name\\":\\"cpu.*\n-/rows/0/cells/2 `)},
 	causes: {
 		regexp.MustCompile(`^Job/.*\n-.*values\[200\]`),
 		regexp.MustCompile(`^Pod/.* resize .*/resources/claims.*\n\+spec FieldValueForbidden`),
