@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
@@ -28,6 +29,7 @@ type collector struct {
 
 func collectGarbage(h *house) controller {
 	c := &collector{h, newQueue[address](h)}
+	h.inventory.watcher = h
 	return controller{changed: c.changed, served: c.served, work: c.queue.Workers(concurrentWrites, c.collect)}
 }
 
@@ -58,13 +60,17 @@ func (c *collector) changed(change change) {
 // served looks again at references that couldn't be followed while their kind was unknown.
 func (c *collector) served(r *resource) {
 	k := r.version.Load()
-	if k.Custom == nil {
+	if k.Custom == nil && !r.remote {
 		return
 	}
-	for uid, f := range c.inventory.families {
-		if slices.ContainsFunc(f.kinds, func(name string) bool { return strings.EqualFold(name, k.Kind) }) {
-			c.considerDependents(uid)
+	dependents := map[*object]struct{}{} // Each is judged once, however many owners it has.
+	for _, f := range c.inventory.families {
+		if f.kind == "" || strings.EqualFold(f.kind, k.Kind) {
+			maps.Copy(dependents, f.dependents)
 		}
+	}
+	for dependent := range dependents {
+		c.consider(dependent)
 	}
 }
 
@@ -75,57 +81,99 @@ func (c *collector) considerDependents(uid types.UID) {
 }
 
 func (c *collector) consider(o *object) {
-	if o.awaits(foreground) || o.awaits(orphaning) || len(c.judge(o).lost) > 0 {
+	if o.awaits(foreground) || o.awaits(orphaning) || c.judge(o, nil).callsForWork() {
 		c.queue.Add(o.address)
 	}
 }
 
-// find returns the owner that a reference names. If there is none, absent says whether that is certain.
-func (c *collector) find(dependent *object, ref owner) (owner *object, absent bool) {
-	r := c.inventory.kinds[kindName{ref.apiVersion, ref.kind}]
-	if r == nil { // Its CRD may be yet to come, or an aggregated server may have it.
-		f := c.inventory.families[ref.uid]
-		return nil, f != nil && f.buried
-	}
-	at := address{resource: r, name: ref.name}
-	if r.version.Load().Namespaced {
-		if at.namespace = dependent.namespace; at.namespace == "" {
-			return nil, false // The reference doesn't say where to look.
+// An absence is why find has no owner to return.
+type absence int
+
+const (
+	// doubtful is an owner that can't be looked up.
+	doubtful absence = iota
+	gone
+	// unasked is an owner that only its aggregated server can tell of, since the inventory's copy may lag.
+	unasked
+)
+
+// find returns the owner that a reference names, or else why there is none.
+func (c *collector) find(dependent *object, ref owner) (*object, absence) {
+	at, known := c.locate(dependent, ref)
+	if at.resource == nil { // Its CRD may be yet to come, or its aggregated server may not have answered yet.
+		if f := c.inventory.families[ref.uid]; f != nil && f.buried && !c.inventory.delegates(ref.apiVersion) {
+			return nil, gone
 		}
 	}
-	switch found := at.object(); {
-	case found == nil:
-		return nil, true
-	case found.uid == ref.uid:
-		return found, false
-	default:
-		return nil, found.reread == nil
+	if !known {
+		return nil, doubtful
 	}
+	switch found := at.object(); {
+	case found != nil && found.uid == ref.uid:
+		return found, doubtful
+	case at.resource.remote && at.resource.version.Load().Serves("get"):
+		return nil, unasked
+	case at.resource.remote || found != nil && found.reread != nil:
+		return nil, doubtful
+	}
+	return nil, gone
+}
+
+// locate returns where an owner would be, if its reference says.
+func (c *collector) locate(dependent *object, ref owner) (at address, known bool) {
+	at = address{resource: c.inventory.kinds[kindName{ref.apiVersion, ref.kind}], name: ref.name}
+	if at.resource == nil {
+		return at, false
+	}
+	if at.resource.version.Load().Namespaced {
+		at.namespace = dependent.namespace
+		return at, at.namespace != ""
+	}
+	return at, true
 }
 
 // A verdict is what an object's owners mean for it.
 type verdict struct {
 	// lost are the owners that are gone, or wait for their dependents to go.
-	lost []owner
+	lost sets.Set[owner]
+	// unasked are the owners for which aggregated servers must be asked first.
+	unasked map[owner]address
 	// kept says that another owner is there.
 	kept bool
 	// awaited says that an owner waits for its dependents.
 	awaited bool
 }
 
+func (v verdict) callsForWork() bool { return len(v.lost)+len(v.unasked) > 0 }
+
+// answers holds what aggregated servers have just said of owners. One that doesn't exist is nil.
+type answers map[owner]*object
+
 // judge finds nothing lost while any owner is in doubt.
-func (c *collector) judge(o *object) (v verdict) {
-	if o.deleting || o.resource.version.Load().Uncollected {
+func (c *collector) judge(o *object, answered answers) (v verdict) {
+	if o.deleting || !o.resource.collected() {
 		return v
 	}
 	for _, handle := range o.owners {
-		switch owner, absent := c.find(o, handle.Value()); {
-		case absent:
-			v.lost = append(v.lost, handle.Value())
-		case owner == nil:
+		ref := handle.Value()
+		found, why := c.find(o, ref)
+		if answer, asked := answered[ref]; asked && why == unasked {
+			found, why = answer, gone
+		}
+		switch {
+		case found == nil && why == doubtful:
 			return verdict{}
-		case owner.awaits(foreground):
-			v.lost, v.awaited = append(v.lost, handle.Value()), true
+		case found == nil && why == unasked:
+			if v.unasked == nil {
+				v.unasked = map[owner]address{}
+			}
+			v.unasked[ref], _ = c.locate(o, ref)
+		case found == nil || found.awaits(foreground):
+			if v.lost == nil {
+				v.lost = sets.New[owner]()
+			}
+			v.lost.Insert(ref)
+			v.awaited = v.awaited || found != nil
 		default:
 			v.kept = true
 		}
@@ -133,16 +181,18 @@ func (c *collector) judge(o *object) (v verdict) {
 	return v
 }
 
-func (c *collector) collect(ctx context.Context, at address) error {
+func (c *collector) collect(ctx context.Context, at address) error { return c.advance(ctx, at, nil) }
+
+func (c *collector) advance(ctx context.Context, at address, answered answers) error {
 	var step func(context.Context) error
-	if err := c.inventory.view(ctx, func() { step = c.plan(at.object()) }); err != nil || step == nil {
+	if err := c.inventory.view(ctx, func() { step = c.plan(at.object(), answered) }); err != nil || step == nil {
 		return err
 	}
 	return step(ctx)
 }
 
 // plan returns the next step for an object, or nil. The step runs outside the inventory's lock.
-func (c *collector) plan(o *object) func(context.Context) error {
+func (c *collector) plan(o *object, answered answers) func(context.Context) error {
 	switch {
 	case o == nil:
 		return nil
@@ -152,18 +202,26 @@ func (c *collector) plan(o *object) func(context.Context) error {
 			return func(context.Context) error { return err }
 		}
 		dependents := slices.Collect(maps.Keys(c.inventory.families.dependents(o.uid)))
-		return func(ctx context.Context) error { return c.orphan(ctx, o, dependents) }
+		remotes, undiscovered := c.inventory.remotesWith(watchable)
+		return func(ctx context.Context) error {
+			if len(dependents) > 0 {
+				return c.orphan(ctx, o, dependents)
+			}
+			return c.orphanRemote(ctx, o, remotes, undiscovered)
+		}
 	case o.awaits(foreground) && !c.blocked(o):
 		return func(ctx context.Context) error { return c.removeFinalizer(ctx, o, foreground) }
 	}
-	v, dependents := c.judge(o), c.inventory.families.dependents(o.uid)
+	v, dependents := c.judge(o, answered), c.inventory.families.dependents(o.uid)
 	policy := metav1.DeletePropagationBackground
 	switch {
+	case len(v.unasked) > 0:
+		return func(ctx context.Context) error { return c.askForOwners(ctx, o, v.unasked, answered) }
 	case len(v.lost) == 0:
 		return nil
 	case v.kept:
 		return func(ctx context.Context) error {
-			return c.disown(ctx, o, func(ref metav1.OwnerReference) bool { return slices.Contains(v.lost, ownerOf(ref)) })
+			return c.disown(ctx, o, func(ref metav1.OwnerReference) bool { return v.lost.Has(ownerOf(ref)) })
 		}
 	case v.awaited && len(dependents) > 0:
 		policy = metav1.DeletePropagationForeground
@@ -172,18 +230,18 @@ func (c *collector) plan(o *object) func(context.Context) error {
 				return func(ctx context.Context) error { return c.unblockAndDelete(ctx, o) }
 			}
 		}
-	case slices.Contains(o.finalizers, orphaning):
+	case o.orphaning:
 		policy = metav1.DeletePropagationOrphan
-	case slices.Contains(o.finalizers, foreground):
+	case o.foreground:
 		policy = metav1.DeletePropagationForeground
 	}
-	return func(ctx context.Context) error { return c.delete(ctx, o, policy) }
+	return func(ctx context.Context) error { return c.deleteAsJudged(ctx, o, policy) }
 }
 
 // blocked reports whether a dependent holds up o's deletion.
 func (c *collector) blocked(o *object) bool {
 	for dependent := range c.inventory.families.dependents(o.uid) {
-		if dependent == o || dependent.resource.version.Load().Uncollected {
+		if dependent == o || !dependent.resource.collected() {
 			continue
 		}
 		for _, handle := range dependent.owners {
@@ -215,9 +273,9 @@ func (c *collector) disown(ctx context.Context, o *object, drop func(metav1.Owne
 	})
 }
 
-// delete deletes an object, provided that it still has the owners and finalizers by which it was judged.
-func (c *collector) delete(ctx context.Context, o *object, policy metav1.DeletionPropagation) error {
-	obj, err := c.api.Get(ctx, o.ref())
+// deleteAsJudged deletes an object, provided that it still has the owners and finalizers by which it was judged.
+func (c *collector) deleteAsJudged(ctx context.Context, o *object, policy metav1.DeletionPropagation) error {
+	obj, err := c.get(ctx, o.address)
 	if err != nil || !judgedAs(obj, o) { // A change has queued it again.
 		return work.UnlessNotFound(err)
 	}
@@ -225,7 +283,7 @@ func (c *collector) delete(ctx context.Context, o *object, policy metav1.Deletio
 }
 
 func (c *collector) unblockAndDelete(ctx context.Context, o *object) error {
-	obj, err := c.api.Update(ctx, c.writing(o.ref()), func(obj kind.Object) error {
+	obj, err := c.update(ctx, o.address, func(obj kind.Object) error {
 		if !judgedAs(obj, o) {
 			return errOutdated
 		}
@@ -247,15 +305,10 @@ func (c *collector) unblockAndDelete(ctx context.Context, o *object) error {
 }
 
 func (c *collector) deleteAsIs(ctx context.Context, o *object, obj kind.Object, policy metav1.DeletionPropagation) error {
-	return work.UnlessNotFound(c.api.Delete(ctx, c.writing(o.ref()), &metav1.DeleteOptions{
+	return work.UnlessNotFound(c.delete(ctx, o.address, &metav1.DeleteOptions{
 		PropagationPolicy: &policy,
 		Preconditions:     &metav1.Preconditions{UID: &o.uid, ResourceVersion: new(obj.GetResourceVersion())},
 	}))
 }
 
-func judgedAs(obj kind.Object, o *object) bool {
-	now, _ := readObject(o.address, func() (kind.Ties, error) {
-		return kind.Ties{UID: obj.GetUID(), Deleting: obj.GetDeletionTimestamp() != nil, Finalizers: obj.GetFinalizers(), Owners: obj.GetOwnerReferences()}, nil
-	})
-	return now.sameTies(o)
-}
+func judgedAs(obj kind.Object, o *object) bool { return objectOf(o.resource, obj).sameTies(o) }

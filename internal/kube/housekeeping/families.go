@@ -1,8 +1,6 @@
 package housekeeping
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -11,8 +9,8 @@ type families map[types.UID]*family
 
 type family struct {
 	dependents map[*object]struct{}
-	// kinds are those that the references give the owner: one, unless a reference is wrong.
-	kinds []string
+	// kind is the one that the references give the owner. It is empty if they disagree.
+	kind string
 	// buried says that the owner's deletion was seen. That is all there is to go by once its CRD has gone too.
 	buried bool
 }
@@ -37,12 +35,12 @@ func (fs families) replace(before, after *object) {
 func (fs families) join(ref owner, dependent *object) {
 	f := fs[ref.uid]
 	if f == nil {
-		f = &family{dependents: map[*object]struct{}{}}
+		f = &family{dependents: map[*object]struct{}{}, kind: ref.kind}
 		fs[ref.uid] = f
 	}
 	f.dependents[dependent] = struct{}{}
-	if !slices.Contains(f.kinds, ref.kind) {
-		f.kinds = append(f.kinds, ref.kind)
+	if f.kind != ref.kind {
+		f.kind = ""
 	}
 }
 

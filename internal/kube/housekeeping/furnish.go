@@ -1,9 +1,8 @@
 package housekeeping
 
 import (
-	"bytes"
 	"context"
-	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +18,11 @@ const (
 	rootCAName, rootCAKey = "kube-root-ca.crt", "ca.crt"
 	descriptionKey        = "kubernetes.io/description"
 	rootCADescription     = "The certificates by which a Pod verifies the API server at kubernetes.default.svc."
+
+	// Another publisher is a rival once it has written its bundle rivalRounds times, each within rivalPatience of the last.
+	// A real controller manager may have thousands of namespaces to get through before it returns to one.
+	rivalRounds   = 3
+	rivalPatience = 30 * time.Minute
 )
 
 var (
@@ -38,14 +42,14 @@ func publishRootCA(h *house) controller {
 		ObjectMeta: metav1.ObjectMeta{Name: rootCAName, Annotations: map[string]string{descriptionKey: rootCADescription}},
 		Data:       map[string]string{rootCAKey: h.rootCA},
 	}
-	started := time.Now().Truncate(time.Second)
+	var rival rival
 	return furnish(h, configMaps, published, func(ctx context.Context, o *object) error {
 		current, err := kind.Get[*corev1.ConfigMap](ctx, h.api, o.ref())
 		if err != nil {
 			return work.UnlessNotFound(err)
 		}
 		if len(current.Data) == 1 && current.Annotations[descriptionKey] != "" &&
-			(current.Data[rootCAKey] == h.rootCA || publishedByRival(current, started)) {
+			(current.Data[rootCAKey] == h.rootCA || rival.publishes(current)) {
 			return nil
 		}
 		return h.edit(ctx, o, func(obj kind.Object) {
@@ -56,13 +60,30 @@ func publishRootCA(h *house) controller {
 	})
 }
 
-// publishedByRival reports whether the bundle is that of a real controller manager, or of a server that wrote
-// after this one started. Such a bundle stays, or the two would take turns for ever.
-func publishedByRival(c *corev1.ConfigMap, started time.Time) bool {
-	return slices.ContainsFunc(c.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		rival := entry.Manager == "kube-controller-manager" || entry.Manager == work.FieldManager && entry.Time != nil && !entry.Time.Time.Before(started)
-		return rival && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+rootCAKey+`"`))
-	})
+// A rival is another publisher with another bundle: a real controller manager, or a second server. Its bundle must stay, or the
+// two would take turns for ever. Nothing in an object says who wrote it, since a client chooses its field manager's name.
+// So a rival is known by what it does: it puts its bundle back at once, again and again, in kube-system, where no tenant writes.
+type rival struct {
+	mu     sync.Mutex
+	bundle string
+	// rounds counts the writes of that bundle, of which the last had that version and was seen at that time.
+	rounds  int
+	version string
+	seen    time.Time
+}
+
+// publishes reports whether a ConfigMap has a rival's bundle.
+func (r *rival) publishes(c *corev1.ConfigMap) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	bundle := c.Data[rootCAKey]
+	if c.Namespace == metav1.NamespaceSystem && c.ResourceVersion != r.version {
+		if bundle != r.bundle || r.rounds < rivalRounds && time.Since(r.seen) > rivalPatience {
+			r.bundle, r.rounds = bundle, 0
+		}
+		r.rounds, r.version, r.seen = r.rounds+1, c.ResourceVersion, time.Now()
+	}
+	return bundle == r.bundle && r.rounds >= rivalRounds
 }
 
 // furnish gives every live namespace a copy of an object. Repair, if set, sees each copy when it changes.

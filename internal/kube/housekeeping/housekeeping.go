@@ -1,9 +1,10 @@
 // Package housekeeping does those jobs of kube-controller-manager without which an API server alone misleads:
 // it collects garbage, empties namespaces, and keeps up the objects and finalizers that every cluster has.
-//   - Controllers wake on changes. Nothing polls, and a writer waits only for its change to be queued.
+//   - Controllers wake on changes. Only what an aggregated server holds is ever polled, and a writer waits only for its change to be queued.
 //   - All that is left to do shows in the objects, so a start takes up whatever a crash left.
 //   - An object is deleted only on a view that has every acknowledged write, and only if it is still the one that was judged.
-//   - Writes pass admission and have the real controllers' outcomes, so both may run at once.
+//   - What an aggregated server holds is judged only by that server's word, and not being able to ask is no evidence.
+//   - Writes pass admission, are audited and have the real controllers' outcomes, so both may run at once.
 package housekeeping
 
 import (
@@ -13,7 +14,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/dynamic"
 
+	"github.com/keelson/keelson/internal/kube/guard/auditlog"
 	"github.com/keelson/keelson/internal/kube/guard/quota"
 	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
@@ -35,9 +38,23 @@ type Config struct {
 	SignToken func(*corev1.ServiceAccount, *corev1.Secret) (string, error)
 }
 
+// A Server is what the controllers work on.
+type Server struct {
+	API kind.API
+	// Aggregated is nil for a server that delegates nothing.
+	Aggregated kind.Delegates
+	// Quotas is the keeper that admission charges.
+	Quotas *quota.Keeper
+	Audit  auditlog.Trail
+	Logger *slog.Logger
+}
+
 // A house is what one controller works with.
 type house struct {
-	api       kind.API
+	api kind.API
+	// remote calls aggregated servers in the actor's name.
+	remote    func() dynamic.Interface
+	trail     auditlog.Trail
 	inventory *inventory
 	quotas    *quota.Keeper
 	rootCA    string
@@ -49,7 +66,7 @@ type house struct {
 // A controller turns changes into work. The inventory calls changed and served under its lock, so they only queue.
 type controller struct {
 	changed func(change)
-	// served, if set, learns of a resource that is new or has new versions.
+	// served, if set, learns of a resource that is new, has new versions or has been listed again.
 	served func(*resource)
 	// first, if set, does what a new plane's first client expects to find done. It can't use the inventory yet.
 	first func(context.Context) error
@@ -57,14 +74,15 @@ type controller struct {
 }
 
 // Start does the chosen controllers' first chores, and leaves them running until ctx ends. Wait returns when they have stopped.
-// Quotas is the keeper that admission charges.
-func Start(ctx context.Context, api kind.API, quotas *quota.Keeper, cfg Config, logger *slog.Logger) (wait func()) {
-	inventory := newInventory(api)
+func Start(ctx context.Context, s Server, cfg Config) (wait func()) {
+	inventory := newInventory(s.API, s.Aggregated)
 	for _, c := range catalog() {
 		if cfg.Controllers.names.Has(c.name) {
+			actor := work.ActorOf(c.account)
 			inventory.controllers = append(inventory.controllers, c.build(&house{
-				api: api, inventory: inventory, quotas: quotas, rootCA: string(cfg.RootCA), signToken: cfg.SignToken,
-				actor: work.ActorOf(c.account), log: logger.With("controller", c.name),
+				api: s.Audit.API(s.API), trail: s.Audit, inventory: inventory, quotas: s.Quotas, rootCA: string(cfg.RootCA), signToken: cfg.SignToken,
+				remote: sync.OnceValue(func() dynamic.Interface { return s.Aggregated.Client(actor.User) }),
+				actor:  actor, log: s.Logger.With("controller", c.name),
 			}))
 		}
 	}

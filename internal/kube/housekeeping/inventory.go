@@ -26,20 +26,30 @@ const (
 // An inventory knows the ties of every served object, and tells the controllers what changes.
 type inventory struct {
 	api         kind.API
+	aggregated  kind.Delegates
 	controllers []controller
-	// retries are called when webhooks or policies change, which may have been refusing the controllers' writes.
+	// watcher, if set, is the controller for which aggregated servers are watched.
+	watcher  *house
+	watching sync.WaitGroup
+	// retries are called when webhooks or policies change, which may have been refusing the controllers' writes, or aggregated servers do.
 	retries []func()
 
 	// unread is all that observers touch. It stays short: a change is read in a small part of the time that its write took.
 	unreadMu sync.Mutex
 	unread   []sighting
+	// relisted are remote resources whose watch had a gap, in which an owner may have come and gone unseen.
+	relisted []*resource
 	wake     wake.Signal
 
 	mu        sync.Mutex
 	catalog   *kind.Catalog // The one that is followed in full.
 	resources map[schema.GroupResource]*resource
-	kinds     map[kindName]*resource
-	families  families
+	remotes   map[schema.GroupResource]*resource
+	// delegations are those of the catalog that was last seen.
+	delegations []kind.Delegation
+	stopped     bool
+	kinds       map[kindName]*resource
+	families    families
 	// unreadable holds the objects of which only the address is known.
 	unreadable map[address]*object
 }
@@ -53,15 +63,19 @@ type sighting struct {
 	read func() (kind.Ties, error)
 }
 
-func newInventory(api kind.API) *inventory {
+func newInventory(api kind.API, aggregated kind.Delegates) *inventory {
 	return &inventory{
-		api: api, wake: wake.New(),
+		api: api, aggregated: aggregated, wake: wake.New(),
 		resources: map[schema.GroupResource]*resource{}, families: families{}, unreadable: map[address]*object{},
 	}
 }
 
-// run follows the changes until ctx ends. The catalog changes only with a CRD, which wakes it like any object.
+// run follows the changes until ctx ends. A change of the catalog wakes it too, through its CRD or the aggregator.
 func (inv *inventory) run(ctx context.Context) {
+	if inv.aggregated != nil {
+		inv.aggregated.OnChange(inv.wake.Raise)
+		defer inv.stopWatching()
+	}
 	for {
 		var retry <-chan time.Time
 		if err := inv.look(func() {}); err != nil {
@@ -89,6 +103,9 @@ func (inv *inventory) look(read func()) error {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	changes, served, err := inv.followCatalog()
+	inv.unreadMu.Lock()
+	served, inv.relisted = append(served, inv.relisted...), nil
+	inv.unreadMu.Unlock()
 	// Controllers are told only now, or at a start they would see dependents before their owners.
 	changes = inv.readSightings(changes, nil)
 	inv.tell(changes)
@@ -112,15 +129,22 @@ func (inv *inventory) tell(changes []change) {
 		}
 	}
 	if slices.ContainsFunc(changes, func(c change) bool { return c.resource.name.Group == admissionv1.GroupName }) {
-		for _, retry := range inv.retries {
-			retry()
-		}
+		inv.retryAll()
+	}
+}
+
+func (inv *inventory) retryAll() {
+	for _, retry := range inv.retries {
+		retry()
 	}
 }
 
 // followCatalog observes what is newly served, and forgets what no longer is.
 func (inv *inventory) followCatalog() (changes []change, served []*resource, err error) {
 	catalog := inv.api.Catalog()
+	if inv.aggregated != nil {
+		catalog = inv.aggregated.Catalog()
+	}
 	if catalog == inv.catalog {
 		return nil, nil, nil
 	}
@@ -130,7 +154,7 @@ func (inv *inventory) followCatalog() (changes []change, served []*resource, err
 		if !source.Stored().Serves("watch") {
 			continue
 		}
-		r := inv.resourceFor(source)
+		r := inv.resourceFor(catalog, source)
 		delete(withdrawn, r.name)
 		if r.source != source {
 			var failure error
@@ -139,20 +163,17 @@ func (inv *inventory) followCatalog() (changes []change, served []*resource, err
 		}
 	}
 	for _, r := range withdrawn {
-		r.stop()
-		changes = inv.readSightings(changes, nil)
-		for o := range r.all {
-			changes = inv.put(changes, o.address, nil) // It isn't gone: it may be served again.
-		}
+		changes = inv.withdraw(changes, r)
 		delete(inv.resources, r.name)
 	}
+	changes, served = inv.followDelegations(changes, served, catalog.Delegations)
 	if inv.catalog = catalog; err != nil {
 		inv.catalog = nil
 	}
 	return changes, served, err
 }
 
-func (inv *inventory) resourceFor(source *kind.Resource) *resource {
+func (inv *inventory) resourceFor(catalog *kind.Catalog, source *kind.Resource) *resource {
 	name := source.Stored().GroupResource()
 	r := inv.resources[name]
 	if r == nil {
@@ -161,13 +182,34 @@ func (inv *inventory) resourceFor(source *kind.Resource) *resource {
 	}
 	// The stored version needs no conversion, but webhooks are registered for served ones.
 	r.version.Store(source.Versions[max(0, slices.IndexFunc(source.Versions, func(k *kind.Kind) bool { return !k.Unserved }))])
+	var own, delegated bool
 	for _, k := range source.Versions {
-		if !k.Unserved {
-			apiVersion := k.APIVersion()
-			inv.kinds[kindName{apiVersion, k.Kind}], inv.kinds[kindName{apiVersion, strings.ToLower(k.Kind)}] = r, r
+		switch {
+		case k.Unserved:
+		case catalog.Delegates(k.GroupVersion):
+			delegated = true
+		default:
+			own = true
+			inv.name(r, k.APIVersion(), k.Kind)
 		}
 	}
+	r.hidden = delegated && !own
 	return r
+}
+
+// name lets owner references find a resource.
+func (inv *inventory) name(r *resource, apiVersion, kind string) {
+	inv.kinds[kindName{apiVersion, kind}], inv.kinds[kindName{apiVersion, strings.ToLower(kind)}] = r, r
+}
+
+// withdraw forgets a resource's objects. They aren't gone: they may be served again.
+func (inv *inventory) withdraw(changes []change, r *resource) []change {
+	r.stop()
+	changes, r.withdrawn = inv.readSightings(changes, nil), true
+	for o := range r.all {
+		changes = inv.put(changes, o.address, nil)
+	}
+	return changes
 }
 
 // observe lists a resource afresh. What the list lacks was deleted while no one was observing.
@@ -197,6 +239,10 @@ func (inv *inventory) sight(r *resource, c kind.Change) {
 	if !c.Deleted {
 		s.read = c.Ties
 	}
+	inv.enqueue(s)
+}
+
+func (inv *inventory) enqueue(s sighting) {
 	inv.unreadMu.Lock()
 	inv.unread = append(inv.unread, s)
 	inv.unreadMu.Unlock()
@@ -211,7 +257,9 @@ func (inv *inventory) readSightings(changes []change, unlisted map[address]bool)
 	inv.unreadMu.Unlock()
 	changes = slices.Grow(changes, len(sightings))
 	for _, s := range sightings {
-		changes = inv.record(changes, s)
+		if !s.resource.withdrawn {
+			changes = inv.record(changes, s)
+		}
 		delete(unlisted, s.address)
 	}
 	return changes

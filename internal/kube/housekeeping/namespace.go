@@ -20,6 +20,8 @@ const (
 	namespaceWorkers = 4
 	// sweepPause gathers the changes in a namespace, since each round looks at all that is left in it.
 	sweepPause = 20 * time.Millisecond
+	// pausePerObject lengthens that pause while many objects are only waiting to go, so that each costs the same among any number.
+	pausePerObject = 500 * time.Microsecond
 	// stragglerWindow is how long after a namespace has gone a create may still land that was admitted before. It outlasts any request.
 	stragglerWindow = 2 * time.Minute
 )
@@ -48,7 +50,11 @@ func (s *sweeper) changed(c change) {
 	case c.resource.is(namespaces) && s.ending(c.name):
 		s.queue.Add(c.name)
 	case c.namespace != "" && s.ending(c.namespace):
-		s.queue.AddAfter(c.namespace, sweepPause)
+		pause := sweepPause
+		if c.after == nil || !c.after.dueForDeletion() { // There is only a report to renew, unless it was the last.
+			pause += pausePerObject * time.Duration(len(c.resource.objects[c.namespace]))
+		}
+		s.queue.AddAfter(c.namespace, min(pause, work.SlowestRetry))
 	}
 }
 
@@ -88,7 +94,7 @@ func (s *sweeper) sweep(ctx context.Context, name string) error {
 		}
 	}
 	due := dueForDeletion(contents)
-	failures := forEach(ctx, due, func(o *object) error { return s.delete(ctx, o) })
+	failures := forEach(ctx, due, func(o *object) error { return s.deleteObject(ctx, o) })
 	switch {
 	case namespace == nil:
 		return joined(failures)
@@ -100,37 +106,53 @@ func (s *sweeper) sweep(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	if err := s.update(ctx, namespace, "status", func(n *corev1.Namespace) { report(n, contents, failures) }); err != nil || len(contents)+len(failures) > 0 {
-		return errors.Join(err, joined(failures))
+	left := remains{objects: contents, failures: failures}
+	if !slices.ContainsFunc(contents, isPod) {
+		if err := s.sweepRemote(ctx, name, &left); err != nil {
+			return err
+		}
+	}
+	if err := s.editNamespace(ctx, namespace, "status", left.report); err != nil || len(left.failures) > 0 {
+		return errors.Join(err, joined(left.failures))
+	}
+	if len(left.objects) > len(contents) || len(left.undiscovered) > 0 {
+		return errRemoteRemains
+	}
+	if len(left.objects) > 0 {
+		return nil
 	}
 	s.emptied.Store(name, namespace)
 	time.AfterFunc(stragglerWindow, func() { s.emptied.CompareAndDelete(name, namespace) })
-	return s.update(ctx, namespace, "finalize", func(n *corev1.Namespace) {
+	return s.editNamespace(ctx, namespace, "finalize", func(n *corev1.Namespace) {
 		n.Spec.Finalizers = slices.DeleteFunc(n.Spec.Finalizers, func(name corev1.FinalizerName) bool { return name == corev1.FinalizerKubernetes })
 	})
 }
 
+func isPod(o *object) bool { return o.resource.is(pods) }
+
 // dueForDeletion puts Pods first and alone, so that none runs on without its NetworkPolicies.
 func dueForDeletion(contents []*object) (due []*object) {
-	isPod := func(o *object) bool { return o.resource.is(pods) }
 	podsFirst := slices.ContainsFunc(contents, isPod)
 	for _, o := range contents {
-		// A second delete takes the collector's finalizers off, which matters if no collector runs.
-		collecting := (o.awaits(foreground) || o.awaits(orphaning)) && !o.resource.version.Load().Uncollected
-		if isPod(o) == podsFirst && (!o.deleting || collecting) {
+		if isPod(o) == podsFirst && o.dueForDeletion() {
 			due = append(due, o)
 		}
 	}
 	return due
 }
 
-func (s *sweeper) delete(ctx context.Context, o *object) error {
-	return work.UnlessNotFound(s.api.Delete(ctx, s.writing(o.ref()), &metav1.DeleteOptions{
+// dueForDeletion is also true where a second delete takes the collector's finalizers off, which matters if no collector runs.
+func (o *object) dueForDeletion() bool {
+	return !o.deleting || (o.foreground || o.orphaning) && !o.resource.version.Load().Uncollected
+}
+
+func (s *sweeper) deleteObject(ctx context.Context, o *object) error {
+	return work.UnlessNotFound(s.delete(ctx, o.address, &metav1.DeleteOptions{
 		PropagationPolicy: new(metav1.DeletePropagationBackground), Preconditions: &metav1.Preconditions{UID: &o.uid},
 	}))
 }
 
-func (s *sweeper) update(ctx context.Context, namespace *object, subresource string, change func(*corev1.Namespace)) error {
+func (s *sweeper) editNamespace(ctx context.Context, namespace *object, subresource string, change func(*corev1.Namespace)) error {
 	ref := s.writing(namespace.ref())
 	ref.Subresource = subresource
 	_, err := kind.Update(ctx, s.api, ref, func(n *corev1.Namespace) error {

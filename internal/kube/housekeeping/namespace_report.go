@@ -7,19 +7,29 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
+// remains is what holds a namespace up.
+type remains struct {
+	objects  []*object
+	failures map[*resource]error
+	// undiscovered are the versions whose aggregated servers aren't answering.
+	undiscovered []kind.Delegation
+}
+
 // report says in a namespace's conditions what holds it up, in the words that people search for.
-func report(n *corev1.Namespace, contents []*object, failures map[*resource]error) {
+func (r remains) report(n *corev1.Namespace) {
 	resources, finalizers := map[string]int{}, map[string]int{}
-	for _, o := range contents {
+	for _, o := range r.objects {
 		resources[o.resource.name.Resource+"."+o.resource.name.Group]++
 		for _, name := range o.finalizers {
 			finalizers[name]++
 		}
 	}
 	var errs []string
-	for _, err := range failures {
+	for _, err := range r.failures {
 		errs = append(errs, err.Error())
 	}
 	slices.Sort(errs)
@@ -28,7 +38,16 @@ func report(n *corev1.Namespace, contents []*object, failures map[*resource]erro
 		status := map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionFalse}[holds]
 		setCondition(n, corev1.NamespaceCondition{Type: of, Status: status, Reason: reason, Message: message})
 	}
-	set(corev1.NamespaceDeletionDiscoveryFailure, false, "ResourcesDiscovered", "All resources successfully discovered")
+	var stale []string
+	for _, d := range r.undiscovered {
+		stale = append(stale, fmt.Sprintf("%s: stale GroupVersion discovery: %[1]s", d.GroupVersion))
+	}
+	if len(stale) == 0 {
+		set(corev1.NamespaceDeletionDiscoveryFailure, false, "ResourcesDiscovered", "All resources successfully discovered")
+	} else {
+		set(corev1.NamespaceDeletionDiscoveryFailure, true, "DiscoveryFailed", fmt.Sprintf(
+			"Discovery failed for some groups, %d failing: unable to retrieve the complete list of server APIs: %s", len(stale), strings.Join(stale, ", ")))
+	}
 	set(corev1.NamespaceDeletionGVParsingFailure, false, "ParsedGroupVersions", "All legacy kube types successfully parsed")
 	if len(errs) == 0 {
 		set(corev1.NamespaceDeletionContentFailure, false, "ContentDeleted", "All content successfully deleted, may be waiting on finalization")

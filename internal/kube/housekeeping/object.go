@@ -19,13 +19,25 @@ type resource struct {
 	// version is the one in which controllers read and write. Workers load it without the inventory's lock.
 	version atomic.Pointer[kind.Kind]
 
+	// remote says that an aggregated server has the objects. The inventory's copy of them may lag, or be missing.
+	remote bool
+	// hidden says that aggregated servers have taken over every version of a local resource.
+	hidden bool
+	// withdrawn says that sightings which are still on their way no longer count.
+	withdrawn bool
+
 	// source is what is observed, or nil while that has failed.
 	source  *kind.Resource
 	stop    func()
 	objects map[string]map[string]*object // By namespace, then name.
 }
 
-func (r *resource) is(gvr schema.GroupVersionResource) bool { return r.name == gvr.GroupResource() }
+func (r *resource) is(gvr schema.GroupVersionResource) bool {
+	return !r.remote && r.name == gvr.GroupResource()
+}
+
+// collected reports whether the garbage collector looks after the resource. It needs the inventory's lock.
+func (r *resource) collected() bool { return !r.hidden && !r.version.Load().Uncollected }
 
 // An address says where an object is, or was.
 type address struct {
@@ -45,6 +57,8 @@ type object struct {
 	uid        types.UID
 	deleting   bool
 	finalizers []string
+	// These two finalizers are asked for once for each reference to the object, and the list may be long.
+	foreground, orphaning bool
 	// Siblings share their owners, which saves most of the memory.
 	owners []unique.Handle[owner]
 	// reread is set if the object couldn't be read. Then only its address is known.
@@ -68,10 +82,22 @@ func readObject(at address, read func() (kind.Ties, error)) (*object, error) {
 		return &object{address: at, reread: read}, err
 	}
 	o := &object{address: at, uid: ties.UID, deleting: ties.Deleting, finalizers: ties.Finalizers}
+	o.foreground, o.orphaning = slices.Contains(o.finalizers, foreground), slices.Contains(o.finalizers, orphaning)
 	for _, ref := range ties.Owners {
 		o.owners = append(o.owners, unique.Make(ownerOf(ref)))
 	}
 	return o, nil
+}
+
+// readerOf takes what the inventory keeps out of a whole object.
+func readerOf(obj metav1.Object) func() (kind.Ties, error) {
+	ties := kind.Ties{UID: obj.GetUID(), Deleting: obj.GetDeletionTimestamp() != nil, Finalizers: obj.GetFinalizers(), Owners: obj.GetOwnerReferences()}
+	return func() (kind.Ties, error) { return ties, nil }
+}
+
+func objectOf(r *resource, obj metav1.Object) *object {
+	o, _ := readObject(address{r, obj.GetNamespace(), obj.GetName()}, readerOf(obj)) // That reader never fails.
+	return o
 }
 
 func (o *object) sameTies(other *object) bool {
@@ -81,7 +107,15 @@ func (o *object) sameTies(other *object) bool {
 
 // awaits reports whether o is being deleted, and that finalizer holds it. O may be nil.
 func (o *object) awaits(finalizer string) bool {
-	return o != nil && o.deleting && slices.Contains(o.finalizers, finalizer)
+	switch {
+	case o == nil || !o.deleting:
+		return false
+	case finalizer == foreground:
+		return o.foreground
+	case finalizer == orphaning:
+		return o.orphaning
+	}
+	return slices.Contains(o.finalizers, finalizer)
 }
 
 // A change is a write to an object. Before is nil for a new one, and after for one that is gone.

@@ -9,16 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
-// userPause gathers the changes of an object's possible users, since each round reads them all.
+// userPause gathers the changes of an object's possible users.
 const userPause = 200 * time.Millisecond
 
 var (
@@ -35,16 +33,6 @@ type protection struct {
 	freedBy func(change) bool
 	// inUse returns the names of those among the deleted objects of one namespace that are in use.
 	inUse func(ctx context.Context, api kind.API, namespace string, deleted []*object) (sets.Set[string], error)
-}
-
-func protectClaims(h *house) controller {
-	return protection{
-		resource: claims, finalizer: "kubernetes.io/pvc-protection", inUse: claimsInUse,
-		// A Pod's volumes never change, and it never leaves its node.
-		freedBy: func(c change) bool {
-			return c.resource.is(pods) && c.before != nil && (c.after == nil || c.after.deleting)
-		},
-	}.controller(h)
 }
 
 func protectVolumes(h *house) controller {
@@ -114,43 +102,12 @@ func (p protection) add(ctx context.Context, h *house, lacking []*object) error 
 }
 
 func (p protection) release(ctx context.Context, h *house, namespace string, deleted []*object) error {
-	if len(deleted) == 0 {
-		return nil
-	}
 	used, err := p.inUse(ctx, h.api, namespace, deleted)
 	if err != nil {
 		return err
 	}
 	free := slices.DeleteFunc(deleted, func(o *object) bool { return used.Has(o.name) })
 	return joined(forEach(ctx, free, func(o *object) error { return h.removeFinalizer(ctx, o, p.finalizer) }))
-}
-
-// claimsInUse counts only Pods that have a node: no kubelet starts one whose claim is being deleted.
-func claimsInUse(ctx context.Context, api kind.API, namespace string, deleted []*object) (sets.Set[string], error) {
-	all, err := kind.List[*corev1.Pod](ctx, api, kind.Ref{Resource: pods, Namespace: namespace}, kind.Selector{})
-	used, ephemeralOf := sets.New[string](), map[string]types.UID{}
-	for _, pod := range all {
-		if pod.Spec.NodeName == "" {
-			continue
-		}
-		// Such a Pod may be waiting for its own claims, as their owner.
-		shutDown := pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
-		for i, volume := range pod.Spec.Volumes {
-			if volume.PersistentVolumeClaim != nil {
-				used.Insert(volume.PersistentVolumeClaim.ClaimName)
-			} else if volume.Ephemeral != nil && !shutDown {
-				ephemeralOf[ephemeral.VolumeClaimName(pod, &pod.Spec.Volumes[i])] = pod.UID
-			}
-		}
-	}
-	for _, claim := range deleted {
-		for _, handle := range claim.owners {
-			if handle.Value().uid == ephemeralOf[claim.name] {
-				used.Insert(claim.name)
-			}
-		}
-	}
-	return used, err
 }
 
 func volumesInUse(ctx context.Context, api kind.API, _ string, deleted []*object) (sets.Set[string], error) {
@@ -167,7 +124,10 @@ func volumesInUse(ctx context.Context, api kind.API, _ string, deleted []*object
 	return used, nil
 }
 
-func attributesClassesInUse(ctx context.Context, api kind.API, _ string, _ []*object) (sets.Set[string], error) {
+func attributesClassesInUse(ctx context.Context, api kind.API, _ string, deleted []*object) (sets.Set[string], error) {
+	if len(deleted) == 0 {
+		return nil, nil
+	}
 	allVolumes, volumesErr := kind.List[*corev1.PersistentVolume](ctx, api, kind.Ref{Resource: volumes}, kind.Selector{})
 	allClaims, claimsErr := kind.List[*corev1.PersistentVolumeClaim](ctx, api, kind.Ref{Resource: claims}, kind.Selector{})
 	used := sets.New[string]()

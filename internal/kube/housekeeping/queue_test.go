@@ -14,7 +14,7 @@ import (
 
 func TestHeldUpWorkGoesOnWhenAWebhookChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := &house{inventory: newInventory(nil), log: slog.New(slog.DiscardHandler)}
+		h := &house{inventory: newInventory(nil, nil), log: slog.New(slog.DiscardHandler)}
 		q := newQueue[string](h)
 		var allowed, done atomic.Bool
 		go q.Workers(1, func(context.Context, string) error {

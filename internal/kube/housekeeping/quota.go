@@ -2,22 +2,18 @@ package housekeeping
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/keelson/keelson/internal/kube/guard/quota"
 	"github.com/keelson/keelson/internal/kube/housekeeping/work"
-	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
-const (
-	// recountPause gathers the changes in a namespace, since each recount reads all that its quotas track.
-	recountPause = 100 * time.Millisecond
-	// recountShare keeps the recounts of a large, busy namespace to one part in so many of the time.
-	recountShare = 10
-)
+// recountPause gathers the changes in a namespace, since its writes wait while a recount stores its result.
+const recountPause = 100 * time.Millisecond
 
 var resourceQuotas = corev1.SchemeGroupVersion.WithResource("resourcequotas")
 
@@ -25,14 +21,8 @@ var resourceQuotas = corev1.SchemeGroupVersion.WithResource("resourcequotas")
 type accountant struct {
 	*house
 	queue work.Queue[string]
-	// books holds the *book of each namespace that has quotas.
-	books sync.Map
-}
-
-// A book is what the last recount of a namespace found. It never changes.
-type book struct {
-	quotas []*corev1.ResourceQuota
-	pause  time.Duration
+	// tallies holds the *quota.Tally of each namespace that has quotas.
+	tallies sync.Map
 }
 
 func countQuotas(h *house) controller {
@@ -41,64 +31,53 @@ func countQuotas(h *house) controller {
 }
 
 func (a *accountant) changed(c change) {
-	found, _ := a.books.Load(c.namespace)
-	b, known := found.(*book)
+	found, known := a.tallies.Load(c.namespace)
+	counts := known && !c.resource.remote && found.(*quota.Tally).Changed(c.resource.name, c.name, c.object() != nil)
 	switch {
 	case c.resource.is(resourceQuotas) && (!known || c.before == nil):
 		a.queue.Add(c.namespace) // Until it is counted, a quota refuses everything.
-	case known && (c.resource.is(resourceQuotas) || a.tracks(b, c.resource)):
-		a.queue.AddAfter(c.namespace, b.pause)
+	case c.resource.is(resourceQuotas) || counts:
+		a.queue.AddAfter(c.namespace, recountPause)
 	}
 }
 
 func (a *accountant) served(r *resource) {
-	a.books.Range(func(namespace, b any) bool {
-		if a.tracks(b.(*book), r) {
+	for namespace, tally := range a.tallies.Range {
+		if tally.(*quota.Tally).Counts(r.name) {
 			a.queue.Add(namespace.(string))
 		}
-		return true
-	})
-}
-
-func (a *accountant) tracks(b *book, r *resource) bool {
-	return slices.ContainsFunc(b.quotas, func(q *corev1.ResourceQuota) bool { return a.quotas.Tracks(q, r.name) })
+	}
 }
 
 func (a *accountant) recount(ctx context.Context, namespace string) error {
-	quotas, err := kind.List[*corev1.ResourceQuota](ctx, a.api, kind.Ref{Resource: resourceQuotas, Namespace: namespace}, kind.Selector{})
-	if err != nil {
+	if err := a.api.Sync(ctx); err != nil { // The keeper may learn of a new quota after the inventory.
 		return err
 	}
-	if len(quotas) == 0 {
-		a.books.Delete(namespace)
-		return nil
-	}
-	a.books.Store(namespace, &book{quotas, recountPause}) // First, so that no change falls between the count and the book.
-	began := time.Now()
-	if err := a.quotas.Recount(ctx, namespace); err != nil {
+	if has, err := a.quotas.Has(namespace); err != nil || !has {
+		a.tallies.Delete(namespace)
 		return err
 	}
-	a.books.Store(namespace, &book{quotas, max(recountPause, min(recountShare*time.Since(began), work.SlowestRetry))})
-	return a.awaitOverduePods(ctx, namespace)
+	found, _ := a.tallies.LoadOrStore(namespace, a.newTally(namespace))
+	tally := found.(*quota.Tally)
+	if err := a.quotas.Recount(ctx, a.actor, tally); err != nil {
+		return err
+	}
+	if at := tally.NextLapse(); !at.IsZero() {
+		a.queue.AddAfter(namespace, max(time.Until(at), recountPause))
+	}
+	return nil
 }
 
-// awaitOverduePods plans a recount for when a deleted Pod stops counting although its node never lets it go.
-func (a *accountant) awaitOverduePods(ctx context.Context, namespace string) error {
-	var deleted []*object
-	err := a.inventory.view(ctx, func() {
-		for _, o := range a.inventory.in(pods, namespace) {
-			if o.deleting {
-				deleted = append(deleted, o)
+func (a *accountant) newTally(namespace string) *quota.Tally {
+	tally := &quota.Tally{Namespace: namespace}
+	tally.CatchUp = func(ctx context.Context, whole []schema.GroupResource) error {
+		return a.inventory.view(ctx, func() {
+			for _, resource := range whole {
+				for name := range a.inventory.in(resource.WithVersion(""), namespace) {
+					tally.Changed(resource, name, true)
+				}
 			}
-		}
-	})
-	for _, o := range deleted {
-		if pod, err := a.api.Get(ctx, o.ref()); err == nil && pod.GetDeletionTimestamp() != nil && pod.GetDeletionGracePeriodSeconds() != nil {
-			grace := time.Duration(*pod.GetDeletionGracePeriodSeconds()) * time.Second
-			if wait := time.Until(pod.GetDeletionTimestamp().Add(grace)); wait > 0 {
-				a.queue.AddAfter(namespace, wait+recountPause)
-			}
-		}
+		})
 	}
-	return err
+	return tally
 }

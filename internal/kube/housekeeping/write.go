@@ -15,7 +15,7 @@ import (
 
 // edit changes an object, unless it is gone or another has taken its name.
 func (h *house) edit(ctx context.Context, o *object, change func(kind.Object)) error {
-	_, err := h.api.Update(ctx, h.writing(o.ref()), func(obj kind.Object) error {
+	_, err := h.update(ctx, o.address, func(obj kind.Object) error {
 		if obj.GetUID() != o.uid {
 			return errOutdated
 		}

@@ -24,6 +24,7 @@ import (
 	"k8s.io/apiserver/pkg/util/webhook"
 
 	"github.com/keelson/keelson/internal/kube/guard/admission"
+	"github.com/keelson/keelson/internal/kube/guard/auditlog"
 	"github.com/keelson/keelson/internal/kube/guard/auth"
 	"github.com/keelson/keelson/internal/kube/guard/flowcontrol"
 	"github.com/keelson/keelson/internal/kube/guard/quota"
@@ -167,7 +168,8 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	aggregator := aggregation.New(reg, cfg.aggregationConfig())
 	cfg.Admission.API, cfg.Admission.Aggregated, cfg.Admission.Logger = reg, aggregator, cfg.Logger
 	cfg.Admission.Authorizer, cfg.Admission.NodesAuthorized = access.Authorizer(), access.AuthorizesNodes()
-	quotas := quota.NewKeeper(reg)
+	trail := auditlog.Trail{Policy: cfg.AuditPolicy, Sink: cfg.AuditSink}
+	quotas := quota.NewKeeper(trail.API(reg))
 	cfg.Admission.Quotas = quotas
 	chain, err := admission.New(cfg.Admission)
 	if err != nil {
@@ -200,7 +202,7 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	background.Go(housekeeping.Start(ctx, reg, quotas, cfg.Housekeeping, cfg.Logger))
+	background.Go(housekeeping.Start(ctx, housekeeping.Server{API: reg, Aggregated: aggregator, Quotas: quotas, Audit: trail, Logger: cfg.Logger}, cfg.Housekeeping))
 	if !cfg.AsSaved {
 		background.Go(func() { flowcontrol.Maintain(ctx, reg, cfg.Logger) })
 		background.Go(func() { builtin.RepairAllocations(ctx, reg, cfg.Builtin, cfg.Logger) })

@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,8 +11,6 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/apiserver/pkg/quota/v1/generic"
-
-	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
 type scope = corev1.ScopedResourceSelectorRequirement
@@ -65,11 +64,10 @@ type evaluator struct {
 	meter
 	resource schema.GroupResource
 	count    corev1.ResourceName
-	list     func() ([]kind.Object, error) // Only UsageStats needs it.
 }
 
-func evaluatorFor(r schema.GroupResource, list func() ([]kind.Object, error)) *evaluator {
-	return &evaluator{meterOf(r), r, generic.ObjectCountQuotaResourceNameFor(r), list}
+func evaluatorFor(r schema.GroupResource) *evaluator {
+	return &evaluator{meterOf(r), r, generic.ObjectCountQuotaResourceNameFor(r)}
 }
 
 func (e *evaluator) GroupResource() schema.GroupResource { return e.resource }
@@ -89,9 +87,11 @@ func (e *evaluator) Constraints(required []corev1.ResourceName, obj runtime.Obje
 }
 
 func (e *evaluator) MatchingResources(names []corev1.ResourceName) []corev1.ResourceName {
-	return slices.DeleteFunc(slices.Clone(names), func(name corev1.ResourceName) bool {
-		return name != e.count && name != e.alias && (e.tracks == nil || !e.tracks(name))
-	})
+	return slices.DeleteFunc(slices.Clone(names), func(name corev1.ResourceName) bool { return !e.matches(name) })
+}
+
+func (e *evaluator) matches(name corev1.ResourceName) bool {
+	return name == e.count || name == e.alias || e.tracks != nil && e.tracks(name)
 }
 
 func (e *evaluator) within(s scope, obj runtime.Object) (bool, error) {
@@ -113,6 +113,10 @@ func (e *evaluator) UncoveredQuotaScopes(limited, covered []scope) ([]scope, err
 }
 
 func (e *evaluator) Usage(obj runtime.Object) (corev1.ResourceList, error) {
+	return e.usageOf(obj), nil
+}
+
+func (e *evaluator) usageOf(obj runtime.Object) corev1.ResourceList {
 	used := corev1.ResourceList{}
 	if e.usage != nil {
 		used = e.usage(obj)
@@ -121,18 +125,12 @@ func (e *evaluator) Usage(obj runtime.Object) (corev1.ResourceList, error) {
 	if e.alias != "" {
 		used[e.alias] = number(1)
 	}
-	return used, nil
+	return used
 }
 
-func (e *evaluator) UsageStats(options quota.UsageStatsOptions) (quota.UsageStats, error) {
-	return generic.CalculateUsageStats(options, func(string) ([]runtime.Object, error) {
-		listed, err := e.list()
-		objects := make([]runtime.Object, len(listed))
-		for i, obj := range listed {
-			objects[i] = obj
-		}
-		return objects, err
-	}, e.within, e.Usage)
+// UsageStats is for the library's own controller. Admission never calls it, and recounts go by a Tally.
+func (e *evaluator) UsageStats(quota.UsageStatsOptions) (quota.UsageStats, error) {
+	return quota.UsageStats{}, errors.ErrUnsupported
 }
 
 // selects reports whether a scope takes an object of that class. An object without a class has "".

@@ -74,7 +74,7 @@ func (k *Keeper) Admit(ctx context.Context, a admission.Attributes, limited []qu
 	if err != nil || len(before) == 0 && len(limited) == 0 {
 		return err
 	}
-	judge := evaluatorFor(resource, nil)
+	judge := evaluatorFor(resource)
 	c := &charge{ctx: ctx, done: make(chan struct{}), apply: func(quotas []corev1.ResourceQuota) ([]corev1.ResourceQuota, error) {
 		return resourcequota.CheckRequest(quotas, a, judge, limited)
 	}}
@@ -187,7 +187,7 @@ func (k *Keeper) store(ctx context.Context, namespace string, batch []*charge) e
 			if _, ok := charged[q.Name]; ok || sameUsage(q, after[i]) {
 				continue
 			}
-			if err = k.writeStatus(ctx, &q, after[i].Status); err != nil {
+			if err = k.writeStatus(ctx, nil, &q, after[i].Status); err != nil {
 				break
 			}
 			charged[q.Name] = q
@@ -220,8 +220,8 @@ var errOvertaken = errors.New("the quota has changed")
 func overtaken(err error) bool { return errors.Is(err, errOvertaken) || apierrors.IsNotFound(err) }
 
 // writeStatus replaces the status of a quota that is still as it was read.
-func (k *Keeper) writeStatus(ctx context.Context, read *corev1.ResourceQuota, status corev1.ResourceQuotaStatus) error {
-	ref := kind.Ref{Resource: resourceQuotas, Subresource: "status", Namespace: read.Namespace, Name: read.Name}
+func (k *Keeper) writeStatus(ctx context.Context, as *kind.Actor, read *corev1.ResourceQuota, status corev1.ResourceQuotaStatus) error {
+	ref := kind.Ref{Resource: resourceQuotas, Subresource: "status", Namespace: read.Namespace, Name: read.Name, As: as}
 	_, err := kind.Update(ctx, k.api, ref, func(q *corev1.ResourceQuota) error {
 		if q.ResourceVersion != read.ResourceVersion {
 			return errOvertaken

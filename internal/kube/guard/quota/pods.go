@@ -3,6 +3,7 @@ package quota
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -66,8 +67,18 @@ func hasEnded(pod *corev1.Pod) bool {
 	if pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded {
 		return true
 	}
+	at, lapses := lapseOf(pod)
+	return lapses && time.Now().After(at)
+}
+
+// lapseOf returns when a deleted Pod has outstayed its deletion.
+func lapseOf(pod *corev1.Pod) (at time.Time, lapses bool) {
 	deleted, grace := pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds
-	return deleted != nil && grace != nil && time.Since(deleted.Time).Seconds() > float64(*grace)
+	if deleted == nil || grace == nil {
+		return at, false
+	}
+	const longest = math.MaxInt64 / int64(time.Second)
+	return deleted.Add(time.Duration(min(*grace, longest)) * time.Second), true
 }
 
 func rechecksPod(a admission.Attributes) bool {

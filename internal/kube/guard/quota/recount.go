@@ -2,23 +2,26 @@ package quota
 
 import (
 	"context"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
-// Tracks reports whether a resource's objects count toward a quota.
-func (*Keeper) Tracks(q *corev1.ResourceQuota, resource schema.GroupResource) bool {
-	return !uncounted(resource) && len(evaluatorFor(resource, nil).MatchingResources(quota.ResourceNames(q.Spec.Hard))) > 0
+// Has reports whether a namespace has a quota.
+func (k *Keeper) Has(namespace string) (bool, error) {
+	quotas, err := k.quotas.List(namespace)
+	return len(quotas) > 0, err
 }
 
 // Recount puts the limits of a namespace's quotas in force, and sets their usage to what its objects use.
-func (k *Keeper) Recount(ctx context.Context, namespace string) error {
-	l, release := k.open(namespace)
+func (k *Keeper) Recount(ctx context.Context, as *kind.Actor, t *Tally) error {
+	// Most of the reading is done before the turn, for which the namespace's writes wait. Within it, only what changed meanwhile is left.
+	if _, err := k.count(ctx, t); err != nil {
+		return err
+	}
+	l, release := k.open(t.Namespace)
 	defer release()
 	select {
 	case l.turn <- struct{}{}:
@@ -28,55 +31,34 @@ func (k *Keeper) Recount(ctx context.Context, namespace string) error {
 	}
 	l.unsettled.Wait()
 	for {
-		if err := k.recount(ctx, namespace); !overtaken(err) {
+		if err := k.recount(ctx, as, t); !overtaken(err) {
 			return err
 		}
 	}
 }
 
-func (k *Keeper) recount(ctx context.Context, namespace string) error {
-	quotas, err := k.quotas.List(namespace)
-	if err != nil || len(quotas) == 0 {
+// count reads the quotas before the objects, so that a charge which another server makes in between overtakes the recount.
+func (k *Keeper) count(ctx context.Context, t *Tally) ([]*corev1.ResourceQuota, error) {
+	quotas, err := k.quotas.List(t.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	return quotas, t.update(ctx, k.api, quotas)
+}
+
+func (k *Keeper) recount(ctx context.Context, as *kind.Actor, t *Tally) error {
+	quotas, err := k.count(ctx, t)
+	if err != nil {
 		return err
 	}
-	evaluators := k.evaluatorsIn(ctx, namespace)
 	for _, q := range quotas {
-		limited := quota.ResourceNames(q.Spec.Hard)
-		status := corev1.ResourceQuotaStatus{Hard: q.Spec.Hard, Used: quota.Mask(q.Status.Used, limited)}
-		for _, e := range evaluators {
-			names := e.MatchingResources(limited)
-			if len(names) == 0 {
-				continue
-			}
-			stats, err := e.UsageStats(quota.UsageStatsOptions{Scopes: q.Spec.Scopes, ScopeSelector: q.Spec.ScopeSelector, Resources: names})
-			if err != nil {
-				return err
-			}
-			for _, name := range names {
-				status.Used[name] = stats.Used[name]
-			}
-		}
+		status := corev1.ResourceQuotaStatus{Hard: q.Spec.Hard, Used: t.usedOf(q)}
 		if quota.Equals(status.Hard, q.Status.Hard) && quota.Equals(status.Used, q.Status.Used) {
 			continue
 		}
-		if err := k.writeStatus(ctx, q, status); err != nil {
+		if err := k.writeStatus(ctx, as, q, status); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// evaluatorsIn returns an evaluator for each resource. Each lists its objects once, and only if it is asked.
-func (k *Keeper) evaluatorsIn(ctx context.Context, namespace string) map[schema.GroupResource]*evaluator {
-	evaluators := map[schema.GroupResource]*evaluator{}
-	for _, served := range k.api.Catalog().Served {
-		resource := served.GroupResource()
-		if evaluators[resource] != nil || !served.Namespaced || !served.Serves("list") || uncounted(resource) {
-			continue
-		}
-		evaluators[resource] = evaluatorFor(resource, sync.OnceValues(func() ([]kind.Object, error) {
-			return k.api.List(ctx, kind.Ref{Resource: served.GVR(), Namespace: namespace}, kind.Selector{})
-		}))
-	}
-	return evaluators
 }
