@@ -103,6 +103,11 @@ func WithControllers(names ...string) Option {
 	return WithFlags("--controllers=" + strings.Join(names, ","))
 }
 
+// WithSimulation gives the plane three Nodes, and makes workloads behave as in a cluster: Deployments
+// roll out, Pods become Ready, Jobs complete and claims are bound, though no container runs.
+// The annotation "keelson/outcome" steers a Pod: "unready", "crash", "fail", "ready" or "manual".
+func WithSimulation() Option { return WithFlags("--simulate") }
+
 // WithWebhooks serves handler over TLS until the test ends. The admission and conversion webhooks that name a Service
 // are sent to it instead, each with its own path. Paths, such as kubebuilder's "config/webhook", are loaded as by [WithManifests].
 func WithWebhooks(handler http.Handler, paths ...string) Option {

@@ -15,11 +15,13 @@ import (
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/kube/server/flags"
+	"github.com/keelson/keelson/internal/simulate"
 )
 
 func newAPIServerCommand() *cobra.Command {
 	table := flags.New()
 	var controllers housekeeping.Selection
+	var simulation simulate.Config
 	cmd := &cobra.Command{
 		Use:   "apiserver",
 		Short: "Run the API server over a Keelson store or etcd",
@@ -34,7 +36,7 @@ The flags below are honoured. Each of the others is logged as having no effect, 
 			if answered, err := table.AnswerVersion(cmd.OutOrStdout()); answered {
 				return err
 			}
-			if err := readControllersVariable(cmd, &controllers); err != nil {
+			if err := readVariables(cmd, &controllers, &simulation); err != nil {
 				return err
 			}
 			cfg := server.Config{Logger: newLogger(cmd.ErrOrStderr())}
@@ -43,6 +45,7 @@ The flags below are honoured. Each of the others is logged as having no effect, 
 				defer stop()
 				cfg.Insight.StoreReport = remoteStoreReport(cmd.Context(), cmd.Flags())
 				cfg.Housekeeping = housekeeping.Config{Controllers: controllers, RootCA: rootCA(cmd, cfg.Certificate)}
+				simulation.Attach(&cfg)
 				err = server.Run(cmd.Context(), cfg, func() {
 					cfg.Logger.Info("the API server is ready", "address", cfg.Listener.Addr().String(), "version", server.Version(level.Served()).GitVersion)
 				})
@@ -54,6 +57,7 @@ The flags below are honoured. Each of the others is logged as having no effect, 
 		},
 	}
 	addControllersFlag(cmd, &controllers)
+	simulation.AddTo(cmd.Flags())
 	table.AddTo(cmd.Flags())
 	return cmd
 }

@@ -12,12 +12,14 @@ import (
 
 	"github.com/keelson/keelson/internal/configfile"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
+	"github.com/keelson/keelson/internal/simulate"
 )
 
 const (
 	controllersFlag = "controllers"
-	// controllersVariable is for those whose test suites build the command line.
+	// The variables are for those whose test suites build the command line.
 	controllersVariable = "KEELSON_CONTROLLERS"
+	simulateVariable    = "KEELSON_SIMULATE"
 )
 
 func addControllersFlag(cmd *cobra.Command, controllers *housekeeping.Selection) {
@@ -25,11 +27,21 @@ func addControllersFlag(cmd *cobra.Command, controllers *housekeeping.Selection)
 		strings.Join(housekeeping.Names(), ", "))
 }
 
-func readControllersVariable(cmd *cobra.Command, controllers *housekeeping.Selection) error {
+// readVariables fills in what no flag has set. A simulation brings all of housekeeping, without which Pods would outlive their owners.
+func readVariables(cmd *cobra.Command, controllers *housekeeping.Selection, simulation *simulate.Config) error {
+	if scope := os.Getenv(simulateVariable); scope != "" && !cmd.Flags().Changed(simulate.Flag) {
+		if err := simulation.Scope.Set(scope); err != nil {
+			return fmt.Errorf("%s: %w", simulateVariable, err)
+		}
+	}
 	if cmd.Flags().Changed(controllersFlag) {
 		return nil
 	}
-	if err := controllers.Set(os.Getenv(controllersVariable)); err != nil {
+	list := os.Getenv(controllersVariable)
+	if list == "" && simulation.Scope != simulate.Off {
+		list = "all"
+	}
+	if err := controllers.Set(list); err != nil {
 		return fmt.Errorf("%s: %w", controllersVariable, err)
 	}
 	return nil

@@ -34,6 +34,7 @@ func (p *planeFlags) addTo(cmd *cobra.Command, listen string) {
 	set.StringArrayVar(&p.webhooks, "local-webhook", nil, "send the calls for webhooks' Services to a port of this machine: `[NAMESPACE/NAME=]PORT`; may be repeated")
 	set.Int64Var(&cfg.QuotaBytes, "quota-backend-bytes", 0, "quota of the store's logical `bytes`; 0 is 2 GiB, and below 0 is none")
 	addControllersFlag(cmd, &p.controllers)
+	cfg.Simulation.AddTo(set)
 	set.StringSliceVar(&cfg.Names, "tls-san", nil, "more `names` or addresses by which clients reach the server, for its certificate")
 	cfg.Policy.AddTo(set)
 }

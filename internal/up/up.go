@@ -32,6 +32,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/server/flags"
 	"github.com/keelson/keelson/internal/manifest"
 	"github.com/keelson/keelson/internal/pki"
+	"github.com/keelson/keelson/internal/simulate"
 	"github.com/keelson/keelson/internal/snapshot"
 	"github.com/keelson/keelson/internal/store"
 )
@@ -59,6 +60,7 @@ type Config struct {
 	Snapshot string
 	// Controllers, if nil, are all of them, or in a copy none.
 	Controllers *housekeeping.Selection
+	Simulation  simulate.Config
 	// Saved, if set, is the directory of a stopped plane that the data directory is to start as a copy of.
 	Saved string
 	// Apply is created before the plane is ready.
@@ -86,6 +88,7 @@ type plane struct {
 	manifests      []manifest.Manifest
 	localWebhooks  server.LocalPorts
 	forTests       bool
+	simulation     simulate.Config
 
 	// origin is nil unless the plane is a copy. The snapshot is open until it has been copied.
 	origin   *origin
@@ -98,7 +101,7 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 		return errors.New("--data-dir is empty: name a directory")
 	}
 	p := &plane{dir: &dataDir{}, logger: cfg.Logger, controllers: cfg.Controllers, quotaBytes: cfg.QuotaBytes, policy: cmp.Or(cfg.Policy, flags.Policy())}
-	p.adminKey, p.localWebhooks, p.forTests = newAdminKey, cfg.LocalWebhooks, cfg.ForTests
+	p.adminKey, p.localWebhooks, p.forTests, p.simulation = newAdminKey, cfg.LocalWebhooks, cfg.ForTests, cfg.Simulation
 	if err := p.policy.Vet(); err != nil {
 		return err
 	}
@@ -195,6 +198,7 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 	if p.origin != nil {
 		p.origin.isolate(&cfg)
 	}
+	p.simulation.Attach(&cfg)
 	group, ctx := errgroup.WithContext(ctx)
 	run, serving, kubeconfig := server.Run, make(chan struct{}), p.dir.join(kubeconfigFile)
 	if p.forTests {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"time"
 
 	"k8s.io/apiserver/pkg/util/webhook"
 	"k8s.io/client-go/rest"
@@ -19,6 +20,12 @@ func refuseToDial(_ context.Context, _, address string) (net.Conn, error) {
 func (cfg *Config) shareDial() {
 	if cfg.Offline {
 		cfg.Dial = refuseToDial
+	}
+	if cfg.WrapDial != nil {
+		if cfg.Dial == nil {
+			cfg.Dial = (&net.Dialer{Timeout: 30 * time.Second}).DialContext
+		}
+		cfg.Dial = cfg.WrapDial(cfg.Dial)
 	}
 	cfg.Builtin.Proxy.Dial, cfg.Admission.WrapAuth = cfg.Dial, cfg.dialWebhooks
 }

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/apiserver/pkg/storage/value"
@@ -32,6 +33,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/kinds/builtin"
 	"github.com/keelson/keelson/internal/kube/kinds/crd"
+	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
 	"github.com/keelson/keelson/internal/kube/pipeline/storage"
@@ -66,6 +68,8 @@ type Config struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Offline refuses all of those, for a copy of a cluster that mustn't touch the original.
 	Offline bool
+	// WrapDial, if set, sees each of those connections first, and may make or refuse it itself.
+	WrapDial func(utilnet.DialFunc) utilnet.DialFunc
 	// RouteToEndpoints reaches a webhook's or an aggregated server's Service at an endpoint, not at its cluster IP.
 	RouteToEndpoints bool
 	LocalWebhooks    LocalWebhooks
@@ -80,6 +84,8 @@ type Config struct {
 	Aggregation  aggregation.Config
 	Builtin      builtin.Config
 	Housekeeping housekeeping.Config
+	// Companion, if set, starts more controllers before the server answers. They run until ctx ends, and wait returns when they have stopped.
+	Companion func(ctx context.Context, api kind.API) (wait func(), err error)
 	// AsSaved is for the copy of a cluster: the server creates and repairs nothing, and says at its start what it can't read.
 	AsSaved bool
 	Insight Insight
@@ -202,7 +208,15 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	cfg.Housekeeping.SignToken = access.ServiceAccounts().SignLegacy
 	background.Go(housekeeping.Start(ctx, housekeeping.Server{API: reg, Aggregated: aggregator, Quotas: quotas, Audit: trail, Logger: cfg.Logger}, cfg.Housekeeping))
+	if cfg.Companion != nil {
+		wait, err := cfg.Companion(ctx, trail.API(reg))
+		if err != nil {
+			return err
+		}
+		background.Go(wait)
+	}
 	if !cfg.AsSaved {
 		background.Go(func() { flowcontrol.Maintain(ctx, reg, cfg.Logger) })
 		background.Go(func() { builtin.RepairAllocations(ctx, reg, cfg.Builtin, cfg.Logger) })
