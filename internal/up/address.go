@@ -3,6 +3,7 @@ package up
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
 	"os"
@@ -13,6 +14,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/keelson/keelson/internal/connlimit"
 	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
 )
 
@@ -25,7 +27,7 @@ type endpoint struct {
 	names []string
 }
 
-func listen(address string, moreNames []string) (*endpoint, error) {
+func listen(address string, moreNames []string, logger *slog.Logger) (*endpoint, error) {
 	for _, name := range moreNames {
 		if net.ParseIP(name) == nil && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(strings.ToLower(name), "*."))) > 0 {
 			return nil, fmt.Errorf("--tls-san %q is neither a host name nor an address: leave out any scheme and port", name)
@@ -38,6 +40,7 @@ func listen(address string, moreNames []string) (*endpoint, error) {
 	if err != nil {
 		return nil, fmt.Errorf("can't listen on %q (%w): give --listen an address of this machine, such as 127.0.0.1:6443", address, err)
 	}
+	listener = connlimit.OfProcess(logger).Clients.Listener(listener) // The store is in this process, and needs descriptors too.
 	bound := listener.Addr().(*net.TCPAddr)
 	host := bound.IP.String()
 	names := []string{

@@ -130,7 +130,7 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	if err := p.matchOrigin(); err != nil {
 		return err
 	}
-	if p.endpoint, err = listen(cfg.Listen, cfg.Names); err != nil {
+	if p.endpoint, err = listen(cfg.Listen, cfg.Names, p.logger); err != nil {
 		return err
 	}
 	if err := p.dir.initialize(); err != nil {
