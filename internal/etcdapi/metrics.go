@@ -87,20 +87,20 @@ func NewMetrics(extensive bool) *Metrics {
 	return m
 }
 
-// Synced implements store.Observer.
+// Synced implements replica.Observer.
 func (m *Metrics) Synced(took time.Duration) { m.syncs.Observe(took.Seconds()) }
 
-// Applied implements store.Observer.
+// Applied implements replica.Observer.
 func (m *Metrics) Applied(took time.Duration) { m.applies.Observe(took.Seconds()) }
 
-// RoundTrip implements store.Observer.
+// RoundTrip implements replica.Observer.
 func (m *Metrics) RoundTrip(member uint64, took time.Duration) {
 	to := strconv.FormatUint(member, 16)
 	m.roundTrips.WithLabelValues(to).Observe(took.Seconds())
 	m.sendFailures.WithLabelValues(to) // A rate needs to see the zero before the first failure.
 }
 
-// SendFailed implements store.Observer.
+// SendFailed implements replica.Observer.
 func (m *Metrics) SendFailed(member uint64) {
 	m.sendFailures.WithLabelValues(strconv.FormatUint(member, 16)).Inc()
 }

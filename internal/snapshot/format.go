@@ -104,7 +104,7 @@ func decodeVersion(key, value []byte) (*mvccpb.KeyValue, error) {
 type leaseRecord = pb.LeaseCheckpoint
 
 func encodeLease(l machine.Lease) (key, value []byte, err error) {
-	value, err = proto.Marshal(&leaseRecord{ID: l.ID, Remaining_TTL: l.TTL})
+	value, err = proto.Marshal(&leaseRecord{ID: int64(l.ID), Remaining_TTL: l.TTL})
 	return encodeNumber(uint64(l.ID)), value, err
 }
 
@@ -113,5 +113,5 @@ func decodeLease(value []byte) (machine.Lease, error) {
 	if err := proto.Unmarshal(value, &r); err != nil || r.ID == 0 || r.Remaining_TTL < 0 || r.Remaining_TTL > machine.MaxLeaseTTL {
 		return machine.Lease{}, errors.New("the record of a lease is malformed")
 	}
-	return machine.Lease{ID: r.ID, TTL: r.Remaining_TTL}, nil
+	return machine.Lease{ID: machine.LeaseID(r.ID), TTL: r.Remaining_TTL}, nil
 }

@@ -153,10 +153,10 @@ func putMeta(put putter, view *mvcc.View) error {
 	}
 	// etcd knows the layout of 3.5 by these two keys and the term. A restore replaces all three.
 	voters, err := json.Marshal(map[string][]uint64{"voters": cluster.Voters()})
-	err = errors.Join(err, put([]byte(confStateKey), voters), put([]byte(consistentIndexKey), encodeNumber(applied.Index)))
+	err = errors.Join(err, put([]byte(confStateKey), voters), put([]byte(consistentIndexKey), encodeNumber(uint64(applied.Index))))
 	if compacted > 0 {
 		at := encodePosition(compacted, 0)
 		err = errors.Join(err, put([]byte(finishedCompactKey), at), put([]byte(scheduledCompactKey), at))
 	}
-	return errors.Join(err, put([]byte(termKey), encodeNumber(applied.Term)))
+	return errors.Join(err, put([]byte(termKey), encodeNumber(uint64(applied.Term))))
 }

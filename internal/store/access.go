@@ -21,13 +21,13 @@ type callerKey struct{}
 // Identify says who is behind a context. It is asked anew for each request, since a stream can outlive its token.
 type Identify func(context.Context) (auth.Caller, error)
 
-// WithCaller marks a context as a client's. Requests under any other are the process's own, and may do anything.
+// WithCaller makes a context a client's. Requests under any other are the process's own, and may do anything.
 func WithCaller(ctx context.Context, identify Identify) context.Context {
 	return context.WithValue(ctx, callerKey{}, identify)
 }
 
-// unmarked is for what a member does of its own accord in the course of a client's request.
-func unmarked(ctx context.Context) context.Context { return WithCaller(ctx, nil) }
+// asMember is for what a member does of its own accord in the course of a client's request.
+func asMember(ctx context.Context) context.Context { return WithCaller(ctx, nil) }
 
 func callerIn(ctx context.Context) (auth.Caller, error) {
 	if identify, _ := ctx.Value(callerKey{}).(Identify); identify != nil {
@@ -37,7 +37,7 @@ func callerIn(ctx context.Context) (auth.Caller, error) {
 }
 
 // Auth returns the users and roles as this member has applied them.
-func (m *Member) Auth() *auth.State { return m.machine.Auth() }
+func (m *Member) Auth() *auth.State { return m.storage.Machine.Auth() }
 
 // Authorize refuses a request that the context's caller may not make. The methods for keys and leases
 // see to that themselves, and so does every write. Watch and the other reads leave it to their caller.
@@ -49,7 +49,7 @@ func (m *Member) Authorize(ctx context.Context, request proto.Message) error {
 	if err != nil {
 		return err
 	}
-	return m.machine.Permit(caller, request)
+	return m.storage.Machine.Permit(caller, request)
 }
 
 // authorizeKeys refuses a caller who may not learn of these keys.
@@ -85,7 +85,7 @@ func (m *Member) LogIn(ctx context.Context, user string, checkedAt uint64) (toke
 	secret := rand.Text()
 	ctx = WithCaller(ctx, func(context.Context) (auth.Caller, error) { return auth.Caller{Revision: checkedAt}, nil })
 	_, err = m.propose(ctx, machine.LogIn, &pb.InternalAuthenticateRequest{Name: user, SimpleToken: digest(secret)})
-	return fmt.Sprint(secret, ".", m.applied.get()), err
+	return fmt.Sprint(secret, ".", m.replica.Applied()), err
 }
 
 // UserOf returns whom a simple token was given to.
@@ -95,7 +95,7 @@ func (m *Member) UserOf(ctx context.Context, token string) (user string, ok bool
 	if err != nil {
 		return "", false
 	}
-	if index > m.applied.get() { // Another member gave it out, and this one has yet to hear of it.
+	if machine.LogIndex(index) > m.replica.Applied() { // Another member gave it out, and this one has yet to hear of it.
 		_ = m.Linearize(ctx) // If it can't, the token is unknown.
 	}
 	return m.sessions.Use(digest(secret))

@@ -56,6 +56,21 @@ func get(t testing.TB, m *store.Member, key string) string {
 	return string(resp.Kvs[0].Value)
 }
 
+// grant makes a lease that holds key.
+func grant(t *testing.T, m *store.Member, key string, ttl int64) int64 {
+	t.Helper()
+	id := must.Get(m.LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: ttl})).ID
+	must.Pass(t, failure(m.Put(ctx, &pb.PutRequest{Key: []byte(key), Value: []byte("held"), Lease: id})))
+	return id
+}
+
+func renew(t *testing.T, m *store.Member, id int64) (ttl int64) {
+	t.Helper()
+	resp, err := m.LeaseRenew(ctx, &pb.LeaseKeepAliveRequest{ID: id})
+	must.Pass(t, err)
+	return resp.TTL
+}
+
 func want[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {

@@ -9,7 +9,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/keelson/keelson/internal/store/datadir"
 	"github.com/keelson/keelson/internal/store/peer"
+	"github.com/keelson/keelson/internal/store/replica"
 )
 
 // Config describes a member. Dir alone gives a lone member with no network.
@@ -59,9 +61,9 @@ type Config struct {
 	// UnsafeNoSync gives up durability across a power cut.
 	UnsafeNoSync bool
 	// Observer, if set, is told what the member measures.
-	Observer Observer
+	Observer replica.Observer
 	// Recorder, if set, is told what Raft does, so that a test can check it across members.
-	Recorder Recorder
+	Recorder replica.Recorder
 }
 
 // maxRequestLimit keeps the largest entry within a peer's frame.
@@ -104,3 +106,12 @@ func (c Config) withDefaults() (Config, error) {
 
 // requestTimeout is etcd's: time for the disk and the network, and for an election.
 func (c *Config) requestTimeout() time.Duration { return 5*time.Second + 2*c.ElectionTimeout }
+
+func (c *Config) replicaConfig(origin datadir.Origin) replica.Config {
+	return replica.Config{
+		Origin: origin, Dir: c.Dir, Logger: c.Logger, Transport: c.Transport,
+		HeartbeatInterval: c.HeartbeatInterval, ElectionTimeout: c.ElectionTimeout, RequestTimeout: c.requestTimeout(),
+		MaxLearners: c.MaxLearners, SkipQuorumChecks: c.SkipQuorumChecks, SettleTime: c.SettleTime,
+		Observer: c.Observer, Recorder: c.Recorder,
+	}
+}

@@ -7,7 +7,11 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/mvcc"
+	"github.com/keelson/keelson/internal/store/peer"
+	"github.com/keelson/keelson/internal/store/replica"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 // firstHashCheck comes soon after a start, since members differ most often by having been restored from different files.
@@ -15,25 +19,26 @@ const firstHashCheck = time.Minute
 
 // hashQuery asks for a hash at a revision, once the entry that made it is applied.
 type hashQuery struct {
-	Index    uint64 `json:"index"`
-	Revision int64  `json:"revision"`
+	Index    machine.LogIndex `json:"index"`
+	Revision int64            `json:"revision"`
 }
 
-func (m *Member) hashAt(ctx context.Context, q hashQuery) (mvcc.Digest, error) {
-	if err := m.awaitMark(ctx, &m.applied, q.Index); err != nil {
+func (h peerHandler) hashAt(ctx context.Context, q hashQuery) (mvcc.Digest, error) {
+	m := h.m
+	if err := m.replica.AwaitApplied(ctx, q.Index); err != nil {
 		return mvcc.Digest{}, err
 	}
 	// A member that is short of the revision has diverged. Its digest says so.
-	return m.machine.Hash(min(q.Revision, m.kv.Revision()))
+	return m.storage.Machine.Hash(min(q.Revision, m.storage.KV.Revision()))
 }
 
 func (m *Member) hashCheckLoop() error {
-	for wait := min(firstHashCheck, m.cfg.HashCheckInterval); wait > 0 && sleep(m.life, wait); wait = m.cfg.HashCheckInterval {
-		if m.standing.Load().leader != m.ID() {
+	for wait := min(firstHashCheck, m.cfg.HashCheckInterval); wait > 0 && wake.Sleep(m.workers.Life, wait); wait = m.cfg.HashCheckInterval {
+		if !m.replica.Leads() {
 			continue
 		}
-		if err := m.CheckHashes(m.life); err != nil && m.life.Err() == nil {
-			m.logger.Warn("could not compare the members' hashes", "error", err)
+		if err := m.CheckHashes(m.workers.Life); err != nil && m.workers.Life.Err() == nil {
+			m.cfg.Logger.Warn("could not compare the members' hashes", "error", err)
 		}
 	}
 	return nil
@@ -43,27 +48,27 @@ func (m *Member) hashCheckLoop() error {
 // answer, and raises CORRUPT for those that differ from the majority. Without a
 // majority the alarm is for member 0, the cluster as a whole.
 func (m *Member) CheckHashes(ctx context.Context) error {
-	others := m.others()
+	others := m.replica.Others()
 	if len(others) == 0 {
 		return nil
 	}
-	q := hashQuery{Revision: m.kv.Revision()}
-	q.Index = m.machine.Applied().Index // Read second, so that it includes the revision.
-	asking, cancel := context.WithTimeout(ctx, transferPatience)
+	q := hashQuery{Revision: m.storage.KV.Revision()}
+	q.Index = m.storage.Machine.Applied().Index // Read second, so that it includes the revision.
+	asking, cancel := context.WithTimeout(ctx, replica.TransferPatience)
 	defer cancel()
-	replies := callEach[mvcc.Digest](asking, m, others, methodHash, q)
-	own, err := m.machine.Hash(q.Revision)
+	replies := peer.CallEach[mvcc.Digest](asking, m.cfg.Transport, others, peer.MethodHash, q)
+	own, err := m.storage.Machine.Hash(q.Revision)
 	if err != nil {
 		return err
 	}
 	camps := map[mvcc.Digest][]uint64{own: {m.ID()}}
 	for range others {
-		if r := <-replies; r.err == nil && r.answer.Compacted == own.Compacted {
-			camps[r.answer] = append(camps[r.answer], r.from)
+		if r := <-replies; r.Err == nil && r.Answer.Compacted == own.Compacted {
+			camps[r.Answer] = append(camps[r.Answer], r.From)
 		}
 	}
 	for _, id := range dissenters(camps, len(others)+1) {
-		m.logger.Error("a member's data differs from the others': remove it, and add it again with an empty data directory", "member", fmt.Sprintf("%x", id), "revision", q.Revision)
+		m.cfg.Logger.Error("a member's data differs from the others': remove it, and add it again with an empty data directory", "member", fmt.Sprintf("%x", id), "revision", q.Revision)
 		if _, err := m.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: id, Alarm: pb.AlarmType_CORRUPT}); err != nil {
 			return err
 		}

@@ -17,6 +17,23 @@ type response interface {
 	GetHeader() *pb.ResponseHeader
 }
 
+// propose replicates a command and returns its response once this member has applied it.
+func (m *Member) propose(ctx context.Context, kind machine.Kind, request proto.Message) (proto.Message, error) {
+	if proto.Size(request) > m.cfg.MaxRequestBytes {
+		return nil, rpctypes.ErrGRPCRequestTooLarge
+	}
+	ctx, cancel := m.replica.Bounded(ctx)
+	defer cancel()
+	caller, err := callerIn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.quota.admit(ctx, request); err != nil {
+		return nil, err
+	}
+	return m.replica.Propose(ctx, machine.Command{Kind: kind, Caller: caller, Request: request})
+}
+
 // write is propose for a command whose response is an R.
 func write[R response](ctx context.Context, m *Member, kind machine.Kind, request proto.Message) (resp R, err error) {
 	message, err := m.propose(ctx, kind, request)
@@ -31,7 +48,7 @@ func write[R response](ctx context.Context, m *Member, kind machine.Kind, reques
 // query runs a read of the keys.
 func query[Q proto.Message, R response](ctx context.Context, m *Member, serializable bool, run func(Q) (R, error), request Q) (resp R, err error) {
 	if serializable {
-		err = m.running()
+		err = m.workers.Running()
 	} else {
 		err = m.Linearize(ctx)
 	}
@@ -51,12 +68,23 @@ func query[Q proto.Message, R response](ctx context.Context, m *Member, serializ
 	return resp, err
 }
 
+// Linearize returns once this member has applied every write that was acknowledged, anywhere, before the call.
+func (m *Member) Linearize(ctx context.Context) error { return m.replica.Linearize(ctx) }
+
+// Revision returns the current revision, linearizably. On a lone member it costs a few atomic loads.
+func (m *Member) Revision(ctx context.Context) (int64, error) {
+	if err := m.Linearize(ctx); err != nil {
+		return 0, err
+	}
+	return m.storage.KV.Revision(), nil
+}
+
 // Range reads keys.
 func (m *Member) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResponse, error) {
 	if err := machine.ValidateRange(r); err != nil {
 		return nil, err
 	}
-	return query(ctx, m, r.Serializable, m.machine.Range, r)
+	return query(ctx, m, r.Serializable, m.storage.Machine.Range, r)
 }
 
 // Put sets a key.
@@ -81,7 +109,7 @@ func (m *Member) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, er
 		return nil, err
 	}
 	if machine.ReadOnly(r) {
-		return query(ctx, m, machine.Serializable(r), m.machine.ReadTxn, r)
+		return query(ctx, m, machine.Serializable(r), m.storage.Machine.ReadTxn, r)
 	}
 	return write[*pb.TxnResponse](ctx, m, machine.Txn, r)
 }
@@ -93,10 +121,10 @@ func (m *Member) Compact(ctx context.Context, r *pb.CompactionRequest) (*pb.Comp
 		return nil, err
 	}
 	if r.Physical {
-		err = m.sweep(ctx, false)
+		err = m.upkeep.sweep(ctx, false)
 	}
 	return resp, err
 }
 
 // Watch subscribes to this member's changes. When the member stops, Next returns ErrGRPCStopped.
-func (m *Member) Watch(o watch.Options) *watch.Subscription { return m.hub.Subscribe(o) }
+func (m *Member) Watch(o watch.Options) *watch.Subscription { return m.storage.Hub.Subscribe(o) }

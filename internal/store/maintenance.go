@@ -38,37 +38,36 @@ type Status struct {
 
 // Status never waits for other members or for a sync.
 func (m *Member) Status() Status {
-	cluster := m.machine.Cluster()
+	cluster := m.storage.Machine.Cluster()
 	s := Status{
-		AppliedIndex: m.applied.get(), Revision: m.kv.Revision(), CompactedRevision: m.kv.Compacted(), Keys: m.kv.Keys(),
+		AppliedIndex: uint64(m.replica.Applied()), Revision: m.storage.KV.Revision(), CompactedRevision: m.storage.KV.Compacted(), Keys: m.storage.KV.Keys(),
 		Learner: m.IsLearner(), ClusterVersion: cluster.Version,
-		Size: m.kv.Size(), DiskSize: m.kv.DiskSize(), Quota: m.cfg.QuotaBytes,
-		LastSync: time.Duration(m.lastSync.Load()), PendingSync: m.syncPending(),
+		Size: m.storage.KV.Size(), DiskSize: m.storage.KV.DiskSize(), Quota: m.cfg.QuotaBytes,
+		LastSync: m.replica.Syncs().Last(), PendingSync: m.replica.Syncs().Pending(),
 	}
 	for _, alarm := range cluster.Alarms {
 		s.Alarms = append(s.Alarms, alarm.Proto())
 	}
-	s.Watchers, s.SlowWatchers = m.hub.Count()
-	m.step(func(n *node) {
-		s.Leader, s.Term, s.CommitIndex = n.leader, n.term, n.commit
-		s.LeaderChanges, s.PendingProposals = n.leaderChanges, len(n.proposals.waiting)
-	})
+	s.Watchers, s.SlowWatchers = m.storage.Hub.Count()
+	raft := m.replica.Stats()
+	s.Leader, s.Term, s.CommitIndex = raft.Leader, uint64(raft.Term), uint64(raft.Commit)
+	s.LeaderChanges, s.PendingProposals = raft.LeaderChanges, raft.PendingProposals
 	return s
 }
 
 // IsLearner reports whether this member has no vote.
 func (m *Member) IsLearner() bool {
-	self, _ := m.machine.Cluster().Member(m.ID())
+	self, _ := m.storage.Machine.Cluster().Member(m.ID())
 	return self.Learner
 }
 
 // DiskTrouble returns why this member can't write just now, for a readiness check.
 func (m *Member) DiskTrouble() error {
 	switch {
-	case m.dir.Full():
+	case m.storage.Dir.Full():
 		return errors.New("the disk is full")
-	case m.diskHangs():
-		return fmt.Errorf("a sync has been pending for %v", m.syncPending().Round(time.Millisecond))
+	case m.replica.DiskHangs():
+		return fmt.Errorf("a sync has been pending for %v", m.replica.Syncs().Pending().Round(time.Millisecond))
 	}
 	return nil
 }
@@ -82,7 +81,7 @@ func (m *Member) Alarm(ctx context.Context, r *pb.AlarmRequest) (*pb.AlarmRespon
 		return nil, err
 	}
 	resp := &pb.AlarmResponse{Header: m.Header()}
-	for _, alarm := range m.machine.Cluster().Alarms {
+	for _, alarm := range m.storage.Machine.Cluster().Alarms {
 		if r.Alarm == pb.AlarmType_NONE || r.Alarm == alarm.Type {
 			resp.Alarms = append(resp.Alarms, alarm.Proto())
 		}
@@ -92,7 +91,7 @@ func (m *Member) Alarm(ctx context.Context, r *pb.AlarmRequest) (*pb.AlarmRespon
 
 // Defragment gives back all compacted space now. It stops nothing.
 func (m *Member) Defragment(ctx context.Context, _ *pb.DefragmentRequest) (*pb.DefragmentResponse, error) {
-	if err := m.sweep(ctx, true); err != nil {
+	if err := m.upkeep.sweep(ctx, true); err != nil {
 		return nil, err
 	}
 	return &pb.DefragmentResponse{Header: m.Header()}, nil
@@ -100,7 +99,7 @@ func (m *Member) Defragment(ctx context.Context, _ *pb.DefragmentRequest) (*pb.D
 
 // HashKV digests this member's keys at a revision. As in etcd, a compaction at that revision leaves it as it was.
 func (m *Member) HashKV(_ context.Context, r *pb.HashKVRequest) (*pb.HashKVResponse, error) {
-	d, err := m.machine.HashLive(r.Revision)
+	d, err := m.storage.Machine.HashLive(r.Revision)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +109,7 @@ func (m *Member) HashKV(_ context.Context, r *pb.HashKVRequest) (*pb.HashKVRespo
 
 // Hash digests all of this member's history.
 func (m *Member) Hash(_ context.Context, _ *pb.HashRequest) (*pb.HashResponse, error) {
-	d, err := m.machine.Hash(0)
+	d, err := m.storage.Machine.Hash(0)
 	if err != nil {
 		return nil, err
 	}
@@ -118,12 +117,12 @@ func (m *Member) Hash(_ context.Context, _ *pb.HashRequest) (*pb.HashResponse, e
 }
 
 // Suspected reports whether a CORRUPT alarm says that this member's data must not be served.
-func (m *Member) Suspected() bool { return m.machine.Cluster().Suspects(m.ID()) }
+func (m *Member) Suspected() bool { return m.storage.Machine.Cluster().Suspects(m.ID()) }
 
 // View freezes this member's state, for a backup. Close waits for it to be closed.
 func (m *Member) View() (*mvcc.View, error) {
 	if m.Suspected() { // A backup of diverged data would pass every check.
 		return nil, rpctypes.ErrGRPCCorrupt
 	}
-	return m.kv.View()
+	return m.storage.KV.View()
 }

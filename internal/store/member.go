@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -15,13 +12,14 @@ import (
 
 	"github.com/keelson/keelson/internal/store/auth"
 	"github.com/keelson/keelson/internal/store/datadir"
-	"github.com/keelson/keelson/internal/store/expiry"
 	"github.com/keelson/keelson/internal/store/invariant"
+	"github.com/keelson/keelson/internal/store/lease"
 	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/mvcc"
 	"github.com/keelson/keelson/internal/store/peer"
 	"github.com/keelson/keelson/internal/store/raftlog"
-	"github.com/keelson/keelson/internal/store/watch"
+	"github.com/keelson/keelson/internal/store/replica"
+	"github.com/keelson/keelson/internal/store/worker"
 	"github.com/keelson/keelson/internal/wake"
 )
 
@@ -35,42 +33,17 @@ const closeTimeout = 10 * time.Second
 
 // Member is a running member. All its methods may be called concurrently.
 type Member struct {
-	cfg    Config
-	logger *slog.Logger
-	origin datadir.Origin
+	cfg     Config
+	workers *worker.Group
+	origin  datadir.Origin
+	storage replica.Storage
 
-	dir      *datadir.Dir
-	log      *raftlog.Log
-	kv       *mvcc.Store
-	machine  *machine.Machine
-	hub      *watch.Hub
-	leases   expiry.Table
+	replica  *replica.Replica
+	lessor   *lease.Lessor
+	quota    quota
+	upkeep   *upkeep
 	sessions auth.Sessions
 
-	node     node
-	standing atomic.Pointer[standing]
-	appends  mailbox[appendJob]
-	applies  mailbox[applyJob]
-	applied  watermark // The index up to which readers see the log.
-	recorded watermark // The index of the last snapshot that the log has recorded.
-	// durableTerm is the term that a restart would find.
-	durableTerm watermark
-	// leaseTerm is the last term in which this member, as leader, took over the leases.
-	leaseTerm watermark
-	syncBegan atomic.Pointer[time.Time] // Nil unless the log is being written.
-	syncTotal atomic.Int64              // How long all have taken.
-	lastSync  atomic.Int64              // How long the last write and sync took.
-	syncEnded atomic.Int64              // When it ended, in Unix nanoseconds.
-
-	granted, rotated, compacted wake.Signal
-
-	marked        chan struct{} // Closed when the last progress mark is written.
-	reconfiguring chan struct{} // Held by the leader for one change of membership.
-	receiving     chan struct{} // Held from the start of a snapshot's transfer to its end.
-
-	life    context.Context // Ends when the member stops, with the reason as its cause.
-	stop    context.CancelCauseFunc
-	workers sync.WaitGroup
 	ready   chan struct{}
 	done    chan struct{}
 	closing error // Set before done closes.
@@ -79,113 +52,73 @@ type Member struct {
 // Start opens or creates the data directory and starts the member. It does not wait for a leader.
 func Start(cfg Config) (*Member, error) {
 	cfg, err := cfg.withDefaults()
-	m := newMember(cfg)
+	m := &Member{cfg: cfg, ready: make(chan struct{}), done: make(chan struct{})}
+	m.workers = worker.NewGroup(func(err error) error {
+		err = explain(err, cfg.Dir)
+		cfg.Logger.Error("the store has stopped", "error", err)
+		return err
+	})
 	if err == nil {
 		err = m.open()
 	}
 	if err == nil {
-		err = m.startNode()
+		err = m.replica.Start(listener{m})
 	}
 	if err != nil {
-		m.stop(m.explain(err)) // Unless the state has already stopped it, with its own reason.
-		return nil, errors.Join(m.Err(), m.closeTransport(), m.closeFiles())
+		m.workers.Stop(explain(err, cfg.Dir)) // Unless the state has already stopped it, with its own reason.
+		return nil, errors.Join(m.Err(), closeTransport(cfg.Transport), closeStorage(m.storage))
 	}
-	for _, work := range []func() error{m.appendLoop, m.applyLoop, m.tickLoop, m.leaseLoop, m.cutLoop, m.sweepLoop, m.ballastLoop, m.announce, m.checkNotRemoved} {
-		m.spawn(work)
-	}
-	if cfg.KeepHistoryFor > 0 || cfg.KeepRevisions > 0 {
-		m.spawn(m.compactLoop)
-	}
+	m.lessor.Start()
+	m.upkeep.start()
+	m.workers.Go(m.announce)
 	if cfg.Transport != nil {
-		m.spawn(m.hashCheckLoop)
-		cfg.Transport.Serve(m.address(), peerHandler{m})
+		peers := peerHandler{m.replica, m}
+		m.workers.Go(peers.checkNotRemoved)
+		m.workers.Go(m.hashCheckLoop)
+		cfg.Transport.Serve(peers.ownAddress(), peers)
 	}
-	go m.progressLoop()
 	go m.shutDown()
 	return m, nil
 }
 
-func newMember(cfg Config) *Member {
-	m := &Member{
-		cfg: cfg, logger: cfg.Logger,
-		granted: wake.New(), rotated: wake.New(), compacted: wake.New(),
-		marked: make(chan struct{}), reconfiguring: make(chan struct{}, 1), receiving: make(chan struct{}, 1),
-		ready: make(chan struct{}), done: make(chan struct{}),
-	}
-	m.appends.ready, m.applies.ready = wake.New(), wake.New()
-	m.life, m.stop = context.WithCancelCause(context.Background())
-	return m
-}
-
-// spawn runs work until the member stops. If work fails, the member stops.
-func (m *Member) spawn(work func() error) {
-	m.workers.Go(func() {
-		if err := work(); err != nil {
-			m.fail(err)
-		}
-	})
-}
-
-func (m *Member) fail(err error) {
-	if m.life.Err() == nil {
-		err = m.explain(err)
-		m.logger.Error("the store has stopped", "error", err)
-		m.stop(err)
-	}
-}
-
 // explain adds the way out to an error that has one.
-func (m *Member) explain(err error) error {
+func explain(err error, dir string) error {
 	if _, ok := errors.AsType[*raftlog.FormatError](err); ok {
-		return fmt.Errorf("%s was written by a later Keelson: %w; run that release", m.cfg.Dir, err)
+		return fmt.Errorf("%s was written by a later Keelson: %w; run that release", dir, err)
 	}
 	if _, ok := errors.AsType[*raftlog.DamageError](err); ok || mvcc.IsDamage(err) {
 		return fmt.Errorf("damaged data: %w; remove this member from its cluster and add it again with an empty data directory, or restore a snapshot", err)
 	}
 	if errors.Is(err, invariant.ErrBroken) {
-		return fmt.Errorf("%w; this is a bug in Keelson: keep a copy of %s and report it", err, m.cfg.Dir)
+		return fmt.Errorf("%w; this is a bug in Keelson: keep a copy of %s and report it", err, dir)
 	}
 	return err
 }
 
 func (m *Member) shutDown() {
-	<-m.life.Done()
-	m.hub.Close(rpctypes.ErrGRPCStopped)
-	m.haltNode()
-	err := m.closeTransport()
+	<-m.workers.Life.Done()
+	m.storage.Hub.Close(rpctypes.ErrGRPCStopped)
+	m.replica.Halt()
+	err := closeTransport(m.cfg.Transport)
 	m.workers.Wait()
-	m.receiving <- struct{}{}
-	m.discardStaged(m.appends.takeAll(), m.applies.takeAll())
-	m.awaitLastProgress()
-	m.closing = errors.Join(err, m.closeFiles())
+	m.replica.Close()
+	m.upkeep.awaitLastProgress()
+	m.closing = errors.Join(err, closeStorage(m.storage))
 	close(m.done)
 }
 
-func (m *Member) closeTransport() error {
-	if m.cfg.Transport == nil {
+func closeTransport(t peer.Transport) error {
+	if t == nil {
 		return nil
 	}
-	return m.cfg.Transport.Close()
-}
-
-func (m *Member) closeFiles() (err error) {
-	if m.kv != nil {
-		err = m.kv.Close()
-	}
-	if m.log != nil {
-		err = errors.Join(err, m.log.Close())
-	}
-	if m.dir != nil {
-		err = errors.Join(err, m.dir.Close())
-	}
-	return err
+	return t.Close()
 }
 
 // Close hands leadership over, if there is anyone to take it, and stops the
 // member. Requests in progress end with ErrGRPCStopped.
 func (m *Member) Close() error {
 	m.HandOver()
-	m.stop(errClosed)
+	m.workers.Stop(errClosed)
 	select {
 	case <-m.done:
 		return m.closing
@@ -195,11 +128,11 @@ func (m *Member) Close() error {
 }
 
 // Done closes when the member has stopped serving, by Close or by a failure. Close must still be called.
-func (m *Member) Done() <-chan struct{} { return m.life.Done() }
+func (m *Member) Done() <-chan struct{} { return m.workers.Life.Done() }
 
 // Err returns why the member stopped, or nil if it runs or was closed.
 func (m *Member) Err() error {
-	if err := context.Cause(m.life); !errors.Is(err, errClosed) {
+	if err := context.Cause(m.workers.Life); !errors.Is(err, errClosed) {
 		return err
 	}
 	return nil
@@ -212,7 +145,7 @@ func (m *Member) WaitReady(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-m.life.Done():
+	case <-m.workers.Life.Done():
 		if err := m.Err(); err != nil {
 			return err
 		}
@@ -221,12 +154,12 @@ func (m *Member) WaitReady(ctx context.Context) error {
 }
 
 func (m *Member) announce() error {
-	for m.publish(m.life) != nil {
-		if !sleep(m.life, m.cfg.HeartbeatInterval) {
+	for m.publish(m.workers.Life) != nil {
+		if !wake.Sleep(m.workers.Life, m.cfg.HeartbeatInterval) {
 			return nil
 		}
 	}
-	m.relieveQuota(m.life) // The quota may have been raised.
+	m.quota.relieve(m.workers.Life) // The quota may have been raised.
 	close(m.ready)
 	return nil
 }
@@ -235,7 +168,7 @@ func (m *Member) publish(ctx context.Context) error {
 	if err := m.Linearize(ctx); err != nil {
 		return err
 	}
-	self, _ := m.machine.Cluster().Member(m.ID())
+	self, _ := m.storage.Machine.Cluster().Member(m.ID())
 	if self.Name == m.cfg.Name && self.Version == machine.Version && slices.Equal(self.ClientURLs, m.cfg.ClientURLs) {
 		return nil
 	}
@@ -251,43 +184,10 @@ func (m *Member) ClusterID() uint64 { return m.origin.Cluster }
 
 // Header returns a response header at this member's current revision.
 func (m *Member) Header() *pb.ResponseHeader {
-	return m.stamp(&pb.ResponseHeader{Revision: m.kv.Revision()})
+	return m.stamp(&pb.ResponseHeader{Revision: m.storage.KV.Revision()})
 }
 
 func (m *Member) stamp(h *pb.ResponseHeader) *pb.ResponseHeader {
-	h.ClusterId, h.MemberId, h.RaftTerm = m.ClusterID(), m.ID(), m.standing.Load().term
+	h.ClusterId, h.MemberId, h.RaftTerm = m.ClusterID(), m.ID(), uint64(m.replica.State().Term)
 	return h
-}
-
-// bounded limits a request to the request timeout.
-func (m *Member) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, m.cfg.requestTimeout(), rpctypes.ErrGRPCTimeout)
-}
-
-// await waits for event, and fails if ctx ends or the member stops first.
-func (m *Member) await(ctx context.Context, event <-chan struct{}) error {
-	select {
-	case <-event:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-m.life.Done():
-		return rpctypes.ErrGRPCStopped
-	}
-}
-
-func (m *Member) awaitMark(ctx context.Context, w *watermark, n uint64) error {
-	for risen := w.below(n); risen != nil; risen = w.below(n) {
-		if err := m.await(ctx, risen); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *Member) running() error {
-	if m.life.Err() != nil {
-		return rpctypes.ErrGRPCStopped
-	}
-	return nil
 }

@@ -2,34 +2,19 @@ package store
 
 import (
 	"context"
-	"errors"
 	"math"
 	"math/rand/v2"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"go.etcd.io/raft/v3/tracker"
 
-	"github.com/keelson/keelson/internal/store/auth"
 	"github.com/keelson/keelson/internal/store/machine"
+	"github.com/keelson/keelson/internal/store/peer"
+	"github.com/keelson/keelson/internal/store/replica"
 )
-
-// reconfiguration is a change of membership, on its way to the leader.
-type reconfiguration struct {
-	Kind   machine.Kind   `json:"kind"`
-	Member machine.Member `json:"member"`
-	Caller auth.Caller    `json:"caller"`
-}
-
-// reconfigured is the cluster after a change, and an index at which the change is applied.
-type reconfigured struct {
-	Index   uint64          `json:"index"`
-	Cluster machine.Cluster `json:"cluster"`
-}
 
 // MemberList lists the members.
 func (m *Member) MemberList(ctx context.Context, r *pb.MemberListRequest) (*pb.MemberListResponse, error) {
@@ -38,7 +23,7 @@ func (m *Member) MemberList(ctx context.Context, r *pb.MemberListRequest) (*pb.M
 			return nil, err
 		}
 	}
-	return &pb.MemberListResponse{Header: m.clusterHeader(), Members: m.machine.Cluster().List()}, nil
+	return &pb.MemberListResponse{Header: m.clusterHeader(), Members: m.storage.Machine.Cluster().List()}, nil
 }
 
 // MemberAdd adds a voter or a learner, which must then be started with Config.Join.
@@ -117,7 +102,7 @@ func (m *Member) changeMembers(ctx context.Context, kind machine.Kind, member ma
 	if err != nil {
 		return nil, err
 	}
-	after, err := askLeader(ctx, m, methodReconfigure, reconfiguration{kind, member, caller}, m.reconfigureAsLeader)
+	after, err := replica.CallLeader(ctx, m.replica, peer.MethodReconfigure, replica.Change{Kind: kind, Member: member, Caller: caller}, m.changeMembersAsLeader)
 	if err != nil {
 		return nil, err
 	}
@@ -125,96 +110,11 @@ func (m *Member) changeMembers(ctx context.Context, kind machine.Kind, member ma
 	if member.ID != m.ID() || kind != machine.MemberRemove {
 		ctx, cancel := context.WithTimeout(ctx, m.cfg.ElectionTimeout)
 		defer cancel()
-		_ = m.awaitMark(ctx, &m.applied, after.Index)
+		_ = m.replica.AwaitApplied(ctx, after.Index)
 	}
 	return after.Cluster.List(), nil
 }
 
-// reconfigureAsLeader runs on the leader because only it hears from every member.
-func (m *Member) reconfigureAsLeader(ctx context.Context, r reconfiguration) (after reconfigured, err error) {
-	select {
-	case m.reconfiguring <- struct{}{}:
-		defer func() { <-m.reconfiguring }()
-	case <-ctx.Done():
-		return after, context.Cause(ctx)
-	}
-	s, err := m.leading(ctx)
-	if err != nil {
-		return after, err
-	}
-	done := false
-	m.step(func(n *node) { done, err = m.checkReconfiguration(n, r) })
-	if err == nil && r.Kind == machine.MemberRemove && r.Member.ID == m.ID() {
-		m.HandOver() // Spares the others an election timeout. If it works, the term ends and the next leader is asked.
-	}
-	if err == nil && !done {
-		_, err = m.proposeOnce(ctx, machine.Command{Kind: r.Kind, Term: s.term, Caller: r.Caller, Request: r.Member.Proto()})
-	}
-	if errors.Is(err, errVoid) {
-		err = rpctypes.ErrGRPCNotLeader
-	}
-	return reconfigured{m.applied.get(), *m.machine.Cluster()}, err
-}
-
-// checkReconfiguration refuses a change that would put quorum at risk. Done says that an earlier try has made it.
-func (m *Member) checkReconfiguration(n *node, r reconfiguration) (done bool, err error) {
-	target, exists := n.cluster.Member(r.Member.ID)
-	var voters, started, active, learners int
-	for _, member := range n.cluster.Members {
-		if member.Learner {
-			learners++
-		} else if member.ID != target.ID {
-			voters++
-			if alive := m.active(n, member.ID); alive {
-				started, active = started+1, active+1
-			} else if member.Version != 0 {
-				started++
-			}
-		}
-	}
-	switch {
-	case r.Kind == machine.MemberAdd && exists:
-		return true, nil
-	case m.unsettled(n) && (r.Kind == machine.MemberAdd || r.Kind == machine.MemberRemove && exists && !target.Learner && m.active(n, target.ID)):
-		return false, rpctypes.ErrGRPCUnhealthy
-	case r.Kind == machine.MemberAdd && r.Member.Learner:
-		if learners >= m.cfg.MaxLearners {
-			return false, rpctypes.ErrGRPCTooManyLearners
-		}
-	case r.Kind == machine.MemberAdd:
-		if voters > 1 { // From one to two there is no safe way but through a learner, and etcd allows it.
-			voters++
-		}
-	case !exists:
-		return false, rpctypes.ErrGRPCMemberNotFound
-	case r.Kind == machine.MemberPromote:
-		if !target.Learner {
-			return false, rpctypes.ErrGRPCMemberNotLearner
-		}
-		if !m.caughtUp(n, target.ID) {
-			return false, rpctypes.ErrGRPCLearnerNotReady
-		}
-		voters, started, active = voters+1, started+1, active+1
-	case r.Kind != machine.MemberRemove:
-		return false, rpctypes.ErrGRPCNotCapable
-	}
-	switch quorum := voters/2 + 1; {
-	case m.cfg.SkipQuorumChecks:
-	case started < quorum:
-		err = rpctypes.ErrGRPCMemberNotEnoughStarted
-	case active < quorum:
-		err = rpctypes.ErrGRPCUnhealthy
-	}
-	return false, err
-}
-
-func (m *Member) unsettled(n *node) bool {
-	return !m.cfg.SkipQuorumChecks && len(n.cluster.Voters()) > 1 && time.Since(n.firstLed) < m.cfg.SettleTime
-}
-
-// caughtUp reports whether a member is alive and has synced all but the entries in flight.
-func (m *Member) caughtUp(n *node, id uint64) bool {
-	const slack = 1000
-	p := n.raft.Status().Progress[id]
-	return m.active(n, id) && p.State == tracker.StateReplicate && p.Match+slack >= n.commit
+func (m *Member) changeMembersAsLeader(ctx context.Context, c replica.Change) (replica.Changed, error) {
+	return m.replica.ChangeMembers(ctx, c, m.lessor.ShareAll)
 }

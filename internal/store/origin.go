@@ -12,6 +12,8 @@ import (
 	"github.com/keelson/keelson/internal/store/datadir"
 	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/peer"
+	"github.com/keelson/keelson/internal/store/replica"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 func sameURLs(a, b []string) bool {
@@ -52,57 +54,52 @@ func foundingOrigin(cfg Config) (datadir.Origin, error) {
 }
 
 // firstOrigin decides who a member with an empty data directory is.
-func (m *Member) firstOrigin() (datadir.Origin, error) {
-	if m.cfg.Founders != nil {
-		founders, err := m.cfg.Founders()
+func (c *Config) firstOrigin(ctx context.Context) (datadir.Origin, error) {
+	if c.Founders != nil {
+		founders, err := c.Founders()
 		if err != nil {
 			return datadir.Origin{}, err
 		}
-		m.cfg.InitialCluster, m.cfg.PeerURLs = founders, founders[m.cfg.Name]
+		c.InitialCluster, c.PeerURLs = founders, founders[c.Name]
 	}
-	o, err := foundingOrigin(m.cfg)
+	o, err := foundingOrigin(*c)
 	switch {
 	case err != nil:
 		return o, err
-	case m.cfg.Transport == nil && (m.cfg.Join || len(o.Members) > 1):
+	case c.Transport == nil && (c.Join || len(o.Members) > 1):
 		return o, errors.New("a member of a larger cluster needs a transport")
-	case m.cfg.Join:
-		return m.joiningOrigin(o)
+	case c.Join:
+		return c.joiningOrigin(ctx, o)
 	}
-	ctx, cancel := context.WithTimeout(m.life, m.cfg.ElectionTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.ElectionTimeout)
 	defer cancel()
-	rosters, _ := m.askRosters(ctx, o) // Founders that don't answer have yet to start.
+	rosters, _ := c.askRosters(ctx, o) // Founders that don't answer have yet to start.
 	for _, r := range rosters {
 		if self, _ := r.Member(o.Member); r.ID == o.Cluster && (self.Version != 0 || slices.Contains(r.Removed, o.Member)) {
-			return o, m.errAmnesia(o.Member)
+			return o, replica.LostDataError(o.Member, c.Dir)
 		}
 	}
 	return o, nil
 }
 
-// errAmnesia refuses a member that has lost its data: it might vote twice, or deny what it had acknowledged.
-func (m *Member) errAmnesia(id uint64) error {
-	return fmt.Errorf("member %x has already been bootstrapped, but %s lacks its data: remove the member, add it again, and join with an empty data directory", id, m.cfg.Dir)
-}
-
-func (m *Member) joiningOrigin(initial datadir.Origin) (o datadir.Origin, err error) {
-	ctx, cancel := context.WithTimeout(m.life, m.cfg.requestTimeout())
+func (c *Config) joiningOrigin(ctx context.Context, initial datadir.Origin) (o datadir.Origin, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.requestTimeout())
 	defer cancel()
 	for { // The peers that answer may not yet have applied this member's addition.
-		round, endRound := context.WithTimeout(ctx, m.cfg.ElectionTimeout)
-		rosters, failure := m.askRosters(round, initial)
+		round, endRound := context.WithTimeout(ctx, c.ElectionTimeout)
+		rosters, failure := c.askRosters(round, initial)
 		endRound()
 		for _, r := range rosters {
-			i := slices.IndexFunc(r.Members, func(x machine.Member) bool { return sameURLs(x.PeerURLs, m.cfg.PeerURLs) })
+			i := slices.IndexFunc(r.Members, func(x machine.Member) bool { return sameURLs(x.PeerURLs, c.PeerURLs) })
 			if i >= 0 && r.Members[i].Version == 0 {
 				return datadir.Origin{Cluster: r.ID, Member: r.Members[i].ID, How: datadir.Joined, Members: r.Members}, nil
 			} else if i >= 0 {
-				err = m.errAmnesia(r.Members[i].ID)
+				err = replica.LostDataError(r.Members[i].ID, c.Dir)
 			} else {
-				err = fmt.Errorf("cluster %x has no member with the peer URLs %v: add it first", r.ID, m.cfg.PeerURLs)
+				err = fmt.Errorf("cluster %x has no member with the peer URLs %v: add it first", r.ID, c.PeerURLs)
 			}
 		}
-		if !sleep(ctx, m.cfg.ElectionTimeout/2) {
+		if !wake.Sleep(ctx, c.ElectionTimeout/2) {
 			return o, cmp.Or(err, fmt.Errorf("no member of the initial cluster answered: %w", cmp.Or(failure, errors.New("it names no other"))))
 		}
 	}
@@ -115,19 +112,19 @@ type roster struct {
 }
 
 // askRosters returns what the other members of o answer, and the last failure.
-func (m *Member) askRosters(ctx context.Context, o datadir.Origin) (rosters []roster, err error) {
+func (c *Config) askRosters(ctx context.Context, o datadir.Origin) (rosters []roster, err error) {
 	var others []peer.Address
 	for _, member := range o.Members {
 		if member.ID != o.Member {
 			others = append(others, peer.Address{URLs: member.PeerURLs})
 		}
 	}
-	replies := callEach[roster](ctx, m, others, methodRoster, struct{}{})
+	replies := peer.CallEach[roster](ctx, c.Transport, others, peer.MethodRoster, struct{}{})
 	for range others {
-		if r := <-replies; r.err == nil {
-			rosters = append(rosters, r.answer)
+		if r := <-replies; r.Err == nil {
+			rosters = append(rosters, r.Answer)
 		} else {
-			err = r.err
+			err = r.Err
 		}
 	}
 	return rosters, err

@@ -15,8 +15,8 @@ func (m *Member) Report() health.Report {
 		Name: m.cfg.Name, ID: strconv.FormatUint(m.ID(), 16),
 		Leader: s.Leader == m.ID(), HasLeader: s.Leader != 0, Learner: s.Learner,
 		Revision: s.Revision, Applied: s.AppliedIndex, Size: s.Size, Quota: s.Quota,
-		LastSync: s.LastSync, PendingSync: s.PendingSync, DiskFull: m.dir.Full(),
-		Idle: time.Since(time.Unix(0, m.syncEnded.Load())) > health.IdleAfter,
+		LastSync: s.LastSync, PendingSync: s.PendingSync, DiskFull: m.storage.Dir.Full(),
+		Idle: time.Since(m.replica.Syncs().Ended()) > health.IdleAfter,
 	}}}
 	for _, alarm := range s.Alarms {
 		if name := alarm.Alarm.String(); !slices.Contains(report.Alarms, name) {

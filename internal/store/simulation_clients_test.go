@@ -164,6 +164,9 @@ func (s *simulation) lessee(working context.Context, t *testing.T, random *rand.
 				t.Errorf("lease: one ended %v early, at %s", early, time.Now().Format("04:05.0"))
 			}
 			if promised = sent.Add(ttl); renewed.TTL == 0 {
+				if left, err := m.LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: id}); err == nil && left.TTL >= 0 {
+					t.Errorf("lease: one that was said to be gone has %d s left", left.TTL)
+				}
 				id = 0
 			}
 		}

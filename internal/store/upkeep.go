@@ -7,97 +7,81 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"go.etcd.io/raft/v3"
-	"go.etcd.io/raft/v3/tracker"
 
+	"github.com/keelson/keelson/internal/store/datadir"
+	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/mvcc"
+	"github.com/keelson/keelson/internal/wake"
 )
 
-const (
-	// The log is kept for a follower that is behind: a little for one that is
-	// away, and much for one that is catching up. Past that it gets a snapshot.
-	segmentsForAbsent = 4
-	segmentsForActive = 64
+const revisionCompactionInterval = 5 * time.Minute
 
-	revisionCompactionInterval = 5 * time.Minute
-)
-
-// cutLoop deletes old segments of the log, each time a new one begins.
-func (m *Member) cutLoop() error {
-	for m.await(m.life, m.rotated) == nil {
-		boundaries := m.log.Boundaries()
-		if len(boundaries) == 0 {
-			continue
-		}
-		if m.awaitMark(m.life, &m.applied, boundaries[len(boundaries)-1]) != nil {
-			break
-		}
-		index := m.applied.get()
-		if err := m.flushState(); err != nil {
-			return err
-		}
-		if !m.dir.Full() { // Else a follower that is behind can have a snapshot.
-			index = min(index, m.neededByFollowers(boundaries))
-		}
-		if err := m.log.Cut(index); err != nil {
-			return err
-		}
-	}
-	return nil
+// upkeep is a member's chores in the background: compaction, giving space back, the ballast and the progress file.
+type upkeep struct {
+	m               *Member
+	compacted       wake.Signal
+	progressWritten chan struct{} // Closed when the progress file has been written for the last time.
 }
 
-// neededByFollowers returns the index after which the log is to be kept for other members.
-func (m *Member) neededByFollowers(boundaries []uint64) (index uint64) {
-	keeping := func(segments int) uint64 {
-		if i := len(boundaries) - 1 - segments; i >= 0 {
-			return boundaries[i]
-		}
-		return 0
+func newUpkeep(m *Member) *upkeep {
+	return &upkeep{m: m, compacted: wake.New(), progressWritten: make(chan struct{})}
+}
+
+func (u *upkeep) start() {
+	m := u.m
+	m.workers.Go(u.sweepLoop)
+	if m.cfg.KeepHistoryFor > 0 || m.cfg.KeepRevisions > 0 {
+		m.workers.Go(u.compactLoop)
 	}
-	m.step(func(n *node) {
-		if n.leader != m.ID() {
-			index = keeping(1) // It may come to lead a follower that is just behind.
-			return
-		}
-		index = keeping(0)
-		n.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
-			allowed := segmentsForAbsent
-			if m.active(n, id) {
-				allowed = segmentsForActive
-			}
-			index = min(index, max(p.Match, p.PendingSnapshot, keeping(allowed)))
-		})
+	m.workers.Go(func() error {
+		// Leadership is handed over once for each time that the disk fills: if every disk is full, a leader is still needed for deletions.
+		m.storage.Dir.KeepBallast(m.HandOver)
+		return nil
 	})
-	return index
+	go u.progressLoop()
+}
+
+// progressLoop is none of the workers: a stop waits only briefly for it, and no error of its own ends the member.
+func (u *upkeep) progressLoop() {
+	defer close(u.progressWritten)
+	m := u.m
+	m.storage.Dir.RecordProgress(m.replica.Applied, func(index machine.LogIndex) { _ = m.replica.AwaitApplied(m.workers.Life, index+1) })
+}
+
+func (u *upkeep) awaitLastProgress() {
+	select {
+	case <-u.progressWritten:
+	case <-time.After(datadir.ProgressInterval):
+	}
 }
 
 // sweepLoop gives back the space of each compaction.
-func (m *Member) sweepLoop() error {
-	for {
-		full := m.dir.Full()
-		switch err := m.sweep(m.life, full); {
+func (u *upkeep) sweepLoop() error {
+	for m := u.m; ; {
+		full := m.storage.Dir.Full()
+		switch err := u.sweep(m.workers.Life, full); {
 		case errors.Is(err, mvcc.ErrPostponed):
-			m.compacted.Raise() // The disk spaces the tries.
-		case err != nil && m.life.Err() == nil:
-			m.logger.Warn("could not give compacted space back", "error", err)
+			u.compacted.Raise() // The disk spaces the tries.
+		case err != nil && m.workers.Life.Err() == nil:
+			m.cfg.Logger.Warn("could not give compacted space back", "error", err)
 		}
 		if full { // With puts refused, the segment would never fill.
-			m.appends.put(appendJob{rotate: true})
+			m.replica.RotateLog()
 		}
-		if m.await(m.life, m.compacted) != nil {
+		if !m.workers.Woken(u.compacted) {
 			return nil
 		}
-		if m.standing.Load().leader == m.ID() {
-			m.relieveQuotaSoon()
+		if m.replica.Leads() {
+			m.quota.relieveSoon()
 		}
 	}
 }
 
-func (m *Member) sweep(ctx context.Context, thorough bool) error {
+func (u *upkeep) sweep(ctx context.Context, thorough bool) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(m.life, cancel)()
-	err := m.kv.Sweep(ctx, thorough)
+	defer context.AfterFunc(u.m.workers.Life, cancel)()
+	err := u.m.storage.KV.Sweep(ctx, thorough)
 	if errors.Is(err, mvcc.ErrClosed) {
 		return rpctypes.ErrGRPCStopped
 	}
@@ -105,9 +89,9 @@ func (m *Member) sweep(ctx context.Context, thorough bool) error {
 }
 
 // compactLoop is automatic compaction. Every member takes notes, so that a new leader can carry on.
-func (m *Member) compactLoop() error {
+func (u *upkeep) compactLoop() error {
 	const samplesPerPeriod = 10
-	interval := revisionCompactionInterval
+	m, interval := u.m, revisionCompactionInterval
 	if keep := m.cfg.KeepHistoryFor; keep > 0 {
 		interval = min(max(keep, time.Second), time.Hour) / samplesPerPeriod
 	}
@@ -115,22 +99,22 @@ func (m *Member) compactLoop() error {
 		at       time.Time
 		revision int64
 	}
-	samples := []sample{{time.Now(), m.kv.Revision()}}
-	for sleep(m.life, interval) {
+	samples := []sample{{time.Now(), m.storage.KV.Revision()}}
+	for wake.Sleep(m.workers.Life, interval) {
 		var target int64
 		if m.cfg.KeepRevisions > 0 {
-			target = m.kv.Revision() - m.cfg.KeepRevisions
+			target = m.storage.KV.Revision() - m.cfg.KeepRevisions
 		} else {
-			samples = append(samples, sample{time.Now(), m.kv.Revision()})
+			samples = append(samples, sample{time.Now(), m.storage.KV.Revision()})
 			for len(samples) > 0 && time.Since(samples[0].at) >= m.cfg.KeepHistoryFor {
 				target, samples = samples[0].revision, samples[1:]
 			}
 		}
-		if target <= m.kv.Compacted() || m.standing.Load().leader != m.ID() {
+		if target <= m.storage.KV.Compacted() || !m.replica.Leads() {
 			continue
 		}
-		if _, err := m.Compact(m.life, &pb.CompactionRequest{Revision: target}); err != nil && m.life.Err() == nil {
-			m.logger.Warn("automatic compaction failed", "revision", target, "error", err)
+		if _, err := m.Compact(m.workers.Life, &pb.CompactionRequest{Revision: target}); err != nil && m.workers.Life.Err() == nil {
+			m.cfg.Logger.Warn("automatic compaction failed", "revision", target, "error", err)
 		}
 	}
 	return nil

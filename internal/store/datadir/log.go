@@ -49,7 +49,7 @@ func (d *Dir) checkNoData() error {
 func (d *Dir) createLog(o Origin) (*raftlog.Log, error) {
 	base := raftlog.Base{Generation: firstGeneration}
 	if o.How != Joined {
-		base.Index, base.Term = Founding.Index, Founding.Term
+		base.Index, base.Term = uint64(Founding.Index), uint64(Founding.Term)
 	}
 	data, err := json.Marshal(o)
 	if err != nil {

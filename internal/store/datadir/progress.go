@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/store/raftlog"
 	"github.com/keelson/keelson/internal/wake"
 )
@@ -23,7 +24,7 @@ const (
 
 // RecordProgress keeps the progress file up to date, and writes it once more when the directory's life has ended.
 // Between writes it calls awaitBeyond, which returns when a later entry is applied or that life ends.
-func (d *Dir) RecordProgress(applied func() uint64, awaitBeyond func(uint64)) {
+func (d *Dir) RecordProgress(applied func() machine.LogIndex, awaitBeyond func(machine.LogIndex)) {
 	if d.opts.NoSync { // A power cut may then take the log and spare this file.
 		return
 	}

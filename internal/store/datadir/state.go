@@ -50,12 +50,12 @@ func (d *Dir) checkState(path string, log *raftlog.Log, o Origin) error {
 	if applied.Index == 0 && o.How == Founded {
 		applied = Founding
 	}
-	base := log.Base().Index
+	base := machine.LogIndex(log.Base().Index)
 	if missing, found := log.Gap(); found && applied.Index < base {
 		return &raftlog.DamageError{Path: missing, Reason: "it is missing"}
 	}
 	last, _ := log.Last()
-	if applied.Index < base || applied.Index > last {
+	if applied.Index < base || applied.Index > machine.LogIndex(last) {
 		reason := fmt.Sprintf("it is at entry %d, but the log in %s runs from %d to %d", applied.Index, d.member, base, last)
 		return &raftlog.DamageError{Path: path, Reason: reason}
 	}

@@ -57,12 +57,12 @@ func (m *Machine) Permit(c auth.Caller, request proto.Message) error {
 	case *pb.TxnRequest:
 		return g.txn(r)
 	case *pb.LeaseRevokeRequest:
-		return g.leases(auth.Write, r.ID)
+		return g.leases(auth.Write, LeaseID(r.ID))
 	case *pb.LeaseKeepAliveRequest:
-		return g.leases(auth.Write, r.ID)
+		return g.leases(auth.Write, LeaseID(r.ID))
 	case *pb.LeaseTimeToLiveRequest:
 		if r.Keys {
-			return g.leases(auth.Read, r.ID)
+			return g.leases(auth.Read, LeaseID(r.ID))
 		}
 		return s.PermitUser(c)
 	case *pb.LeaseLeasesRequest:
@@ -106,11 +106,11 @@ func (g guard) put(r *pb.PutRequest) error {
 	if err := g.write(r.Key, nil, r.PrevKv); err != nil {
 		return err
 	}
-	return g.leases(auth.Write, r.Lease) // Else the key could keep the lease's owner from revoking it.
+	return g.leases(auth.Write, LeaseID(r.Lease)) // Else the key could keep the lease's owner from revoking it.
 }
 
 // leases requires access to every key of the leases.
-func (g guard) leases(access auth.Access, ids ...int64) error {
+func (g guard) leases(access auth.Access, ids ...LeaseID) error {
 	if g.state.PermitRoot(g.caller) == nil {
 		return nil
 	}

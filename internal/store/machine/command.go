@@ -105,9 +105,9 @@ type Command struct {
 	Sequence uint64
 	// Term is the only Raft term in which the command counts. So once a later
 	// term has begun without it, it can be proposed again and won't apply twice.
-	Term uint64
+	Term Term
 	// AsOf is, for LeaseExpire, the applied index at which the lease was seen to have run out.
-	AsOf    uint64
+	AsOf    LogIndex
 	Caller  auth.Caller
 	Request proto.Message
 }
@@ -118,7 +118,7 @@ const commandHeaderLen = 2 + 5*8
 func (c Command) Encode() ([]byte, error) {
 	b := make([]byte, 0, commandHeaderLen+binary.MaxVarintLen32+len(c.Caller.User)+proto.Size(c.Request))
 	b = append(b, Version, byte(c.Kind))
-	for _, n := range [...]uint64{c.Proposer, c.Sequence, c.Term, c.AsOf, c.Caller.Revision} {
+	for _, n := range [...]uint64{c.Proposer, c.Sequence, uint64(c.Term), uint64(c.AsOf), c.Caller.Revision} {
 		b = binary.BigEndian.AppendUint64(b, n)
 	}
 	caller := uint64(len(c.Caller.User)) << 1 // The lowest bit marks a client.
@@ -137,7 +137,7 @@ func Decode(b []byte) (Command, error) {
 		return Command{}, errMalformed
 	}
 	c := Command{Version: b[0], Kind: Kind(b[1])}
-	for i, field := range [...]*uint64{&c.Proposer, &c.Sequence, &c.Term, &c.AsOf, &c.Caller.Revision} {
+	for i, field := range [...]*uint64{&c.Proposer, &c.Sequence, (*uint64)(&c.Term), (*uint64)(&c.AsOf), &c.Caller.Revision} {
 		*field = binary.BigEndian.Uint64(b[2+8*i:])
 	}
 	b = b[commandHeaderLen:]

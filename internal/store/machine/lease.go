@@ -16,10 +16,14 @@ import (
 // MaxLeaseTTL is etcd's, in seconds.
 const MaxLeaseTTL = 9_000_000_000
 
+// LeaseID names a lease. On a key, 0 means none.
+type LeaseID int64
+
 // Lease is what is replicated of a lease. When it runs out is not: the machine has no clock.
 type Lease struct {
-	ID, TTL int64
-	granted uint64 // The index of the entry that made it.
+	ID      LeaseID
+	TTL     int64
+	granted LogIndex // The index of the entry that made it.
 }
 
 type lease struct {
@@ -41,7 +45,7 @@ func (l *lease) sortedKeys() (keys [][]byte) {
 	return keys
 }
 
-func encodeInt(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
+func encodeInt[T ~int64](n T) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
 
 // LeasesIn visits the leases of a view.
 func LeasesIn(view *mvcc.View, visit func(Lease) error) error {
@@ -49,7 +53,7 @@ func LeasesIn(view *mvcc.View, visit func(Lease) error) error {
 		if len(id) != 8 || len(data) != 16 {
 			return errors.New("malformed record of a lease")
 		}
-		return visit(Lease{int64(binary.BigEndian.Uint64(id)), int64(binary.BigEndian.Uint64(data)), binary.BigEndian.Uint64(data[8:])})
+		return visit(Lease{LeaseID(binary.BigEndian.Uint64(id)), int64(binary.BigEndian.Uint64(data)), LogIndex(binary.BigEndian.Uint64(data[8:]))})
 	})
 }
 
@@ -66,7 +70,7 @@ func (m *Machine) Leases() []Lease {
 }
 
 // LeaseGranted returns the index of the entry that made a lease, or 0 if it is gone.
-func (m *Machine) LeaseGranted(id int64) uint64 {
+func (m *Machine) LeaseGranted(id LeaseID) LogIndex {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if l := m.leases[id]; l != nil {
@@ -76,7 +80,7 @@ func (m *Machine) LeaseGranted(id int64) uint64 {
 }
 
 // LeaseKeys returns the keys attached to a lease, in order.
-func (m *Machine) LeaseKeys(id int64) [][]byte {
+func (m *Machine) LeaseKeys(id LeaseID) [][]byte {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if l := m.leases[id]; l != nil {
@@ -88,22 +92,22 @@ func (m *Machine) LeaseKeys(id int64) [][]byte {
 // AddLease creates a lease.
 func (b *Batch) AddLease(l Lease) {
 	l.granted = b.entry.Index
-	b.w.SetRecord(leaseTable, encodeInt(l.ID), binary.BigEndian.AppendUint64(encodeInt(l.TTL), l.granted))
+	b.w.SetRecord(leaseTable, encodeInt(l.ID), binary.BigEndian.AppendUint64(encodeInt(l.TTL), uint64(l.granted)))
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.leases[l.ID] = &lease{Lease: l}
 }
 
 func (b *Batch) leaseGrant(r *pb.LeaseGrantRequest) (*pb.LeaseGrantResponse, error) {
-	if b.leases[r.ID] != nil {
+	if b.leases[LeaseID(r.ID)] != nil {
 		return nil, rpctypes.ErrGRPCLeaseExist
 	}
-	b.AddLease(Lease{ID: r.ID, TTL: r.TTL})
+	b.AddLease(Lease{ID: LeaseID(r.ID), TTL: r.TTL})
 	return &pb.LeaseGrantResponse{Header: b.header(), ID: r.ID, TTL: r.TTL}, nil
 }
 
 func (b *Batch) leaseRevoke(r *pb.LeaseRevokeRequest) (*pb.LeaseRevokeResponse, error) {
-	l := b.leases[r.ID]
+	l := b.leases[LeaseID(r.ID)]
 	if l == nil {
 		return nil, rpctypes.ErrGRPCLeaseNotFound
 	}
@@ -113,19 +117,19 @@ func (b *Batch) leaseRevoke(r *pb.LeaseRevokeRequest) (*pb.LeaseRevokeResponse, 
 	b.w.DeleteRecord(leaseTable, encodeInt(r.ID))
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.leases, r.ID)
+	delete(b.leases, LeaseID(r.ID))
 	return &pb.LeaseRevokeResponse{Header: b.header()}, nil
 }
 
 // leaseExpire spares a lease that was granted anew, under the same ID, while the command was on its way.
 func (b *Batch) leaseExpire(r *pb.LeaseRevokeRequest) (*pb.LeaseRevokeResponse, error) {
-	if l := b.leases[r.ID]; l != nil && l.granted > b.command.AsOf {
+	if l := b.leases[LeaseID(r.ID)]; l != nil && l.granted > b.command.AsOf {
 		return nil, rpctypes.ErrGRPCLeaseNotFound
 	}
 	return b.leaseRevoke(r)
 }
 
-func (b *Batch) moveKey(key []byte, from, to int64) {
+func (b *Batch) moveKey(key []byte, from, to LeaseID) {
 	if from == to {
 		return
 	}

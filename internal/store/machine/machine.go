@@ -32,8 +32,17 @@ const (
 	leaseTable   mvcc.Table = 3 // ID → TTL and the index of its grant.
 )
 
+// LogIndex is a place in the Raft log.
+type LogIndex uint64
+
+// Term is a Raft term.
+type Term uint64
+
 // EntryID names an entry of the Raft log.
-type EntryID struct{ Index, Term uint64 }
+type EntryID struct {
+	Index LogIndex
+	Term  Term
+}
 
 // Machine is the replicated state.
 type Machine struct {
@@ -43,7 +52,7 @@ type Machine struct {
 
 	mu      sync.RWMutex // Only the applying goroutine writes, so it reads without.
 	applied EntryID
-	leases  map[int64]*lease
+	leases  map[LeaseID]*lease
 }
 
 // Open reads the machine's records from kv.
@@ -67,12 +76,12 @@ func (m *Machine) Reload() error {
 	if err != nil {
 		return err
 	}
-	leases := map[int64]*lease{}
+	leases := map[LeaseID]*lease{}
 	if err := LeasesIn(view, func(l Lease) error { leases[l.ID] = &lease{Lease: l}; return nil }); err != nil {
 		return err
 	}
 	m.kv.Leased(func(key string, id int64) {
-		if l := leases[id]; l != nil {
+		if l := leases[LeaseID(id)]; l != nil {
 			l.attach(key)
 		}
 	})
@@ -166,8 +175,8 @@ func (b *Batch) admit(c Command) error {
 
 // Commit writes the batch, and returns its changes and the function that shows them to readers.
 func (b *Batch) Commit() (changes []*mvccpb.KeyValue, reveal func(), err error) {
-	id := binary.BigEndian.AppendUint64(make([]byte, 0, 16), b.entry.Index)
-	b.w.SetRecord(appliedTable, nil, binary.BigEndian.AppendUint64(id, b.entry.Term))
+	id := binary.BigEndian.AppendUint64(make([]byte, 0, 16), uint64(b.entry.Index))
+	b.w.SetRecord(appliedTable, nil, binary.BigEndian.AppendUint64(id, uint64(b.entry.Term)))
 	if changes, err = b.w.Commit(); err != nil {
 		return nil, nil, err
 	}

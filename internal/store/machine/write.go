@@ -14,7 +14,7 @@ func (b *Batch) put(r *pb.PutRequest) (*pb.PutResponse, error) {
 }
 
 func (b *Batch) checkPut(r *pb.PutRequest) error {
-	if r.Lease != 0 && b.leases[r.Lease] == nil {
+	if r.Lease != 0 && b.leases[LeaseID(r.Lease)] == nil {
 		return rpctypes.ErrGRPCLeaseNotFound
 	}
 	if !r.IgnoreValue && !r.IgnoreLease {
@@ -46,7 +46,7 @@ func (b *Batch) doPut(r *pb.PutRequest) (*pb.PutResponse, error) {
 	if r.IgnoreLease {
 		lease = prev.GetLease()
 	}
-	b.moveKey(r.Key, b.w.Put(r.Key, value, lease), lease)
+	b.moveKey(r.Key, LeaseID(b.w.Put(r.Key, value, lease)), LeaseID(lease))
 	resp := &pb.PutResponse{Header: b.header()}
 	if wantsPrev {
 		resp.PrevKv = prev
@@ -61,7 +61,7 @@ func (b *Batch) deleteRange(r *pb.DeleteRangeRequest) (*pb.DeleteRangeResponse, 
 	}
 	for _, kv := range kvs {
 		b.w.Delete(kv.Key)
-		b.moveKey(kv.Key, kv.Lease, 0)
+		b.moveKey(kv.Key, LeaseID(kv.Lease), 0)
 	}
 	resp := &pb.DeleteRangeResponse{Header: b.header(), Deleted: int64(len(kvs))}
 	if r.PrevKv {

@@ -1,6 +1,7 @@
-package store_test
+package lease_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -39,9 +40,9 @@ func TestRenewalCostsNoSync(t *testing.T) {
 				time.Sleep(4900 * time.Millisecond)
 			}
 			want(t, "syncs", n.Disk().Syncs(), syncs)
-			want(t, "k", get(t, n.Member(), "k"), "held")
+			want(t, "k", get(n.Member(), "k"), "held")
 			time.Sleep(200 * time.Millisecond)
-			want(t, "k", get(t, n.Member(), "k"), "")
+			want(t, "k", get(n.Member(), "k"), "")
 			want(t, "TTL", renew(t, n.Member(), id), 0)
 			left, err := n.Member().LeaseTimeToLive(ctx, &pb.LeaseTimeToLiveRequest{ID: id})
 			must.Pass(t, err)
@@ -60,7 +61,7 @@ func TestRemainingTimeSurvivesElections(t *testing.T) {
 		renewed := time.Now()
 		renew(t, c.Leader().Member(), id)
 		c.Network.Heal()
-		for get(t, c.Leader().Member(), "k") != "" {
+		for get(c.Leader().Member(), "k") != "" {
 			if time.Since(renewed) > ttl+5*time.Second {
 				t.Fatal("the lease has outlived its TTL")
 			}
@@ -84,9 +85,9 @@ func TestLeaseSurvivesRestartWithItsKeys(t *testing.T) {
 		n.Crash()
 		n.MustStart()
 		time.Sleep(9 * time.Second)
-		want(t, "k", get(t, n.Member(), "k"), "held")
+		want(t, "k", get(n.Member(), "k"), "held")
 		time.Sleep(2 * time.Second)
-		want(t, "k", get(t, n.Member(), "k"), "")
+		want(t, "k", get(n.Member(), "k"), "")
 	})
 }
 
@@ -98,7 +99,7 @@ func TestRemainingTimeSurvivesQuickRestarts(t *testing.T) {
 			const ttl = 60 * time.Second
 			granted, asked := time.Now(), time.Now()
 			grant(t, c.Leader().Member(), "k", 60)
-			for late := 0; get(t, c.Leader().Member(), "k") != ""; asked = time.Now() {
+			for late := 0; get(c.Leader().Member(), "k") != ""; asked = time.Now() {
 				// One leader may have begun before the end, and one more may put it off.
 				if asked.Sub(granted) > ttl {
 					if late++; late > 2 {
@@ -129,9 +130,9 @@ func TestLeaseGrantedInAMembersAbsenceEndsOnTime(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		c.Leader().Crash()
 		time.Sleep(time.Until(due) - time.Second)
-		want(t, "k", get(t, absent.Member(), "k"), "held")
+		want(t, "k", get(absent.Member(), "k"), "held")
 		time.Sleep(2 * time.Second)
-		want(t, "k", get(t, absent.Member(), "k"), "")
+		want(t, "k", get(absent.Member(), "k"), "")
 	})
 }
 
@@ -159,10 +160,129 @@ func TestLeaseThatAFollowerAppliesLateEndsOnTime(t *testing.T) {
 				}
 				leader.Crash()
 				time.Sleep(time.Until(due) - time.Second)
-				want(t, "k", get(t, late.Member(), "k"), "held")
+				want(t, "k", get(late.Member(), "k"), "held")
 				time.Sleep(2 * time.Second)
-				want(t, "k", get(t, late.Member(), "k"), "")
+				want(t, "k", get(late.Member(), "k"), "")
 			})
 		})
 	}
+}
+
+func othersThan(c *sim.Cluster, n *sim.Node) []*sim.Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(other *sim.Node) bool { return other == n })
+}
+
+// lifetime returns for how much longer a key lasts.
+func lifetime(c *sim.Cluster, key string) time.Duration {
+	began := time.Now()
+	for get(c.Leader().Member(), key) != "" {
+		time.Sleep(200 * time.Millisecond)
+	}
+	return time.Since(began)
+}
+
+func TestTimeWithoutAQuorumDoesNotCount(t *testing.T) {
+	const left, outage = 20 * time.Second, 40 * time.Second
+	cutOff := func(c *sim.Cluster) {
+		for _, n := range c.Nodes {
+			c.Isolate(n)
+		}
+		time.Sleep(outage)
+		c.Network.Heal()
+	}
+	for name, interrupt := range map[string]func(*sim.Cluster){
+		"all are cut off": cutOff,
+		"twice":           func(c *sim.Cluster) { cutOff(c); c.Leader(); time.Sleep(time.Second); cutOff(c) },
+		"the next leader dies at once": func(c *sim.Cluster) {
+			cutOff(c)
+			c.Leader().Crash()
+		},
+		"one is down and one cut off": func(c *sim.Cluster) {
+			c.Leader().Crash()
+			cutOff(c)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+				grant(t, c.Leader().Member(), "k", 60)
+				time.Sleep(time.Minute - left)
+				interrupt(c)
+				if lived := lifetime(c, "k"); lived < left || lived > left+10*time.Second {
+					t.Errorf("the lease had %v left before the outage, and lived for %v after it", left, lived)
+				}
+			})
+		})
+	}
+}
+
+// The leader outlasts this outage, and the lease runs out in the middle of it.
+func TestShortLossOfQuorumDoesNotCount(t *testing.T) {
+	inCluster(t, 3, store.Config{ElectionTimeout: 2 * time.Second}, func(t *testing.T, c *sim.Cluster) {
+		leader := c.Leader()
+		id := grant(t, leader.Member(), "k", 10)
+		time.Sleep(9 * time.Second)
+		for _, n := range othersThan(c, leader) {
+			c.Network.Stall(n.URL, leader.URL, 2500*time.Millisecond)
+		}
+		time.Sleep(2600 * time.Millisecond)
+		want(t, "TTL", renew(t, leader.Member(), id), 10)
+	})
+}
+
+func TestRenewalSurvivesScalingDown(t *testing.T) {
+	inCluster(t, 5, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		leader := c.Leader()
+		others := othersThan(c, leader)
+		id := grant(t, leader.Member(), "k", 60)
+		time.Sleep(40 * time.Second)
+		for _, n := range others[:2] { // Too briefly for these to notice.
+			c.Network.Cut(leader.URL, n.URL)
+		}
+		due := time.Now().Add(time.Minute)
+		want(t, "TTL", renew(t, leader.Member(), id), 60)
+		time.Sleep(300 * time.Millisecond)
+		c.Network.Heal()
+		for _, n := range others[2:] {
+			must.Get(leader.Member().MemberRemove(ctx, &pb.MemberRemoveRequest{ID: n.Member().ID()}))
+			n.Crash()
+		}
+		leader.Crash()
+		if lifetime(c, "k"); time.Until(due) > 0 {
+			t.Errorf("the lease ended %v early", time.Until(due))
+		}
+	})
+}
+
+func TestTTLOfZeroMeansThatTheKeysAreGone(t *testing.T) {
+	for _, size := range []int{1, 3} {
+		inCluster(t, size, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+			m := c.Nodes[size-1].Member()
+			expiring, living := grant(t, m, "k", 5), grant(t, m, "other", 60)
+			for _, n := range c.Nodes {
+				n.Disk().SlowDown(800 * time.Millisecond)
+			}
+			time.Sleep(5100 * time.Millisecond)
+			wait, began := m.BeginLeaseRenew(ctx, &pb.LeaseKeepAliveRequest{ID: expiring}), time.Now()
+			if renew(t, m, living); time.Since(began) > 50*time.Millisecond {
+				t.Errorf("another lease's renewal waited for the disk, for %v", time.Since(began))
+			}
+			want(t, "TTL", must.Get(wait()).TTL, 0)
+			want(t, "keys left", must.Get(m.Range(ctx, &pb.RangeRequest{Key: []byte("k"), Serializable: true})).Count, 0)
+		})
+	}
+}
+
+func TestDeadMemberIsNotCalledForEachRenewal(t *testing.T) {
+	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		leader, dead := c.Leader().Member(), c.Follower()
+		id := grant(t, leader, "k", 60)
+		dead.Crash()
+		before, began := c.Network.Calls(dead.URL), time.Now()
+		for range 1000 {
+			renew(t, leader, id)
+		}
+		if calls, heartbeats := c.Network.Calls(dead.URL)-before, int(time.Since(began)/(100*time.Millisecond)); calls > heartbeats+1 {
+			t.Errorf("%d calls in the time of %d heartbeats", calls, heartbeats)
+		}
+	})
 }

@@ -1,4 +1,4 @@
-package store
+package replica
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/raft/v3"
 
 	"github.com/keelson/keelson/internal/store/invariant"
+	"github.com/keelson/keelson/internal/store/machine"
 	"github.com/keelson/keelson/internal/trace"
 )
 
@@ -17,8 +18,8 @@ const readRetryTicks = 3
 // readRound is one question to the leader, shared by all reads that began before it was asked.
 type readRound struct {
 	token []byte
-	floor uint64 // What this member had applied when it asked.
-	index uint64 // The commit index, set before done closes.
+	floor machine.LogIndex // What this member had applied when it asked.
+	index machine.LogIndex // The commit index, set before done closes.
 	done  chan struct{}
 }
 
@@ -40,23 +41,22 @@ func (r *reads) tick() {
 
 func (r *reads) confirm(state raft.ReadState) {
 	if r.asked != nil && bytes.Equal(state.RequestCtx, r.asked.token) {
-		if state.Index < r.asked.floor {
+		if r.asked.index = machine.LogIndex(state.Index); r.asked.index < r.asked.floor {
 			panic(invariant.Broken("the leader has committed up to %d, but this member had applied %d", state.Index, r.asked.floor))
 		}
-		r.asked.index = state.Index
 		close(r.asked.done)
 		r.asked = nil
 	}
 }
 
-func (m *Member) flushReads(n *node) {
+func (n *node) flushReads() {
 	r := &n.reads
 	if r.asked == nil && r.next != nil {
 		r.sequence++
 		r.asked, r.next, r.sent = r.next, nil, false
-		r.asked.token, r.asked.floor = binary.BigEndian.AppendUint64(nil, r.sequence), m.applied.get()
+		r.asked.token, r.asked.floor = binary.BigEndian.AppendUint64(nil, r.sequence), n.r.Applied()
 	}
-	if r.asked != nil && !r.sent && n.leader != raft.None && m.mayConfirmReads(n) {
+	if r.asked != nil && !r.sent && n.leader != raft.None && n.mayConfirmReads() {
 		r.sent, r.age = true, 0
 		n.raft.ReadIndex(r.asked.token)
 	}
@@ -64,38 +64,30 @@ func (m *Member) flushReads(n *node) {
 
 // mayConfirmReads covers a gap in Raft: a sole voter confirms reads even before
 // it has committed in its term, when its commit index may be an old one from disk.
-func (m *Member) mayConfirmReads(n *node) bool {
-	return n.leader != m.ID() || n.appliedTerm == n.term || len(n.cluster.Voters()) > 1
+func (n *node) mayConfirmReads() bool {
+	return !n.leads() || n.appliedTerm == n.term || len(n.cluster.Voters()) > 1
 }
 
 // Linearize returns once this member has applied every write that was acknowledged, anywhere, before the call.
-func (m *Member) Linearize(ctx context.Context) error {
-	if s := m.standing.Load(); s.alone && m.applied.get() >= s.floor {
-		return m.running()
+func (r *Replica) Linearize(ctx context.Context) error {
+	if s := r.State(); s.Alone && r.Applied() >= s.commit {
+		return r.workers.Running()
 	}
-	ctx, cancel := m.bounded(ctx)
+	ctx, cancel := r.Bounded(ctx)
 	defer cancel()
 	defer trace.Mark(ctx, trace.Raft)
 	var round *readRound
-	m.step(func(n *node) {
+	r.step(func(n *node) {
 		if n.reads.next == nil {
 			n.reads.next = &readRound{done: make(chan struct{})}
 		}
 		round = n.reads.next
 	})
 	if round == nil {
-		return m.running()
+		return r.workers.Running()
 	}
-	if err := m.await(ctx, round.done); err != nil {
+	if err := r.workers.Await(ctx, round.done); err != nil {
 		return err
 	}
-	return m.awaitMark(ctx, &m.applied, round.index)
-}
-
-// Revision returns the current revision, linearizably. On a lone member it costs a few atomic loads.
-func (m *Member) Revision(ctx context.Context) (int64, error) {
-	if err := m.Linearize(ctx); err != nil {
-		return 0, err
-	}
-	return m.kv.Revision(), nil
+	return r.AwaitApplied(ctx, round.index)
 }

@@ -1,4 +1,4 @@
-package store
+package replica
 
 import (
 	"time"
@@ -27,8 +27,8 @@ type Recorder interface {
 }
 
 // timeHeartbeat sees each message that goes to a member or comes from one.
-func (m *Member) timeHeartbeat(n *node, msg *raftpb.Message) {
-	if m.cfg.Observer == nil {
+func (n *node) timeHeartbeat(msg *raftpb.Message) {
+	if n.r.cfg.Observer == nil {
 		return
 	}
 	switch msg.GetType() {
@@ -37,13 +37,13 @@ func (m *Member) timeHeartbeat(n *node, msg *raftpb.Message) {
 			n.heartbeats = map[uint64]time.Time{}
 		}
 		// One that has gone unanswered for an election timeout is taken for lost.
-		if time.Since(n.heartbeats[msg.GetTo()]) > m.cfg.ElectionTimeout {
+		if time.Since(n.heartbeats[msg.GetTo()]) > n.r.cfg.ElectionTimeout {
 			n.heartbeats[msg.GetTo()] = time.Now()
 		}
 	case raftpb.MsgHeartbeatResp:
 		if sent, waiting := n.heartbeats[msg.GetFrom()]; waiting {
 			delete(n.heartbeats, msg.GetFrom())
-			m.cfg.Observer.RoundTrip(msg.GetFrom(), time.Since(sent))
+			n.r.cfg.Observer.RoundTrip(msg.GetFrom(), time.Since(sent))
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package store
+package replica
 
 import (
 	"context"
@@ -19,8 +19,6 @@ const (
 	// Past these, a write is refused at once with "too many requests".
 	maxWaitingProposals = 20_000
 	maxProposalBytes    = 256 << 20
-
-	congestionPause = 5 * time.Millisecond
 )
 
 // errVoid says that a command's term ended without it. It has not been applied and never will be.
@@ -33,7 +31,7 @@ type outcome struct {
 }
 
 type proposal struct {
-	term    uint64
+	term    machine.Term
 	size    int
 	outcome outcome
 	done    chan struct{}
@@ -78,10 +76,10 @@ func (p *proposals) remove(sequence uint64) *proposal {
 }
 
 // isAwaited reports whether a request still waits for one of this member's commands. At a replay none does.
-func (m *Member) isAwaited(sequence uint64) bool {
-	m.node.mu.Lock()
-	defer m.node.mu.Unlock()
-	return m.node.proposals.waiting[sequence] != nil
+func (r *Replica) isAwaited(sequence uint64) bool {
+	r.node.mu.Lock()
+	defer r.node.mu.Unlock()
+	return r.node.proposals.waiting[sequence] != nil
 }
 
 func (p *proposals) settle(sequence uint64, o outcome) {
@@ -91,7 +89,7 @@ func (p *proposals) settle(sequence uint64, o outcome) {
 	}
 }
 
-func (p *proposals) settleBefore(term uint64, o outcome) {
+func (p *proposals) settleBefore(term machine.Term, o outcome) {
 	for sequence, waiter := range p.waiting {
 		if waiter.term < term {
 			p.settle(sequence, o)
@@ -101,9 +99,9 @@ func (p *proposals) settleBefore(term uint64, o outcome) {
 
 // flushProposals gives Raft the held entries. A leader holds them while its own
 // sync is pending: they could not be synced sooner, and then share one message to each follower.
-func (m *Member) flushProposals(n *node) {
+func (n *node) flushProposals() {
 	p := &n.proposals
-	if n.leader == raft.None || n.leader == m.ID() && n.appending > 0 {
+	if n.leader == raft.None || n.leads() && n.appending > 0 {
 		return
 	}
 	for len(p.held) > 0 {
@@ -111,7 +109,7 @@ func (m *Member) flushProposals(n *node) {
 		for ; count < len(p.held) && size < maxMessageBytes; count++ {
 			size += len(p.held[count].Data)
 		}
-		if n.raft.Step(&raftpb.Message{Type: raftpb.MsgProp.Enum(), From: new(m.ID()), Entries: p.held[:count:count]}) != nil {
+		if n.raft.Step(&raftpb.Message{Type: raftpb.MsgProp.Enum(), From: new(n.r.ID()), Entries: p.held[:count:count]}) != nil {
 			return // Leadership is moving. If it stays after all, a later step tries again.
 		}
 		p.held, p.heldBytes = p.held[count:], p.heldBytes-size
@@ -119,38 +117,27 @@ func (m *Member) flushProposals(n *node) {
 	p.dropHeld()
 }
 
-// propose replicates a command and returns its response once this member has applied it.
-func (m *Member) propose(ctx context.Context, kind machine.Kind, request proto.Message) (proto.Message, error) {
-	if proto.Size(request) > m.cfg.MaxRequestBytes {
-		return nil, rpctypes.ErrGRPCRequestTooLarge
-	}
-	ctx, cancel := m.bounded(ctx)
-	defer cancel()
-	caller, err := callerIn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := m.makeRoom(ctx, request); err != nil {
-		return nil, err
-	}
+// Propose replicates a command, and returns its response once this member has applied it. It fills in c.Term.
+// If a change of leader loses the command, it is proposed again, and it never applies twice.
+func (r *Replica) Propose(ctx context.Context, c machine.Command) (proto.Message, error) {
 	for {
-		s, err := m.awaitLeader(ctx)
+		s, err := r.awaitState(ctx, hasLeader)
 		if err != nil {
 			return nil, err
 		}
-		response, err := m.proposeOnce(ctx, machine.Command{Kind: kind, Term: s.term, Caller: caller, Request: request})
-		if !errors.Is(err, errVoid) {
+		c.Term = s.Term
+		if response, err := r.ProposeInTerm(ctx, c); !errors.Is(err, errVoid) {
 			return response, err
 		}
 	}
 }
 
-// proposeOnce proposes c in c.Term.
-func (m *Member) proposeOnce(ctx context.Context, c machine.Command) (proto.Message, error) {
+// ProposeInTerm is Propose for a command that counts only if it is committed in c.Term.
+func (r *Replica) ProposeInTerm(ctx context.Context, c machine.Command) (proto.Message, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	c.Proposer, c.Sequence = m.ID(), m.node.proposals.sequence.Add(1)
+	c.Proposer, c.Sequence = r.ID(), r.node.proposals.sequence.Add(1)
 	entry, err := entryFor(c)
 	if err != nil {
 		return nil, err
@@ -158,11 +145,11 @@ func (m *Member) proposeOnce(ctx context.Context, c machine.Command) (proto.Mess
 	waiter := &proposal{term: c.Term, size: len(entry.Data), done: make(chan struct{})}
 	err = rpctypes.ErrGRPCStopped
 	var applying time.Duration
-	syncedBefore := m.syncClock()
+	syncedBefore := r.Syncs().elapsed()
 	defer func() {
-		trace.Mark(ctx, trace.Raft, trace.Step{Name: trace.Apply, Took: applying}, trace.Step{Name: trace.Sync, Took: m.syncClock() - syncedBefore})
+		trace.Mark(ctx, trace.Raft, trace.Step{Name: trace.Apply, Took: applying}, trace.Step{Name: trace.Sync, Took: r.Syncs().elapsed() - syncedBefore})
 	}()
-	m.step(func(n *node) {
+	r.step(func(n *node) {
 		switch {
 		case n.term != c.Term:
 			err = errVoid
@@ -175,8 +162,8 @@ func (m *Member) proposeOnce(ctx context.Context, c machine.Command) (proto.Mess
 	if err != nil {
 		return nil, err
 	}
-	if err := m.await(ctx, waiter.done); err != nil {
-		m.step(func(n *node) { n.proposals.remove(c.Sequence) })
+	if err := r.workers.Await(ctx, waiter.done); err != nil {
+		r.step(func(n *node) { n.proposals.remove(c.Sequence) })
 		return nil, err
 	}
 	if applying = waiter.outcome.applying; waiter.outcome.void {
@@ -185,7 +172,7 @@ func (m *Member) proposeOnce(ctx context.Context, c machine.Command) (proto.Mess
 	return waiter.outcome.Response, waiter.outcome.Refusal
 }
 
-// entryFor marks a change of the voters or learners as one, so that Raft allows
+// entryFor gives a change of the voters or learners the type for that, so that Raft allows
 // only one at a time. What changes is decided when the command is applied.
 func entryFor(c machine.Command) (*raftpb.Entry, error) {
 	data, err := c.Encode()

@@ -1,27 +1,25 @@
-// Package expiry is one member's knowledge of when leases run out. None of it is on disk.
-//
-//   - On the leader, once it has merged a quorum's tables, no deadline is earlier
-//     than the last acknowledged grant or renewal plus the lease's TTL.
-//   - A table that has been reset may have forgotten renewals. It counts toward that quorum only once it has learned the leader's.
-//   - A deadline moves back only when a guess gives way to such knowledge.
-package expiry
+package lease
 
 import (
 	"container/heap"
 	"sync"
 	"time"
+
+	"github.com/keelson/keelson/internal/store/machine"
 )
 
 // Remaining is the time left of some leases, by ID. Members exchange durations, since their clocks differ.
-type Remaining map[int64]time.Duration
+type Remaining map[machine.LeaseID]time.Duration
 
-// Report is one member's table, for another.
-type Report struct {
+// report is one member's table, for another.
+type report struct {
 	Left Remaining `json:"left"`
 	// Graced are the leases whose time includes that for an election.
-	Graced map[int64]bool `json:"graced,omitempty"`
+	Graced map[machine.LeaseID]bool `json:"graced,omitempty"`
 	// Informed says that it lacks no renewal that the member has acknowledged.
 	Informed bool `json:"informed"`
+	// Silence is for how long the member has not seen the leases' time run under a working leader.
+	Silence time.Duration `json:"silence,omitempty"`
 }
 
 type entry struct {
@@ -38,19 +36,24 @@ func (e *entry) extend(deadline time.Time) {
 	}
 }
 
-// Table holds the deadlines. The zero value is empty and ready.
-type Table struct {
+// table is one member's knowledge of when leases run out. The zero value is empty and ready.
+//
+//   - On the leader, once it has merged a quorum's tables, no deadline is earlier
+//     than the last acknowledged grant or renewal plus the lease's TTL.
+//   - A table that has been reset may have forgotten renewals. It counts toward that quorum only once it has learned the leader's.
+//   - A deadline moves back only when a guess gives way to such knowledge.
+type table struct {
 	mu       sync.Mutex
-	leases   map[int64]*entry
+	leases   map[machine.LeaseID]*entry
 	informed bool
 	reset    time.Time
 	leading  bool
 	queue    queue // While leading: each lease, at or before its deadline.
 }
 
-func (t *Table) entry(id int64) *entry {
+func (t *table) entry(id machine.LeaseID) *entry {
 	if t.leases == nil {
-		t.leases = map[int64]*entry{}
+		t.leases = map[machine.LeaseID]*entry{}
 	}
 	if t.leases[id] == nil {
 		t.leases[id] = &entry{}
@@ -59,7 +62,7 @@ func (t *Table) entry(id int64) *entry {
 }
 
 // Reset replaces the table with these leases, guessing that each was renewed just now.
-func (t *Table) Reset(ttls Remaining) {
+func (t *table) Reset(ttls Remaining) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
@@ -75,7 +78,7 @@ func (t *Table) Reset(ttls Remaining) {
 }
 
 // Grant starts a lease's time.
-func (t *Table) Grant(id int64, ttl time.Duration) {
+func (t *table) Grant(id machine.LeaseID, ttl time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e := t.entry(id)
@@ -87,7 +90,7 @@ func (t *Table) Grant(id int64, ttl time.Duration) {
 }
 
 // Revoke forgets a lease.
-func (t *Table) Revoke(id int64) {
+func (t *table) Revoke(id machine.LeaseID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.leases, id)
@@ -97,7 +100,7 @@ func (t *Table) Revoke(id int64) {
 }
 
 // Renew restarts a lease's time on the leader and returns its TTL, or 0 if it is gone or has run out.
-func (t *Table) Renew(id int64) time.Duration {
+func (t *table) Renew(id machine.LeaseID) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e, now := t.leases[id], time.Now()
@@ -109,7 +112,7 @@ func (t *Table) Renew(id int64) time.Duration {
 }
 
 // Hear records, on a follower, renewals that the leader made. Their grants must have been applied.
-func (t *Table) Hear(renewed Remaining) {
+func (t *table) Hear(renewed Remaining) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, ttl := range renewed {
@@ -121,7 +124,7 @@ func (t *Table) Hear(renewed Remaining) {
 }
 
 // Left returns a lease's time left and its TTL.
-func (t *Table) Left(id int64) (left, ttl time.Duration, ok bool) {
+func (t *table) Left(id machine.LeaseID) (left, ttl time.Duration, ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if e := t.leases[id]; e != nil && e.ttl > 0 {
@@ -130,8 +133,31 @@ func (t *Table) Left(id int64) (left, ttl time.Duration, ok bool) {
 	return 0, 0, false
 }
 
+// IsEmpty reports whether there are no leases.
+func (t *table) IsEmpty() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.leases) == 0
+}
+
+// Postpone gives back the time of an outage, though never more than a renewal would.
+func (t *table) Postpone(outage time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	for _, e := range t.leases {
+		e.postpone(outage, now)
+	}
+}
+
+func (e *entry) postpone(outage time.Duration, now time.Time) {
+	if !e.expired {
+		e.extend(now.Add(min(e.deadline.Sub(now), e.ttl-outage) + outage))
+	}
+}
+
 // All returns the time left of every lease.
-func (t *Table) All() Remaining {
+func (t *table) All() Remaining {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	all := make(Remaining, len(t.leases))
@@ -142,30 +168,30 @@ func (t *Table) All() Remaining {
 }
 
 // Informed reports whether the table has been completed, by Learn or Lead, since its last Reset.
-func (t *Table) Informed() bool {
+func (t *table) Informed() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.informed
 }
 
 // Report leaves guesses out. In an informed table they hold no renewal, and the new leader has applied the grants itself.
-func (t *Table) Report() Report {
+func (t *table) Report() report {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	report := Report{Left: Remaining{}, Graced: map[int64]bool{}, Informed: t.informed}
+	r := report{Left: Remaining{}, Graced: map[machine.LeaseID]bool{}, Informed: t.informed}
 	for id, e := range t.leases {
 		if !e.guessed {
-			report.Left[id] = time.Until(e.deadline)
+			r.Left[id] = time.Until(e.deadline)
 		}
 		if e.graced {
-			report.Graced[id] = true
+			r.Graced[id] = true
 		}
 	}
-	return report
+	return r
 }
 
 // Guesses returns up to limit leases whose deadlines may be too late.
-func (t *Table) Guesses(limit int) (ids []int64) {
+func (t *table) Guesses(limit int) (ids []machine.LeaseID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, e := range t.leases {
@@ -177,9 +203,14 @@ func (t *Table) Guesses(limit int) (ids []int64) {
 }
 
 // Learn completes the table with all that the leader knew when it was asked.
-func (t *Table) Learn(leaders Report, asked time.Time) {
+func (t *table) Learn(leaders report, asked time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	for id, e := range t.leases {
+		if _, told := leaders.Left[id]; !told && e.ttl == 0 { // It was revoked here just before an earlier answer came.
+			delete(t.leases, id)
+		}
+	}
 	for id, left := range leaders.Left {
 		t.entry(id).learn(time.Now().Add(left), leaders.Graced[id], asked)
 	}
@@ -187,7 +218,7 @@ func (t *Table) Learn(leaders Report, asked time.Time) {
 }
 
 // Correct replaces some guesses with what the leader knew when it was asked.
-func (t *Table) Correct(leaders Remaining, asked time.Time) {
+func (t *table) Correct(leaders Remaining, asked time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, left := range leaders {
@@ -209,7 +240,7 @@ func (e *entry) learn(deadline time.Time, graced bool, asked time.Time) {
 }
 
 // Suffices reports whether this table and those of other voters make a quorum of informed ones.
-func (t *Table) Suffices(others []Report, quorum int) bool {
+func (t *table) Suffices(others []report, quorum int) bool {
 	if t.Informed() {
 		quorum--
 	}
@@ -222,9 +253,10 @@ func (t *Table) Suffices(others []Report, quorum int) bool {
 }
 
 // Lead merges the tables of other voters. Unless they suffice, any lease may have been renewed just now.
-// No one could renew during the election, so each lease gets at least grace, but
+// Each gets back the time of the outage before, if there was one. No one could renew during the election either,
+// so each lease gets at least grace, but
 // only once per renewal: else frequent elections would keep it alive.
-func (t *Table) Lead(others []Report, quorum int, grace time.Duration) {
+func (t *table) Lead(others []report, quorum int, outage, grace time.Duration) {
 	certain := t.Suffices(others, quorum)
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -240,7 +272,7 @@ func (t *Table) Lead(others []Report, quorum int, grace time.Duration) {
 				e.learn(now.Add(left), other.Graced[id], now)
 			}
 		}
-		if !certain {
+		if e.postpone(outage, now); !certain {
 			e.extend(now.Add(e.ttl))
 		}
 		if !e.graced && !e.expired && e.deadline.Sub(now) < grace {
@@ -253,13 +285,13 @@ func (t *Table) Lead(others []Report, quorum int, grace time.Duration) {
 }
 
 // Follow ends Lead.
-func (t *Table) Follow() {
+func (t *table) Follow() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.leading, t.queue = false, nil
 }
 
-func (t *Table) requeue() {
+func (t *table) requeue() {
 	t.queue = make(queue, 0, len(t.leases))
 	for id, e := range t.leases {
 		if e.ttl > 0 {
@@ -269,34 +301,47 @@ func (t *Table) requeue() {
 	heap.Init(&t.queue)
 }
 
-// Due returns up to limit leases that have run out, and when to ask again; the
-// zero time means after the next grant. A lease that is not revoked is due again after retry.
-func (t *Table) Due(limit int, retry time.Duration) (ids []int64, next time.Time) {
+// Next returns when a lease is next due, or the zero time if none will be before the next grant.
+func (t *table) Next() time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	now := time.Now()
-	for len(t.queue) > 0 {
-		first := &t.queue[0]
-		switch {
-		case t.leases[first.id] != first.entry:
-			heap.Pop(&t.queue)
-			continue
-		case first.at.After(now) || len(ids) == limit:
-			return ids, first.at
-		case first.entry.deadline.After(now):
-			first.at = first.entry.deadline
-		default:
-			ids = append(ids, first.id)
-			first.entry.expired, first.at = true, now.Add(retry)
-		}
+	if first := t.first(); first != nil {
+		return first.at
+	}
+	return time.Time{}
+}
+
+// Due decides to revoke up to limit leases that had run out at a time. One that is not revoked is due again after retry.
+func (t *table) Due(at time.Time, limit int, retry time.Duration) (ids []machine.LeaseID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for first := t.first(); first != nil && !first.at.After(at) && len(ids) < limit; first = t.first() {
+		ids = append(ids, first.id)
+		first.entry.expired, first.at = true, at.Add(retry)
 		heap.Fix(&t.queue, 0)
 	}
-	return ids, time.Time{}
+	return ids
+}
+
+// first returns the earliest appointment that still holds. Renewals and revocations leave the queue alone, so they are caught up with here.
+func (t *table) first() *appointment {
+	for len(t.queue) > 0 {
+		switch first := &t.queue[0]; {
+		case t.leases[first.id] != first.entry:
+			heap.Pop(&t.queue)
+		case first.entry.deadline.After(first.at):
+			first.at = first.entry.deadline
+			heap.Fix(&t.queue, 0)
+		default:
+			return first
+		}
+	}
+	return nil
 }
 
 type appointment struct {
 	at    time.Time
-	id    int64
+	id    machine.LeaseID
 	entry *entry
 }
 

@@ -1,4 +1,4 @@
-package store
+package replica
 
 import (
 	"context"
@@ -35,7 +35,7 @@ func (s raftStorage) Snapshot() (*raftpb.Snapshot, error) {
 }
 
 func snapshotAt(entry machine.EntryID, c *machine.Cluster) *raftpb.Snapshot {
-	return &raftpb.Snapshot{Metadata: &raftpb.SnapshotMetadata{Index: &entry.Index, Term: &entry.Term, ConfState: confState(c)}}
+	return &raftpb.Snapshot{Metadata: &raftpb.SnapshotMetadata{Index: new(uint64(entry.Index)), Term: new(uint64(entry.Term)), ConfState: confState(c)}}
 }
 
 func confState(c *machine.Cluster) *raftpb.ConfState {
