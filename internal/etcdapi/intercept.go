@@ -33,6 +33,9 @@ func (s *Server) interceptUnary(ctx context.Context, req any, info *grpc.UnarySe
 }
 
 func (s *Server) interceptStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	if isBudgeted(info.FullMethod) { // It is a stream only in name, and passes interceptUnary.
+		return handle(service, stream)
+	}
 	call := s.opts.Metrics.begin(info.FullMethod)
 	ctx, err := s.admit(stream.Context(), info.FullMethod, info.FullMethod == pb.Maintenance_Snapshot_FullMethodName)
 	if err == nil {

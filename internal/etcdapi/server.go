@@ -30,7 +30,8 @@ const (
 	// requestOverhead lets a request that is a little too large reach the store, whose refusal clients know.
 	requestOverhead = 512 << 10
 	// Fixed windows spare each connection the pings by which gRPC would size them.
-	streamWindow     = 1 << 20
+	// A stream's is also what a write that waits for its turn takes; gRPC widens it to a request's size once that is read.
+	streamWindow     = 64 << 10
 	connectionWindow = 16 << 20
 	// streamWorkers keep their grown stacks from call to call. Past them, a call gets a new goroutine.
 	streamWorkers = 128
@@ -68,6 +69,7 @@ type Server struct {
 	grpc    *grpc.Server
 	health  *health.Server
 	tokens  tokens
+	writes  *writeBudget
 	gateway *http.ServeMux
 	slowLog *trace.SlowLog
 
@@ -88,7 +90,7 @@ func New(member *store.Member, opts Options) (*Server, error) {
 	}
 	opts.Metrics.Of(member)
 
-	s := &Server{member: member, opts: opts, health: health.NewServer(), gateway: http.NewServeMux(), open: make(chan struct{})}
+	s := &Server{member: member, opts: opts, health: health.NewServer(), writes: newWriteBudget(), gateway: http.NewServeMux(), open: make(chan struct{})}
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.slowLog = trace.NewSlowLog(opts.Logger, opts.SlowRequest)
 	s.grpc = grpc.NewServer(append([]grpc.ServerOption{
@@ -121,7 +123,7 @@ func New(member *store.Member, opts Options) (*Server, error) {
 
 // RegisterService serves a service over gRPC, and over the gateway at the paths that its definition gives.
 func (s *Server) RegisterService(desc *grpc.ServiceDesc, service any) {
-	s.grpc.RegisterService(desc, service)
+	s.grpc.RegisterService(s.writes.apply(*desc, s.interceptUnary), service)
 	s.opts.Metrics.addService(desc)
 	if !s.opts.NoGateway {
 		s.addRoutes(desc, service)
