@@ -37,7 +37,7 @@ func newSafety() *safety {
 	return &safety{leaders: map[uint64]string{}, entries: map[entryID]content{}, committed: map[uint64]commitment{}}
 }
 
-// recorder is the store.Recorder of one run of a member. What the member does after its power is cut doesn't count.
+// recorder is the replica.Recorder of one run of a member. What the member does after its power is cut doesn't count.
 type recorder struct {
 	*safety
 	node *Node
