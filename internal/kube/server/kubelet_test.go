@@ -250,7 +250,8 @@ func (c *cluster) checkFollowing(followerLeft <-chan struct{}) {
 
 func (c *cluster) checkWatchOverWebSocket() {
 	const watch = core + "secrets?watch=true"
-	text, binary := c.socket(watch, nil), c.socket(watch, http.Header{"Accept": {"application/vnd.kubernetes.protobuf"}})
+	origin := []string{"https://dashboard.example"}
+	text, binary := c.socket(watch, http.Header{"Origin": origin}), c.socket(watch, http.Header{"Origin": origin, "Accept": {"application/vnd.kubernetes.protobuf"}})
 	defer func() { _, _ = text.Close(), binary.Close() }()
 	c.want(`POST `+core+`secrets {"metadata":{"name":"seen"}}`, `^201 `)
 	if got := string(next(text)); !strings.HasPrefix(got, `{"type":"ADDED","object":{"kind":"Secret"`) {
@@ -260,10 +261,19 @@ func (c *cluster) checkWatchOverWebSocket() {
 	if err := event.Unmarshal(next(binary)); err != nil || event.Type != "ADDED" || !bytes.Contains(event.Object.Raw, []byte("seen")) {
 		c.Errorf("the protobuf event is %v, %v", event, err)
 	}
-	brief := c.socket(core+"limitranges?watch=true&timeoutSeconds=1", nil)
+	brief := c.socket(core+"limitranges?watch=true&timeoutSeconds=1", http.Header{"Origin": origin})
 	defer func() { _ = brief.Close() }()
 	if _, _, err := brief.ReadMessage(); !websocket.IsCloseError(err, websocket.CloseNormalClosure) {
 		c.Errorf("a watch that timed out ended with %v", err)
+	}
+	dialer := websocket.Dialer{TLSClientConfig: must.Get(rest.TLSConfigFor(c.admin))}
+	for want, header := range map[int]http.Header{
+		http.StatusForbidden:  nil,
+		http.StatusBadRequest: {"Origin": origin, "Sec-WebSocket-Protocol": {"a, b"}},
+	} {
+		if _, answer, _ := dialer.DialContext(c.Context(), strings.Replace(c.admin.Host, "https", "wss", 1)+watch, header); answer == nil || answer.StatusCode != want {
+			c.Errorf("with %v: got %v, want %d", header, answer, want)
+		}
 	}
 }
 

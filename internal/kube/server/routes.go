@@ -3,16 +3,19 @@ package server
 import (
 	"cmp"
 	"net/http"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/endpoints/handlers/negotiation"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 	"github.com/keelson/keelson/internal/kube/pipeline/rest"
 	"github.com/keelson/keelson/internal/kube/publish/discovery"
 	"github.com/keelson/keelson/internal/kube/publish/openapi"
@@ -34,18 +37,36 @@ func (s *server) routes() http.Handler {
 	s.installInsight(paths)
 
 	resources := rest.NewHandler(s.registry, s.cfg.MinWatchTime, s.cfg.Logger)
-	return s.aggregator.Before(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	return withPlainPaths(s.aggregator.Before(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if info, _ := request.RequestInfoFrom(req.Context()); info.IsResourceRequest {
 			resources.ServeHTTP(w, req)
 		} else {
 			paths.ServeHTTP(w, req)
 		}
-	}))
+	})))
+}
+
+// withPlainPaths refuses the empty segments that RequestInfo overlooks and that ServeMux would redirect.
+// Further down a resource's path they mean something: no namespace, or part of a proxied path.
+func withPlainPaths(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		info, _ := request.RequestInfoFrom(req.Context())
+		path := strings.TrimRight(req.URL.Path, "/")
+		if strings.HasPrefix(path, "//") || strings.HasPrefix(path, "/apis//") || !info.IsResourceRequest && strings.Contains(path, "//") {
+			http.NotFound(w, req)
+			return
+		}
+		next.ServeHTTP(w, req)
+	})
 }
 
 func serveVersion(w http.ResponseWriter, req *http.Request) {
 	if req.Method != http.MethodGet {
 		rest.WriteError(w, req, apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed, "", schema.GroupResource{}, "", "", 0, false))
+		return
+	}
+	if !rest.AcceptsByName(req, codec.JSON) {
+		rest.WriteError(w, req, negotiation.NewNotAcceptableError([]string{string(codec.JSON)}))
 		return
 	}
 	responsewriters.WriteRawJSON(http.StatusOK, Version(level.Served()), w)

@@ -67,6 +67,7 @@ func (s *server) webhooks(resource string, credentials webhook.AuthenticationInf
 		p.SetUnconditionalAuthorizer(s.Authorizer)
 		p.SetServiceResolver(s.ServiceResolver)
 		p.SetAuthenticationInfoResolverWrapper(s.clients(credentials))
+		p.SetAuthenticationInfoResolverWrapper(checkingPatches)
 		return p, p.ValidateInitialization()
 	}
 	return func(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
@@ -84,8 +85,12 @@ func (s *server) webhooks(resource string, credentials webhook.AuthenticationInf
 		if p == nil {
 			return nil
 		}
+		dispatch := p.Dispatch
+		if resource == "mutatingwebhookconfigurations" {
+			dispatch = withPatchChecks(dispatch)
+		}
 		// A client that hangs up cancels the calls, which is no failure of the webhooks.
-		if err = p.Dispatch(ctx, a, o); err == nil || errors.Is(ctx.Err(), context.Canceled) {
+		if err = dispatch(ctx, a, o); err == nil || errors.Is(ctx.Err(), context.Canceled) {
 			return err
 		}
 		all, _ := configurations.List("") // Without them the error is only less helpful.

@@ -76,13 +76,20 @@ func stringConforms(limits *structuralschema.ValueValidation, value string) bool
 }
 
 func numberConforms(limits *structuralschema.ValueValidation, value float64) bool {
+	// From 1.36, a format's range binds the value and its bounds too.
+	largest := float64(math.MaxInt64)
+	if limits.Format == "int32" || limits.Format == "float" {
+		if largest = math.MaxInt32 + 1; math.Abs(value) >= largest {
+			return false
+		}
+	}
 	// The validator rounds a bound when the value is whole, so only bounds that survive that are judged here.
 	inside := func(bound *float64, exclusive bool, sign float64) bool {
 		if bound == nil {
 			return true
 		}
 		margin := sign * (value - *bound)
-		return *bound == math.Trunc(*bound) && math.Abs(*bound) < math.MaxInt64 && (margin > 0 || margin == 0 && !exclusive)
+		return *bound == math.Trunc(*bound) && math.Abs(*bound) < largest && (margin > 0 || margin == 0 && !exclusive)
 	}
 	return inside(limits.Minimum, limits.ExclusiveMinimum, 1) && inside(limits.Maximum, limits.ExclusiveMaximum, -1)
 }

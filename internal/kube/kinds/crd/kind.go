@@ -3,7 +3,6 @@ package crd
 import (
 	"bytes"
 	"context"
-	"fmt"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 type crd = apiextv1.CustomResourceDefinition
@@ -26,17 +26,17 @@ func (c *Controller) Resource() *kind.Resource {
 		GroupVersion: apiextv1.SchemeGroupVersion,
 		Names:        names,
 		Traits:       kind.Traits{RequireResourceVersion: true, AnyFinalizer: true},
-		Prune:        pruneCRD,
+		Prune:        func(obj *crd) ([]string, error) { return level.Prune(obj) },
 		Default:      apiextv1.SetObjectDefaults_CustomResourceDefinition,
 		Generation:   specChanged,
 		Reserve:      c.reserveNames,
 		Rules:        kind.Rules[*crd]{Prepare: prepareCRD, Validate: validateCRD, Warn: warnOfFormats, Ignores: []string{"status"}},
 		Deletion:     kind.Deletion[*crd]{Terminate: markForCleanup},
-		Subresources: []kind.Subresource{kind.View("status", kind.Rules[*crd]{
+		Subresources: []kind.Subresource{kind.WithoutTable(kind.View("status", kind.Rules[*crd]{
 			Prepare:  func(_ *kind.Request, obj, old *crd) { obj.Spec = old.Spec },
 			Validate: validateCRDStatus,
 			Ignores:  []string{"spec"},
-		})},
+		}))},
 	})
 	legacy := kind.Define(kind.Spec[*apiextv1beta1.CustomResourceDefinition]{
 		GroupVersion: apiextv1beta1.SchemeGroupVersion,
@@ -73,21 +73,6 @@ func convertCRD(_ context.Context, obj kind.Object, _ *kind.Kind) (kind.Object, 
 func toInternal(obj *crd) (*apiextensions.CustomResourceDefinition, error) {
 	internal := &apiextensions.CustomResourceDefinition{}
 	return internal, apiextv1.Convert_v1_CustomResourceDefinition_To_apiextensions_CustomResourceDefinition(obj, internal, nil)
-}
-
-// pruneCRD drops the fields that came after Kubernetes 1.34.
-func pruneCRD(obj *crd) (unknown []string, err error) {
-	for i := range obj.Status.Conditions {
-		if condition := &obj.Status.Conditions[i]; condition.ObservedGeneration != 0 {
-			condition.ObservedGeneration = 0
-			unknown = append(unknown, fmt.Sprintf("status.conditions[%d].observedGeneration", i))
-		}
-	}
-	if obj.Status.ObservedGeneration != 0 {
-		obj.Status.ObservedGeneration = 0
-		unknown = append(unknown, "status.observedGeneration")
-	}
-	return unknown, nil
 }
 
 // specChanged compares encodings: reflection over a large schema takes far longer.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 func validateCRD(e *kind.Errors, obj, old *crd) {
@@ -23,8 +24,8 @@ func validateCRD(e *kind.Errors, obj, old *crd) {
 		obj, old = withBareSchemas(obj), withBareSchemas(old)
 	}
 	errs, err := libraryErrors(obj, old)
-	if len(errs) > 0 {
-		// The library refuses more than this level does: a default beyond its format's range, and an example beside
+	if len(errs) > 0 && !checksRanges() {
+		// The library refuses more than these levels do: a default beyond its format's range, and an example beside
 		// the anyOf that spells out int-or-string. Dropping those errors would not do, since it checks no rules after them.
 		errs, err = libraryErrors(dropExamples(withoutRanges(obj)), withoutRanges(old))
 	}
@@ -40,7 +41,7 @@ func validateCRD(e *kind.Errors, obj, old *crd) {
 }
 
 func libraryErrors(obj, old *crd) (field.ErrorList, error) {
-	internal, err := toInternal(withCheckableSelectors(obj))
+	internal, err := toInternal(withUnboundedNames(withCheckableSelectors(obj)))
 	if err != nil {
 		return nil, err
 	}
@@ -67,6 +68,60 @@ func withCheckableSelectors(obj *crd) *crd {
 		}
 	}
 	return &checkable
+}
+
+// withUnboundedNames returns obj, or a copy for which the library estimates the cost of a rule on a name as the levels
+// before 1.37 do. Unless a schema declares all the fields below, they allow for a name as long as a whole request.
+func withUnboundedNames(obj *crd) *crd {
+	readsMetadata := false
+	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
+		readsMetadata = readsMetadata || slices.ContainsFunc(s.XValidations, func(r apiextv1.ValidationRule) bool {
+			return strings.Contains(r.Rule, "metadata") || strings.Contains(r.MessageExpression, "metadata")
+		})
+		return false
+	})
+	if !readsMetadata || level.AtLeast(37) {
+		return obj
+	}
+	obj = obj.DeepCopy()
+	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool { return s.XEmbeddedResource && declareNames(s) })
+	for _, version := range obj.Spec.Versions {
+		if version.Schema != nil && version.Schema.OpenAPIV3Schema != nil && len(version.Schema.OpenAPIV3Schema.XValidations) > 0 {
+			declareNames(version.Schema.OpenAPIV3Schema)
+		}
+	}
+	return obj
+}
+
+// declareNames adds apiVersion, kind, name and generateName to a resource's schema, if that neither makes nor hides an error.
+func declareNames(s *apiextv1.JSONSchemaProps) (changed bool) {
+	metadata, hasMetadata := s.Properties["metadata"]
+	open := s.XPreserveUnknownFields != nil && *s.XPreserveUnknownFields
+	if s.AdditionalProperties != nil || len(s.Properties) == 0 && !open || hasMetadata && (metadata.Type != "object" || metadata.AdditionalProperties != nil) {
+		return false
+	}
+	declare := func(parent *apiextv1.JSONSchemaProps, names ...string) {
+		if parent.Properties == nil {
+			parent.Properties = map[string]apiextv1.JSONSchemaProps{}
+		}
+		for _, name := range names {
+			if _, declared := parent.Properties[name]; !declared {
+				parent.Properties[name], changed = apiextv1.JSONSchemaProps{Type: "string"}, true
+			}
+		}
+	}
+	declare(s, "apiVersion", "kind")
+	if declare(&metadata, "name", "generateName"); !changed {
+		return false
+	}
+	for _, name := range []string{"name", "generateName"} {
+		property := metadata.Properties[name]
+		property.MaxLength = nil
+		metadata.Properties[name] = property
+	}
+	metadata.Type = "object"
+	s.Properties["metadata"] = metadata
+	return true
 }
 
 // withoutRanges returns a copy of obj whose defaults can't fail the library's checks of numeric ranges.

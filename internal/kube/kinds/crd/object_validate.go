@@ -39,6 +39,11 @@ func (v *customVersion) checking(run func(*check)) func(e *kind.Errors, obj, old
 			e.Add(field.InternalError(nil, err))
 			return
 		}
+		// A mutating webhook may have spoilt it since it was decoded. Stored, it would fail every list.
+		if _, err := pruneMetadata(obj); err != nil {
+			e.Invalid(field.NewPath("metadata"), field.OmitValueType{}, err.Error())
+			return
+		}
 		c := &check{Errors: e, shape: s, version: v, obj: obj, old: old}
 		if old != nil {
 			c.changes = common.NewCorrelatedObject(obj.Object, old.Object, &model.Structural{Structural: s.structure})

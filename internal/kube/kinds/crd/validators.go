@@ -10,6 +10,8 @@ import (
 	openapierrors "k8s.io/kube-openapi/pkg/validation/errors"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/kube-openapi/pkg/validation/validate"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // validators check an object, and its status alone, against the OpenAPI schema.
@@ -34,17 +36,29 @@ func newValidators(props *apiextensions.JSONSchemaProps) (*validators, error) {
 	if err := validation.ConvertJSONSchemaPropsWithPostProcess(props, root, keepLevelRules); err != nil {
 		return nil, err
 	}
-	built := &validators{object: rangeless{validation.NewSchemaValidatorFromOpenAPI(root)}}
+	validatorOf := func(s *spec.Schema) validation.SchemaValidator {
+		if checksRanges() {
+			return validation.NewSchemaValidatorFromOpenAPI(s)
+		}
+		return rangeless{validation.NewSchemaValidatorFromOpenAPI(s)}
+	}
+	built := &validators{object: validatorOf(root)}
 	if status, ok := root.Properties["status"]; ok {
-		built.status = rangeless{validation.NewSchemaValidatorFromOpenAPI(&status)}
+		built.status = validatorOf(&status)
 	}
 	return built, nil
 }
 
-// keepLevelRules leaves in a schema node what Kubernetes 1.34 validates. Unlike the
-// library, that level knows only the formats of strings, and rounds the bounds of integers.
+// checksRanges reports whether the level, like the library, knows the formats of numbers and checks their ranges.
+func checksRanges() bool { return level.AtLeast(36) }
+
+// keepLevelRules leaves in a schema node what the level validates. Before 1.36,
+// that is only the formats of strings, and the bounds of integers are rounded.
 func keepLevelRules(s *spec.Schema) error {
 	s.Description = ""
+	if checksRanges() {
+		return validation.StripUnsupportedFormatsPostProcessorForVersion(environment.DefaultCompatibilityVersion())(s)
+	}
 	if s.Format != "" && len(validation.GetUnrecognizedFormats(spec.StrFmtProperty(s.Format), environment.DefaultCompatibilityVersion())) > 0 {
 		s.Format = ""
 	}
@@ -54,7 +68,7 @@ func keepLevelRules(s *spec.Schema) error {
 	return nil
 }
 
-// wholeBound converts an integer's bound as Kubernetes 1.34 does on amd64: toward zero, and to
+// wholeBound converts an integer's bound as those levels do on amd64: toward zero, and to
 // the lowest int64 if it doesn't fit. So a maximum of 2^63 refuses every value, here as there.
 func wholeBound(bound *float64) *float64 {
 	switch {
@@ -66,7 +80,7 @@ func wholeBound(bound *float64) *float64 {
 	return new(math.Trunc(*bound))
 }
 
-// rangeless leaves out the library's check that a number fits its type's range, which Kubernetes 1.34 lacks.
+// rangeless leaves out the library's check that a number fits its type's range, for the levels that lack it.
 // That check's errors are the only ones without an OpenAPI code. Their text is no guide, since it has the client's map keys.
 type rangeless struct{ validation.SchemaValidator }
 

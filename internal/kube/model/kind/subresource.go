@@ -13,6 +13,8 @@ type Subresource struct {
 	// Body is what clients send and receive, if that isn't the object itself.
 	// For a connection it holds only the names of the options, for discovery.
 	Body *Kind
+	// NoTable marks the few status subresources that kube-apiserver doesn't show as a table.
+	NoTable bool
 
 	Rules   *Rules[Object]
 	Scale   *Scaling[Object]
@@ -22,6 +24,12 @@ type Subresource struct {
 // View is a subresource that reads and writes the whole object under rules of its own, as status does.
 func View[T Object](name string, rules Rules[T]) Subresource {
 	return Subresource{Name: name, Verbs: []string{"get", "patch", "update"}, Rules: new(rules.erase())}
+}
+
+// WithoutTable returns s with NoTable set.
+func WithoutTable(s Subresource) Subresource {
+	s.NoTable = true
+	return s
 }
 
 // Scaling says where a kind keeps its replicas.

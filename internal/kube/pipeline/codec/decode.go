@@ -4,18 +4,16 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
-	"strconv"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
@@ -62,46 +60,6 @@ func ToJSON(document []byte, format Format) (text []byte, doubts []error, err er
 	return text, doubts, input.CheckDepth(text)
 }
 
-// readsAsJSON reports whether text is JSON that means the same as YAML, where a number such as 2.0 or 1e3 is an integer.
-func readsAsJSON(text []byte) bool {
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
-	for {
-		if tokens.PeekKind() == '0' {
-			number, err := tokens.ReadValue()
-			if err != nil || bytes.ContainsAny(number, ".eE") && isWhole(string(number)) {
-				return false
-			}
-		} else if _, err := tokens.ReadToken(); err != nil {
-			return false
-		}
-		if tokens.StackDepth() == 0 {
-			return len(bytes.TrimSpace(text[tokens.InputOffset():])) == 0
-		}
-	}
-}
-
-func isWhole(number string) bool {
-	value, _ := strconv.ParseFloat(number, 64) // One that is too large is an infinity, which YAML refuses.
-	return value == math.Trunc(value)
-}
-
-func yamlToJSON(document []byte) (text []byte, doubts []error, err error) {
-	if err := checkAliases(document); err != nil {
-		return nil, nil, err
-	}
-	text, strictErr := yaml.YAMLToJSONStrict(document)
-	if strictErr != nil {
-		if text, err = yaml.YAMLToJSON(document); err != nil {
-			return nil, nil, err
-		}
-		doubts = []error{strictErr}
-	}
-	if string(text) == "null" {
-		return nil, nil, errors.New("the first YAML document is empty: send exactly one object")
-	}
-	return text, doubts, nil
-}
-
 func decodeJSON(text []byte, obj runtime.Object) (doubts []error, err error) {
 	if u, ok := obj.(*unstructured.Unstructured); ok {
 		if u.Object = quickTree(text); u.Object != nil {
@@ -116,9 +74,20 @@ func decodeJSON(text []byte, obj runtime.Object) (doubts []error, err error) {
 	blank := obj.DeepCopyObject()
 	if json.Unmarshal(text, blank, json.RejectUnknownMembers(true)) == nil {
 		kind.Assign(obj, blank)
-		return nil, nil
+	} else if doubts, err = kjson.UnmarshalStrict(text, obj); err != nil {
+		return nil, err
 	}
-	return kjson.UnmarshalStrict(text, obj)
+	meta, ok := obj.GetObjectKind().(*metav1.TypeMeta)
+	if !ok {
+		return doubts, nil
+	}
+	if len(doubts) > 0 { // kube-apiserver also takes the type from "Kind" or "APIVersion".
+		if err := jsonv1.Unmarshal(text, meta); err != nil {
+			return nil, fmt.Errorf("couldn't get version/kind; json parse error: %w", err)
+		}
+	}
+	_, err = schema.ParseGroupVersion(meta.APIVersion)
+	return doubts, err
 }
 
 // unmarshal reads what Marshal wrote.

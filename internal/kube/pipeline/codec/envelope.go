@@ -43,5 +43,6 @@ func openEnvelope(document []byte) (raw []byte, gvk schema.GroupVersionKind, err
 	if err := envelope.Unmarshal(rest); err != nil {
 		return nil, gvk, err
 	}
-	return envelope.Raw, envelope.GroupVersionKind(), nil
+	version, err := schema.ParseGroupVersion(envelope.APIVersion)
+	return envelope.Raw, version.WithKind(envelope.Kind), err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand"
 	"reflect"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/randfill"
 	"sigs.k8s.io/yaml"
 
+	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/must"
 )
@@ -71,6 +73,29 @@ func FuzzProtobuf(f *testing.F) {
 		want := kind.Ties{UID: stored.GetUID(), Deleting: stored.GetDeletionTimestamp() != nil, Finalizers: stored.GetFinalizers(), Owners: stored.GetOwnerReferences()}
 		if got := must.Get(item.Ties()); !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v, want %+v", got, want)
+		}
+	})
+}
+
+// Whatever skips the YAML parser gives what that parser would.
+func FuzzReadsAsJSON(f *testing.F) {
+	const plain = "{\"a\" :\t[1, -0.5, true, null, \"\\u00e9\\n\\\\/😀\"],\r\n\t\"b\":{}}\n"
+	if !readsAsJSON([]byte(plain)) {
+		f.Error("plain JSON goes to the YAML parser")
+	}
+	for _, text := range []string{
+		plain, `{"a":"\/"}`, `{"a":"\ud83d\ude00"}`, "{\"a\":\"\x7f\"}", "{\"a\":\"\u0090\"}", "{\"a\":\"\ufffe\"}", "\t{}", "{}\n\t", "{\"a\"\n:1}",
+		`{"a":{"b":1},"a":{"c":2}}`, `{"a":2.0,"b":1e3}`, `{"a":1e999}`, `{"a":18446744073709551616}`, `{"` + strings.Repeat("k", 1030) + `":1}`,
+	} {
+		f.Add([]byte(text))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if !readsAsJSON(text) || bytes.ContainsAny(text, "\u0085\u2028\u2029") || input.CheckDepth(text) != nil {
+			return
+		}
+		converted, doubts, err := yamlToJSON(text)
+		if got, want := quickTree(text), quickTree(converted); err != nil || doubts != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %v, but the parser gives %v, %v and %v", text, got, want, doubts, err)
 		}
 	})
 }

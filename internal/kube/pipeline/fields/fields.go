@@ -33,7 +33,9 @@ func NewManager(res *kind.Resource, k *kind.Kind, subresource string, ignores []
 	o, ignored := objects{res, k}, parsePaths(ignores...)
 	filters := map[fieldpath.APIVersion]fieldpath.Filter{}
 	for _, version := range res.Versions {
-		filters[fieldpath.APIVersion(version.APIVersion())] = fieldpath.NewExcludeSetFilter(ignored)
+		if k.Custom == nil || version == k { // kube-apiserver ignores a custom kind's fields only in the version of the request.
+			filters[fieldpath.APIVersion(version.APIVersion())] = fieldpath.NewExcludeSetFilter(ignored)
+		}
 	}
 	library, err := managedfields.NewDefaultCRDFieldManager(o, o, o, o, k.GVK(), k.GroupVersion, subresource, filters)
 	return &Manager{o, library, sync.OnceValue(func() *quick { return newQuick(o, subresource, ignored) })}, err

@@ -160,11 +160,8 @@ func (o objects) ConvertToVersion(obj runtime.Object, target runtime.GroupVersio
 	if err != nil {
 		return nil, err
 	}
-	converted, err := o.resource.InUnpruned(context.Background(), obj.(kind.Object), k)
-	if err == nil && k.Custom != nil && converted != obj {
-		err = k.Custom.PruneMerged(converted)
-	}
-	return converted, err
+	// As on kube-apiserver, a field that the other version's schema lacks stays, and fails an apply.
+	return o.resource.InUnpruned(context.Background(), obj.(kind.Object), k)
 }
 
 func (objects) Convert(_, _, _ any) error { return errors.ErrUnsupported }

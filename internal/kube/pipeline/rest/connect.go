@@ -20,6 +20,13 @@ func (x *exchange) connect() error {
 	if !served {
 		return errNoMethod
 	}
+	if x.endpoint.Subresource.Body == nil { // A log is plain text, yet kube-apiserver wants the client to accept an object.
+		if wants, err := negotiate(x.req, x.endpoint, x.info.Verb); err != nil {
+			return err
+		} else if !wants.as.Empty() {
+			return notAcceptable("a log has no metadata")
+		}
+	}
 	subpath := strings.Join(append([]string{""}, below...), "/")
 	if strings.HasSuffix(x.req.URL.Path, "/") {
 		subpath += "/"

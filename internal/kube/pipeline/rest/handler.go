@@ -6,13 +6,16 @@ package rest
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -109,14 +112,17 @@ func (x *exchange) serve() (err error) {
 	if sub != nil && sub.Connect != nil {
 		return x.connect()
 	}
-	if len(x.info.Parts) > 3 {
+	if len(x.info.Parts) > 3 || x.info.Verb == "proxy" || x.info.Verb == "watch" && sub != nil || namesNamespaceTwice(x.info) {
 		return errNoRoute
 	}
 	if !x.allowed() {
 		return errNoMethod
 	}
-	if x.wants, err = negotiate(x.req, x.endpoint.Body, x.info.Verb); err != nil {
+	if x.wants, err = negotiate(x.req, x.endpoint, x.info.Verb); err != nil {
 		return err
+	}
+	if flaws := content.IsPathSegmentName(x.call.Name); len(flaws) > 0 {
+		return badRequest(fmt.Errorf("Name parameter invalid: %q: %s", x.call.Name, strings.Join(flaws, ", "))) //nolint:staticcheck // Clients know this text.
 	}
 	switch x.info.Verb {
 	case "get":
@@ -138,6 +144,12 @@ func (x *exchange) serve() (err error) {
 	}
 }
 
+// namesNamespaceTwice is true of /api/v1/namespaces/a/namespaces/a, which RequestInfo reads as /api/v1/namespaces/a.
+func namesNamespaceTwice(info *request.RequestInfo) bool {
+	const before = 3 // At most "api", "v1" and "watch" precede the parts.
+	return info.APIGroup == "" && info.Resource == "namespaces" && strings.Count(strings.TrimRight(info.Path, "/"), "/") > before+len(info.Parts)
+}
+
 // allowed reports whether the endpoint has the verb, and the path has the shape that the verb needs.
 func (x *exchange) allowed() bool {
 	verb, named := x.info.Verb, x.call.Name != ""
@@ -146,6 +158,8 @@ func (x *exchange) allowed() bool {
 		return false
 	case verb == "list" || verb == "watch":
 		return x.req.Method == http.MethodGet
+	case x.req.Method == http.MethodHead && x.endpoint.Kind.Custom == nil:
+		return false
 	case x.endpoint.Kind.Namespaced && x.call.Namespace == "":
 		return false
 	case verb == "create":

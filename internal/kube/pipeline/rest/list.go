@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,6 +17,7 @@ import (
 // A listing is a list's encoding in parts, so that it can be sent without ever being whole in memory.
 type listing struct {
 	head, tail []byte
+	member     string // of a JSON listing: the name of its array
 	count      int
 	appendItem func(buf []byte, i int) ([]byte, error)
 }
@@ -43,11 +45,12 @@ func (x *exchange) respondList(page *registry.Page) (err error) {
 	}
 	switch {
 	case x.wants.format == codec.YAML:
-		return x.respondYAML(list)
+		list, err = asYAML(list)
 	case x.wants.format == codec.JSON && x.wants.pretty:
-		if list, err = indented(list); err != nil {
-			return err
-		}
+		list, err = indented(list)
+	}
+	if err != nil {
+		return err
 	}
 	return x.stream(list)
 }
@@ -98,16 +101,24 @@ func indented(list listing) (listing, error) {
 	}, nil
 }
 
-// respondYAML gathers a JSON listing, since the YAML encoder needs all of it.
-func (x *exchange) respondYAML(list listing) (err error) {
-	text := list.head
-	for i := range list.count {
-		if text, err = list.appendItem(text, i); err != nil {
-			return err
-		}
+// asYAML is a JSON listing as YAML. The items of a list that is a top-level member aren't indented, so each can be converted alone.
+func asYAML(list listing) (listing, error) {
+	empty, err := codec.JSONToYAML(append(list.head, list.tail...))
+	if err != nil || list.count == 0 {
+		return listing{head: empty}, err
 	}
-	text = append(text, list.tail[:len(list.tail)-1]...) // The document adds its own line end.
-	return writeDocument(x.w, x.req, http.StatusOK, codec.Item{Raw: text, Format: codec.JSON}, x.wants)
+	before, after, _ := bytes.Cut(empty, []byte("\n"+list.member+": []\n"))
+	var text []byte
+	return listing{
+		head: slices.Concat(before, []byte("\n"+list.member+":\n")), tail: after, count: list.count,
+		appendItem: func(buf []byte, i int) (_ []byte, err error) {
+			if text, err = list.appendItem(text[:0], i); err != nil {
+				return nil, err
+			}
+			item, err := codec.JSONToYAML(slices.Concat([]byte("["), bytes.TrimPrefix(text, []byte(",")), []byte("]")))
+			return append(buf, item...), err
+		},
+	}, nil
 }
 
 // jsonArray is the listing of an object whose last member is an array. Opening is that object without the member.
@@ -117,7 +128,7 @@ func jsonArray(opening any, member string, count int, appendItem func([]byte, in
 		return listing{}, err
 	}
 	return listing{
-		head: fmt.Appendf(head[:len(head)-1], ",%q:[", member), tail: []byte("]}\n"), count: count,
+		head: fmt.Appendf(head[:len(head)-1], ",%q:[", member), tail: []byte("]}\n"), member: member, count: count,
 		appendItem: func(buf []byte, i int) ([]byte, error) {
 			if i > 0 {
 				buf = append(buf, ',')

@@ -13,6 +13,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/kube/pipeline/registry"
 )
 
 // What a client can ask for in place of the objects themselves.
@@ -38,7 +39,16 @@ func formatsOf(k *kind.Kind) []codec.Format {
 	return allFormats
 }
 
-func negotiate(req *http.Request, k *kind.Kind, verb string) (presentation, error) {
+// hasTable is false for the kinds that only answer a question, and for subresources other than status and scale.
+func hasTable(e *registry.Endpoint) bool {
+	if sub := e.Subresource; sub != nil {
+		return sub.Scale != nil || sub.Name == "status" && !sub.NoTable
+	}
+	return e.Kind.Serves("list")
+}
+
+func negotiate(req *http.Request, e *registry.Endpoint, verb string) (presentation, error) {
+	k := e.Kind
 	wants, found := firstAccepted(req, func(p presentation) bool {
 		switch {
 		case verb == "watch" && p.format == codec.YAML:
@@ -48,11 +58,11 @@ func negotiate(req *http.Request, k *kind.Kind, verb string) (presentation, erro
 		case p.as.Group != metav1.GroupName || p.as.Version != "v1" && p.as.Version != "v1beta1":
 			return false
 		}
-		return p.as.Kind == asMetadata || p.as.Kind == asMetadataList || p.as.Kind == asTable && p.format != codec.Protobuf
+		return p.as.Kind == asMetadata || p.as.Kind == asMetadataList || p.as.Kind == asTable && p.format != codec.Protobuf && hasTable(e)
 	})
 	many := verb == "list" || verb == "deletecollection"
 	switch {
-	case !found:
+	case !found, k.Custom == nil && !AcceptsByName(req, allFormats...):
 		return wants, notAcceptable("only the following media types are accepted: " + join(formatsOf(k)))
 	case wants.as.Kind == asMetadata && many:
 		return wants, notAcceptable("you requested PartialObjectMetadata, but the requested object is a list")
@@ -60,6 +70,19 @@ func negotiate(req *http.Request, k *kind.Kind, verb string) (presentation, erro
 		return wants, notAcceptable("you requested PartialObjectMetadataList, but the requested object is not a list")
 	}
 	return wants, nil
+}
+
+// AcceptsByName reports whether a request accepts anything, or names one of the formats in full.
+// kube-apiserver's built-in routes ask this first, so they refuse application/* on its own.
+func AcceptsByName(req *http.Request, formats ...codec.Format) bool {
+	header := req.Header.Get("Accept")
+	for clause := range strings.SplitSeq(header, ",") {
+		name, _, _ := strings.Cut(clause, ";")
+		if name = strings.Trim(name, " "); name == "*/*" || slices.Contains(formats, codec.Format(name)) {
+			return true
+		}
+	}
+	return header == ""
 }
 
 // plainPresentation is the encoding for an answer that has only one shape.
@@ -75,9 +98,13 @@ func firstAccepted(req *http.Request, possible func(presentation) bool) (present
 			as:     schema.GroupVersionKind{Group: clause.Params["g"], Version: clause.Params["v"], Kind: clause.Params["as"]},
 			pretty: pretty || clause.Params["pretty"] == "1",
 		}
+		stream, serverVersion := clause.Params["stream"], clause.Params["sv"]
+		if stream != "" && stream != "watch" || serverVersion != "" && serverVersion != "v1" {
+			continue
+		}
 		for _, p.format = range allFormats {
 			named := clause.Type == "application" && (clause.SubType == "*" || clause.SubType == string(p.format[len("application/"):]))
-			if (named || clause.Type == "*") && possible(p) {
+			if (named || clause.Type == "*" && clause.SubType == "*") && (stream == "" || p.format != codec.YAML) && possible(p) {
 				return p, true
 			}
 		}
@@ -98,10 +125,13 @@ func wantsPretty(req *http.Request) bool {
 // contentType returns the body's media type if it is among those allowed. No type at all means JSON.
 func contentType[T ~string](req *http.Request, allowed []T) (T, error) {
 	name := string(codec.JSON)
-	if header := req.Header.Get("Content-Type"); header != "" {
-		name, _, _ = mime.ParseMediaType(header)
+	var err error
+	if header := req.Header.Get("Content-Type"); req.Method == http.MethodPatch {
+		name, _, _ = strings.Cut(header, ";") // kube-apiserver takes a patch's type letter for letter.
+	} else if header != "" {
+		name, _, err = mime.ParseMediaType(header)
 	}
-	if !slices.Contains(allowed, T(name)) {
+	if err != nil || !slices.Contains(allowed, T(name)) {
 		return "", refusal(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
 			"the body of the request was in an unknown format - accepted media types include: "+join(allowed))
 	}

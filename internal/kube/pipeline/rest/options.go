@@ -45,11 +45,11 @@ func (x *exchange) listOptions() (*internalversion.ListOptions, registry.Query, 
 	}
 	options.Watch = x.info.Verb == "watch"
 	if x.call.Name != "" { // The old way to watch one object: /watch/.../name.
-		byName := fields.OneTermEqualSelector("metadata.name", x.call.Name)
-		if options.FieldSelector != nil {
-			byName = fields.AndSelectors(byName, options.FieldSelector)
+		if options.FieldSelector == nil || options.FieldSelector.Empty() {
+			options.FieldSelector = fields.OneTermEqualSelector("metadata.name", x.call.Name)
+		} else if name, _ := options.FieldSelector.RequiresExactMatch("metadata.name"); name != x.call.Name {
+			return nil, registry.Query{}, apierrors.NewBadRequest("fieldSelector metadata.name doesn't match requested name")
 		}
-		options.FieldSelector = byName
 	}
 	internalversion.SetListOptionsDefaults(options, true)
 	if errs := listvalidation.ValidateListOptions(options, true); len(errs) > 0 {

@@ -156,6 +156,9 @@ func patchText(old, obj kind.Object, doubts []error, edit func([]byte) ([]byte, 
 		return nil, err
 	}
 	more, err := codec.Decode(text, codec.JSON, obj)
+	if meta, builtin := obj.GetObjectKind().(*metav1.TypeMeta); builtin && err == nil && meta.APIVersion == "" {
+		return nil, badRequest(fmt.Errorf("the name of the object (%s based on URL) was undeterminable: name must be provided, and the patch must keep apiVersion", old.GetName()))
+	}
 	return append(doubts, more...), err
 }
 
@@ -169,7 +172,7 @@ func strategicPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, er
 	if err != nil {
 		return nil, apierrors.NewInternalError(err)
 	}
-	merged, err := strategicpatch.StrategicMergeMapPatch(original, changes, old)
+	merged, err := mergeStrategically(original, changes, old)
 	if errors.Is(err, mergepatch.ErrNoListOfLists) || errors.Is(err, mergepatch.ErrPatchContentNotMatchRetainKeys) {
 		return nil, unprocessable(err)
 	} else if err != nil {
@@ -188,6 +191,15 @@ func strategicPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, er
 	putBack(obj)
 	obj.GetObjectKind().SetGroupVersionKind(old.GetObjectKind().GroupVersionKind()) // Old patch files name versions that are gone.
 	return doubts, err
+}
+
+func mergeStrategically(original, changes map[string]any, like kind.Object) (merged map[string]any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // The library does so if a list's key is a map, for one. It holds no state.
+			err = fmt.Errorf("the patch doesn't have the object's structure: %v", cause)
+		}
+	}()
+	return strategicpatch.StrategicMergeMapPatch(original, changes, like)
 }
 
 func parsePatch(patch []byte) (changes map[string]any, doubts []error, err error) {

@@ -2,7 +2,9 @@ package rest
 
 import (
 	"net/http"
+	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
@@ -10,7 +12,11 @@ import (
 )
 
 func (x *exchange) get() error {
-	item, err := x.endpoint.Get(x.call, x.req.URL.Query().Get("resourceVersion"))
+	query := x.req.URL.Query()
+	if export := query.Get("export"); query.Has("export") && export != "0" && !strings.EqualFold(export, "false") {
+		return apierrors.NewBadRequest("the export parameter, deprecated since v1.14, is no longer supported")
+	}
+	item, err := x.endpoint.Get(x.call, query.Get("resourceVersion"))
 	if err != nil {
 		return err
 	}

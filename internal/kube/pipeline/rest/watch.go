@@ -20,6 +20,8 @@ import (
 const (
 	defaultMinWatchTime = 30 * time.Minute
 	maxWatchTime        = 365 * 24 * time.Hour
+	// minWatchOpening is what a watch with a negative timeout gets: time to begin its answer, and then it ends.
+	minWatchOpening = 100 * time.Millisecond
 	// lastWriteGrace is how long a watch that is over waits for a client that doesn't read.
 	lastWriteGrace = time.Second
 	// frameLengthSize is the size of the number before each protobuf event.
@@ -44,12 +46,15 @@ func (x *exchange) watch() error {
 	if err != nil {
 		return err
 	}
-	if _, err := x.includeObject(); err != nil {
+	if _, err := x.includeObject(); err != nil && x.wants.as.Kind == asTable {
 		return err
 	}
 	timeout := x.minWatchTime + rand.N(x.minWatchTime)
-	if seconds := options.TimeoutSeconds; seconds != nil && *seconds > 0 {
-		timeout = time.Duration(min(*seconds, int64(maxWatchTime/time.Second))) * time.Second
+	if seconds := options.TimeoutSeconds; seconds != nil && *seconds != 0 {
+		timeout = max(time.Duration(min(max(*seconds, 0), int64(maxWatchTime/time.Second)))*time.Second, minWatchOpening)
+	}
+	if err := checkUpgrade(x.req); err != nil {
+		return err
 	}
 	var cancel context.CancelFunc
 	x.call.Context, cancel = context.WithTimeout(x.call.Context, timeout)

@@ -22,6 +22,8 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/kube/pipeline/rest"
 )
 
 var aggregatedKind = apidiscoveryv2.SchemeGroupVersion.WithKind("APIGroupDiscoveryList")
@@ -70,8 +72,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 }
 
 func (h *handler) serve(w http.ResponseWriter, req *http.Request) error {
-	if req.Method != http.MethodGet && req.Method != http.MethodHead {
+	if req.Method != http.MethodGet && (req.Method != http.MethodHead || h.isBuiltin(req.URL.Path)) {
 		return apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed, "", schema.GroupResource{}, "", "", 0, false)
+	}
+	if !rest.AcceptsByName(req, codec.JSON, codec.YAML, codec.Protobuf) && h.isBuiltin(req.URL.Path) {
+		offered, _ := negotiation.MediaTypesForSerializer(h.codecs)
+		return negotiation.NewNotAcceptableError(offered)
 	}
 	accepted, info, err := negotiation.NegotiateOutputMediaType(req, h.codecs, offer{aggregated: req.URL.Path == "/api" || req.URL.Path == "/apis"})
 	if err != nil {
@@ -96,6 +102,17 @@ func (h *handler) serve(w http.ResponseWriter, req *http.Request) error {
 	}
 	_, _ = w.Write(answer.bytes) // A client that has gone needs no answer.
 	return nil
+}
+
+// isBuiltin is true of /api and of the built-in versions, whose routes on kube-apiserver are stricter than the others.
+func (h *handler) isBuiltin(path string) bool {
+	path = strings.TrimSuffix(path, "/")
+	for _, k := range h.catalog().Served {
+		if k.Custom == nil && path == "/apis/"+k.APIVersion() {
+			return true
+		}
+	}
+	return !strings.HasPrefix(path, "/apis")
 }
 
 func (h *handler) encode(as encoding, encoder runtime.Encoder) (body, error) {
