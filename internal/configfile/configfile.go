@@ -59,8 +59,10 @@ func Follow[T any](path string, logger *slog.Logger, parse func(content []byte) 
 func Fixed[T any](value T) func() T { return func() T { return value } }
 
 type followed[T any] struct {
-	paths  []string
-	parse  func([][]byte) (T, error)
+	// name is for messages.
+	name   string
+	list   func() (paths []string, err error)
+	parse  func(paths []string, contents [][]byte) (T, error)
 	logger *slog.Logger
 
 	value   atomic.Pointer[T]
@@ -72,7 +74,12 @@ type followed[T any] struct {
 }
 
 func follow[T any](paths []string, logger *slog.Logger, parse func([][]byte) (T, error)) (func() T, error) {
-	f := &followed[T]{paths: paths, parse: parse, logger: cmp.Or(logger, slog.Default())}
+	list := func() ([]string, error) { return paths, nil }
+	return followListed(strings.Join(paths, " and "), list, logger, func(_ []string, contents [][]byte) (T, error) { return parse(contents) })
+}
+
+func followListed[T any](name string, list func() ([]string, error), logger *slog.Logger, parse func([]string, [][]byte) (T, error)) (func() T, error) {
+	f := &followed[T]{name: name, list: list, parse: parse, logger: cmp.Or(logger, slog.Default())}
 	if _, err := f.load(); err != nil {
 		return nil, err
 	}
@@ -99,7 +106,7 @@ func (f *followed[T]) reload() {
 	case err == nil:
 		f.complaint = ""
 		if changed {
-			f.logger.Info("loaded a changed file", "path", f.paths[0])
+			f.logger.Info("loaded a changed file", "path", f.name)
 		}
 	case err.Error() != f.complaint:
 		f.complaint = err.Error()
@@ -109,18 +116,22 @@ func (f *followed[T]) reload() {
 
 func (f *followed[T]) load() (changed bool, err error) {
 	defer func() { f.checked.Store(new(time.Now())) }()
-	contents := make([][]byte, len(f.paths))
-	for i, path := range f.paths {
+	paths, err := f.list()
+	if err != nil {
+		return false, err
+	}
+	contents := make([][]byte, len(paths))
+	for i, path := range paths {
 		if contents[i], err = Read(path); err != nil {
 			return false, err
 		}
 	}
-	if slices.EqualFunc(contents, f.contents, bytes.Equal) {
+	if f.contents != nil && slices.EqualFunc(contents, f.contents, bytes.Equal) {
 		return false, nil
 	}
-	value, err := f.parse(contents)
+	value, err := f.parse(paths, contents)
 	if err != nil {
-		return false, fmt.Errorf("%s: %w", strings.Join(f.paths, " and "), err)
+		return false, fmt.Errorf("%s: %w", f.name, err)
 	}
 	f.contents = contents
 	f.value.Store(&value)

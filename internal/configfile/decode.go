@@ -17,27 +17,40 @@ import (
 
 // JSON returns the one document of a YAML or JSON file.
 func JSON(content []byte) ([]byte, error) {
-	var found any
+	switch found, err := documents(content); {
+	case err != nil:
+		return nil, err
+	case len(found) == 0:
+		return nil, errors.New("the file is empty")
+	case len(found) > 1:
+		return nil, errors.New("the file has several documents: merge them into one")
+	default:
+		return found[0], nil
+	}
+}
+
+// documents returns those of a YAML or JSON file that aren't empty, as JSON.
+func documents(content []byte) (found [][]byte, err error) {
 	decoder := yamlv2.NewDecoder(bytes.NewReader(content))
 	decoder.SetStrict(true)
 	for {
 		var document any
 		switch err := decoder.Decode(&document); {
-		case err == io.EOF && found == nil:
-			return nil, errors.New("the file is empty")
 		case err == io.EOF:
-			plain, err := yamlv2.Marshal(found)
-			if err != nil {
-				return nil, err
-			}
-			return yaml.YAMLToJSON(plain)
+			return found, nil
 		case err != nil:
 			return nil, err
-		case document != nil && found != nil:
-			return nil, errors.New("the file has several documents: merge them into one")
-		case document != nil:
-			found = document
+		case document == nil:
+			continue
 		}
+		text, err := yamlv2.Marshal(document)
+		if err == nil {
+			text, err = yaml.YAMLToJSON(text)
+		}
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, text)
 	}
 }
 

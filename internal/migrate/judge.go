@@ -48,30 +48,41 @@ func inImage(command string) bool {
 func (c *component) judgeVersion() {
 	name, _, _ := strings.Cut(path.Base(c.image), "@")
 	name, tag, _ := strings.Cut(name, ":")
-	served := version.MustParse(level.Oldest.String())
-	oldest := served.SubtractMinor(1)
-	switch running, err := version.ParseGeneric(tag); {
-	case name == "keelson": // It has moved already, and the tag is Keelson's own version.
-	case err != nil:
-		c.notes = append(c.notes, fmt.Sprintf("the image's tag names no version: only %s and %s can move", oldest, served))
-	case running.Major() != served.Major() || running.Minor() > served.Minor():
-		c.obstacles = append(c.obstacles, fmt.Sprintf("%s is newer than the %s that Keelson serves", tag, served))
-	case running.Minor() < oldest.Minor():
-		c.obstacles = append(c.obstacles, fmt.Sprintf("%s is too old: upgrade the cluster to %s or %s first", tag, oldest, served))
-	case running.Minor() < served.Minor():
-		c.notes = append(c.notes, fmt.Sprintf("the move is also an upgrade to %s: use nothing that %s lacks until you are sure to stay", served, oldest))
+	oldest := level.Oldest - 1
+	if emulated := c.flag("emulated-version", ""); emulated != "" {
+		tag = strings.TrimPrefix(emulated, "kube=")
+	} else if name == "keelson" { // It has moved already, and the tag is Keelson's own version.
+		return
+	}
+	running, err := version.ParseGeneric(tag)
+	if err != nil {
+		c.notes = append(c.notes, fmt.Sprintf("the image's tag names no version: only %s to %s can move", oldest, level.Newest))
+		return
+	}
+	switch minor := level.Level(running.Minor()); {
+	case running.Major() != 1 || minor > level.Newest:
+		c.obstacles = append(c.obstacles, fmt.Sprintf("%s is newer than the %s that Keelson serves", tag, level.Newest))
+	case minor < oldest:
+		c.obstacles = append(c.obstacles, fmt.Sprintf("%s is too old: upgrade the cluster to %s or later first", tag, oldest))
+	case minor == oldest:
+		c.level = level.Oldest
+		c.notes = append(c.notes, fmt.Sprintf("the move is also an upgrade to %s: use nothing that %s lacks until you are sure to stay", c.level, oldest))
+	default:
+		c.level = minor
 	}
 }
 
 func (c *component) judgeAPIServerFlags() {
 	table, set := flags.New(), pflag.NewFlagSet("", pflag.ContinueOnError)
 	table.AddTo(set)
+	table.Assume(c.level)
+	c.flags = table
 	set.SetOutput(io.Discard)
 	set.ParseErrorsAllowlist.UnknownFlags = true
 	for _, arg := range c.args {
 		if name, long := strings.CutPrefix(arg, "--"); long {
 			if name, _, _ = strings.Cut(name, "="); set.Lookup(name) == nil {
-				c.obstacles = append(c.obstacles, fmt.Sprintf("--%s is refused: kube-apiserver %s has no such flag", name, level.Oldest))
+				c.obstacles = append(c.obstacles, fmt.Sprintf("--%s is refused: no kube-apiserver up to %s has such a flag", name, level.Newest))
 			}
 		}
 	}

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/keelson/keelson/internal/etcdapi/daemon"
+	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/server/flags"
 )
 
 // maxManifestBytes is the kubelet's own limit.
@@ -29,6 +31,10 @@ type component struct {
 	args, environ []string
 	// mounts gives the folder on the node for each one in the container.
 	mounts map[string]string
+	// level is the API level at which an API server would go on, or zero if its manifest doesn't tell.
+	level level.Level
+	// flags are an API server's, if they could be read.
+	flags *flags.Table
 }
 
 // flag returns the last value given for a flag. A component that wasn't found has only fallbacks.

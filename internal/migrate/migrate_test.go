@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keelson/keelson/internal/kube/model/level/leveltest"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/snapshot"
@@ -39,13 +40,15 @@ func TestManifests(t *testing.T) {
 		{old: "\n", new: "\r\n", want: `The store can move.\nThe API server can move`},
 		{old: "# Written", new: "\ufeff# Written", want: `The API server can move`},
 		{old: port, new: "--watch-cache=false", want: `note: --watch-cache has no effect`},
-		{old: port, new: "--feature-gates=ImageVolume=true\n    - --nonesuch=1\n    - --event-ttl=soon", obstacles: 3,
-			want: `(?s)--nonesuch is refused.*"soon".*ImageVolume.*The store can move.\nThe API server can't`},
+		{old: port, new: "--feature-gates=EnvFiles=true\n    - --nonesuch=1\n    - --event-ttl=soon", obstacles: 3,
+			want: `(?s)--nonesuch is refused.*"soon".*EnvFiles.*The store can move.\nThe API server can't`},
 		{old: port, new: "--enable-admission-plugins=Nonesuch", obstacles: 1, want: `Nonesuch`},
 		{old: "--snapshot-count=10000", new: "--enable-v2=true", obstacles: 1, want: `(?s)enable-v2.*The store can't move yet.\nThe API server can move`},
 		{old: "v1.34.3", new: "v1.33.1-vendor.2@sha256:00", want: `note: the move is also an upgrade`},
 		{old: "v1.34.3", new: "v1.32.0", obstacles: 1, want: `(?s)too old.*The store can move`},
-		{old: "v1.34.3", new: "v1.35.0", obstacles: 1, want: `newer than`},
+		{old: "v1.34.3", new: "v1.38.0", obstacles: 1, want: `newer than`},
+		{old: "v1.34.3", new: "v1.37.0", want: `The API server can move`},
+		{old: port, new: "--feature-gates=EnvFiles=true\n    - --emulated-version=1.35", want: `The API server can move`},
 		{old: "    - etcd\n", new: "    - /bin/sh\n", obstacles: 1, want: `started through /bin/sh`},
 		{old: "    - etcd\n", new: "    - /usr/bin/etcd\n", obstacles: 1, want: `started through /usr/bin/etcd`},
 		{old: "    - etcd\n", new: "    - /usr/local/bin/etcd\n", want: `The store can move`},
@@ -130,4 +133,17 @@ func TestObjects(t *testing.T) {
 	if got, _ := outcome(t, Config{Snapshot: snapshotOf(t, map[string]string{"/elsewhere": "x"})}); !strings.Contains(got, "holds no Kubernetes data") {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestObjectsAreJudgedAtTheirOwnLevel(t *testing.T) {
+	leveltest.At(t, func(t *testing.T) {
+		pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, Status: corev1.PodStatus{Resources: &corev1.ResourceRequirements{}}}
+		saved := snapshotOf(t, map[string]string{"/registry/keelson/api-level": "1.36", "/registry/pods/a/p": string(must.Get(codec.Encode(pod, codec.Protobuf)))})
+		if got, obstacles := outcome(t, Config{Snapshot: saved}); obstacles != 0 || !regexp.MustCompile(`^1 objects.* API level 1.36\n  nothing`).MatchString(got) {
+			t.Errorf("got:\n%s", got)
+		}
+		if got, obstacles := outcome(t, Config{Snapshot: saved, Manifests: "testdata/manifests"}); obstacles != 1 || !strings.Contains(got, "can't be served at 1.34") {
+			t.Errorf("with the manifests of 1.34, got:\n%s", got)
+		}
+	}, 36)
 }

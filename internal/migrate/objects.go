@@ -21,6 +21,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 	"github.com/keelson/keelson/internal/kube/pipeline/encryption"
 	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/kube/server/datalevel"
 	"github.com/keelson/keelson/internal/snapshot"
 )
 
@@ -30,7 +31,7 @@ const (
 	maxExamples = 3
 )
 
-// leftovers are folders that kube-apiserver 1.33 and 1.34 don't serve either.
+// leftovers are folders that kube-apiserver doesn't serve either.
 var leftovers = []string{"podsecuritypolicy", "podpresets", "peerserverleases"}
 
 // A survey goes through a snapshot once. Objects with the same trouble make one finding.
@@ -75,7 +76,7 @@ func (t *tally) String() string {
 
 func checkObjects(ctx context.Context, cfg Config, file *snapshot.File, prefix string) (*findings, error) {
 	s := &survey{
-		prefix: strings.TrimSuffix(path.Join("/", prefix), "/") + "/", builtin: map[string]*kind.Resource{}, index: regexp.MustCompile(`\[\d+\]`),
+		prefix: prefix, builtin: map[string]*kind.Resource{}, index: regexp.MustCompile(`\[\d+\]`),
 		troubles: map[trouble]*tally{}, defined: map[string]bool{}, custom: map[string]*tally{},
 	}
 	for _, resource := range server.DefaultCatalog().Resources {
@@ -90,7 +91,7 @@ func checkObjects(ctx context.Context, cfg Config, file *snapshot.File, prefix s
 		}
 	}
 	err := file.Current(func(kv *mvccpb.KeyValue) error {
-		if name, ours := strings.CutPrefix(string(kv.Key), s.prefix); ours {
+		if name, ours := strings.CutPrefix(string(kv.Key), s.prefix); ours && name != datalevel.Key {
 			s.objects++
 			s.visit(ctx, name, kv.Value)
 		}
@@ -102,7 +103,7 @@ func checkObjects(ctx context.Context, cfg Config, file *snapshot.File, prefix s
 	if s.objects == 0 {
 		return nil, fmt.Errorf("%s holds no Kubernetes data below %s", cfg.Snapshot, s.prefix)
 	}
-	return s.findings(fmt.Sprintf("%d objects in %s, at revision %d", s.objects, cfg.Snapshot, file.Revision())), nil
+	return s.findings(fmt.Sprintf("%d objects in %s, at revision %d and API level %s", s.objects, cfg.Snapshot, file.Revision(), level.Served())), nil
 }
 
 func (s *survey) visit(ctx context.Context, name string, stored []byte) {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path"
 	"strings"
 
 	"github.com/keelson/keelson/internal/snapshot"
@@ -63,7 +64,14 @@ func (r *Report) readSnapshot(ctx context.Context, cfg Config) error {
 	if r.peers, err = file.Peers(); err != nil {
 		return err
 	}
-	r.objects, err = checkObjects(ctx, cfg, file, r.apiServer.flag("etcd-prefix", "/registry"))
+	prefix := strings.TrimSuffix(path.Join("/", r.apiServer.flag("etcd-prefix", "/registry")), "/") + "/"
+	mismatch, err := r.applyLevel(file, prefix)
+	if err != nil {
+		return err
+	}
+	if r.objects, err = checkObjects(ctx, cfg, file, prefix); err == nil && mismatch != nil {
+		r.objects.obstacles = append(r.objects.obstacles, mismatch.Error())
+	}
 	return err
 }
 

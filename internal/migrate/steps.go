@@ -12,7 +12,7 @@ const steps = `
 Each can move without the other. Keep copies of the manifests outside their folder.
 
 The API server, over: on one control-plane node at a time,
-  1. set the image in {apiserver} to Keelson's;
+  1. set the image in {apiserver} to Keelson's, which goes on at the cluster's API level;
   2. wait until /readyz answers there.
 Back: return to the image {apiserver-image}. Both read and write the same data.
 

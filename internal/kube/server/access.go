@@ -15,7 +15,7 @@ import (
 
 // withAccess finds out who is asking, records it, makes them wait their turn, and refuses what they may not do.
 func (s *server) withAccess(h http.Handler) http.Handler {
-	h = s.withPermission(h)
+	h = s.access.WithConstrainedImpersonation(s.withPermission(h))
 	h = filters.WithAudit(h, s.cfg.AuditSink, s.cfg.AuditPolicy, func(_ *http.Request, info *request.RequestInfo) bool { return longRunning(info) })
 	unknown := filters.WithFailedAuthenticationAudit(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		refuse(w, req, apierrors.NewUnauthorized("Unauthorized"))
@@ -57,6 +57,9 @@ func (s *server) withPermission(next http.Handler) http.Handler {
 		defer seat.Leave()
 		if err == nil {
 			err = s.access.Permit(ctx, who, info)
+		}
+		if err == nil {
+			err = s.access.PermitSession(ctx, who, info)
 		}
 		trace.Mark(ctx, trace.Authorization)
 		if err != nil {

@@ -20,6 +20,8 @@ import (
 type Insight struct {
 	monitor.Config
 	NoProfiles bool
+	// Flags, if set, is what /flagz shows.
+	Flags FlagValues
 	// StoreReport describes the store's members. StoreMetrics are those of one in the same process.
 	StoreReport  func() health.Report
 	StoreMetrics []prometheus.Gatherer
@@ -38,6 +40,7 @@ func (s *server) installInsight(paths *pathMux) {
 	paths.Handle("/metrics", s.monitor.Metrics(Version(level.Served()), append(metrics, s.cfg.Insight.StoreMetrics...)...))
 	slis.SLIMetrics{}.Install(paths)
 	paths.Handle(health.Path, health.Handler(s.report))
+	s.installZPages(paths)
 	if !s.cfg.Insight.NoProfiles {
 		paths.HandleFunc("/debug/pprof/", pprof.Index)
 		paths.HandleFunc("/debug/pprof/profile", pprof.Profile)

@@ -36,16 +36,23 @@ func certificateSigning(s *server) plugin {
 }
 
 func (s *server) checkSigner(ctx context.Context, who user.Info, verb, signer string) error {
+	if !s.mayUseSigner(ctx, who, verb, signer) {
+		return fmt.Errorf("user not permitted to %s requests with signerName %q", verb, signer)
+	}
+	return nil
+}
+
+func (s *server) mayUseSigner(ctx context.Context, who user.Info, verb, signer string) bool {
 	domain, _, _ := strings.Cut(signer, "/")
 	for _, name := range []string{signer, domain + "/*"} {
 		decision, _, err := s.Authorizer.Authorize(ctx, authorizer.AttributesRecord{
 			User: who, Verb: verb, ResourceRequest: true, APIGroup: certificatesv1.GroupName, APIVersion: "*", Resource: "signers", Name: name,
 		})
 		if err == nil && decision == authorizer.DecisionAllow {
-			return nil
+			return true
 		}
 	}
-	return fmt.Errorf("user not permitted to %s requests with signerName %q", verb, signer)
+	return false
 }
 
 // certificateSubjectRestriction refuses to ask for a client certificate that no role could ever take back.

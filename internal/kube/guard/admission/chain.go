@@ -17,6 +17,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/guard/quota"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/listers"
 )
 
@@ -53,14 +54,18 @@ type server struct {
 // A step is a plugin's work in one of the two phases.
 type step func(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error
 
-type plugin struct{ mutate, validate []step }
+type plugin struct {
+	mutate, validate []step
+	// err says why the plugin can't start.
+	err error
+}
 
 // A Chain runs the enabled plugins.
 type Chain struct{ all plugin }
 
 // New returns the chain, or an error that names a plugin that can't be had.
 func New(cfg Config) (*Chain, error) {
-	if err := CheckChoice(cfg.Enable, cfg.Disable); err != nil {
+	if err := CheckChoice(level.Served(), cfg.Enable, cfg.Disable); err != nil {
 		return nil, err
 	}
 	if cfg.ServiceResolver == nil {
@@ -82,8 +87,11 @@ func New(cfg Config) (*Chain, error) {
 	}
 	c := &Chain{}
 	for _, entry := range plugins {
-		if cfg.enables(entry.name) {
+		if cfg.enables(entry.name) && entry.existsAt(level.Served()) {
 			p := entry.build(s)
+			if p.err != nil {
+				return nil, fmt.Errorf("%s: %w", entry.name, p.err)
+			}
 			c.all.mutate, c.all.validate = append(c.all.mutate, p.mutate...), append(c.all.validate, p.validate...)
 		}
 	}
@@ -96,13 +104,15 @@ func (cfg *Config) enables(name string) bool {
 	return slices.Contains(cfg.Enable, name) || byDefault && !slices.Contains(cfg.Disable, name)
 }
 
-// CheckChoice refuses names of plugins that are unknown, on both lists, or enabled but not built.
-func CheckChoice(enable, disable []string) error {
+// CheckChoice refuses names of plugins that the level lacks, on both lists, or enabled but not built.
+func CheckChoice(l level.Level, enable, disable []string) error {
 	for _, name := range slices.Concat(enable, disable) {
 		i := slices.IndexFunc(plugins, func(e entry) bool { return e.name == name })
 		switch enabled := slices.Contains(enable, name); {
 		case i < 0:
 			return fmt.Errorf("the admission plugin %q is unknown: check its spelling", name)
+		case !plugins[i].existsAt(l):
+			return fmt.Errorf("the admission plugin %s is not in Kubernetes %s: leave it out", name, l)
 		case enabled && slices.Contains(disable, name):
 			return fmt.Errorf("the admission plugin %s is both enabled and disabled: take it off one list", name)
 		case enabled && plugins[i].build == nil:

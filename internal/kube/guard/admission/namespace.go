@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/admission"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 var immortalNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}
@@ -26,6 +28,8 @@ func namespaceLifecycle(s *server) plugin {
 			}
 			return nil
 		case a.GetNamespace() == "" || operation != admission.Create && operation != admission.Update:
+			return nil
+		case operation == admission.Update && level.AtLeast(37): // What has outlived its namespace can then be cleaned up.
 			return nil
 		case resource.Group == authorizationv1.GroupName: // A review must not tell which namespaces exist.
 			return nil

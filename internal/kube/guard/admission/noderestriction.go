@@ -64,6 +64,8 @@ func (w nodeWrite) check(ctx context.Context) error {
 		return w.resourceSlice()
 	case "certificatesigningrequests.certificates.k8s.io":
 		return w.signingRequest()
+	case "podcertificaterequests.certificates.k8s.io":
+		return w.podCertificate(ctx)
 	}
 	return nil
 }

@@ -11,6 +11,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // token lets a node have only the tokens that its own Pods need.
@@ -48,6 +50,9 @@ func (w nodeWrite) token(ctx context.Context, request *authenticationv1.TokenReq
 		User: w.GetUserInfo(), Verb: "request-serviceaccounts-token-audience", ResourceRequest: true,
 		APIVersion: "v1", Resource: audience, Namespace: w.GetNamespace(), Name: w.GetName(),
 	}); decision != authorizer.DecisionAllow {
+		if level.AtLeast(37) {
+			return fmt.Errorf("system:node:%s is not authorized to request tokens for audience %q", w.node, audience)
+		}
 		return fmt.Errorf("audience %q not found in pod spec volume, system:node:%s is not authorized to request tokens for this audience", audience, w.node)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 type entry struct {
@@ -17,7 +18,21 @@ type entry struct {
 	build     func(*server) plugin // Nil for a plugin that Keelson lacks.
 }
 
-// plugins are those of kube-apiserver 1.34, in the order in which they run.
+// lifetimes has the first and the last level of each plugin that not all levels have.
+var lifetimes = map[string][2]level.Level{
+	"NodeDeclaredFeatureValidator": {35, level.Newest},
+	"PodGroupProtection":           {36, level.Newest},
+	"PodResizeValidator":           {36, level.Newest},
+	"PodGroupWorkloadExists":       {36, 36},
+	"JobValidation":                {36, 36},
+}
+
+func (e entry) existsAt(l level.Level) bool {
+	lifetime, limited := lifetimes[e.name]
+	return !limited || lifetime[0] <= l && l <= lifetime[1]
+}
+
+// plugins are those of kube-apiserver, in the order in which they run.
 var plugins = []entry{
 	{"AlwaysAdmit", false, inert},
 	{"NamespaceAutoProvision", false, namespaceAutoProvision},
@@ -39,17 +54,22 @@ var plugins = []entry{
 	{"ExtendedResourceToleration", false, extendedResourceToleration},
 	{"DefaultStorageClass", true, defaultStorageClass},
 	{"StorageObjectInUseProtection", true, storageObjectInUseProtection},
+	{"PodGroupProtection", true, inert},
 	{"OwnerReferencesPermissionEnforcement", false, ownerReferences},
 	{"PersistentVolumeClaimResize", true, persistentVolumeClaimResize},
 	{"RuntimeClass", true, runtimeClass},
 	{"CertificateApproval", true, certificateApproval},
 	{"CertificateSigning", true, certificateSigning},
-	{"ClusterTrustBundleAttest", true, inert},
+	{"ClusterTrustBundleAttest", true, clusterTrustBundleAttest},
 	{"CertificateSubjectRestriction", true, certificateSubjectRestriction},
 	{"DefaultIngressClass", true, defaultIngressClass},
 	{"DenyServiceExternalIPs", false, denyServiceExternalIPs},
-	{"PodTopologyLabels", true, inert},
-	{"MutatingAdmissionPolicy", true, inert},
+	{"PodTopologyLabels", true, podTopologyLabels},
+	{"PodGroupWorkloadExists", true, inert},
+	{"NodeDeclaredFeatureValidator", true, nodeDeclaredFeatures},
+	{"JobValidation", true, inert},
+	{"PodResizeValidator", true, podResize},
+	{"MutatingAdmissionPolicy", true, mutatingPolicies},
 	{"MutatingAdmissionWebhook", true, mutatingWebhooks},
 	{"ValidatingAdmissionPolicy", true, validatingPolicies},
 	{"ValidatingAdmissionWebhook", true, validatingWebhooks},
@@ -57,7 +77,7 @@ var plugins = []entry{
 	{"AlwaysDeny", false, alwaysDeny},
 }
 
-// inert is a plugin that does nothing under 1.34's default feature gates.
+// inert is a plugin that does nothing, or acts only under a feature gate that Keelson can't switch on.
 func inert(*server) plugin { return plugin{} }
 
 func resourceQuota(s *server) plugin {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/pod-security-admission/policy"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // podSecurity enforces the Pod Security Standards that a namespace's labels ask for.
@@ -54,7 +55,7 @@ func podSecurity(s *server) plugin {
 }
 
 func newPodSecurity(s *server) (*podsecurity.Admission, error) {
-	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), new(api.MajorMinorVersion(1, 34)))
+	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), new(api.MajorMinorVersion(1, int(level.Served()))))
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -24,12 +25,21 @@ import (
 	"github.com/keelson/keelson/internal/kube/model/listers"
 )
 
-// policies joins the ValidatingAdmissionPolicies with their bindings and the kinds of their parameters.
-type policies struct {
+// policies joins the policies of one sort, validating or mutating, with their bindings and the kinds of their parameters.
+type policies[P, B kind.Object, E generic.Evaluator] struct {
 	*server
-	compiled *listers.Lister[validating.PolicyHook]
-	bindings *listers.Lister[*validating.PolicyBinding]
-	hooks    derived[policiesVersion, []validating.PolicyHook]
+	// name is the plugin's, and the kind of its policies.
+	name       string
+	compile    func(P) (E, error)
+	policy     func(P) generic.PolicyAccessor
+	binding    func(B) generic.BindingAccessor
+	dispatcher generic.Dispatcher[generic.PolicyHook[P, B, E]]
+
+	compiled *listers.Lister[generic.PolicyHook[P, B, E]]
+	bindings *listers.Lister[B]
+	stored   derived[policiesVersion, []generic.PolicyHook[P, B, E]]
+	// static returns those from files. It is nil if there is no folder of them.
+	static func() []generic.PolicyHook[P, B, E]
 }
 
 type policiesVersion struct {
@@ -37,110 +47,144 @@ type policiesVersion struct {
 	catalog            *kind.Catalog
 }
 
-func validatingPolicies(s *server) plugin {
+// start makes dispatch ready.
+func (p *policies[P, B, E]) start() (err error) {
+	stem := strings.TrimSuffix(strings.ToLower(p.name), "y")
 	resource := admissionregistrationv1.SchemeGroupVersion.WithResource
-	p := &policies{
-		server:   s,
-		compiled: listers.New(s.API, resource("validatingadmissionpolicies"), compilePolicy),
-		bindings: listers.Objects[*validating.PolicyBinding](s.API, resource("validatingadmissionpolicybindings")),
+	p.compiled = listers.New(p.API, resource(stem+"ies"), func(c kind.Change) (hook generic.PolicyHook[P, B, E], err error) {
+		if hook.Policy, err = listers.Decode[P](c); err == nil {
+			hook.Evaluator, err = p.compile(hook.Policy)
+		}
+		return hook, err
+	})
+	p.bindings = listers.Objects[B](p.API, resource(stem+"ybindings"))
+	p.static, err = followManifests(p.server, p.name, p.fromManifests, resource(stem+"ies"), resource(stem+"ybindings"))
+	return err
+}
+
+func (p *policies[P, B, E]) dispatch(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) (err error) {
+	if isReview(a.GetResource()) {
+		return nil
 	}
-	matcher := matching.NewMatcher(corelisters.NewNamespaceLister(emptyIndexer()), s.client())
-	dispatcher := validating.NewDispatcher(s.Authorizer, generic.NewPolicyMatcher(matcher))
-	return plugin{validate: []step{func(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-		if exemptFromPolicies(a.GetResource()) {
-			return nil
+	var hooks []generic.PolicyHook[P, B, E]
+	if !configuresPolicies(a.GetResource()) {
+		if hooks, err = p.current(); err != nil {
+			return apierrors.NewInternalError(fmt.Errorf("load the policies of %s: %w", p.name, err))
 		}
-		hooks, err := p.current()
-		if err != nil {
-			return apierrors.NewInternalError(fmt.Errorf("load the ValidatingAdmissionPolicies: %w", err))
-		}
-		if len(hooks) == 0 {
-			return nil
-		}
-		return dispatcher.Dispatch(ctx, a, o, hooks)
-	}}}
+	}
+	if p.static != nil {
+		hooks = slices.Concat(p.static(), hooks)
+	}
+	if len(hooks) == 0 {
+		return nil
+	}
+	return p.dispatcher.Dispatch(ctx, a, o, hooks)
 }
 
-// exemptFromPolicies is true of the reviews, and of policies and their bindings: a bad policy must be removable.
-func exemptFromPolicies(r schema.GroupVersionResource) bool {
-	return r.Group == authenticationv1.GroupName || r.Group == authorizationv1.GroupName ||
-		r.Group == admissionregistrationv1.GroupName && strings.Contains(r.Resource, "admissionpolic")
+func isReview(r schema.GroupVersionResource) bool {
+	return r.Group == authenticationv1.GroupName || r.Group == authorizationv1.GroupName
 }
 
-func (p *policies) current() ([]validating.PolicyHook, error) {
+// configuresPolicies is true of policies and their bindings. No stored policy sees them, so that a bad one can be removed.
+func configuresPolicies(r schema.GroupVersionResource) bool {
+	return r.Group == admissionregistrationv1.GroupName && strings.Contains(r.Resource, "admissionpolic")
+}
+
+func (p *policies[P, B, E]) current() ([]generic.PolicyHook[P, B, E], error) {
 	policies, policiesErr := p.compiled.Version()
 	bindings, bindingsErr := p.bindings.Version()
 	if err := errors.Join(policiesErr, bindingsErr); err != nil {
 		return nil, err
 	}
 	catalog := p.catalog()
-	return p.hooks.at(policiesVersion{policies, bindings, catalog}, func() ([]validating.PolicyHook, error) { return p.join(catalog) })
+	return p.stored.at(policiesVersion{policies, bindings, catalog}, func() ([]generic.PolicyHook[P, B, E], error) {
+		bindings, err := p.bindings.List("")
+		if err != nil || len(bindings) == 0 {
+			return nil, err
+		}
+		all, err := p.compiled.List("")
+		return p.join(catalog, all, bindings), err
+	})
 }
 
-func (p *policies) join(catalog *kind.Catalog) ([]validating.PolicyHook, error) {
-	bindings, err := p.bindings.List("")
-	if err != nil || len(bindings) == 0 {
-		return nil, err
-	}
-	byPolicy := map[string][]*validating.PolicyBinding{}
+// join leaves out the policies that nothing binds.
+func (p *policies[P, B, E]) join(catalog *kind.Catalog, all []generic.PolicyHook[P, B, E], bindings []B) (hooks []generic.PolicyHook[P, B, E]) {
+	byPolicy := map[string][]B{}
 	for _, b := range bindings {
-		byPolicy[b.Spec.PolicyName] = append(byPolicy[b.Spec.PolicyName], b)
+		name := p.binding(b).GetPolicyName().Name
+		byPolicy[name] = append(byPolicy[name], b)
 	}
-	all, err := p.compiled.List("")
-	var hooks []validating.PolicyHook
 	for _, hook := range all {
-		if hook.Bindings = byPolicy[hook.Policy.Name]; len(hook.Bindings) == 0 {
+		if hook.Bindings = byPolicy[hook.Policy.GetName()]; len(hook.Bindings) == 0 {
 			continue
 		}
-		if hook.Policy.Spec.ParamKind != nil {
-			p.findParams(catalog, &hook)
+		if policy := p.policy(hook.Policy); policy.GetParamKind() != nil {
+			hook.ParamInformer, hook.ParamScope, hook.ConfigurationError = p.findParams(catalog, policy)
 		}
 		hooks = append(hooks, hook)
 	}
-	return hooks, err
+	return hooks
 }
 
-func compilePolicy(c kind.Change) (hook validating.PolicyHook, err error) {
-	if hook.Policy, err = listers.Decode[*validating.Policy](c); err != nil {
-		return hook, err
-	}
-	compiler, err := cel.NewCompositedCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()))
-	if err != nil {
-		return hook, err
-	}
-	spec := &hook.Policy.Spec
-	scope := cel.OptionalVariableDeclarations{HasParams: spec.ParamKind != nil, HasAuthorizer: true}
-	compiler.CompileAndStoreVariables(each(spec.Variables, func(v admissionregistrationv1.Variable) cel.NamedExpressionAccessor {
-		return &validating.Variable{Name: v.Name, Expression: v.Expression}
-	}), scope, environment.StoredExpressions)
-
-	var matcher matchconditions.Matcher
-	if len(spec.MatchConditions) > 0 {
-		conditions := each(spec.MatchConditions, func(c admissionregistrationv1.MatchCondition) cel.ExpressionAccessor {
-			return (*matchconditions.MatchCondition)(&c)
-		})
-		matcher = matchconditions.NewMatcher(compiler.CompileCondition(conditions, scope, environment.StoredExpressions),
-			spec.FailurePolicy, "policy", "validate", hook.Policy.Name)
-	}
-	validations := each(spec.Validations, func(v admissionregistrationv1.Validation) cel.ExpressionAccessor {
-		return &validating.ValidationCondition{Expression: v.Expression, Message: v.Message, Reason: v.Reason}
-	})
-	annotations := each(spec.AuditAnnotations, func(a admissionregistrationv1.AuditAnnotation) cel.ExpressionAccessor {
-		return &validating.AuditAnnotationCondition{Key: a.Key, ValueExpression: a.ValueExpression}
-	})
-	messages := each(spec.Validations, func(v admissionregistrationv1.Validation) cel.ExpressionAccessor {
-		if v.MessageExpression == "" {
-			return nil
+// fromManifests refuses parameters, since what comes from files must hold whatever the store holds.
+func (p *policies[P, B, E]) fromManifests(manifests []manifest) ([]generic.PolicyHook[P, B, E], error) {
+	var all []generic.PolicyHook[P, B, E]
+	var bindings []B
+	for _, m := range manifests {
+		switch obj := m.Object.(type) {
+		case P:
+			if p.policy(obj).GetParamKind() != nil {
+				return nil, m.flaw(errors.New("spec.paramKind is not supported for static manifests"))
+			}
+			evaluator, err := p.compile(obj)
+			if err != nil {
+				return nil, m.flaw(err)
+			}
+			all = append(all, generic.PolicyHook[P, B, E]{Policy: obj, Evaluator: evaluator})
+		case B:
+			bound := p.binding(obj).GetPolicyName().Name
+			if p.binding(obj).GetParamRef() != nil {
+				return nil, m.flaw(errors.New("spec.paramRef is not supported for static manifests"))
+			}
+			if !slices.ContainsFunc(manifests, func(other manifest) bool { return other.kind == p.name && other.GetName() == bound }) {
+				return nil, m.flaw(fmt.Errorf("it binds the policy %q, which does not exist in the manifest directory", bound))
+			}
+			bindings = append(bindings, obj)
 		}
-		return &validating.MessageExpressionCondition{MessageExpression: v.MessageExpression}
-	})
-	hook.Evaluator = validating.NewValidator(
-		compiler.CompileCondition(validations, scope, environment.StoredExpressions),
-		matcher,
-		compiler.CompileCondition(annotations, scope, environment.StoredExpressions),
-		compiler.CompileCondition(messages, cel.OptionalVariableDeclarations{HasParams: scope.HasParams}, environment.StoredExpressions),
-		spec.FailurePolicy, nil)
-	return hook, nil
+	}
+	return p.join(nil, all, bindings), nil
+}
+
+func (s *server) policyMatcher() *matching.Matcher {
+	return matching.NewMatcher(corelisters.NewNamespaceLister(emptyIndexer()), s.client())
+}
+
+// A policyCompiler knows one policy's variables.
+type policyCompiler struct {
+	*cel.CompositedCompiler
+	scope cel.OptionalVariableDeclarations
+	// matcher is nil if the policy has no match conditions.
+	matcher matchconditions.Matcher
+}
+
+func newPolicyCompiler(policy generic.PolicyAccessor, variables []admissionregistrationv1.Variable, conditions []admissionregistrationv1.MatchCondition) (c policyCompiler, err error) {
+	if c.CompositedCompiler, err = cel.NewCompositedCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion())); err != nil {
+		return c, err
+	}
+	c.scope = cel.OptionalVariableDeclarations{HasParams: policy.GetParamKind() != nil, HasAuthorizer: true}
+	c.CompileAndStoreVariables(each(variables, func(v admissionregistrationv1.Variable) cel.NamedExpressionAccessor {
+		return &validating.Variable{Name: v.Name, Expression: v.Expression}
+	}), c.scope, environment.StoredExpressions)
+	if len(conditions) > 0 {
+		c.matcher = matchconditions.NewMatcher(c.conditions(each(conditions, func(c admissionregistrationv1.MatchCondition) cel.ExpressionAccessor {
+			return (*matchconditions.MatchCondition)(&c)
+		})), policy.GetFailurePolicy(), "policy", "validate", policy.GetName())
+	}
+	return c, nil
+}
+
+func (c policyCompiler) conditions(expressions []cel.ExpressionAccessor) cel.ConditionEvaluator {
+	return c.CompileCondition(expressions, c.scope, environment.StoredExpressions)
 }
 
 func each[A, B any](items []A, f func(A) B) []B {

@@ -12,9 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/generic"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
@@ -36,29 +37,29 @@ func (s *server) catalog() *kind.Catalog {
 
 // findParams gives a policy the way to its parameters, whichever server holds them.
 // Without them its failurePolicy decides, and the log says so, since Ignore tells no one else.
-func (s *server) findParams(catalog *kind.Catalog, hook *validating.PolicyHook) {
-	policy, rarely := hook.Policy, &rate.Sometimes{Interval: time.Minute}
+func (s *server) findParams(catalog *kind.Catalog, policy generic.PolicyAccessor) (informers.GenericInformer, meta.RESTScope, error) {
+	rarely := &rate.Sometimes{Interval: time.Minute}
 	report := func(err error) {
 		rarely.Do(func() {
 			s.Logger.Warn("a policy can't read its parameters, so its failurePolicy decides",
-				"policy", policy.Name, "failurePolicy", ptr.Deref(policy.Spec.FailurePolicy, ""), "error", err)
+				"policy", policy.GetName(), "failurePolicy", ptr.Deref(policy.GetFailurePolicy(), ""), "error", err)
 		})
 	}
-	wanted := schema.FromAPIVersionAndKind(policy.Spec.ParamKind.APIVersion, policy.Spec.ParamKind.Kind)
+	wanted := schema.FromAPIVersionAndKind(policy.GetParamKind().APIVersion, policy.GetParamKind().Kind)
 	resource, namespaced, found := catalog.RouteOf(wanted)
+	scope := meta.RESTScopeRoot
+	if namespaced {
+		scope = meta.RESTScopeNamespace
+	}
 	switch {
 	case !found:
-		hook.ConfigurationError = fmt.Errorf("failed to find resource referenced by paramKind: '%v'", wanted)
-		report(hook.ConfigurationError)
-		return
+		err := fmt.Errorf("failed to find resource referenced by paramKind: '%v'", wanted)
+		report(err)
+		return nil, nil, err
 	case catalog.Delegates(wanted.GroupVersion()):
-		hook.ParamInformer = remoteParams{client: s.Aggregated.Client(paramsReader).Resource(resource), report: report}
-	default:
-		hook.ParamInformer = params{s.API, kind.Ref{Resource: resource}}
+		return remoteParams{client: s.Aggregated.Client(paramsReader).Resource(resource), report: report}, scope, nil
 	}
-	if hook.ParamScope = meta.RESTScopeRoot; namespaced {
-		hook.ParamScope = meta.RESTScopeNamespace
-	}
+	return params{s.API, kind.Ref{Resource: resource}}, scope, nil
 }
 
 // params is an informer and lister of a policy's parameters. It reads the cache, so its calls need no deadline.

@@ -3,12 +3,12 @@ package admission
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	policyconfig "k8s.io/apiserver/pkg/admission/plugin/policy/config"
 	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
 	quotaconfig "k8s.io/apiserver/pkg/admission/plugin/resourcequota/apis/resourcequota"
 	webhookconfig "k8s.io/apiserver/pkg/admission/plugin/webhook/config"
@@ -20,6 +20,7 @@ import (
 	podsecurityvalidation "k8s.io/pod-security-admission/admission/api/validation"
 
 	"github.com/keelson/keelson/internal/configfile"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // settings are what an AdmissionConfiguration says to the plugins.
@@ -28,6 +29,8 @@ type settings struct {
 	limited       []quotaconfig.LimitedResource
 	eventLimits   []eventLimit
 	nodeSelectors nodeSelectors
+	// manifestFolders holds the staticManifestsDir of each plugin that has one.
+	manifestFolders map[string]string
 	// The credentials say who the server is to each webhook.
 	mutatingCredentials, validatingCredentials webhook.AuthenticationInfoResolver
 }
@@ -42,9 +45,10 @@ func loadSettings(path string, enabled func(plugin string) bool) (settings, erro
 			}
 			return s, err
 		}
+		s.manifestFolders = map[string]string{}
 		seen := map[string]bool{}
 		for i, entry := range file.Plugins {
-			if err := CheckChoice(nil, []string{entry.Name}); err != nil {
+			if err := CheckChoice(level.Served(), nil, []string{entry.Name}); err != nil {
 				return s, fmt.Errorf("plugins[%d].name: %w", i, err)
 			}
 			if seen[entry.Name] {
@@ -101,9 +105,17 @@ func (s *settings) read(plugin string, document []byte) (err error) {
 	case "PodNodeSelector":
 		s.nodeSelectors, err = parseNodeSelectors(document)
 	case "MutatingAdmissionWebhook":
-		s.mutatingCredentials, err = parseWebhookCredentials(document)
+		s.mutatingCredentials, s.manifestFolders[plugin], err = parseWebhookSettings(document)
 	case "ValidatingAdmissionWebhook":
-		s.validatingCredentials, err = parseWebhookCredentials(document)
+		s.validatingCredentials, s.manifestFolders[plugin], err = parseWebhookSettings(document)
+	case "MutatingAdmissionPolicy", "ValidatingAdmissionPolicy":
+		load := policyconfig.LoadValidatingConfig
+		if plugin == "MutatingAdmissionPolicy" {
+			load = policyconfig.LoadMutatingConfig
+		}
+		var file policyconfig.PolicyConfig
+		file, err = load(bytes.NewReader(document))
+		s.manifestFolders[plugin] = file.StaticManifestsDir
 	}
 	return err
 }
@@ -128,20 +140,18 @@ type webhookAdmission struct {
 
 var webhookAdmissionKind = schema.FromAPIVersionAndKind("apiserver.config.k8s.io/v1alpha1", "WebhookAdmission")
 
-func parseWebhookCredentials(document []byte) (webhook.AuthenticationInfoResolver, error) {
-	// Kubernetes 1.34 also takes the first form, which the library has dropped.
-	if old, err := decodeStrictly[webhookAdmission](document); err == nil && old.GroupVersionKind() == webhookAdmissionKind {
+func parseWebhookSettings(document []byte) (credentials webhook.AuthenticationInfoResolver, manifestFolder string, err error) {
+	// Kubernetes 1.34 and 1.35 also take the first form, which the library has dropped.
+	if old, err := decodeStrictly[webhookAdmission](document); err == nil && old.GroupVersionKind() == webhookAdmissionKind && !level.AtLeast(36) {
 		old.APIVersion, old.Kind = "apiserver.config.k8s.io/v1", "WebhookAdmissionConfiguration"
 		document, _ = json.Marshal(old) // It was read from JSON.
 	}
 	file, err := webhookconfig.LoadConfig(bytes.NewReader(document))
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	if file.StaticManifestsDir != "" {
-		return nil, errors.New("staticManifestsDir: Kubernetes 1.34 has no such field")
-	}
-	return webhook.NewDefaultAuthenticationInfoResolver(file.KubeConfigFile)
+	credentials, err = webhook.NewDefaultAuthenticationInfoResolver(file.KubeConfigFile)
+	return credentials, file.StaticManifestsDir, err
 }
 
 func decodeStrictly[T any](document []byte) (value T, err error) {

@@ -11,6 +11,8 @@ import (
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // What Services claim of the nodes, volume claims of storage, and resource claims of devices.
@@ -75,7 +77,8 @@ func volumeClaimInScope(obj runtime.Object, s scope) bool {
 }
 
 func tracksDevices(name corev1.ResourceName) bool {
-	return strings.HasSuffix(string(name), corev1.ResourceClaimsPerClass)
+	requested, isRequest := strings.CutPrefix(string(name), requestsPrefix)
+	return strings.HasSuffix(string(name), corev1.ResourceClaimsPerClass) || isRequest && isExtended(requested) && level.Enabled("DRAExtendedResource")
 }
 
 // deviceUsage assumes the worst of what only the scheduler will decide.

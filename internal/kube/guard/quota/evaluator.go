@@ -64,10 +64,12 @@ type evaluator struct {
 	meter
 	resource schema.GroupResource
 	count    corev1.ResourceName
+	// complete, if set, adds the usage that depends on other objects.
+	complete func(runtime.Object, corev1.ResourceList) error
 }
 
 func evaluatorFor(r schema.GroupResource) *evaluator {
-	return &evaluator{meterOf(r), r, generic.ObjectCountQuotaResourceNameFor(r)}
+	return &evaluator{meter: meterOf(r), resource: r, count: generic.ObjectCountQuotaResourceNameFor(r)}
 }
 
 func (e *evaluator) GroupResource() schema.GroupResource { return e.resource }
@@ -113,7 +115,11 @@ func (e *evaluator) UncoveredQuotaScopes(limited, covered []scope) ([]scope, err
 }
 
 func (e *evaluator) Usage(obj runtime.Object) (corev1.ResourceList, error) {
-	return e.usageOf(obj), nil
+	used := e.usageOf(obj)
+	if e.complete == nil {
+		return used, nil
+	}
+	return used, e.complete(obj, used)
 }
 
 func (e *evaluator) usageOf(obj runtime.Object) corev1.ResourceList {

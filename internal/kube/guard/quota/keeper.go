@@ -13,7 +13,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
 	quotaconfig "k8s.io/apiserver/pkg/admission/plugin/resourcequota/apis/resourcequota"
@@ -34,8 +36,9 @@ var resourceQuotas = corev1.SchemeGroupVersion.WithResource("resourcequotas")
 
 // A Keeper keeps the quotas of one server.
 type Keeper struct {
-	api    kind.API
-	quotas *listers.Lister[*corev1.ResourceQuota]
+	api           kind.API
+	quotas        *listers.Lister[*corev1.ResourceQuota]
+	deviceClasses *listers.Lister[*resourcev1.DeviceClass]
 
 	mu      sync.Mutex
 	ledgers map[string]*ledger // Of the namespaces that are busy.
@@ -61,7 +64,10 @@ type charge struct {
 
 // NewKeeper reads nothing until it is used.
 func NewKeeper(api kind.API) *Keeper {
-	return &Keeper{api: api, quotas: listers.Objects[*corev1.ResourceQuota](api, resourceQuotas), ledgers: map[string]*ledger{}}
+	return &Keeper{
+		api: api, quotas: listers.Objects[*corev1.ResourceQuota](api, resourceQuotas), ledgers: map[string]*ledger{},
+		deviceClasses: listers.Objects[*resourcev1.DeviceClass](api, resourcev1.SchemeGroupVersion.WithResource("deviceclasses")),
+	}
 }
 
 // Admit charges a write to its namespace's quotas, or refuses it. What is limited may be used only under a quota.
@@ -75,6 +81,7 @@ func (k *Keeper) Admit(ctx context.Context, a admission.Attributes, limited []qu
 		return err
 	}
 	judge := evaluatorFor(resource)
+	judge.complete = func(obj runtime.Object, used corev1.ResourceList) error { return k.addExtended(ctx, obj, used) }
 	c := &charge{ctx: ctx, done: make(chan struct{}), apply: func(quotas []corev1.ResourceQuota) ([]corev1.ResourceQuota, error) {
 		return resourcequota.CheckRequest(quotas, a, judge, limited)
 	}}

@@ -43,7 +43,7 @@ func (k *Keeper) count(ctx context.Context, t *Tally) ([]*corev1.ResourceQuota, 
 	if err != nil {
 		return nil, err
 	}
-	return quotas, t.update(ctx, k.api, quotas)
+	return quotas, t.update(ctx, k, quotas)
 }
 
 func (k *Keeper) recount(ctx context.Context, as *kind.Actor, t *Tally) error {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -42,6 +43,9 @@ type sheet struct {
 	shares  map[string][]share
 	// lapses has the times at which Pods stop counting without a change.
 	lapses map[string]time.Time
+	// claims says of each resource claim whether it was made for a Pod. They were counted at this version of the device classes.
+	claims  map[string]bool
+	classes uint64
 }
 
 // A column is the total of one limited name within some scopes. Quotas with the same scopes share it.
@@ -104,8 +108,8 @@ func scopesOf(q *corev1.ResourceQuota) (scopes []scope) {
 func keyOf(scopes []scope) string { return fmt.Sprintf("%q", scopes) }
 
 // update brings the totals that these quotas need up to date.
-func (t *Tally) update(ctx context.Context, api kind.API, quotas []*corev1.ResourceQuota) error {
-	t.layOut(api, quotas)
+func (t *Tally) update(ctx context.Context, k *Keeper, quotas []*corev1.ResourceQuota) error {
+	t.layOut(k.api, quotas)
 	var unlisted []schema.GroupResource
 	for name, s := range t.sheets {
 		if !s.listed {
@@ -117,7 +121,7 @@ func (t *Tally) update(ctx context.Context, api kind.API, quotas []*corev1.Resou
 	}
 	for _, s := range t.sheets {
 		s.listed = true
-		if err := t.readChanged(ctx, api, s); err != nil {
+		if err := t.readChanged(ctx, k, s); err != nil {
 			return err
 		}
 	}
@@ -148,7 +152,7 @@ func (t *Tally) layOut(api kind.API, quotas []*corev1.ResourceQuota) {
 		if known := t.sheets[name]; known != nil && maps.EqualFunc(known.columns, columns, func(_, _ *column) bool { return true }) {
 			sheets[name] = known
 		} else {
-			sheets[name] = &sheet{evaluator: e, columns: columns, changed: map[string]bool{}, shares: map[string][]share{}, lapses: map[string]time.Time{}}
+			sheets[name] = &sheet{evaluator: e, columns: columns, changed: map[string]bool{}, shares: map[string][]share{}, lapses: map[string]time.Time{}, claims: map[string]bool{}}
 		}
 		sheets[name].route = served.GVR()
 	}
@@ -169,11 +173,18 @@ func columnsOf(e *evaluator, quotas []*corev1.ResourceQuota) map[columnKey]*colu
 	return columns
 }
 
-func (t *Tally) readChanged(ctx context.Context, api kind.API, s *sheet) error {
+func (t *Tally) readChanged(ctx context.Context, k *Keeper, s *sheet) error {
+	dependent, err := s.dependentClaims(k)
+	if err != nil {
+		return err
+	}
 	t.mu.Lock()
 	changed := s.changed
 	s.changed = map[string]bool{}
 	t.mu.Unlock()
+	for _, name := range dependent {
+		changed[name] = true // Reading one that has gone finds that out.
+	}
 	now := time.Now()
 	for name, at := range s.lapses {
 		if now.After(at) {
@@ -184,7 +195,12 @@ func (t *Tally) readChanged(ctx context.Context, api kind.API, s *sheet) error {
 		var obj kind.Object
 		var err error
 		if exists && s.usage != nil { // Otherwise only the number counts, which needs no decoding.
-			obj, err = api.Get(ctx, kind.Ref{Resource: s.route, Namespace: t.Namespace, Name: name})
+			obj, err = k.api.Get(ctx, kind.Ref{Resource: s.route, Namespace: t.Namespace, Name: name})
+		}
+		var used corev1.ResourceList
+		if exists && err == nil {
+			used = s.usageOf(obj)
+			err = k.addExtended(ctx, obj, used)
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			t.mu.Lock()
@@ -194,7 +210,7 @@ func (t *Tally) readChanged(ctx context.Context, api kind.API, s *sheet) error {
 			return err
 		}
 		if s.remove(name); exists && err == nil {
-			s.add(name, obj)
+			s.add(name, obj, used)
 		}
 		delete(changed, name)
 	}
@@ -207,15 +223,18 @@ func (s *sheet) remove(name string) {
 	}
 	delete(s.shares, name)
 	delete(s.lapses, name)
+	delete(s.claims, name)
 }
 
-func (s *sheet) add(name string, obj kind.Object) {
+func (s *sheet) add(name string, obj kind.Object, used corev1.ResourceList) {
+	if claim, ok := obj.(*resourcev1.ResourceClaim); ok {
+		s.claims[name] = madeFor(claim) != nil
+	}
 	if pod, ok := obj.(*corev1.Pod); ok && !hasEnded(pod) { // First, or the Pod could lapse between the two.
 		if at, lapses := lapseOf(pod); lapses {
 			s.lapses[name] = at
 		}
 	}
-	used := s.usageOf(obj)
 	for key, c := range s.columns {
 		amount := used[key.name]
 		if !amount.IsZero() && !slices.ContainsFunc(c.scopes, func(one scope) bool { return s.inScope == nil || !s.inScope(obj, one) }) {
@@ -228,12 +247,14 @@ func (s *sheet) add(name string, obj kind.Object) {
 // usedOf returns a quota's usage. What no served resource uses stays as it was.
 func (t *Tally) usedOf(q *corev1.ResourceQuota) corev1.ResourceList {
 	used, scopes := quota.Mask(q.Status.Used, quota.ResourceNames(q.Spec.Hard)), keyOf(scopesOf(q))
+	counted := corev1.ResourceList{}
 	for _, s := range t.sheets {
 		for name := range q.Spec.Hard {
-			if c := s.columns[columnKey{scopes, name}]; c != nil {
-				used[name] = c.total.DeepCopy()
+			if c := s.columns[columnKey{scopes, name}]; c != nil { // Pods and claims can both use an extended resource.
+				counted = quota.Add(counted, corev1.ResourceList{name: c.total})
 			}
 		}
 	}
+	maps.Copy(used, counted)
 	return used
 }

@@ -32,7 +32,7 @@ type Feed struct {
 func NewFeed(api kind.API, resource schema.GroupVersionResource, logger *slog.Logger, set func(namespace, name string, obj kind.Object)) *Feed {
 	f := &Feed{set: set, logger: logger.With("resource", resource.Resource), unread: map[types.NamespacedName]*kind.Change{}}
 	f.start = untilDone(func() error {
-		if k := find(api, resource); k == nil || k.Unserved { // What can't be seen or revoked must grant nothing.
+		if k := Find(api, resource); k == nil || k.Unserved { // What can't be seen or revoked must grant nothing.
 			return nil
 		}
 		// Every write waits while an observer is shown the objects that exist, so they are only noted, and decoded afterwards.

@@ -84,15 +84,15 @@ func Decode[T kind.Object](c kind.Change) (T, error) {
 
 // Follow observes a resource for as long as the server runs, if the server keeps it at all.
 func Follow(api kind.API, resource schema.GroupVersionResource, see func(kind.Change)) error {
-	if find(api, resource) == nil {
+	if Find(api, resource) == nil {
 		return nil
 	}
 	_, err := api.Observe(resource, see)
 	return err
 }
 
-// find returns the kind of a resource, served or not, or nil.
-func find(api kind.API, resource schema.GroupVersionResource) *kind.Kind {
+// Find returns the kind of a resource, served or not, or nil.
+func Find(api kind.API, resource schema.GroupVersionResource) *kind.Kind {
 	for _, r := range api.Catalog().Resources {
 		if k := r.Version(resource.GroupVersion()); k != nil && k.Plural == resource.Resource {
 			return k

@@ -130,6 +130,9 @@ func (r *refs) resourceClaims(pod *corev1.Pod) {
 		}
 		fromTemplate[claim.Name] = claim.ResourceClaimTemplateName != nil
 	}
+	if made := pod.Status.ExtendedResourceClaimStatus; made != nil {
+		r.add("resourceclaims", made.ResourceClaimName)
+	}
 	for _, made := range pod.Status.ResourceClaimStatuses {
 		if fromTemplate[made.Name] && made.ResourceClaimName != nil {
 			r.add("resourceclaims", *made.ResourceClaimName)

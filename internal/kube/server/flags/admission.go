@@ -4,6 +4,7 @@ import (
 	"context"
 
 	plugins "github.com/keelson/keelson/internal/kube/guard/admission"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
@@ -13,8 +14,8 @@ func admission(t *topic) configure {
 	file := t.String("admission-control-config-file", "", "`file` with an AdmissionConfiguration")
 	notReady := t.Int64("default-not-ready-toleration-seconds", 300, "how long a Pod stays on a Node that isn't ready, unless it says")
 	unreachable := t.Int64("default-unreachable-toleration-seconds", 300, "how long a Pod stays on a Node that can't be reached, unless it says")
-	t.check("enable-admission-plugins", func() error { return plugins.CheckChoice(*enable, *disable) })
-	t.check("disable-admission-plugins", func() error { return plugins.CheckChoice(nil, *disable) })
+	t.checkAt("enable-admission-plugins", func(l level.Level) error { return plugins.CheckChoice(l, *enable, *disable) })
+	t.checkAt("disable-admission-plugins", func(l level.Level) error { return plugins.CheckChoice(l, nil, *disable) })
 	t.refuse("use --enable-admission-plugins and --disable-admission-plugins", text, "admission-control")
 
 	return func(_ context.Context, cfg *server.Config) error {

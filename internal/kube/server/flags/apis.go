@@ -2,6 +2,7 @@ package flags
 
 import (
 	"context"
+	"strings"
 
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server"
@@ -26,6 +27,13 @@ func apis(t *topic) configure {
 	t.checkAt("runtime-config", func(l level.Level) error {
 		_, err := switchedResources(l, f.switches)
 		return err
+	})
+	oldestPeer := t.String("min-compatibility-version", "", "only the default, which is one level below the served one")
+	t.checkAt("min-compatibility-version", func(l level.Level) error {
+		if l < 35 {
+			return tooOld(l, 35)
+		}
+		return unless(strings.TrimPrefix(*oldestPeer, "kube=") == (l-1).String(), "what "+l.String()+" writes always suits "+(l-1).String()+": leave it out")
 	})
 	t.refuseUnless("false", "a level serves nothing of a later one", boolean, "emulation-forward-compatible", "runtime-config-emulation-forward-compatible")
 

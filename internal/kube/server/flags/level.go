@@ -60,6 +60,11 @@ func (t *topic) checkAt(name string, check func(level.Level) error) {
 	})
 }
 
+// tooOld refuses a flag that came with a later level.
+func tooOld(l, first level.Level) error {
+	return fmt.Errorf("kube-apiserver %s has no such flag: leave it out, or serve %s or later", l, first)
+}
+
 // Level returns the level that the flags or the environment ask for, or zero.
 func (table *Table) Level() (level.Level, error) { return table.level.asked() }
 
@@ -87,6 +92,7 @@ func (table *Table) settleLevel(ctx context.Context, cfg *server.Config) error {
 	if !level.Enabled("APIServerIdentity") {
 		cfg.Hostname = ""
 	}
+	cfg.Insight.Flags = table.values
 	cfg.Switched, _ = switchedResources(l, table.level.switches)
 	return nil
 }

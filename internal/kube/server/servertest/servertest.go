@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/keelson/keelson/internal/kube/housekeeping"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server/flags"
 	"github.com/keelson/keelson/internal/up"
 )
@@ -30,6 +31,9 @@ func StartWithControllers(t testing.TB, controllers housekeeping.Selection, argu
 	policy.AddTo(set)
 	if err := set.Parse(arguments); err != nil {
 		t.Fatal(err)
+	}
+	if !set.Changed("emulated-version") { // A new plane would get the newest level, and the process may have another.
+		_ = set.Set("emulated-version", level.Served().String()) // The flag takes any text.
 	}
 	cfg := up.Config{
 		DataDir:     t.TempDir(),

@@ -161,6 +161,9 @@ func (s *script) identify(t *testing.T, d *datadriven.TestData, req *http.Reques
 		req.Header.Set("Authorization", "Bearer "+token[0])
 	}
 	for pair := range slices.Chunk(values(d, "header"), 2) {
+		if pair[0] == "Content-Type" {
+			req.Header.Del(pair[0])
+		}
 		req.Header.Add(pair[0], pair[1])
 	}
 	if name := values(d, "proxy"); name != nil {
@@ -174,7 +177,7 @@ func (s *script) identify(t *testing.T, d *datadriven.TestData, req *http.Reques
 
 func (s *script) report(t *testing.T, d *datadriven.TestData, response *http.Response, text []byte) string {
 	var answer map[string]any
-	if response.Header.Get("Content-Type") == "application/json" && len(text) > 0 {
+	if strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") && len(text) > 0 {
 		must.Pass(t, json.Unmarshal(text, &answer))
 	}
 	out := fmt.Sprintln(response.StatusCode)

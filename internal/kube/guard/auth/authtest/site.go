@@ -7,6 +7,8 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
+	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
@@ -38,7 +41,7 @@ type Site struct {
 	audited sync.Map // The IDs of the requests that the audit webhook has heard of.
 }
 
-// NewSite copies the files of a directory, with ${dir}, ${url} and ${ca} replaced.
+// NewSite copies the files of a directory, with ${dir}, ${url}, ${ca} and ${caBundle} replaced.
 func NewSite(t *testing.T, templates string) *Site {
 	key, err := pki.NewKey()
 	must.Pass(t, err)
@@ -59,13 +62,15 @@ func NewSite(t *testing.T, templates string) *Site {
 		s.Write(t, hook+".kubeconfig", `{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}],
   clusters: [{name: c, cluster: {server: "`+s.URL+"/"+hook+`", certificate-authority-data: `+base64.StdEncoding.EncodeToString(ca)+`}}]}`)
 	}
-	files, err := os.ReadDir(templates)
-	must.Pass(t, err)
-	for _, file := range files {
-		text, err := os.ReadFile(filepath.Join(templates, file.Name()))
-		must.Pass(t, err)
-		s.Write(t, file.Name(), strings.NewReplacer("${dir}", s.Dir, "${url}", s.URL, "${ca}", compact(t, string(ca))).Replace(string(text)))
-	}
+	variables := strings.NewReplacer("${dir}", s.Dir, "${url}", s.URL, "${ca}", compact(t, string(ca)), "${caBundle}", base64.StdEncoding.EncodeToString(ca))
+	must.Pass(t, fs.WalkDir(os.DirFS(templates), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return errors.Join(err, os.MkdirAll(filepath.Join(s.Dir, name), 0o700))
+		}
+		text, err := os.ReadFile(filepath.Join(templates, name))
+		s.Write(t, name, variables.Replace(string(text)))
+		return err
+	}))
 	return s
 }
 
@@ -125,6 +130,9 @@ func (s *Site) routes() http.Handler {
 		review.Status = authorizationv1.SubjectAccessReviewStatus{
 			Allowed: strings.HasSuffix(name, "-allowed"), Denied: strings.HasSuffix(name, "-denied"), Reason: "the webhook was asked",
 		}
+	}))
+	mux.Handle("/deny", reviewer(func(review *admissionv1.AdmissionReview) {
+		review.Request, review.Response = nil, &admissionv1.AdmissionResponse{UID: review.Request.UID}
 	}))
 	mux.Handle("/audit", reviewer(func(events *auditv1.EventList) {
 		for _, event := range events.Items {

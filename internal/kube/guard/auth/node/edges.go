@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -20,6 +21,8 @@ func edgesOf(self vertex, obj kind.Object) []edge {
 		return volumeEdges(self, o)
 	case *storagev1.VolumeAttachment:
 		return []edge{{self, nodeVertex(o.Spec.NodeName)}}
+	case *certificatesv1.PodCertificateRequest:
+		return []edge{{self, nodeVertex(string(o.Spec.NodeName))}}
 	case *resourcev1.ResourceSlice:
 		if o.Spec.NodeName != nil {
 			return []edge{{self, nodeVertex(*o.Spec.NodeName)}}

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"sync"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -38,6 +39,7 @@ func newGraph(api kind.API, logger *slog.Logger) *graph {
 		corev1.SchemeGroupVersion.WithResource("persistentvolumes"),
 		storagev1.SchemeGroupVersion.WithResource("volumeattachments"),
 		resourcev1.SchemeGroupVersion.WithResource("resourceslices"),
+		certificatesv1.SchemeGroupVersion.WithResource("podcertificaterequests"),
 	} {
 		g.sources = append(g.sources, listers.NewFeed(api, resource, logger, func(namespace, name string, obj kind.Object) {
 			self := vertex{resource.Resource, namespace, name}

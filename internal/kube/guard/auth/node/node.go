@@ -20,6 +20,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/guard/auth/rbac"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // An Authorizer decides the requests of nodes.
@@ -95,6 +96,10 @@ func (n *Authorizer) decide(r request) verdict {
 			return r.csiNode()
 		case "resource.k8s.io/resourceslices":
 			return r.resourceSlice()
+		case "certificates.k8s.io/podcertificaterequests":
+			if level.Enabled("PodCertificateRequest") {
+				return r.podCertificate()
+			}
 		}
 	}
 	return verdict{allowed: rbac.Allows(n.rules(), r.Attributes)}
@@ -230,6 +235,22 @@ func (r request) resourceSlice() verdict {
 		return refuse("only the following verbs are allowed for a ResourceSlice: get, watch, list, create, update, patch, delete, deletecollection")
 	case !r.selectsOwn():
 		return refuse("can only list/watch/deletecollection resourceslices with nodeName field selector")
+	}
+	return verdict{allowed: true}
+}
+
+// podCertificate leaves it to the NodeRestriction plugin to check what a node asks for.
+func (r request) podCertificate() verdict {
+	switch {
+	case r.GetSubresource() != "":
+		return refuse("nodes may not access the status subresource of PodCertificateRequests")
+	case r.is("get"):
+		return r.needed()
+	case r.is("create"):
+	case !r.is("list", "watch"):
+		return refuse(fmt.Sprintf("nodes may not %s podcertificaterequests", r.GetVerb()))
+	case !r.selectsOwn():
+		return refuse("can only list/watch podcertificaterequests with nodeName field selector")
 	}
 	return verdict{allowed: true}
 }

@@ -1,0 +1,42 @@
+package migrate
+
+import (
+	"bytes"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/server/datalevel"
+	"github.com/keelson/keelson/internal/kube/server/flags"
+	"github.com/keelson/keelson/internal/snapshot"
+)
+
+// applyLevel has the objects judged at the level and with the gates that Keelson would serve them with.
+// If it would refuse to, mismatch says why, and they are judged at their own level.
+func (r *Report) applyLevel(file *snapshot.File, prefix string) (mismatch, err error) {
+	telling := map[string][]byte{}
+	err = file.Current(func(kv *mvccpb.KeyValue) error {
+		if name, _ := strings.CutPrefix(string(kv.Key), prefix); name == datalevel.Key || strings.HasPrefix(name, "clusterroles/system:") {
+			telling[name] = bytes.Clone(kv.Value)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	data, err := datalevel.Read(func(name string) ([]byte, error) { return telling[name], nil })
+	if err != nil {
+		return nil, err
+	}
+	var asked level.Level
+	table := flags.New()
+	if r.apiServer != nil && r.apiServer.flags != nil {
+		asked, table = r.apiServer.level, r.apiServer.flags
+	}
+	chosen, mismatch := data.Choose(asked, datalevel.Shared)
+	if mismatch != nil {
+		chosen = min(data.Level(), level.Newest)
+	}
+	return mismatch, table.ApplyLevel(chosen)
+}
