@@ -14,20 +14,10 @@ import (
 
 const storeCheckTimeout = 2 * time.Second
 
-// startSteps are kube-apiserver's checks for work that Keelson finishes before it answers anything.
-var startSteps = []string{
-	"poststarthook/crd-informer-synced",
-	"poststarthook/start-system-namespaces-controller",
-	"poststarthook/rbac/bootstrap-roles",
-	"poststarthook/scheduling/bootstrap-system-priority-classes",
-	"poststarthook/bootstrap-controller",
-	"poststarthook/start-kubernetes-service-cidr-controller",
-}
-
 // installHealth keeps kube-apiserver's names for the checks, since probes ask for them and exclude them by name.
 func (s *server) installHealth(paths *pathMux) {
 	first := slices.Concat([]healthz.HealthChecker{healthz.PingHealthz}, passed("log"), s.storeChecks("", s.cfg.StoreLiveTimeout, s.registry.SyncStore))
-	started := passed(startSteps...)
+	started := passed(startSteps()...)
 	running := healthz.NamedCheck("shutdown", func(*http.Request) error {
 		if s.drain.announced.Load() {
 			return errors.New("the server is shutting down")
