@@ -97,10 +97,10 @@ func TestTallyEqualsAFreshCountAndReadsOnlyChanges(t *testing.T) {
 			inForce := quotas[:1+step/200%2]
 			if step%10 == 0 {
 				api.outage = errors.New("no key")
-				_ = tally.update(t.Context(), api, inForce) // It fails if it has a Pod to read.
+				_ = tally.update(t.Context(), NewKeeper(api), inForce) // It fails if it has a Pod to read.
 				api.outage = nil
 			}
-			must.Pass(t, tally.update(t.Context(), api, inForce))
+			must.Pass(t, tally.update(t.Context(), NewKeeper(api), inForce))
 			for _, q := range inForce {
 				if got, want := tally.usedOf(q), api.countAfresh(q); !quota.Equals(got, want) {
 					t.Fatalf("step %d, scopes %v: got %v, want %v", step, q.Spec.Scopes, got, want)
