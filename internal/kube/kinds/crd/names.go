@@ -8,6 +8,7 @@ import (
 
 	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 type crdNames = apiextv1.CustomResourceDefinitionNames
@@ -88,10 +89,11 @@ func (t *nameTable) remove(crdName string, match func(*claim) bool) {
 func (t *nameTable) accept(obj *crd) (last *conflict, release func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	taken := []*crdNames{new(obj.Status.AcceptedNames)}
+	taken := takenNames{sets.New[string](), sets.New[string]()}
+	taken.add(&obj.Status.AcceptedNames)
 	for _, c := range t.groups[groupOf(obj.Name)] {
 		if c.crdName != obj.Name {
-			taken = append(taken, &c.names)
+			taken.add(&c.names)
 		}
 	}
 	last = grant(obj.Spec.Names, &obj.Status.AcceptedNames, taken)
@@ -106,27 +108,39 @@ func (t *nameTable) accept(obj *crd) (last *conflict, release func()) {
 
 type conflict struct{ reason, message string }
 
+// takenNames are sets, because a CRD may have any number of short names, and every write waits for the table's lock.
+type takenNames struct{ resources, kinds sets.Set[string] }
+
+func (t takenNames) add(n *crdNames) {
+	t.resources.Insert(n.Plural, n.Singular).Insert(n.ShortNames...)
+	t.kinds.Insert(n.Kind, n.ListKind)
+}
+
+// maxNamedConflicts bounds the short names that a condition lists.
+const maxNamedConflicts = 100
+
 // grant copies each wanted name that isn't taken into accepted. Short names are granted all or none.
-func grant(wanted crdNames, accepted *crdNames, taken []*crdNames) (last *conflict) {
-	check := func(name string, has func(*crdNames, string) bool) error {
-		if slices.ContainsFunc(taken, func(n *crdNames) bool { return has(n, name) }) {
+func grant(wanted crdNames, accepted *crdNames, taken takenNames) (last *conflict) {
+	check := func(name string, among sets.Set[string]) error {
+		if among.Has(name) {
 			return fmt.Errorf("%q is already in use", name)
 		}
 		return nil
 	}
-	grantOne := func(reason, name string, into *string, has func(*crdNames, string) bool) {
-		if err := check(name, has); err != nil && name != *into {
+	grantOne := func(reason, name string, into *string, among sets.Set[string]) {
+		if err := check(name, among); err != nil && name != *into {
 			last = &conflict{reason, err.Error()}
 		} else {
 			*into = name
 		}
 	}
-	grantOne("PluralConflict", wanted.Plural, &accepted.Plural, hasResourceName)
-	grantOne("SingularConflict", wanted.Singular, &accepted.Singular, hasResourceName)
+	grantOne("PluralConflict", wanted.Plural, &accepted.Plural, taken.resources)
+	grantOne("SingularConflict", wanted.Singular, &accepted.Singular, taken.resources)
 	var refusals []error
+	own := sets.New(accepted.ShortNames...)
 	for _, name := range wanted.ShortNames {
-		if !slices.Contains(accepted.ShortNames, name) {
-			refusals = append(refusals, check(name, hasResourceName))
+		if err := check(name, taken.resources); err != nil && !own.Has(name) && len(refusals) < maxNamedConflicts {
+			refusals = append(refusals, err)
 		}
 	}
 	if err := utilerrors.NewAggregate(refusals); err != nil {
@@ -134,17 +148,11 @@ func grant(wanted crdNames, accepted *crdNames, taken []*crdNames) (last *confli
 	} else {
 		accepted.ShortNames = wanted.ShortNames
 	}
-	grantOne("KindConflict", wanted.Kind, &accepted.Kind, hasKindName)
-	grantOne("ListKindConflict", wanted.ListKind, &accepted.ListKind, hasKindName)
+	grantOne("KindConflict", wanted.Kind, &accepted.Kind, taken.kinds)
+	grantOne("ListKindConflict", wanted.ListKind, &accepted.ListKind, taken.kinds)
 	accepted.Categories = wanted.Categories
 	return last
 }
-
-func hasResourceName(n *crdNames, name string) bool {
-	return n.Plural == name || n.Singular == name || slices.Contains(n.ShortNames, name)
-}
-
-func hasKindName(n *crdNames, name string) bool { return n.Kind == name || n.ListKind == name }
 
 func sameNames(a, b crdNames) bool {
 	return a.Plural == b.Plural && a.Singular == b.Singular && a.Kind == b.Kind && a.ListKind == b.ListKind &&
