@@ -1,6 +1,8 @@
 package server
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -12,6 +14,8 @@ import (
 
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/keelson/keelson/internal/must"
 )
 
 // eachProtocol serves h over HTTP/1.1, and then over HTTP/2.
@@ -67,15 +71,57 @@ func TestPanicEndsOnlyItsRequest(t *testing.T) {
 	})
 }
 
+func endAfter(limit time.Duration, h http.Handler) http.Handler {
+	e := ending{newDrain(Shutdown{}), limit, func(*http.Request) bool { return false }, slog.New(slog.DiscardHandler)}
+	return withEndableStream(filters.WithRequestInfo(e.wrap(h), &request.RequestInfoFactory{}))
+}
+
+func TestStuckHandlerIsAnsweredFor(t *testing.T) {
+	release, late := make(chan struct{}), make(chan error)
+	stuck := endAfter(time.Minute, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("X-Own", "set")
+		if req.URL.Path == "/stuck" {
+			<-release
+			_, err := io.WriteString(w, "too late")
+			late <- err
+		}
+	}))
+	eachProtocol(t, stuck, func(t *testing.T, s *httptest.Server) {
+		resp := must.Get(s.Client().Post(s.URL+"/stuck?timeout=1ms", "text/plain", strings.NewReader("unread")))
+		body, err := io.ReadAll(resp.Body)
+		_ = resp.Body.Close()
+		if resp.StatusCode != http.StatusGatewayTimeout || err != nil || resp.ProtoMajor == 1 && !json.Valid(body) || resp.Header.Get("X-Own") != "" {
+			t.Errorf("got %s, %v, %q, %v", resp.Status, resp.Header, body, err)
+		}
+		resp = must.Get(s.Client().Get(s.URL))
+		if _ = resp.Body.Close(); resp.StatusCode != http.StatusOK || resp.Header.Get("X-Own") != "set" {
+			t.Errorf("the next request got %s, %v", resp.Status, resp.Header)
+		}
+		release <- struct{}{}
+		if err := <-late; !errors.Is(err, http.ErrHandlerTimeout) {
+			t.Errorf("the handler's own answer gave %v", err)
+		}
+	})
+}
+
+// BenchmarkDeadline is what every request pays for its deadline.
+func BenchmarkDeadline(b *testing.B) {
+	h := endAfter(time.Minute, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Type", "application/json") }))
+	w, req := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
+	b.ReportAllocs()
+	for b.Loop() {
+		h.ServeHTTP(w, req)
+	}
+}
+
 func TestDeadlineFreesAHandlerFromAStalledBody(t *testing.T) {
 	readErr := make(chan error, 1)
-	reader := withEnding(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+	reader := endAfter(10*time.Millisecond, http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
 		_, err := io.ReadAll(req.Body)
 		readErr <- err
-	}), newDrain(Shutdown{}), 10*time.Millisecond)
-	handler := filters.WithRequestInfo(reader, &request.RequestInfoFactory{})
+	}))
 
-	eachProtocol(t, handler, func(t *testing.T, s *httptest.Server) {
+	eachProtocol(t, reader, func(t *testing.T, s *httptest.Server) {
 		body, sender := io.Pipe()
 		defer func() { _ = sender.Close() }()
 		go func() {
@@ -91,16 +137,16 @@ func TestDeadlineFreesAHandlerFromAStalledBody(t *testing.T) {
 }
 
 func TestConnectionOutlivesARequestThatTimedOut(t *testing.T) {
-	slow := withEnding(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	slow := endAfter(time.Minute, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		_, _ = io.Copy(io.Discard, req.Body)
 		if req.URL.Query().Has("timeout") {
 			<-req.Context().Done()
 			time.Sleep(20 * time.Millisecond) // Gives the cut-off time to do harm.
 		}
 		_, _ = fmt.Fprint(w, req.Context().Err())
-	}), newDrain(Shutdown{}), time.Minute)
+	}))
 
-	eachProtocol(t, filters.WithRequestInfo(slow, &request.RequestInfoFactory{}), func(t *testing.T, s *httptest.Server) {
+	eachProtocol(t, slow, func(t *testing.T, s *httptest.Server) {
 		for _, body := range []string{"", "a body"} {
 			resp, err := s.Client().Post(s.URL+"?timeout=20ms", "text/plain", strings.NewReader(body))
 			if err != nil {

@@ -35,8 +35,10 @@ func newHTTPServer(cfg Config, handler http.Handler) *http.Server {
 		Handler:     handler,
 		Protocols:   cfg.HTTP.protocols(),
 		BaseContext: func(net.Listener) context.Context { return cfg.baseContext() },
-		ConnContext: auth.ConnContext,
-		ConnState:   gatherForHTTP2,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return auth.ConnContext(context.WithValue(ctx, connKey{}, conn), conn)
+		},
+		ConnState: gatherForHTTP2,
 		TLSConfig: &tls.Config{
 			MinVersion:     cmp.Or(cfg.TLSMinVersion, tls.VersionTLS12),
 			CipherSuites:   cfg.TLSCipherSuites,

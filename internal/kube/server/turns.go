@@ -2,9 +2,11 @@ package server
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"runtime"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/endpoints/request"
@@ -25,7 +27,9 @@ func withTurns(next http.Handler) http.Handler {
 			readAhead(req)
 			select {
 			case underWay <- struct{}{}:
-				defer func() { <-underWay }()
+				leave := sync.OnceFunc(func() { <-underWay })
+				defer leave()
+				defer context.AfterFunc(req.Context(), leave)() // A write that is stuck keeps no place past its deadline.
 			case <-req.Context().Done():
 				rest.WriteError(w, req, apierrors.NewTimeoutError("too many CustomResourceDefinitions are being written", 1))
 				return

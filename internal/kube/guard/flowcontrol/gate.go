@@ -2,6 +2,7 @@
 //   - Each level has seats of its own, so a flood at one delays no request at another.
 //   - A level that stays full borrows the seats that others leave idle. The lenders can still use all of theirs.
 //   - Within a level, the flows that wait take turns.
+//   - A request enters with one seat. A large list or a watch's initial events take more, by their cost.
 //   - Every queue is bounded, in length and in time. What doesn't fit is told 429.
 //   - A schema or a level is in force when its write returns. Nothing runs while the server is idle.
 package flowcontrol
@@ -93,31 +94,18 @@ func NewGate(api kind.API, cfg Config, maxWait time.Duration) *Gate {
 	return g
 }
 
-// A Seat is a request's leave to run. The zero Seat is that of a request which needs none.
-type Seat struct {
-	level *level
-	meter *meter
+// Enter waits for a seat, puts it in the Seat that ctx carries, and tells the client in the header how its request was classified.
+func (g *Gate) Enter(ctx context.Context, who user.Info, info *request.RequestInfo, header http.Header) (*Seat, error) {
+	return SeatOf(ctx), g.enter(ctx, who, info, header)
 }
 
-// Leave gives the seat back. Only the first call counts.
-func (s *Seat) Leave() {
-	if s.level != nil {
-		s.level.leave()
-	}
-	if s.meter != nil {
-		s.meter.executing(-1)
-	}
-	*s = Seat{}
-}
-
-// Enter waits for a seat, and tells the client in the header how its request was classified.
-func (g *Gate) Enter(ctx context.Context, who user.Info, info *request.RequestInfo, header http.Header) (Seat, error) {
+func (g *Gate) enter(ctx context.Context, who user.Info, info *request.RequestInfo, header http.Header) error {
 	if g.cfg.NoLevels {
-		return g.enterByVerb(who, info)
+		return g.enterByVerb(ctx, who, info)
 	}
 	p, err := g.currentPlan()
 	if err != nil {
-		return Seat{}, err
+		return err
 	}
 	for i := range p.routes {
 		if r := &p.routes[i]; matches(r.Spec.Rules, who, info) {
@@ -125,10 +113,10 @@ func (g *Gate) Enter(ctx context.Context, who user.Info, info *request.RequestIn
 			return g.enterLevel(ctx, r, flowOf(r.FlowSchema, who, info))
 		}
 	}
-	return g.enterByVerb(who, info) // The catch-all schema has been deleted, or isn't served.
+	return g.enterByVerb(ctx, who, info) // The catch-all schema has been deleted, or isn't served.
 }
 
-func (g *Gate) enterLevel(ctx context.Context, r *route, f flow) (Seat, error) {
+func (g *Gate) enterLevel(ctx context.Context, r *route, f flow) error {
 	meter := r.meter()
 	var waited time.Duration
 	if r.level != nil && !r.level.tryEnter() {
@@ -140,25 +128,27 @@ func (g *Gate) enterLevel(ctx context.Context, r *route, f flow) (Seat, error) {
 		trace.Mark(ctx, trace.Queueing)
 		if waited = time.Since(began); why != notRefused {
 			meter.refuse(why, waited)
-			return Seat{}, errBusy
+			return errBusy
 		}
 	}
 	meter.dispatch(waited)
-	return Seat{r.level, meter}, nil
+	SeatOf(ctx).hold(r.level, meter)
+	return nil
 }
 
-func (g *Gate) enterByVerb(who user.Info, info *request.RequestInfo) (Seat, error) {
+func (g *Gate) enterByVerb(ctx context.Context, who user.Info, info *request.RequestInfo) error {
 	l := g.writes
 	if info.Verb == "get" || info.Verb == "list" || info.Verb == "watch" {
 		l = g.reads
 	}
 	switch {
 	case l == nil || slices.Contains(who.GetGroups(), user.SystemPrivilegedGroup):
-		return Seat{}, nil
+		return nil
 	case !l.tryEnter():
-		return Seat{}, errBusy
+		return errBusy
 	}
-	return Seat{level: l}, nil
+	SeatOf(ctx).hold(l, nil)
+	return nil
 }
 
 // currentLevels is empty until the first request.

@@ -24,7 +24,7 @@ func TestIdleSeatsAreLentAndTakenBack(t *testing.T) {
 				go func() {
 					if l.enter(t.Context(), flow{}, time.Hour) == notRefused {
 						<-leave
-						l.leave()
+						l.leave(1)
 					}
 				}()
 			}

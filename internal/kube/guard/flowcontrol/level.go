@@ -115,10 +115,20 @@ func (l *level) enter(ctx context.Context, f flow, maxWait time.Duration) refusa
 	}
 }
 
-func (l *level) leave() {
+// widen gives a request that has some seats as many more of those it wants as its share allows, free or not.
+func (l *level) widen(has, wants int) (more int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.seated--
+	share := (l.limits.seats + maxShareOfLevel - 1) / maxShareOfLevel
+	more = max(0, min(wants, share)-has)
+	l.seated += more
+	return more
+}
+
+func (l *level) leave(seats int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.seated -= seats
 	l.seatWaiters()
 }
 

@@ -40,7 +40,7 @@ func TestFlowsTakeTurnsWithinBounds(t *testing.T) {
 		hangUp()
 		expect("a client hangs up", "-c")
 		for _, next := range []string{"a", "b", "a"} {
-			l.leave()
+			l.leave(1)
 			expect("a seat is freed", next)
 		}
 		l.setLimits(limits{seats: 2})
@@ -51,4 +51,25 @@ func TestFlowsTakeTurnsWithinBounds(t *testing.T) {
 			t.Errorf("left over: %d seated, %d waiting, %d lines", l.seated, l.waiting, len(l.lines))
 		}
 	})
+}
+
+func TestSeatsFollowCost(t *testing.T) {
+	for _, test := range []struct{ seats, objects, size, want int }{
+		{100, 99, 10, 1}, {100, 250, 10, 3}, {100, 2, 250_000, 6}, {100, 100_000, 10, maxSeats}, {9, 100_000, 10, 3}, {1, 100_000, 10, 1},
+	} {
+		l := &level{limits: limits{seats: test.seats}}
+		_, seat := WithSeat(t.Context())
+		l.tryEnter()
+		seat.hold(l, newMetrics(nil).meterOf("schema", "level"))
+		for range test.objects {
+			seat.Charge(test.size)
+		}
+		taken := l.seated
+		seat.Leave()
+		seat.Charge(bytesPerSeat)
+		seat.Leave()
+		if taken != test.want || l.seated != 0 {
+			t.Errorf("%+v: took %d seats, and left %d taken", test, taken, l.seated)
+		}
+	}
 }

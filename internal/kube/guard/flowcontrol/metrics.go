@@ -66,12 +66,13 @@ func (m *metrics) meterOf(schema, level string) *meter {
 func (m *meter) dispatch(waited time.Duration) {
 	m.dispatched.Inc()
 	m.waits.Observe(waited.Seconds())
-	m.executing(1)
+	m.requests.Inc()
+	m.seats.Inc()
 }
 
-func (m *meter) executing(change float64) {
-	m.requests.Add(change)
-	m.seats.Add(change)
+func (m *meter) finish(seats int) {
+	m.requests.Dec()
+	m.seats.Sub(float64(seats))
 }
 
 func (m *meter) refuse(why refusal, waited time.Duration) {

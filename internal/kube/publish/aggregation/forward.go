@@ -8,7 +8,9 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/util/proxy"
 	"k8s.io/client-go/transport"
+	"k8s.io/streaming/pkg/httpstream"
 
+	"github.com/keelson/keelson/internal/kube/guard/flowcontrol"
 	"github.com/keelson/keelson/internal/trace"
 )
 
@@ -21,6 +23,11 @@ func (a *Aggregator) Before(local http.Handler) http.Handler {
 			local.ServeHTTP(w, req)
 		}
 	})
+}
+
+// Upgrades reports whether a request asks an aggregated server for a connection of its own, such as a console.
+func (a *Aggregator) Upgrades(req *http.Request) bool {
+	return httpstream.IsUpgradeRequest(req) && a.backendFor(req.URL.Path) != nil
 }
 
 func (a *Aggregator) backendFor(path string) *backend {
@@ -54,6 +61,9 @@ func (b *backend) forward(w http.ResponseWriter, req *http.Request) {
 	f := b.verified.Forwarder(target, req)
 	f.RejectForwardingRedirects = !b.cfg.ForwardRedirects
 	defer trace.Mark(req.Context(), trace.Aggregated)
+	if info, _ := request.RequestInfoFrom(req.Context()); info.Verb == "watch" { // Its initial events are the other server's cost.
+		flowcontrol.SeatOf(req.Context()).Leave()
+	}
 	if f.ServeHTTP(w, req); f.Err != nil {
 		http.Error(w, f.Err.Error(), http.StatusServiceUnavailable)
 	}

@@ -69,6 +69,11 @@ func (m *Monitor) Wrap(next http.Handler, isStream func(*request.RequestInfo) bo
 		defer func() {
 			code := cmp.Or(answer.code, http.StatusOK)
 			series.inflight.Dec()
+			if code == http.StatusSwitchingProtocols { // It has become a stream.
+				series.count(code)
+				t.EndSpan(attribute.Int("http.response.status_code", code), false)
+				return
+			}
 			series.observe(code, time.Since(t.Began()), t.Waited())
 			m.metrics.observeCertificate(req.TLS, code)
 			t.EndSpan(attribute.Int("http.response.status_code", code), code >= http.StatusInternalServerError)
