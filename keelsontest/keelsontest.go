@@ -117,6 +117,10 @@ func WithWebhooks(handler http.Handler, paths ...string) Option {
 	}}
 }
 
+// WithAPILevel serves that release of the Kubernetes API, such as "1.36". Without
+// this option the plane has the level in $KEELSON_API_LEVEL, or else the newest.
+func WithAPILevel(level string) Option { return WithFlags("--emulated-version=" + level) }
+
 // WithFlags passes flags to `keelson up`, such as "--disable-admission-plugins=ServiceAccount".
 func WithFlags(flags ...string) Option {
 	return Option{func(s *settings) { s.flags = append(s.flags, flags...) }}

@@ -29,6 +29,9 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 			dir := t.TempDir()
 			must.Do(exec.Command("tar", "-xzf", archive, "-C", dir).Run())
 			p := startUp(t, dir)
+			if got := p.level(t); got != "1.34" {
+				t.Errorf("what was written at API level 1.34 is served at %s", got)
+			}
 			kept := must.Get(p.ConfigMaps("default").Get(t.Context(), "kept", metav1.GetOptions{}))
 			witness := must.Get(p.Secrets("default").Get(t.Context(), "witness", metav1.GetOptions{}))
 			if got, want := string(kept.UID)+" "+kept.ResourceVersion, string(witness.Data["identity"]); got != want || kept.Data["text"] != "hello" {

@@ -140,8 +140,8 @@ func (p *plane) closeSnapshot() error {
 }
 
 // isolate makes a server leave a copy as it was saved, and call nothing that it names.
-func (o *origin) isolate(cfg *server.Config) {
-	cfg.Prefix, cfg.Offline, cfg.AsSaved = o.Prefix, true, true
+func isolate(cfg *server.Config) {
+	cfg.Offline = true
 	cfg.Endpoints, cfg.Housekeeping.RootCA = endpointreconciler.Config{}, nil
 	// Out of reach, a webhook that fails closed would refuse every write.
 	webhooks := []string{"MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"}

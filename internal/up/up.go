@@ -190,13 +190,16 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 		return err
 	}
 	cfg := p.serverConfig()
+	if p.origin != nil {
+		cfg.Prefix, cfg.AsSaved = p.origin.Prefix, true
+	}
 	stop, err := p.policy.Configure(ctx, &cfg)
 	if err != nil {
 		return err
 	}
 	defer stop()
 	if p.origin != nil {
-		p.origin.isolate(&cfg)
+		isolate(&cfg)
 	}
 	p.simulation.Attach(&cfg)
 	group, ctx := errgroup.WithContext(ctx)

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -34,10 +35,10 @@ import (
 	"github.com/keelson/keelson/internal/kube/kinds/builtin"
 	"github.com/keelson/keelson/internal/kube/kinds/crd"
 	"github.com/keelson/keelson/internal/kube/model/kind"
-	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
 	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 	"github.com/keelson/keelson/internal/kube/publish/aggregation"
+	"github.com/keelson/keelson/internal/kube/server/datalevel"
 	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
 	"github.com/keelson/keelson/internal/kube/server/identitylease"
 	"github.com/keelson/keelson/internal/kube/server/monitor"
@@ -60,9 +61,10 @@ type Config struct {
 	HTTP       HTTP
 	// Certificate is asked at each handshake, so a new certificate needs no restart.
 	Certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
-	// TLSMinVersion and TLSCipherSuites default to 1.2 and to Go's.
+	// TLSMinVersion defaults to 1.2, and the other two to Go's.
 	TLSMinVersion   uint16
 	TLSCipherSuites []uint16
+	TLSCurves       []tls.CurveID
 
 	// Dial makes the connections to nodes, workloads, webhooks and aggregated servers. Default: TCP.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
@@ -94,6 +96,8 @@ type Config struct {
 	// Hostname, if it is set, names the server's identity Lease.
 	Hostname string
 	Shutdown Shutdown
+	// DataLevel, if set, records the API level in the store, and stops the server if others raise it too far.
+	DataLevel *datalevel.Keeper
 	// Switched says whether a built-in resource gets routes. By default the stable versions do, and the beta ones don't.
 	Switched map[schema.GroupVersionResource]bool
 
@@ -125,11 +129,12 @@ type server struct {
 
 // Run starts a server, calls ready, and serves until stopping ends.
 func Run(stopping context.Context, cfg Config, ready func()) error {
+	stopping, outdated := context.WithCancelCause(stopping)
+	defer outdated(nil)
 	// Stopping interrupts a start. Once the server answers, its parts must last through the drain.
 	ctx, abort := context.WithCancel(context.WithoutCancel(stopping))
 	defer abort()
 	outlastStop := context.AfterFunc(stopping, abort)
-	level.Served() // A caller that has applied no level gets the default now, before any library is used.
 	cfg.shareDial()
 	cfg.RequestTimeout = cmp.Or(cfg.RequestTimeout, time.Minute)
 
@@ -196,6 +201,9 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 
 	s := &server{cfg: cfg, access: access, registry: reg, aggregator: aggregator, drain: newDrain(cfg.Shutdown)}
 	s.reportHiddenGuards()
+	if err := cfg.DataLevel.Record(ctx); err != nil {
+		return fmt.Errorf("record the API level: %w", err)
+	}
 	if err := s.bootstrap(ctx); err != nil {
 		return fmt.Errorf("create the default objects: %w", err)
 	}
@@ -224,8 +232,17 @@ func Run(stopping context.Context, cfg Config, ready func()) error {
 	defer identitylease.Start(ctx, reg, cfg.Hostname, cfg.Logger)()
 	withdraw := endpointreconciler.Start(ctx, reg, cfg.Endpoints, cfg.Logger)
 	defer withdraw()
+	background.Go(func() {
+		if err := cfg.DataLevel.Follow(ctx); err != nil {
+			outdated(err)
+		}
+	})
 	outlastStop()
-	return s.serve(stopping, ready, withdraw)
+	err = s.serve(stopping, ready, withdraw)
+	if cause := context.Cause(stopping); errors.Is(cause, datalevel.ErrOutdated) {
+		return cause
+	}
+	return err
 }
 
 // bootstrap writes side by side, so that the store's syncs are shared.
@@ -245,6 +262,7 @@ func (s *server) serve(ctx context.Context, ready, withdraw func()) error {
 	s.monitor, s.gate = s.newMonitor(), flowcontrol.NewGate(s.registry, s.cfg.FlowControl, s.cfg.RequestTimeout/4)
 	defer s.monitor.Close()
 	httpServer := newHTTPServer(s.cfg, s.cfg.HTTP.withHeaders(s.drain.admit(s.withFilters(s.routes()))))
+	httpServer.TLSConfig.CurvePreferences = s.cfg.TLSCurves
 	failed := make(chan error, 1)
 	go func() { failed <- httpServer.ServeTLS(gatheringListener{s.cfg.Listener}, "", "") }()
 	defer func() { _ = httpServer.Close() }() // Cuts off whatever the drain left.

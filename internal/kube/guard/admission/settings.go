@@ -150,9 +150,6 @@ func parseWebhookSettings(document []byte) (credentials webhook.AuthenticationIn
 	if err != nil {
 		return nil, "", err
 	}
-	if file.StaticManifestsDir != "" {
-		return nil, "", fmt.Errorf("staticManifestsDir %q: webhooks from files are not built", file.StaticManifestsDir)
-	}
 	credentials, err = webhook.NewDefaultAuthenticationInfoResolver(file.KubeConfigFile)
 	return credentials, file.StaticManifestsDir, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"slices"
@@ -19,37 +20,51 @@ import (
 	"k8s.io/apiserver/pkg/util/webhook"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/listers"
 )
 
 func mutatingWebhooks(s *server) plugin {
-	return plugin{mutate: []step{s.webhooks("mutatingwebhookconfigurations", s.mutatingCredentials, func() (*generic.Webhook, error) {
-		p, err := mutating.NewMutatingWebhook(nil)
+	call, err := s.webhooks(mutating.PluginName, "mutatingwebhookconfigurations", s.mutatingCredentials, func(settings io.Reader) (*generic.Webhook, error) {
+		p, err := mutating.NewMutatingWebhook(settings)
 		if err != nil {
 			return nil, err
 		}
 		return p.Webhook, nil
-	})}}
+	})
+	return plugin{mutate: []step{call}, err: err}
 }
 
 func validatingWebhooks(s *server) plugin {
-	return plugin{validate: []step{s.webhooks("validatingwebhookconfigurations", s.validatingCredentials, func() (*generic.Webhook, error) {
-		p, err := validating.NewValidatingAdmissionWebhook(nil)
+	call, err := s.webhooks(validating.PluginName, "validatingwebhookconfigurations", s.validatingCredentials, func(settings io.Reader) (*generic.Webhook, error) {
+		p, err := validating.NewValidatingAdmissionWebhook(settings)
 		if err != nil {
 			return nil, err
 		}
 		return p.Webhook, nil
-	})}}
+	})
+	return plugin{validate: []step{call}, err: err}
+}
+
+type webhooksVersion struct {
+	stored uint64
+	static *staticWebhooks
 }
 
 // webhooks gives each state of the configurations a library plugin of its own. One that is told
 // of changes can go on caching a configuration that was replaced while a request was reading it.
-func (s *server) webhooks(resource string, credentials webhook.AuthenticationInfoResolver, newPlugin func() (*generic.Webhook, error)) step {
-	configurations := listers.Objects[kind.Object](s.API, admissionregistrationv1.SchemeGroupVersion.WithResource(resource))
-	var current derived[uint64, *generic.Webhook]
-	build := func() (*generic.Webhook, error) {
+func (s *server) webhooks(name, resource string, credentials webhook.AuthenticationInfoResolver, newPlugin func(io.Reader) (*generic.Webhook, error)) (step, error) {
+	route := admissionregistrationv1.SchemeGroupVersion.WithResource(resource)
+	configurations := listers.Objects[kind.Object](s.API, route)
+	fromFiles, err := followManifests(s, name, webhooksFromManifests, route)
+	if err != nil {
+		return nil, err
+	}
+	sparesReviews := level.Enabled("ExcludeAdmissionWebhookVirtualResources")
+	var current derived[webhooksVersion, *generic.Webhook]
+	build := func(static *staticWebhooks) (*generic.Webhook, error) {
 		all, err := configurations.List("")
-		if err != nil || len(all) == 0 {
+		if err != nil || len(all) == 0 && static == nil {
 			return nil, err
 		}
 		factory := fixedFactory{configurations: emptyIndexer()}
@@ -58,7 +73,7 @@ func (s *server) webhooks(resource string, credentials webhook.AuthenticationInf
 				return nil, err
 			}
 		}
-		p, err := newPlugin()
+		p, err := static.newPlugin(newPlugin)
 		if err != nil {
 			return nil, err
 		}
@@ -71,14 +86,18 @@ func (s *server) webhooks(resource string, credentials webhook.AuthenticationInf
 		return p, p.ValidateInitialization()
 	}
 	return func(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-		if configuresAdmission(a) {
+		if configuresAdmission(a) && fromFiles == nil || sparesReviews && isReview(a.GetResource()) {
 			return nil
 		}
-		version, err := configurations.Version()
-		if err != nil {
+		var version webhooksVersion
+		if fromFiles != nil {
+			version.static = fromFiles()
+		}
+		var err error
+		if version.stored, err = configurations.Version(); err != nil {
 			return apierrors.NewInternalError(err)
 		}
-		p, err := current.at(version, build)
+		p, err := current.at(version, func() (*generic.Webhook, error) { return build(version.static) })
 		if err != nil {
 			return apierrors.NewInternalError(fmt.Errorf("load the %s: %w", resource, err))
 		}
@@ -95,10 +114,10 @@ func (s *server) webhooks(resource string, credentials webhook.AuthenticationInf
 		}
 		all, _ := configurations.List("") // Without them the error is only less helpful.
 		return locate(err, all)
-	}
+	}, nil
 }
 
-// configuresAdmission is true of the writes that no webhook sees, so that a broken one can always be removed.
+// configuresAdmission is true of the writes that no stored webhook sees, so that a broken one can always be removed.
 func configuresAdmission(a admission.Attributes) bool {
 	return a.GetResource().Group == admissionregistrationv1.GroupName
 }

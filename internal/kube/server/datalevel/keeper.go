@@ -2,6 +2,7 @@ package datalevel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -16,6 +17,9 @@ import (
 
 // lookPeriod is how often a server that shares its store looks whether others have raised the level.
 const lookPeriod = 30 * time.Second
+
+// ErrOutdated is in the error of Follow.
+var ErrOutdated = errors.New("other servers have raised the API level")
 
 // A Keeper holds one server's level against its store.
 type Keeper struct {
@@ -34,6 +38,9 @@ type Keeper struct {
 func (k *Keeper) Choose(ctx context.Context, asked level.Level) (_ level.Level, err error) {
 	if k.data, err = k.read(ctx); err != nil {
 		return 0, fmt.Errorf("read the API level of the data: %w", err)
+	}
+	if asked == 0 && k.data.Level() == 0 { // Until the kinds of the later levels are there.
+		asked = level.Oldest
 	}
 	if k.served, err = k.data.Choose(asked, k.Use); err == nil && k.Use == Shared {
 		k.warnIfBehind()
@@ -87,10 +94,14 @@ func (k *Keeper) Record(ctx context.Context) error {
 		k.Logger.Warn("the API level can't be recorded", "error", err)
 		return nil
 	}
-	if was := k.data.Level(); err == nil && was != 0 && was < k.served {
+	if err != nil {
+		return err
+	}
+	if was := k.data.Level(); was != 0 && was < k.served {
 		k.Logger.Info("the API level is raised", "from", was.String(), "to", k.served.String())
 	}
-	return err
+	k.data.Recorded = k.served
+	return nil
 }
 
 func (k *Keeper) raise(ctx context.Context) error {
@@ -131,7 +142,7 @@ func (k *Keeper) Follow(ctx context.Context) error {
 			continue
 		}
 		if _, err := now.Choose(k.served, Shared); err != nil {
-			return err
+			return fmt.Errorf("%w: %w", ErrOutdated, err)
 		}
 		k.data = now
 		k.warnIfBehind()

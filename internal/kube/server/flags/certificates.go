@@ -9,6 +9,7 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/keelson/keelson/internal/configfile"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
@@ -25,6 +26,14 @@ func certificates(t *topic) configure {
 		_, err := cliflag.TLSCipherSuites(*suites)
 		return err
 	})
+	curves := t.Int32Slice("tls-curve-preferences", nil, "key exchanges to offer, by their IANA numbers; by default Go's")
+	t.checkAt("tls-curve-preferences", func(l level.Level) error {
+		if l < 36 {
+			return tooOld(l, 36)
+		}
+		_, err := cliflag.TLSCurvePreferences(*curves)
+		return err
+	})
 
 	return func(_ context.Context, cfg *server.Config) error {
 		if (*certFile == "") != (*keyFile == "") {
@@ -36,8 +45,9 @@ func certificates(t *topic) configure {
 				return inFlag("cert-dir", err)
 			}
 		}
-		cfg.TLSMinVersion, _ = cliflag.TLSVersion(minVersion) // Both have been checked.
+		cfg.TLSMinVersion, _ = cliflag.TLSVersion(minVersion) // All three have been checked.
 		cfg.TLSCipherSuites, _ = cliflag.TLSCipherSuites(*suites)
+		cfg.TLSCurves, _ = cliflag.TLSCurvePreferences(*curves)
 		usual, err := configfile.KeyPair(*certFile, *keyFile, cfg.Logger)
 		if err != nil {
 			return fmt.Errorf("the serving certificate: %w", err)

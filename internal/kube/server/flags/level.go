@@ -7,8 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/kube/server/datalevel"
 )
 
 // levelFlags say which API level is served, and how it departs from that level's defaults.
@@ -81,7 +85,22 @@ func (table *Table) ApplyLevel(l level.Level) error {
 // settleLevel comes after all topics, since it needs the store. So no topic may ask for the served level.
 func (table *Table) settleLevel(ctx context.Context, cfg *server.Config) error {
 	asked, _ := table.Level() // Vet has passed.
-	l := max(asked, level.Oldest)
+	cfg.DataLevel = &datalevel.Keeper{Backend: cfg.Backend, Prefix: cmp.Or(cfg.Prefix, "/registry"), Logger: cfg.Logger}
+	if cfg.Transformer != nil {
+		cfg.DataLevel.Roles = cfg.Transformer(rbacv1.Resource("clusterroles"))
+	}
+	switch {
+	case cfg.AsSaved:
+		if cfg.DataLevel.Use = datalevel.Copied; len(table.level.emulated) == 0 {
+			asked = 0 // The variable is for planes in general, and a copy has a level of its own.
+		}
+	case !table.topics[0].standalone:
+		cfg.DataLevel.Use = datalevel.Owned
+	}
+	l, err := cfg.DataLevel.Choose(ctx, asked)
+	if err != nil {
+		return err
+	}
 	table.Assume(l)
 	if err := table.Vet(); err != nil {
 		return err
