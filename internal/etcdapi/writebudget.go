@@ -3,20 +3,22 @@ package etcdapi
 import (
 	"context"
 	"slices"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/protobuf/proto"
 )
 
 const (
 	// writeBudgetBytes is how much of puts and transactions is in progress at a time. The member holds a few copies of each.
-	writeBudgetBytes = 32 << 20
+	writeBudgetBytes = 16 << 20
 	// unreadBytes is what a request counts for until its size is known: the most that gRPC takes by default.
+	// Where larger ones are allowed, none counts for more, since waiting for more while holding some could deadlock.
 	unreadBytes = 2 << 20
 	// senderPatience is how long a request may take to arrive before it is taken for stalled.
 	senderPatience = 2 * time.Second
@@ -26,58 +28,85 @@ const (
 
 // writeBudget keeps a flood of large writes out of memory. A request waits for its turn before it is
 // read, and HTTP/2's flow control meanwhile leaves all but a stream's window of it with the client.
+//
+// A client that dies with many requests half sent must not make each of them, in turn, keep everyone else waiting.
+// So a request that stalls gives up its share, and the others of its connection stand aside until it has ended.
 type writeBudget struct {
 	bytes *semaphore.Weighted
-	// stalledAt is when a sender last stalled. For a moment after that, requests are read without a reservation:
-	// else each of a dead client's requests would in turn keep everyone else waiting.
-	stalledAt atomic.Pointer[time.Time]
+
+	mu      sync.Mutex
+	stalled map[*peer.Peer]chan struct{} // gRPC has one Peer for each connection. The channel closes when the stalled read ends.
 }
 
 func newWriteBudget() *writeBudget {
-	return &writeBudget{bytes: semaphore.NewWeighted(writeBudgetBytes)}
+	return &writeBudget{bytes: semaphore.NewWeighted(writeBudgetBytes), stalled: map[*peer.Peer]chan struct{}{}}
 }
 
-func (b *writeBudget) acquire(ctx context.Context, size int64) error {
-	if b.bytes.TryAcquire(size) {
+func (b *writeBudget) stallOf(from *peer.Peer) <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.stalled[from]
+}
+
+// acquire waits until size bytes are free and no read of the connection is stalled.
+func (b *writeBudget) acquire(ctx context.Context, from *peer.Peer, size int64) error {
+	if b.stallOf(from) == nil && b.bytes.TryAcquire(size) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, writePatience, rpctypes.ErrGRPCRequestTooManyRequests)
 	defer cancel()
-	if b.bytes.Acquire(ctx, size) != nil {
-		return toStatus(context.Cause(ctx))
+	for b.bytes.Acquire(ctx, size) == nil {
+		ended := b.stallOf(from)
+		if ended == nil {
+			return nil
+		}
+		b.bytes.Release(size)
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		}
 	}
-	return nil
+	return toStatus(context.Cause(ctx))
 }
 
 // receive reads a request when its turn has come, and returns how much of the budget the caller must release.
 func (b *writeBudget) receive(ctx context.Context, read func() (size int64, err error)) (held int64, err error) {
-	if err := b.acquire(ctx, unreadBytes); err != nil {
+	from, _ := peer.FromContext(ctx)
+	if err := b.acquire(ctx, from, unreadBytes); err != nil {
 		return 0, err
 	}
-	var stall *time.Timer
-	if at := b.stalledAt.Load(); at != nil && time.Since(*at) < senderPatience {
-		b.bytes.Release(unreadBytes)
-	} else {
-		stall = time.AfterFunc(senderPatience, func() {
-			b.stalledAt.Store(new(time.Now()))
-			b.bytes.Release(unreadBytes)
-		})
-	}
+	ended := make(chan struct{})
+	stall := time.AfterFunc(senderPatience, func() { b.standAside(from, ended) })
 	size, err := read()
-	if stall != nil && stall.Stop() {
-		if size <= unreadBytes {
-			b.bytes.Release(unreadBytes - size)
-			return size, err
-		}
-		b.bytes.Release(unreadBytes)
+	inTime := stall.Stop()
+	close(ended)
+	if size = min(size, unreadBytes); inTime {
+		b.bytes.Release(unreadBytes - size)
+		return size, err
 	}
-	if size = min(size, writeBudgetBytes); err == nil {
-		err = b.acquire(ctx, size)
+	if err == nil {
+		err = b.acquire(ctx, from, size)
 	}
 	if err != nil {
 		return 0, err
 	}
 	return size, nil
+}
+
+// standAside gives up the share of a stalled read, and holds its connection back until that has ended.
+func (b *writeBudget) standAside(from *peer.Peer, ended <-chan struct{}) {
+	resumed := make(chan struct{})
+	b.mu.Lock()
+	b.stalled[from] = resumed
+	b.mu.Unlock()
+	b.bytes.Release(unreadBytes)
+	<-ended
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stalled[from] == resumed {
+		delete(b.stalled, from)
+	}
+	close(resumed)
 }
 
 func isBudgeted(method string) bool {

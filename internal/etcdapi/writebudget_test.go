@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"google.golang.org/grpc/peer"
+
 	"github.com/keelson/keelson/internal/must"
 )
 
@@ -36,12 +38,13 @@ func TestFloodOfWritesIsReadWithinTheBudget(t *testing.T) {
 	})
 }
 
-func TestStalledSendersHoldOthersUpOnlyOnce(t *testing.T) {
+func TestDeadClientHoldsOthersUpOnlyOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, hungUp := newWriteBudget(), make(chan struct{})
+		dead := peer.NewContext(t.Context(), &peer.Peer{})
 		for range 1000 {
 			go func() {
-				held, _ := b.receive(t.Context(), func() (int64, error) { <-hungUp; return 0, io.ErrUnexpectedEOF })
+				held, _ := b.receive(dead, func() (int64, error) { <-hungUp; return 0, io.ErrUnexpectedEOF })
 				b.bytes.Release(held)
 			}()
 		}
