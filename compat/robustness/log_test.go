@@ -54,7 +54,7 @@ func asEtcdRequest(e *raftpb.Entry) []byte {
 		return nil
 	}
 	command := must.Get(machine.Decode(e.Data))
-	if command.Term != e.GetTerm() { // It counts only in the term for which it was proposed.
+	if command.Term != machine.Term(e.GetTerm()) { // It counts only in the term for which it was proposed.
 		return nil
 	}
 	var request pb.InternalRaftRequest
