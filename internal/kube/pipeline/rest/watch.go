@@ -46,7 +46,8 @@ func (x *exchange) watch() error {
 	if err != nil {
 		return err
 	}
-	if _, err := x.includeObject(); err != nil && x.wants.as.Kind == asTable {
+	include, err := x.includeObject()
+	if err != nil && x.wants.as.Kind == asTable {
 		return err
 	}
 	timeout := x.minWatchTime + rand.N(x.minWatchTime)
@@ -62,7 +63,7 @@ func (x *exchange) watch() error {
 
 	s := &watchStream{
 		exchange: x, cancel: cancel, control: http.NewResponseController(x.w),
-		variant: x.endpoint.Kind.APIVersion() + " " + string(x.wants.format) + " " + x.wants.as.String(),
+		variant: x.endpoint.Kind.APIVersion() + " " + string(x.wants.format) + " " + x.wants.as.String() + " " + string(include),
 	}
 	defer s.unblockWhenOver()()
 	err = x.endpoint.Watch(x.call, registry.WatchQuery{Query: query, Bookmarks: options.AllowWatchBookmarks, InitialEvents: options.SendInitialEvents}, s)
@@ -113,7 +114,7 @@ func (s *watchStream) Open() error {
 func (s *watchStream) Send(what watch.EventType, item func() (codec.Item, error), change *cache.Event) (err error) {
 	encode := func() ([]byte, error) { return s.frame(what, item) }
 	var frame []byte
-	if change == nil || s.wants.as.Kind == asTable {
+	if change == nil || s.wants.as.Kind == asTable && !s.sent { // Only a watch's first table has the headers.
 		frame, err = encode()
 	} else {
 		frame, err = change.Shared(string(what), s.variant, encode)
