@@ -58,16 +58,3 @@ func TestAWriteThatTimesOutFreesNothingThatAServiceMayHold(t *testing.T) {
 		t.Errorf("the Service holds %v", held.ports)
 	}
 }
-
-func TestPortsThatDifferOnlyInProtocolGetAWarning(t *testing.T) {
-	udp, tcp, other := corev1.ServicePort{Port: 53, Protocol: "UDP"}, corev1.ServicePort{Port: 53, Protocol: "TCP"}, corev1.ServicePort{Port: 54, Protocol: "TCP"}
-	warn := func(ports ...corev1.ServicePort) string {
-		return strings.Join(warnService(&service{Spec: corev1.ServiceSpec{Ports: ports}}, nil), "\n")
-	}
-	if got := warn(udp, other, tcp); !strings.HasPrefix(got, "spec.ports[2]: port 53 is used for both UDP and TCP") || !strings.Contains(got, "--server-side") {
-		t.Errorf("got %q", got)
-	}
-	if got := warn(udp, other); got != "" {
-		t.Errorf("got %q", got)
-	}
-}

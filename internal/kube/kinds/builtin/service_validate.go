@@ -210,7 +210,7 @@ func checkBalancerAddress(e *kind.Errors, at *field.Path, ip, hostname string) {
 	}
 }
 
-func warnService(s, _ *service) (warnings []string) {
+func warnService(s, old *service) (warnings []string) {
 	spec := &s.Spec
 	warn := func(holds bool, text string) {
 		if holds {
@@ -236,21 +236,7 @@ func warnService(s, _ *service) (warnings []string) {
 	}
 	warn(isExternalName(s) && len(spec.ExternalIPs) > 0, `spec.externalIPs is ignored when spec.type is "ExternalName"`)
 	warn(!isExternalName(s) && spec.ExternalName != "", `spec.externalName is ignored when spec.type is not "ExternalName"`)
-	return append(warnings, warnSharedPorts(spec.Ports)...)
-}
-
-// warnSharedPorts warns once of ports that differ only in their protocol. A strategic merge patch, which is what
-// client-side apply sends, tells ports by their number alone. It can drop or mix up such ports before the server sees any sign of it.
-func warnSharedPorts(ports []corev1.ServicePort) []string {
-	first := map[int32]int{}
-	for i, port := range ports {
-		if j, seen := first[port.Port]; seen {
-			return []string{fmt.Sprintf("spec.ports[%d]: port %d is used for both %s and %s, which client-side apply and strategic merge patches "+
-				"can't tell apart, so they may lose one: change this Service with kubectl apply --server-side", i, port.Port, ports[j].Protocol, port.Protocol)}
-		}
-		first[port.Port] = i
-	}
-	return nil
+	return append(warnings, warnSharedPorts(s, old)...)
 }
 
 func warnServiceStatus(s, _ *service) (warnings []string) {
