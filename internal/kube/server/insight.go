@@ -60,6 +60,7 @@ func (s *server) report(req *http.Request) (report health.Report) {
 	if asking.Wait(); err != nil {
 		report.StoreError = err.Error()
 	}
+	report.Largest = s.registry.Largest(ctx)
 	report.Slowest, report.Webhooks = s.monitor.Slowest(), webhookhealth.Failing()
 	return report
 }
