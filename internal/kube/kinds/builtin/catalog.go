@@ -110,7 +110,7 @@ func Resources(cfg Config) []*kind.Resource {
 		serviceCIDRs(),
 		ipAddresses(),
 		endpointSets(),
-		withV1beta1(endpointSlices(), upgradeEndpointSlice),
+		endpointSlices(),
 		ingresses(),
 		ingressClasses(),
 		networkPolicies(),
@@ -126,9 +126,9 @@ func Resources(cfg Config) []*kind.Resource {
 
 		// Devices.
 		deviceClasses(),
-		withV1beta1(resourceSlices(), upgradeSlice),
-		withV1beta1(resourceClaims(cfg.Access), upgradeClaim),
-		withV1beta1(resourceClaimTemplates(), upgradeClaimTemplate),
+		resourceSlices(),
+		resourceClaims(cfg.Access),
+		resourceClaimTemplates(),
 	}
 	resources = append(resources, gatedResources(cfg)...)
 	for _, r := range resources {

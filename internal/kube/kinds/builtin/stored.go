@@ -33,7 +33,7 @@ func earlierVersions(plural string) []string {
 // level is still written in the last of them, so that the release before can read it.
 func noteStoredVersions(r *kind.Resource) {
 	k := r.Stored()
-	r.Earlier = earlierVersions(k.Plural)
+	r.Earlier, r.Former = earlierVersions(k.Plural), formerVersions(k.Plural)
 	if !level.AtLeast(stableSince(k.Plural) + 1) {
 		r.StoredAs = r.Earlier[0]
 	}

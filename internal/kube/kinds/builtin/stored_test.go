@@ -68,7 +68,7 @@ func TestDevicesOfV1beta1Open(t *testing.T) {
 	}}}
 	wantClaim := resourcev1.ResourceClaimSpec{Devices: resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{
 		{Name: "a", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: "gpu", AllocationMode: "ExactCount", Count: 2}},
-		{Name: "b", FirstAvailable: []resourcev1.DeviceSubRequest{{Name: "c", DeviceClassName: "gpu"}}},
+		{Name: "b", FirstAvailable: []resourcev1.DeviceSubRequest{{Name: "c", DeviceClassName: "gpu", AllocationMode: "ExactCount", Count: 1}}},
 	}}}
 	cases := map[string]struct{ old, want kind.Object }{
 		"ResourceClaim": {&v1beta1.ResourceClaim{Spec: claim}, &resourcev1.ResourceClaim{Spec: wantClaim}},
@@ -96,7 +96,7 @@ func TestDevicesOfV1beta1Open(t *testing.T) {
 		c.old.GetObjectKind().SetGroupVersionKind(v1beta1.SchemeGroupVersion.WithKind(k.Kind))
 		c.want.GetObjectKind().SetGroupVersionKind(k.GVK())
 		stored, _, err := codec.DecodeStored(must.Get(codec.Encode(c.old, codec.Protobuf)), r)
-		if got := must.Get(r.In(t.Context(), must.Get(stored, err), k)); !reflect.DeepEqual(got, c.want) {
+		if got := must.Get(stored, err); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s is read as\n%v, want\n%v", k.Kind, got, c.want)
 		}
 	}

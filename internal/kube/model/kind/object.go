@@ -19,6 +19,9 @@ func (s *Spec[T]) Normalize(obj T) (unknown []string, err error) {
 	return unknown, nil
 }
 
+// Blank returns an empty object of a Go type.
+func Blank[T Object]() Object { return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(Object) }
+
 // Copy returns a deep copy.
 func Copy[T runtime.Object](obj T) T { return obj.DeepCopyObject().(T) }
 

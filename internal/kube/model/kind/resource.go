@@ -24,6 +24,8 @@ type Resource struct {
 	Prefix string
 	// Earlier names the versions that are encoded as the first is, and so are read as that.
 	Earlier []string
+	// Former describes the versions that are no longer served and that differ from the first. They come before Earlier.
+	Former []Former
 	// StoredAs is the version in which kube-apiserver stores the resource, if that isn't the first.
 	// Discovery goes by it, and so do writes if it is among Earlier.
 	StoredAs string
@@ -39,6 +41,24 @@ type Resource struct {
 	ReadsBackAlike bool
 	// NeverEncrypted marks the servers' own records, which kube-apiserver reads in the clear even if every resource is encrypted.
 	NeverEncrypted bool
+}
+
+// A Former is a version in which an object may still be stored. Such an object is upgraded as it is read, and nothing else sees that version.
+type Former struct {
+	APIVersion string
+	New        func() Object
+	// Upgrade fills in obj, which is empty and of the resource's first version.
+	Upgrade func(old, obj Object) error
+}
+
+// FormerVersion returns the former version of that name, or nil.
+func (r *Resource) FormerVersion(apiVersion string) *Former {
+	for i := range r.Former {
+		if r.Former[i].APIVersion == apiVersion {
+			return &r.Former[i]
+		}
+	}
+	return nil
 }
 
 // Single is the resource of a kind that has one version and is stored under its plural.

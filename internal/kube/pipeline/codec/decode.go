@@ -136,6 +136,7 @@ func AsRead(obj kind.Object, k *kind.Kind, resource *kind.Resource) error {
 }
 
 // Identify finds the version and encoding of a value from the store, without decoding the object.
+// Only one that is in a former version is decoded, to give it in the present one.
 func Identify(value []byte, resource *kind.Resource) (item Item, err error) {
 	var typeMeta metav1.TypeMeta
 	switch {
@@ -150,6 +151,9 @@ func Identify(value []byte, resource *kind.Resource) (item Item, err error) {
 	}
 	if err != nil {
 		return item, err
+	}
+	if former := resource.FormerVersion(typeMeta.APIVersion); former != nil {
+		return upgrade(item, former, resource.Stored())
 	}
 	if gv := typeMeta.GroupVersionKind().GroupVersion(); slices.Contains(resource.Earlier, gv.Version) {
 		item.Kind = resource.Stored()
