@@ -96,6 +96,14 @@ func TestPlanesArePrivateAndKeepHouse(t *testing.T) {
 	}
 }
 
+func TestSimulation(t *testing.T) {
+	t.Parallel()
+	nodes := dynamic.NewForConfigOrDie(keelsontest.Start(t, keelsontest.WithSimulation())).Resource(schema.GroupVersionResource{Version: "v1", Resource: "nodes"})
+	if list, err := nodes.List(context.Background(), metav1.ListOptions{}); err != nil || len(list.Items) != 3 {
+		t.Errorf("the Nodes are %v: %v", list, err)
+	}
+}
+
 func TestManifestFiles(t *testing.T) {
 	const good = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
 	const goodJSON = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}}`

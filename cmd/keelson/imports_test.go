@@ -39,8 +39,14 @@ var importRules = []struct {
 	},
 	{
 		why:   "kinds, documents and controllers reach objects through kind.API, and don't know the pipeline",
-		from:  []string{"internal/kube/kinds", "internal/kube/publish", "internal/kube/housekeeping"},
+		from:  []string{"internal/kube/kinds", "internal/kube/publish", "internal/kube/housekeeping", "internal/simulate"},
 		never: []string{"internal/kube/pipeline"},
+	},
+	{
+		why:    "the server doesn't know the simulation",
+		from:   []string{"internal/kube"},
+		except: []string{"internal/kube/server/servertest"},
+		never:  []string{"internal/simulate"},
 	},
 	{
 		why:    "only tests may panic on an error",

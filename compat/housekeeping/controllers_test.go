@@ -20,11 +20,12 @@ import (
 func playWithControllerManager(t *testing.T, plane *harness.Plane, rootCA string) {
 	housetest.Prepare(t, plane.Config)
 	controllers := []string{
-		"garbagecollector", "namespace", "serviceaccount", "root-ca-cert-publisher", "clusterrole-aggregation",
+		"garbagecollector", "namespace", "serviceaccount", "serviceaccount-token", "root-ca-cert-publisher", "clusterrole-aggregation",
 		"resourcequota", "pvc-protection", "pv-protection", "volumeattributesclass-protection-controller",
 	}
 	harness.Start(t, exec.Command(harness.Reference(t, "kube-controller-manager"),
 		"--kubeconfig="+plane.Kubeconfig, "--root-ca-file="+rootCA, "--controllers="+strings.Join(controllers, ","),
+		"--service-account-private-key-file="+filepath.Join(plane.Dir, "pki", "sa.key"),
 		// It counts from its caches, and a count that missed a new object stands until the next period.
 		"--resource-quota-sync-period=1s",
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000"))

@@ -139,3 +139,15 @@ func BenchmarkEnvtest(b *testing.B) {
 		})
 	}
 }
+
+func TestEnvtestWithSimulation(t *testing.T) {
+	t.Setenv("KUBEBUILDER_ASSETS", keelsonAssets(t))
+	t.Setenv("KEELSON_SIMULATE", "true")
+	env := newEnvironment()
+	t.Cleanup(func() { harness.Must(0, env.Stop())(t) })
+	housetest.Play(t, harness.Must(env.Start())(t), "default", `
+		create deployments/d {spec: {selector: {matchLabels: {app: d}}, template: {metadata: {labels: {app: d}}, spec: {containers: [{name: c, image: i}]}}}}
+		want deployments/d {status: {availableReplicas: 1}}
+		delete deployments/d
+		count pods?app=d 0`)
+}

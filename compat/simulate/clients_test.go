@@ -84,7 +84,7 @@ func TestKubectl(t *testing.T) {
 		expect(t, plane.Kubectl("rollout", "history", target, "--revision=3"), "one")
 	}
 	expect(t, plane.Kubectl("logs", "statefulset-0"), "simulated by Keelson")
-	expect(t, failureOf(t, plane, "kubectl", "exec", "statefulset-0", "--", "true"), "exec is not available: the Node is simulated")
+	expect(t, failureOf(t, plane, "kubectl", "exec", "statefulset-0", "--", "true"), "exec is not available on a simulated Node")
 	expect(t, failureOf(t, plane, "kubectl", "port-forward", "statefulset-0", ":80"), "port-forward is not available")
 
 	plane.Kubectl("create", "poddisruptionbudget", "keep", "--selector=app=deployment", "--min-available=1")

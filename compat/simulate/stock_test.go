@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/compat/harness"
@@ -44,7 +45,7 @@ func startStock(t *testing.T) *harness.Plane {
 
 func TestScriptsGiveTheStockControllersObjects(t *testing.T) {
 	harness.UseLevel(t, level.Oldest) // That of the references.
-	stock, simulated := startStock(t), harness.StartKeelson(t, "--simulate")
+	stock, simulated := startStock(t), start(t)
 	var playing sync.WaitGroup
 	defer playing.Wait()
 	for _, file := range harness.Must(filepath.Glob("../../internal/simulate/testdata/stock/*"))(t) {
@@ -76,17 +77,20 @@ var chance = []struct {
 }{
 	{regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`), "UID"},
 	{regexp.MustCompile(`("\w+(Time|Timestamp)":)"[^"]*"`), `$1"TIME"`},
+	{regexp.MustCompile(`"resourceVersion":"\d+"`), `"resourceVersion":"N"`},
 	{regexp.MustCompile(`10\.1\d\d\.\d+\.\d+`), "IP"},
 	{regexp.MustCompile(`kube-api-access-\w{5}`), "kube-api-access"},
 	// The name of a Pod that was refused, or that a message blames.
 	{regexp.MustCompile(`(pods \\"[\w-]+-|for pod [\w/-]+-)\w{5}`), "$1"},
-	// The scheduler goes on to say why preemption, which the simulation lacks, is of no help.
-	{regexp.MustCompile(`\.( no new claims to deallocate,)? preemption: [^"]*`), "."},
+	// The scheduler goes on to say why preemption, which the simulation lacks, is of no help, or that it failed.
+	{regexp.MustCompile(`\.(( no new claims to deallocate,)? preemption: [^"]*| not found)`), "."},
 }
 
 // objectsOf returns a namespace's objects as YAML, in an order and a form that chance has no part in.
 func objectsOf(t *testing.T, plane *harness.Plane, namespace string) string {
-	client := dynamic.NewForConfigOrDie(plane.Config)
+	config := rest.CopyConfig(plane.Config)
+	config.WarningHandler = rest.NoWarnings{} // Endpoints are deprecated.
+	client := dynamic.NewForConfigOrDie(config)
 	var all []string
 	for _, resource := range compared {
 		for _, obj := range harness.Must(housetest.Collection(client, namespace, resource).List(t.Context(), metav1.ListOptions{}))(t).Items {
@@ -109,7 +113,6 @@ func simplify(obj *unstructured.Unstructured) {
 		items, _ := list.([]any)
 		slices.SortFunc(items, func(a, b any) int { return cmp.Compare(key(a.(map[string]any)), key(b.(map[string]any))) })
 	}
-	drop("metadata", "resourceVersion")
 	drop("metadata", "managedFields")
 	if prefix := obj.GetGenerateName(); prefix != "" && len(obj.GetName()) == len(prefix)+5 {
 		obj.SetName(prefix + "?????")

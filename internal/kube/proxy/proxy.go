@@ -28,6 +28,8 @@ import (
 type Config struct {
 	// Dial makes every connection. Default: TCP, with a patience of 30 s.
 	Dial utilnet.DialFunc
+	// Direct ignores HTTPS_PROXY and its like, so that Dial is given the true addresses.
+	Direct bool
 	// KubeletTLS holds the client certificate and the authority. Default: no certificate, and any kubelet is trusted.
 	KubeletTLS *tls.Config
 	// AddressTypes are a Node's addresses in order of preference. Default: DefaultAddressTypes.
@@ -61,7 +63,14 @@ func New(cfg Config) *Proxy {
 	verified := cmp.Or(cfg.KubeletTLS, anyServer)
 	unverified := verified.Clone()
 	unverified.InsecureSkipVerify = true
-	return &Proxy{cfg: cfg, kubelet: NewLink(cfg.Dial, verified), unverifiedKubelet: NewLink(cfg.Dial, unverified), workload: NewLink(cfg.Dial, anyServer)}
+	link := func(config *tls.Config) *Link {
+		l := NewLink(cfg.Dial, config)
+		if cfg.Direct {
+			l.via = http.ProxyURL(nil)
+		}
+		return l
+	}
+	return &Proxy{cfg: cfg, kubelet: link(verified), unverifiedKubelet: link(unverified), workload: link(anyServer)}
 }
 
 const idleConnectionsPerHost = 25
@@ -69,6 +78,8 @@ const idleConnectionsPerHost = 25
 // A Link holds the connections to the servers that are trusted in one way.
 type Link struct {
 	pooled, upgrading func() *http.Transport
+	// via picks an HTTP proxy. Default: that of the environment.
+	via func(*http.Request) (*url.URL, error)
 }
 
 // NewLink connects with dial, which may be nil.
@@ -76,14 +87,16 @@ func NewLink(dial utilnet.DialFunc, config *tls.Config) *Link {
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: 30 * time.Second}).DialContext
 	}
+	l := &Link{}
 	transport := func(dial utilnet.DialFunc) func() *http.Transport {
 		return sync.OnceValue(func() *http.Transport {
 			return utilnet.SetTransportDefaults(&http.Transport{
-				DialContext: dial, TLSClientConfig: config.Clone(), MaxIdleConnsPerHost: idleConnectionsPerHost,
+				DialContext: dial, Proxy: l.via, TLSClientConfig: config.Clone(), MaxIdleConnsPerHost: idleConnectionsPerHost,
 			})
 		})
 	}
-	return &Link{pooled: transport(dial), upgrading: transport(forOneRequest(dial))}
+	l.pooled, l.upgrading = transport(dial), transport(forOneRequest(dial))
+	return l
 }
 
 // forOneRequest closes a connection when its request ends. The library's copying looks at no context.

@@ -25,7 +25,7 @@ func (cfg *Config) shareDial() {
 		if cfg.Dial == nil {
 			cfg.Dial = (&net.Dialer{Timeout: 30 * time.Second}).DialContext
 		}
-		cfg.Dial = cfg.WrapDial(cfg.Dial)
+		cfg.Dial, cfg.Builtin.Proxy.Direct = cfg.WrapDial(cfg.Dial), true
 	}
 	cfg.Builtin.Proxy.Dial, cfg.Admission.WrapAuth = cfg.Dial, cfg.dialWebhooks
 }

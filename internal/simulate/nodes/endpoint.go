@@ -76,7 +76,8 @@ func kubeletAPI(c *cluster.Cluster) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") })
 	for path, name := range map[string]string{"/exec/": "exec", "/attach/": "attach", "/portForward/": "port-forward", "/": "this part of a kubelet's API"} {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
-			refuse(w, http.StatusBadRequest, "%s is not available: the Node is simulated (--simulate), and runs no containers", name)
+			// The text has no colon, with which kubectl would read it as a Status in YAML, and show nothing.
+			refuse(w, http.StatusBadRequest, "%s is not available on a simulated Node (--simulate), which runs no containers", name)
 		})
 	}
 	return mux

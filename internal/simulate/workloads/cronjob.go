@@ -29,7 +29,11 @@ func (c *controller) cronJobRound(ctx context.Context, cj *batchv1.CronJob) erro
 	slices.SortFunc(jobs, oldestFirst)
 	status.Active = nil
 	for _, job := range jobs {
-		if endOf(&job.Status) == nil && (job.Annotations[batchv1.CronJobScheduledTimestampAnnotation] != "" || isListed(cj, job)) {
+		switch listed := slices.IndexFunc(cj.Status.Active, func(ref corev1.ObjectReference) bool { return ref.UID == job.UID }); {
+		case endOf(&job.Status) != nil:
+		case listed >= 0:
+			status.Active = append(status.Active, cj.Status.Active[listed])
+		case job.Annotations[batchv1.CronJobScheduledTimestampAnnotation] != "": // Ours, and not one that a user started by hand.
 			status.Active = append(status.Active, referenceTo(job))
 		}
 		if end := job.Status.CompletionTime; end != nil && (status.LastSuccessfulTime == nil || status.LastSuccessfulTime.Before(end)) {
@@ -51,12 +55,10 @@ func (c *controller) cronJobRound(ctx context.Context, cj *batchv1.CronJob) erro
 	return cmp.Or(cluster.ForEach(expired, func(job *batchv1.Job) error { return c.deleteJob(ctx, cj, job) }), startErr)
 }
 
-func isListed(cj *batchv1.CronJob, job *batchv1.Job) bool {
-	return slices.ContainsFunc(cj.Status.Active, func(ref corev1.ObjectReference) bool { return ref.UID == job.UID })
-}
-
 func referenceTo(job *batchv1.Job) corev1.ObjectReference {
-	return corev1.ObjectReference{APIVersion: batchv1.SchemeGroupVersion.String(), Kind: "Job", Namespace: job.Namespace, Name: job.Name, UID: job.UID}
+	return corev1.ObjectReference{
+		APIVersion: batchv1.SchemeGroupVersion.String(), Kind: "Job", Namespace: job.Namespace, Name: job.Name, UID: job.UID, ResourceVersion: job.ResourceVersion,
+	}
 }
 
 func (c *controller) deleteJob(ctx context.Context, cj *batchv1.CronJob, job *batchv1.Job) error {

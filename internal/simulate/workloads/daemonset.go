@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/simulate/cluster"
 )
 
@@ -57,7 +58,7 @@ func (c *controller) daemonSetRound(ctx context.Context, set *appsv1.DaemonSet) 
 	}
 	const hashLabel = appsv1.DefaultDaemonSetUniqueLabelKey
 	collisions := set.Status.CollisionCount
-	newest, err := c.record(ctx, set, h, &set.Spec.Template, hashLabel, &collisions, func([]byte) string { return templateHash(&set.Spec.Template, collisions) })
+	newest, err := c.record(ctx, set, h, &set.Spec.Template, hashLabel, &collisions, func([]byte) string { return templateHash(level.Served(), &set.Spec.Template, collisions) })
 	if err != nil {
 		return err
 	}

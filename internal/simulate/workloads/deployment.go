@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/simulate/cluster"
 )
 
@@ -172,7 +173,7 @@ func (r *rollout) refreshNewest(ctx context.Context) error {
 }
 
 func (r *rollout) createNewest(ctx context.Context) error {
-	d, hash := r.d, templateHash(&r.d.Spec.Template, r.status.CollisionCount)
+	d, hash := r.d, templateHash(level.Served(), &r.d.Spec.Template, r.status.CollisionCount)
 	mark := map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: hash}
 	rs := &replicaSet{
 		ObjectMeta: metav1.ObjectMeta{

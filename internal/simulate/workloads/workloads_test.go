@@ -13,10 +13,11 @@ import (
 	library "k8s.io/utils/dump"
 	"sigs.k8s.io/randfill"
 
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/must"
 )
 
-func TestDumpIsTheLibrarysWhenNoFieldIsLacking(t *testing.T) {
+func TestDumpIsTheLibrarysAtTheNewestLevel(t *testing.T) {
 	filler := randfill.NewWithSeed(1).NilChance(0.3).NumElements(0, 2).Funcs(
 		func(q *resource.Quantity, c randfill.Continue) {
 			*q = resource.MustParse([]string{"100m", "1.5Gi", "2"}[c.Intn(3)])
@@ -27,9 +28,25 @@ func TestDumpIsTheLibrarysWhenNoFieldIsLacking(t *testing.T) {
 		var template corev1.PodTemplateSpec
 		filler.Fill(&template)
 		var ours strings.Builder
-		dump(&ours, reflect.ValueOf(template), true, func(reflect.Type, reflect.StructField) bool { return false })
+		dump(&ours, reflect.ValueOf(template), true, level.Newest)
 		if want := library.ForHash(template); ours.String() != want {
 			t.Fatalf("got  %s\nwant %s", &ours, want)
+		}
+	}
+}
+
+// The hashes are those that each release's own types and libraries give.
+func TestTemplateHashAtEachLevel(t *testing.T) {
+	template := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+		Containers: []corev1.Container{{
+			Name: "c", VolumeMounts: []corev1.VolumeMount{{Name: "v"}}, ReadinessProbe: &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{}}},
+		}},
+		Volumes: []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
+	}}
+	want := map[level.Level]string{34: "5687b54b74", 35: "5445f656d7", 36: "564fcb8848", 37: "66cb879fdf"}
+	for _, l := range level.All() {
+		if got := templateHash(l, template, nil); got != want[l] {
+			t.Errorf("level %v gives %s, want %s", l, got, want[l])
 		}
 	}
 }

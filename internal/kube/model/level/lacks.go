@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// Lacks reports whether a field of a linked type is newer than the served level.
-func Lacks(t reflect.Type, f reflect.StructField) bool {
+// Lacks reports whether a field of a linked type is newer than the level.
+func (l Level) Lacks(t reflect.Type, f reflect.StructField) bool {
 	name, encoded := jsonName(f)
-	line, _ := Served().lookUp(newer, Name(t))
+	line, _ := l.lookUp(newer, Name(t))
 	return encoded && slices.Contains(strings.Fields(line), name)
 }

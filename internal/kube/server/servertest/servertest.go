@@ -13,12 +13,13 @@ import (
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server/flags"
+	"github.com/keelson/keelson/internal/simulate"
 	"github.com/keelson/keelson/internal/up"
 )
 
 // Start returns the administrator's configuration of a plane that ends with the test.
 // It has no client-side rate limit. Like a bare kube-apiserver, the plane has no controllers.
-// The arguments are the policy flags of `keelson up`.
+// The arguments are the policy and simulation flags of `keelson up`.
 func Start(t testing.TB, arguments ...string) *rest.Config {
 	t.Helper()
 	return StartWithControllers(t, housekeeping.Selection{}, arguments...)
@@ -29,6 +30,8 @@ func StartWithControllers(t testing.TB, controllers housekeeping.Selection, argu
 	t.Helper()
 	policy, set := flags.Policy(), pflag.NewFlagSet("up", pflag.ContinueOnError)
 	policy.AddTo(set)
+	var simulation simulate.Config
+	simulation.AddTo(set)
 	if err := set.Parse(arguments); err != nil {
 		t.Fatal(err)
 	}
@@ -39,6 +42,7 @@ func StartWithControllers(t testing.TB, controllers housekeeping.Selection, argu
 		DataDir:     t.TempDir(),
 		Controllers: &controllers,
 		Listen:      "127.0.0.1:0",
+		Simulation:  simulation,
 		Policy:      policy,
 		Logger:      slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}
