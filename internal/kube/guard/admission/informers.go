@@ -2,6 +2,10 @@ package admission
 
 import (
 	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,32 +16,59 @@ import (
 	"k8s.io/client-go/informers/internalinterfaces"
 	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/listers"
 )
 
-// The libraries read through informers and clients. The types here stand in for those, without
-// a goroutine or a connection. Each embeds a nil interface, and has just the methods that are called.
+// The libraries read through informers and clients. Those made here are the real ones, but never run and never connect,
+// and only the methods that the libraries rely on are replaced. So if a new release calls another, it gets an error and no panic.
+//
+// The exceptions are the two interfaces that only hand out one accessor for each API group: the clientset and the informer factory.
+// Real ones would link every group's client into the binary, which adds 15 MB. They embed nil, and have only the groups that are used.
+// The libraries ask for groups on paths that every test of a webhook or policy takes, so a release that wants another fails those tests.
 
-// fixedInformer holds objects that never change.
-type fixedInformer struct {
-	cache.SharedIndexInformer
-	objects cache.Indexer
+// A fixedInformer holds objects that never change.
+type fixedInformer struct{ cache.SharedIndexInformer }
+
+func newFixedInformer() fixedInformer {
+	return fixedInformer{cache.NewSharedIndexInformer(&cache.ListWatch{}, &metav1.PartialObjectMetadata{}, 0, nil)}
 }
+
+// syncedInformer is empty. It is for a library that reads elsewhere, and asks the informer only whether it has synced.
+var syncedInformer = sync.OnceValue(newFixedInformer)
+
+func (fixedInformer) HasSynced() bool { return true }
+
+func (i fixedInformer) AddEventHandler(handler cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
+	registration, err := i.SharedIndexInformer.AddEventHandler(handler)
+	return syncedRegistration{registration}, err
+}
+
+type syncedRegistration struct {
+	cache.ResourceEventHandlerRegistration
+}
+
+func (syncedRegistration) HasSynced() bool { return true }
 
 func emptyIndexer() cache.Indexer { return cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil) }
 
-func (i fixedInformer) GetIndexer() cache.Indexer { return i.objects }
-func (fixedInformer) HasSynced() bool             { return true }
-func (i fixedInformer) AddEventHandler(cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
-	return i, nil
-}
-
-// fixedFactory has some webhook configurations, and no namespaces: the libraries then ask their client.
 type fixedFactory struct {
 	informers.SharedInformerFactory
-	configurations cache.Indexer
+	configurations fixedInformer
+}
+
+// newFixedFactory has some webhook configurations of one type, and no namespaces: the libraries then ask their client.
+func newFixedFactory(configurations []kind.Object) (fixedFactory, error) {
+	f := fixedFactory{configurations: newFixedInformer()}
+	for _, configuration := range configurations {
+		if err := f.configurations.GetIndexer().Add(configuration); err != nil {
+			return f, err
+		}
+	}
+	return f, nil
 }
 
 func (f fixedFactory) Core() core.Interface { return core.New(f, "", nil) }
@@ -47,33 +78,44 @@ func (f fixedFactory) Admissionregistration() admissionregistration.Interface {
 
 func (f fixedFactory) InformerFor(obj runtime.Object, _ internalinterfaces.NewInformerFunc) cache.SharedIndexInformer {
 	if _, isNamespace := obj.(*corev1.Namespace); isNamespace {
-		return fixedInformer{objects: emptyIndexer()}
+		return syncedInformer()
 	}
-	return fixedInformer{objects: f.configurations}
+	return f.configurations
 }
 
-// client returns a clientset that can get a Namespace.
+// client returns a clientset that gets a Namespace from the cache.
 func (s *server) client() kubernetes.Interface {
-	return clientset{core: coreClient{namespaces: namespaceClient{all: s.namespaces}}}
+	offline, _ := rest.NewRESTClient(&url.URL{}, "", rest.ClientContentConfig{}, nil, &http.Client{Transport: noTransport{}}) // It fails on no input.
+	return clientset{core: coreClient{corev1client.New(offline), s.namespaces}}
+}
+
+type noTransport struct{}
+
+func (noTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	return nil, fmt.Errorf("an admission library wants to %s %s, which Keelson doesn't provide for", req.Method, req.URL.Path)
 }
 
 type clientset struct {
 	kubernetes.Interface
-	core corev1client.CoreV1Interface
+	core coreClient
 }
+
+func (c clientset) CoreV1() corev1client.CoreV1Interface { return c.core }
 
 type coreClient struct {
 	corev1client.CoreV1Interface
-	namespaces corev1client.NamespaceInterface
+	namespaces *listers.Lister[*corev1.Namespace]
+}
+
+func (c coreClient) Namespaces() corev1client.NamespaceInterface {
+	return namespaceClient{c.CoreV1Interface.Namespaces(), c.namespaces}
 }
 
 type namespaceClient struct {
 	corev1client.NamespaceInterface
-	all *listers.Lister[*corev1.Namespace]
+	namespaces *listers.Lister[*corev1.Namespace]
 }
 
-func (c clientset) CoreV1() corev1client.CoreV1Interface         { return c.core }
-func (c coreClient) Namespaces() corev1client.NamespaceInterface { return c.namespaces }
 func (c namespaceClient) Get(ctx context.Context, name string, _ metav1.GetOptions) (*corev1.Namespace, error) {
-	return c.all.Get(ctx, "", name)
+	return c.namespaces.Get(ctx, "", name)
 }

@@ -68,7 +68,7 @@ type params struct {
 	ref kind.Ref
 }
 
-func (params) Informer() cache.SharedIndexInformer { return fixedInformer{} }
+func (params) Informer() cache.SharedIndexInformer { return syncedInformer() }
 func (p params) Lister() cache.GenericLister       { return p }
 
 func (p params) ByNamespace(namespace string) cache.GenericNamespaceLister {
@@ -93,7 +93,7 @@ type remoteParams struct {
 	report    func(error)
 }
 
-func (remoteParams) Informer() cache.SharedIndexInformer { return fixedInformer{} }
+func (remoteParams) Informer() cache.SharedIndexInformer { return syncedInformer() }
 func (p remoteParams) Lister() cache.GenericLister       { return p }
 
 func (p remoteParams) ByNamespace(namespace string) cache.GenericNamespaceLister {

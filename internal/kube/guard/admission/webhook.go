@@ -67,11 +67,9 @@ func (s *server) webhooks(name, resource string, credentials webhook.Authenticat
 		if err != nil || len(all) == 0 && static == nil {
 			return nil, err
 		}
-		factory := fixedFactory{configurations: emptyIndexer()}
-		for _, configuration := range all {
-			if err := factory.configurations.Add(configuration); err != nil {
-				return nil, err
-			}
+		factory, err := newFixedFactory(all)
+		if err != nil {
+			return nil, err
 		}
 		p, err := static.newPlugin(newPlugin)
 		if err != nil {
