@@ -9,6 +9,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
+	"github.com/keelson/keelson/internal/kube/guard/flowcontrol"
 	"github.com/keelson/keelson/internal/kube/pipeline/rest"
 	"github.com/keelson/keelson/internal/trace"
 )
@@ -53,9 +54,7 @@ func (s *server) withPermission(next http.Handler) http.Handler {
 			req = req.WithContext(request.WithUser(ctx, who))
 		}
 		// The seat comes first, since authorizing may cost a call to a webhook.
-		seat, err := s.gate.Enter(ctx, who, info, w.Header())
-		defer seat.Leave()
-		if err == nil {
+		if err = s.gate.Enter(ctx, who, info, w.Header()); err == nil {
 			err = s.access.Permit(ctx, who, info)
 		}
 		if err == nil {
@@ -66,8 +65,9 @@ func (s *server) withPermission(next http.Handler) http.Handler {
 			refuse(w, req, err)
 			return
 		}
-		if longRunning(info) { // A stream waits its turn, but would hold a seat for hours.
-			seat.Leave()
+		// A stream waits its turn, but would hold a seat for hours. A watch leaves once it has sent its initial events.
+		if longRunning(info) && info.Verb != "watch" {
+			flowcontrol.SeatOf(ctx).Leave()
 		}
 		next.ServeHTTP(w, req)
 	})

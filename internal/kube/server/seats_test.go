@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -27,6 +28,34 @@ func withSeats(cfg *server.Config) {
 func (c *cluster) awaitSeats(seats int) {
 	c.Helper()
 	c.await("GET /metrics", fmt.Sprintf(`current_executing_seats\{flow_schema="global-default",priority_level="global-default"\} %d\n`, seats))
+}
+
+// stall makes a request as ann, and reads no more than a small window of its answer.
+func (c *cluster) stall(path string) io.ReadCloser {
+	transport := &http.Transport{
+		TLSClientConfig: must.Get(rest.TLSConfigFor(c.admin)), ForceAttemptHTTP2: true, DisableCompression: true,
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10},
+	}
+	c.Cleanup(transport.CloseIdleConnections)
+	req := must.Get(http.NewRequestWithContext(c.Context(), http.MethodGet, c.admin.Host+path, nil))
+	req.Header.Set("Impersonate-User", "ann")
+	return must.Get(transport.RoundTrip(req)).Body
+}
+
+func TestLargeReadsTakeSeatsByTheirCost(t *testing.T) {
+	c := startCluster(t, func(_ *cluster, cfg *server.Config) { withSeats(cfg) })
+	c.want(`POST `+core+`configmaps {"metadata":{"name":"large"},"data":{"a":"`+strings.Repeat("a", 450_000)+`"}}`, `^201 `)
+
+	list := c.stall(core + "configmaps")
+	c.awaitSeats(5)
+	_ = list.Close()
+	c.awaitSeats(0)
+
+	watch := c.stall(core + "configmaps?watch=true")
+	defer func() { _ = watch.Close() }()
+	c.awaitSeats(5)
+	must.Get(io.ReadFull(watch, make([]byte, 450_000)))
+	c.awaitSeats(0)
 }
 
 func TestDeadlineFreesTheSeatOfAStuckRequest(t *testing.T) {

@@ -95,11 +95,7 @@ func NewGate(api kind.API, cfg Config, maxWait time.Duration) *Gate {
 }
 
 // Enter waits for a seat, puts it in the Seat that ctx carries, and tells the client in the header how its request was classified.
-func (g *Gate) Enter(ctx context.Context, who user.Info, info *request.RequestInfo, header http.Header) (*Seat, error) {
-	return SeatOf(ctx), g.enter(ctx, who, info, header)
-}
-
-func (g *Gate) enter(ctx context.Context, who user.Info, info *request.RequestInfo, header http.Header) error {
+func (g *Gate) Enter(ctx context.Context, who user.Info, info *request.RequestInfo, header http.Header) error {
 	if g.cfg.NoLevels {
 		return g.enterByVerb(ctx, who, info)
 	}

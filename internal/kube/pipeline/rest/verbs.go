@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 
+	"github.com/keelson/keelson/internal/kube/guard/flowcontrol"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 )
 
@@ -31,6 +32,10 @@ func (x *exchange) list() error {
 	page, err := x.endpoint.List(x.call, query)
 	if err != nil {
 		return err
+	}
+	seat := flowcontrol.SeatOf(x.call)
+	for _, item := range page.Items {
+		seat.Charge(len(item.Raw))
 	}
 	return x.respondList(page)
 }

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/keelson/keelson/internal/kube/guard/flowcontrol"
 	"github.com/keelson/keelson/internal/kube/pipeline/cache"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
@@ -34,6 +35,8 @@ type watchStream struct {
 	control *http.ResponseController
 	socket  *socket.Conn
 	cancel  context.CancelFunc
+	// seat is held, and charged, until the initial events have been sent.
+	seat *flowcontrol.Seat
 	// variant names the encoding among those that watchers share.
 	variant string
 	buf     *[]byte // nil while there is nothing to send
@@ -62,7 +65,7 @@ func (x *exchange) watch() error {
 	defer cancel()
 
 	s := &watchStream{
-		exchange: x, cancel: cancel, control: http.NewResponseController(x.w),
+		exchange: x, cancel: cancel, control: http.NewResponseController(x.w), seat: flowcontrol.SeatOf(x.call),
 		variant: x.endpoint.Kind.APIVersion() + " " + string(x.wants.format) + " " + x.wants.as.String() + " " + string(include),
 	}
 	defer s.unblockWhenOver()()
@@ -122,6 +125,7 @@ func (s *watchStream) Send(what watch.EventType, item func() (codec.Item, error)
 	if err != nil {
 		return err
 	}
+	s.seat.Charge(len(frame))
 	if s.socket != nil {
 		return s.sendMessage(frame)
 	}
@@ -129,12 +133,20 @@ func (s *watchStream) Send(what watch.EventType, item func() (codec.Item, error)
 		s.buf = borrow()
 	}
 	if *s.buf = append(*s.buf, frame...); len(*s.buf) >= chunkSize {
-		return s.Flush()
+		return s.flush()
 	}
 	return nil
 }
 
+// Flush is first called after the initial events.
 func (s *watchStream) Flush() error {
+	err := s.flush()
+	s.seat.Leave()
+	s.seat = nil
+	return err
+}
+
+func (s *watchStream) flush() error {
 	if s.buf == nil {
 		return nil
 	}
