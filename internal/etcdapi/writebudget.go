@@ -21,7 +21,7 @@ const (
 	// Where larger ones are allowed, none counts for more, since waiting for more while holding some could deadlock.
 	unreadBytes = 2 << 20
 	// senderPatience is how long a request may take to arrive before it is taken for stalled.
-	senderPatience = 2 * time.Second
+	senderPatience = 250 * time.Millisecond
 	// writePatience is how long a request waits for its turn.
 	writePatience = 30 * time.Second
 )
