@@ -20,7 +20,7 @@ const firstHashCheck = time.Minute
 // hashQuery asks for a hash at a revision, once the entry that made it is applied.
 type hashQuery struct {
 	Index    machine.LogIndex `json:"index"`
-	Revision int64            `json:"revision"`
+	Revision mvcc.Revision    `json:"revision"`
 }
 
 func (h peerHandler) hashAt(ctx context.Context, q hashQuery) (mvcc.Digest, error) {
@@ -68,7 +68,7 @@ func (m *Member) CheckHashes(ctx context.Context) error {
 		}
 	}
 	for _, id := range dissenters(camps, len(others)+1) {
-		m.cfg.Logger.Error("a member's data differs from the others': remove it, and add it again with an empty data directory", "member", fmt.Sprintf("%x", id), "revision", q.Revision)
+		m.cfg.Logger.Error("a member's data differs from the others': remove it, and add it again with an empty data directory", "member", fmt.Sprintf("%x", id), "revision", int64(q.Revision))
 		if _, err := m.Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, MemberID: id, Alarm: pb.AlarmType_CORRUPT}); err != nil {
 			return err
 		}

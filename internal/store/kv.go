@@ -76,7 +76,7 @@ func (m *Member) Revision(ctx context.Context) (int64, error) {
 	if err := m.Linearize(ctx); err != nil {
 		return 0, err
 	}
-	return m.storage.KV.Revision(), nil
+	return int64(m.storage.KV.Revision()), nil
 }
 
 // Range reads keys.

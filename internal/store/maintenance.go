@@ -40,7 +40,8 @@ type Status struct {
 func (m *Member) Status() Status {
 	cluster := m.storage.Machine.Cluster()
 	s := Status{
-		AppliedIndex: uint64(m.replica.Applied()), Revision: m.storage.KV.Revision(), CompactedRevision: m.storage.KV.Compacted(), Keys: m.storage.KV.Keys(),
+		AppliedIndex: uint64(m.replica.Applied()), Keys: m.storage.KV.Keys(),
+		Revision: int64(m.storage.KV.Revision()), CompactedRevision: int64(m.storage.KV.Compacted()),
 		Learner: m.IsLearner(), ClusterVersion: cluster.Version,
 		Size: m.storage.KV.Size(), DiskSize: m.storage.KV.DiskSize(), Quota: m.cfg.QuotaBytes,
 		LastSync: m.replica.Syncs().Last(), PendingSync: m.replica.Syncs().Pending(),
@@ -99,12 +100,12 @@ func (m *Member) Defragment(ctx context.Context, _ *pb.DefragmentRequest) (*pb.D
 
 // HashKV digests this member's keys at a revision. As in etcd, a compaction at that revision leaves it as it was.
 func (m *Member) HashKV(_ context.Context, r *pb.HashKVRequest) (*pb.HashKVResponse, error) {
-	d, err := m.storage.Machine.HashLive(r.Revision)
+	d, err := m.storage.Machine.HashLive(mvcc.Revision(r.Revision))
 	if err != nil {
 		return nil, err
 	}
 	// etcd says -1 before the first compaction.
-	return &pb.HashKVResponse{Header: m.Header(), Hash: d.Hash, HashRevision: d.Revision, CompactRevision: cmp.Or(d.Compacted, -1)}, nil
+	return &pb.HashKVResponse{Header: m.Header(), Hash: d.Hash, HashRevision: int64(d.Revision), CompactRevision: cmp.Or(int64(d.Compacted), -1)}, nil
 }
 
 // Hash digests all of this member's history.

@@ -184,7 +184,7 @@ func (m *Member) ClusterID() uint64 { return m.origin.Cluster }
 
 // Header returns a response header at this member's current revision.
 func (m *Member) Header() *pb.ResponseHeader {
-	return m.stamp(&pb.ResponseHeader{Revision: m.storage.KV.Revision()})
+	return m.stamp(&pb.ResponseHeader{Revision: int64(m.storage.KV.Revision())})
 }
 
 func (m *Member) stamp(h *pb.ResponseHeader) *pb.ResponseHeader {

@@ -97,13 +97,13 @@ func (u *upkeep) compactLoop() error {
 	}
 	type sample struct {
 		at       time.Time
-		revision int64
+		revision mvcc.Revision
 	}
 	samples := []sample{{time.Now(), m.storage.KV.Revision()}}
 	for wake.Sleep(m.workers.Life, interval) {
-		var target int64
+		var target mvcc.Revision
 		if m.cfg.KeepRevisions > 0 {
-			target = m.storage.KV.Revision() - m.cfg.KeepRevisions
+			target = m.storage.KV.Revision() - mvcc.Revision(m.cfg.KeepRevisions)
 		} else {
 			samples = append(samples, sample{time.Now(), m.storage.KV.Revision()})
 			for len(samples) > 0 && time.Since(samples[0].at) >= m.cfg.KeepHistoryFor {
@@ -113,8 +113,8 @@ func (u *upkeep) compactLoop() error {
 		if target <= m.storage.KV.Compacted() || !m.replica.Leads() {
 			continue
 		}
-		if _, err := m.Compact(m.workers.Life, &pb.CompactionRequest{Revision: target}); err != nil && m.workers.Life.Err() == nil {
-			m.cfg.Logger.Warn("automatic compaction failed", "revision", target, "error", err)
+		if _, err := m.Compact(m.workers.Life, &pb.CompactionRequest{Revision: int64(target)}); err != nil && m.workers.Life.Err() == nil {
+			m.cfg.Logger.Warn("automatic compaction failed", "revision", int64(target), "error", err)
 		}
 	}
 	return nil

@@ -87,7 +87,7 @@ func (d *Dir) claim() (err error) {
 		return err
 	case found.needsMigration():
 		return d.migrate(found)
-	case !found.marked:
+	case !found.hasFormat:
 		return writeFormatFile(d.disk, d.member)
 	}
 	return nil

@@ -68,11 +68,11 @@ func (in *Importer) Finish(current, compacted, bump int64) error {
 		return err
 	}
 	w := in.batch.Writer()
-	w.SkipTo(current + bump)
+	w.SkipTo(mvcc.Revision(current + bump))
 	if in.bumped = bump > 0; in.bumped {
-		compacted = w.Revision()
+		return w.Compact(w.Revision())
 	}
-	return w.Compact(compacted)
+	return w.Compact(mvcc.Revision(compacted))
 }
 
 // flush adds the first members, and makes the state durable.

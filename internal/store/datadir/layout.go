@@ -39,7 +39,7 @@ var ErrEtcdData = errors.New("it is a data directory of etcd, and was left as it
 type contents struct {
 	format1   []string // The names of Keelson's data in the directory itself.
 	format2   []string // And of that in member/.
-	marked    bool     // member/ has the format file.
+	hasFormat bool     // member/ has the format file.
 	migrating bool
 	etcd      bool
 }
@@ -66,10 +66,10 @@ func inspect(disk vfs.FS, path string) (contents, error) {
 		return c, fmt.Errorf("can't use %s: it holds the data of two Keelson members, and both were left as they are. "+
 			"One is the folder %s. The other is in the directory itself, as an earlier release kept it: %s. "+
 			"Move the one that you don't want to serve to another place, and start again", path, member, strings.Join(c.format1, ", "))
-	case len(c.format2) > 0 && !c.marked && !c.migrating:
+	case len(c.format2) > 0 && !c.hasFormat && !c.migrating:
 		return c, fmt.Errorf("can't use %s: it holds a member's data, but the file %s is gone. "+
 			"To keep the data, create an empty file of that name. To reset the member, move all of %s away", path, disk.PathJoin(member, formatName), member)
-	case c.marked:
+	case c.hasFormat:
 		return c, checkFormatFile(disk, path)
 	}
 	return c, nil
@@ -107,7 +107,7 @@ func list(disk vfs.FS, path string) (c contents, err error) {
 		if err != nil {
 			return c, err
 		}
-		c.marked, c.etcd = !info.IsDir(), c.etcd || info.IsDir()
+		c.hasFormat, c.etcd = !info.IsDir(), c.etcd || info.IsDir()
 	}
 	other := func(name string) bool { return !isData(name) }
 	c.format1, c.format2 = slices.DeleteFunc(outer, other), slices.DeleteFunc(inner, other)

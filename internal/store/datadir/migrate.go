@@ -41,7 +41,7 @@ func (d *Dir) beginMigration(found contents) error {
 			return err
 		}
 	}
-	if !found.marked {
+	if !found.hasFormat {
 		if err := writeFormatFile(disk, d.member); err != nil {
 			return err
 		}

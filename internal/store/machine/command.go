@@ -174,16 +174,16 @@ func Growth(request proto.Message) int64 {
 	return 0
 }
 
-// compactionMarker is the key that kube-apiserver must put before it compacts.
+// compactionKey is the key that kube-apiserver must put before it compacts.
 // Were it refused at the quota, nothing would ever make room.
 const (
-	compactionMarker    = "compact_rev_key"
-	maxCompactionMarker = 64
+	compactionKey      = "compact_rev_key"
+	maxCompactionValue = 64
 )
 
 func branchGrowth(ops []*pb.RequestOp) (total int64) {
 	for _, o := range ops {
-		if put := o.GetRequestPut(); string(put.GetKey()) != compactionMarker || len(put.GetValue()) > maxCompactionMarker {
+		if put := o.GetRequestPut(); string(put.GetKey()) != compactionKey || len(put.GetValue()) > maxCompactionValue {
 			total += Growth(put) + Growth(o.GetRequestTxn())
 		}
 	}

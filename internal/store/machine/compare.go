@@ -45,9 +45,9 @@ func decideFromIndex(c *pb.Compare, key mvcc.Meta) (passes, decided bool) {
 	case pb.Compare_VERSION:
 		order = cmp.Compare(key.Version, c.GetVersion())
 	case pb.Compare_CREATE:
-		order = cmp.Compare(key.CreateRevision, c.GetCreateRevision())
+		order = cmp.Compare(int64(key.CreateRevision), c.GetCreateRevision())
 	case pb.Compare_MOD:
-		order = cmp.Compare(key.ModRevision, c.GetModRevision())
+		order = cmp.Compare(int64(key.ModRevision), c.GetModRevision())
 	case pb.Compare_LEASE:
 		order = cmp.Compare(key.Lease, c.GetLease())
 	case pb.Compare_VALUE:

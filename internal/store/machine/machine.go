@@ -189,7 +189,9 @@ func (b *Batch) Commit() (changes []*mvccpb.KeyValue, reveal func(), err error) 
 // Writer gives direct access to the key space, to build a store from a backup.
 func (b *Batch) Writer() *mvcc.Writer { return b.w }
 
-func (b *Batch) header() *pb.ResponseHeader { return &pb.ResponseHeader{Revision: b.w.Revision()} }
+func (b *Batch) header() *pb.ResponseHeader {
+	return &pb.ResponseHeader{Revision: int64(b.w.Revision())}
+}
 
 // IsRefusal tells an answer to a client from a failure of the member.
 func IsRefusal(err error) bool {
@@ -211,13 +213,13 @@ func translate(err error) error {
 }
 
 // Hash digests the history up to rev.
-func (m *Machine) Hash(rev int64) (mvcc.Digest, error) {
+func (m *Machine) Hash(rev mvcc.Revision) (mvcc.Digest, error) {
 	d, err := m.kv.Hash(rev)
 	return d, translate(err)
 }
 
 // HashLive digests the keys as they were at a revision.
-func (m *Machine) HashLive(rev int64) (mvcc.Digest, error) {
+func (m *Machine) HashLive(rev mvcc.Revision) (mvcc.Digest, error) {
 	d, err := m.kv.HashLive(rev)
 	return d, translate(err)
 }

@@ -16,17 +16,17 @@ import (
 // keySpace is what a request reads: the store at one revision, or a write in progress.
 type keySpace interface {
 	Range(mvcc.Query) ([]*mvccpb.KeyValue, int64, error)
-	Revision() int64
-	Compacted() int64
+	Revision() mvcc.Revision
+	Compacted() mvcc.Revision
 }
 
 // pinned is the store at the revision that was current when a read began.
 type pinned struct {
 	*mvcc.Store
-	revision int64
+	revision mvcc.Revision
 }
 
-func (p pinned) Revision() int64 { return p.revision }
+func (p pinned) Revision() mvcc.Revision { return p.revision }
 
 // read runs a read at the current revision, and again if a compaction overtakes it.
 func read[A any](m *Machine, run func(keySpace) (A, error)) (A, error) {
@@ -46,7 +46,7 @@ func (m *Machine) Range(r *pb.RangeRequest) (*pb.RangeResponse, error) {
 
 func answerRange(keys keySpace, r *pb.RangeRequest) (*pb.RangeResponse, error) {
 	current := keys.Revision()
-	q := mvcc.Query{Span: mvcc.SpanOf(r.Key, r.RangeEnd), Revision: r.Revision, CountOnly: r.CountOnly, Match: revisionFilter(r)}
+	q := mvcc.Query{Span: mvcc.SpanOf(r.Key, r.RangeEnd), Revision: mvcc.Revision(r.Revision), CountOnly: r.CountOnly, Match: revisionFilter(r)}
 	if q.Revision <= 0 {
 		q.Revision = current
 	} else if q.Revision > current {
@@ -67,7 +67,7 @@ func answerRange(keys keySpace, r *pb.RangeRequest) (*pb.RangeResponse, error) {
 	if !inKeyOrder {
 		slices.SortStableFunc(kvs, ordering(r))
 	}
-	resp := &pb.RangeResponse{Header: &pb.ResponseHeader{Revision: current}, Count: total, Kvs: kvs}
+	resp := &pb.RangeResponse{Header: &pb.ResponseHeader{Revision: int64(current)}, Count: total, Kvs: kvs}
 	if r.Limit > 0 && int64(len(kvs)) > r.Limit {
 		resp.Kvs, resp.More = kvs[:r.Limit], true
 	}
@@ -85,8 +85,8 @@ func revisionFilter(r *pb.RangeRequest) func(mvcc.Meta) bool {
 	}
 	within := func(rev, low, high int64) bool { return rev >= low && (high == 0 || rev <= high) }
 	return func(kv mvcc.Meta) bool {
-		return within(kv.ModRevision, r.MinModRevision, r.MaxModRevision) &&
-			within(kv.CreateRevision, r.MinCreateRevision, r.MaxCreateRevision)
+		return within(int64(kv.ModRevision), r.MinModRevision, r.MaxModRevision) &&
+			within(int64(kv.CreateRevision), r.MinCreateRevision, r.MaxCreateRevision)
 	}
 }
 

@@ -57,7 +57,7 @@ func (t transaction) run(r *pb.TxnRequest) (*pb.TxnResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	resp.Header.Revision = t.keys.Revision()
+	resp.Header.Revision = int64(t.keys.Revision())
 	return resp, nil
 }
 
@@ -79,7 +79,7 @@ func (t transaction) choose(r *pb.TxnRequest) (branch, error) {
 		var err error
 		switch o := o.Request.(type) {
 		case *pb.RequestOp_RequestRange:
-			err = t.checkRevision(o.RequestRange.Revision)
+			err = t.checkRevision(mvcc.Revision(o.RequestRange.Revision))
 		case *pb.RequestOp_RequestPut:
 			err = t.batch.checkPut(o.RequestPut)
 		case *pb.RequestOp_RequestTxn:
@@ -94,7 +94,7 @@ func (t transaction) choose(r *pb.TxnRequest) (branch, error) {
 	return way, nil
 }
 
-func (t transaction) checkRevision(rev int64) error {
+func (t transaction) checkRevision(rev mvcc.Revision) error {
 	switch {
 	case rev == 0:
 		return nil

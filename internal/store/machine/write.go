@@ -4,6 +4,8 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/keelson/keelson/internal/store/mvcc"
 )
 
 func (b *Batch) put(r *pb.PutRequest) (*pb.PutResponse, error) {
@@ -71,5 +73,5 @@ func (b *Batch) deleteRange(r *pb.DeleteRangeRequest) (*pb.DeleteRangeResponse, 
 }
 
 func (b *Batch) compact(r *pb.CompactionRequest) (*pb.CompactionResponse, error) {
-	return &pb.CompactionResponse{Header: b.header()}, b.w.Compact(r.Revision)
+	return &pb.CompactionResponse{Header: b.header()}, b.w.Compact(mvcc.Revision(r.Revision))
 }

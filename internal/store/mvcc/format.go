@@ -24,8 +24,14 @@ const revisionsTable Table = 0
 // versionOverhead is what a version is charged beyond its key and value.
 const versionOverhead = 48
 
+// A Revision numbers a transaction that changed keys. The empty store is at revision 1.
+type Revision int64
+
 // position orders changes: by revision, then by their order in the transaction.
-type position struct{ revision, step int64 }
+type position struct {
+	revision Revision
+	step     int64
+}
 
 func (p position) compare(q position) int {
 	return cmp.Or(cmp.Compare(p.revision, q.revision), cmp.Compare(p.step, q.step))
@@ -39,13 +45,13 @@ func (p position) appendKey(b []byte, space byte) []byte {
 const positionKeyLen = 1 + 8 + 4
 
 func parsePosition(key []byte) position {
-	return position{int64(binary.BigEndian.Uint64(key[1:])), int64(binary.BigEndian.Uint32(key[9:]))}
+	return position{Revision(binary.BigEndian.Uint64(key[1:])), int64(binary.BigEndian.Uint32(key[9:]))}
 }
 
 func recordKey(t Table, name []byte) []byte { return append([]byte{spaceRecords, byte(t)}, name...) }
 
 func appendChange(b, key []byte, v version) []byte {
-	for _, n := range [...]int64{v.created, v.number, v.lease, v.size} {
+	for _, n := range [...]int64{int64(v.created), v.number, v.lease, v.size} {
 		b = binary.AppendVarint(b, n)
 	}
 	return append(b, key...)
@@ -57,7 +63,7 @@ func parseChange(at, data []byte) (key []byte, v version, err error) {
 		return nil, v, fmt.Errorf("malformed change at %x", at)
 	}
 	v.at = parsePosition(at)
-	for _, field := range [...]*int64{&v.created, &v.number, &v.lease, &v.size} {
+	for _, field := range [...]*int64{(*int64)(&v.created), &v.number, &v.lease, &v.size} {
 		n, width := binary.Varint(data)
 		if width <= 0 {
 			return nil, v, fmt.Errorf("malformed change at %x", at)
@@ -70,5 +76,5 @@ func parseChange(at, data []byte) (key []byte, v version, err error) {
 func (v version) cost(keyLen int) int64 { return int64(keyLen) + v.size + versionOverhead }
 
 func (v version) keyValue(key []byte) *mvccpb.KeyValue {
-	return &mvccpb.KeyValue{Key: key, CreateRevision: v.created, ModRevision: v.at.revision, Version: v.number, Lease: v.lease}
+	return &mvccpb.KeyValue{Key: key, CreateRevision: int64(v.created), ModRevision: int64(v.at.revision), Version: v.number, Lease: v.lease}
 }

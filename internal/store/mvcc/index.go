@@ -11,7 +11,7 @@ const maxFanout = 64
 // version is all that is known of one change to a key, short of its value.
 type version struct {
 	at      position
-	created int64
+	created Revision
 	number  int64 // 0 marks a deletion.
 	lease   int64
 	size    int64 // Of the value.
@@ -28,7 +28,7 @@ type history struct {
 func (h *history) latest() version { return h.versions[len(h.versions)-1] }
 
 // upTo counts the versions made at or before rev.
-func (h *history) upTo(rev int64) int {
+func (h *history) upTo(rev Revision) int {
 	if h.latest().at.revision <= rev {
 		return len(h.versions)
 	}
@@ -36,7 +36,7 @@ func (h *history) upTo(rev int64) int {
 }
 
 // at returns the version that was live at rev.
-func (h *history) at(rev int64) (version, bool) {
+func (h *history) at(rev Revision) (version, bool) {
 	n := h.upTo(rev)
 	if n == 0 {
 		return version{}, false
@@ -45,7 +45,7 @@ func (h *history) at(rev int64) (version, bool) {
 }
 
 // trim drops the versions that neither a read nor a watch from rev on can see.
-func (h *history) trim(rev int64, drop func(*history, version)) {
+func (h *history) trim(rev Revision, drop func(*history, version)) {
 	n := h.upTo(rev - 1)
 	if n > 0 && n == h.upTo(rev) && !h.versions[n-1].deleted() {
 		n--
@@ -66,7 +66,7 @@ type node struct {
 	keys     []*history
 	children []*node // Empty in a leaf.
 	live     int64
-	changed  int64
+	changed  Revision
 }
 
 func (n *node) leaf() bool { return len(n.children) == 0 }
@@ -176,7 +176,7 @@ func (n *node) ascend(s Span, visit func(*history) bool) bool {
 
 // count returns how many keys of s were live at rev. It descends only along
 // the two edges of s and toward keys that changed after rev.
-func (n *node) count(s Span, rev int64) (total int64) {
+func (n *node) count(s Span, rev Revision) (total int64) {
 	if s == All && n.changed <= rev {
 		return n.live
 	}
@@ -208,7 +208,7 @@ func (n *node) count(s Span, rev int64) (total int64) {
 
 // trim compacts at rev every history that changed at or after since, the
 // previous compaction, and merges nodes that have become small.
-func (n *node) trim(since, rev int64, drop func(*history, version)) {
+func (n *node) trim(since, rev Revision, drop func(*history, version)) {
 	if n.changed < since {
 		return
 	}

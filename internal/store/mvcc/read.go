@@ -10,7 +10,7 @@ import (
 // Query selects keys as they were at a revision.
 type Query struct {
 	Span     Span
-	Revision int64
+	Revision Revision
 	Limit    int64 // 0 means all.
 	// Match, if set, is asked about each key. Keys that it refuses count toward the total only.
 	Match     func(Meta) bool
@@ -19,7 +19,10 @@ type Query struct {
 }
 
 // Meta is what the index knows of a key, and so what can be tested without a read from the disk.
-type Meta struct{ CreateRevision, ModRevision, Version, Lease, ValueSize int64 }
+type Meta struct {
+	CreateRevision, ModRevision Revision
+	Version, Lease, ValueSize   int64
+}
 
 // wanted is a key whose value is still to be read.
 type wanted struct {
@@ -45,7 +48,7 @@ func (s *Store) Range(q Query) (kvs []*mvccpb.KeyValue, total int64, err error) 
 }
 
 // find answers q from the index.
-func (s *Store) find(q Query, newest int64) (kvs []*mvccpb.KeyValue, wants []wanted, total int64, err error) {
+func (s *Store) find(q Query, newest Revision) (kvs []*mvccpb.KeyValue, wants []wanted, total int64, err error) {
 	switch {
 	case q.Revision > newest:
 		return nil, nil, 0, ErrFuture
@@ -78,7 +81,7 @@ func (s *Store) find(q Query, newest int64) (kvs []*mvccpb.KeyValue, wants []wan
 }
 
 // Previous returns what key held just before rev, or nil if that is nothing or has been compacted.
-func (s *Store) Previous(key []byte, rev int64) (*mvccpb.KeyValue, error) {
+func (s *Store) Previous(key []byte, rev Revision) (*mvccpb.KeyValue, error) {
 	kvs, _, err := s.Range(Query{Span: SpanOf(key, nil), Revision: rev - 1})
 	switch {
 	case errors.Is(err, ErrCompacted):
@@ -94,7 +97,7 @@ var errEnough = errors.New("enough")
 // Changes returns the changes to span from revision from on, in order; a
 // deletion has Version 0. It ends with the revision in which it has looked at
 // about budget bytes, or with the newest, and returns that revision as through.
-func (s *Store) Changes(span Span, from int64, budget int) (changes []*mvccpb.KeyValue, through int64, err error) {
+func (s *Store) Changes(span Span, from Revision, budget int) (changes []*mvccpb.KeyValue, through Revision, err error) {
 	s.mu.RLock()
 	through = s.Revision()
 	compacted := s.compacted
@@ -111,7 +114,7 @@ func (s *Store) Changes(span Span, from int64, budget int) (changes []*mvccpb.Ke
 		return nil, through, nil
 	}
 	var wants []wanted
-	var last int64
+	var last Revision
 	lower, upper := position{revision: from}, position{revision: through + 1}
 	err = scan(c.iter, lower.appendKey(nil, spaceChanges), upper.appendKey(nil, spaceChanges), func(at, data []byte) error {
 		key, v, err := parseChange(at, data)

@@ -38,7 +38,7 @@ type Store struct {
 	mu        sync.RWMutex
 	engine    *engine // Nil once closed.
 	index     *node
-	compacted int64
+	compacted Revision
 	garbage   garbage
 }
 
@@ -84,11 +84,11 @@ func (s *Store) load() error {
 		return err
 	}
 	defer view.Close()
-	current, compacted, err := view.Revisions()
+	current, compacted, err := view.revisions()
 	if err != nil {
 		return err
 	}
-	s.revision.Store(current)
+	s.revision.Store(int64(current))
 	surplus, err := s.engine.values.load(current)
 	if err != nil {
 		return err
@@ -121,7 +121,7 @@ func (s *Store) Adopt(next *Store, retired func(error)) {
 	defer s.mu.Unlock()
 	old := s.engine
 	s.engine, s.index, s.compacted, s.garbage = next.engine, next.index, next.compacted, next.garbage
-	s.revision.Store(next.Revision())
+	s.revision.Store(int64(next.Revision()))
 	s.size.Store(next.Size())
 	s.retiring.Go(func() { retired(old.close()) })
 }
@@ -137,13 +137,13 @@ func (s *Store) Close() error {
 }
 
 // Revision returns the newest revealed revision.
-func (s *Store) Revision() int64 { return s.revision.Load() }
+func (s *Store) Revision() Revision { return Revision(s.revision.Load()) }
 
 // Size returns the logical bytes of all uncompacted versions.
 func (s *Store) Size() int64 { return s.size.Load() }
 
 // Compacted returns the oldest revision that can be read, or 0 before the first compaction.
-func (s *Store) Compacted() int64 {
+func (s *Store) Compacted() Revision {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.compacted

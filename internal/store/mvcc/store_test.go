@@ -31,7 +31,7 @@ func TestAgainstModel(t *testing.T) {
 	s, err := Open("state", options(t))
 	must.Pass(t, err)
 	live := map[string]string{}
-	states := map[int64]map[string]string{}
+	states := map[Revision]map[string]string{}
 	for round := range 20 {
 		w := s.Write()
 		for range 1000 {
@@ -48,7 +48,7 @@ func TestAgainstModel(t *testing.T) {
 		w.EndRevision()
 		states[w.Revision()] = maps.Clone(live)
 		if round%3 == 2 {
-			must.Pass(t, w.Compact(w.Revision()-int64(random.IntN(3))))
+			must.Pass(t, w.Compact(w.Revision()-Revision(random.IntN(3))))
 		}
 		commit(t, w)
 		if round%7 == 6 {

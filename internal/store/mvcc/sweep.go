@@ -23,7 +23,7 @@ type garbage struct {
 }
 
 // trim needs s.mu held.
-func (s *Store) trim(since, rev int64) {
+func (s *Store) trim(since, rev Revision) {
 	var freed int64
 	s.index.trim(since, rev, func(h *history, v version) {
 		s.garbage.positions = append(s.garbage.positions, v.at)

@@ -20,7 +20,7 @@ import (
 // Numbers are big-endian, and checksums CRC-32C.
 type (
 	slot struct {
-		Revision                int64
+		Revision                Revision
 		Step, Offset, Size, Sum uint32
 	}
 	footer struct{ Slots, SumOfSlots uint32 }

@@ -69,7 +69,7 @@ func (s *shelf) release() {
 
 // load opens the files, and leaves out what they hold past revision. The log will bring that again.
 // It returns those of which nothing counts, to be removed in that order once the others have proved whole.
-func (v *values) load(revision int64) (surplus []string, err error) {
+func (v *values) load(revision Revision) (surplus []string, err error) {
 	names, err := v.fs.List(v.dir)
 	if err != nil {
 		return nil, err

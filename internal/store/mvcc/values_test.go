@@ -39,7 +39,7 @@ func newScript(random *rand.Rand, revisions int) script {
 }
 
 // play does what the log would: it applies the revisions that s lacks, up to last.
-func (states script) play(t *testing.T, s *Store, last int64) {
+func (states script) play(t *testing.T, s *Store, last Revision) {
 	for rev := s.Revision() + 1; rev <= last; rev++ {
 		w := s.Write()
 		for key := range states[rev-1] {

@@ -33,14 +33,19 @@ func (v *View) Records(t Table, visit func(name, data []byte) error) error {
 	return scan(v.iter, recordKey(t, nil), recordKey(t+1, nil), func(key, data []byte) error { return visit(key[2:], data) })
 }
 
-// Revisions returns the current and the compacted revision.
+// Revisions returns the current and the compacted revision, as etcd's messages and backups have them.
 func (v *View) Revisions() (current, compacted int64, err error) {
+	now, oldest, err := v.revisions()
+	return int64(now), int64(oldest), err
+}
+
+func (v *View) revisions() (current, compacted Revision, err error) {
 	current = 1
 	err = v.Records(revisionsTable, func(_, data []byte) error {
 		if len(data) != 16 {
 			return errors.New("malformed record of revisions")
 		}
-		current, compacted = int64(binary.BigEndian.Uint64(data)), int64(binary.BigEndian.Uint64(data[8:]))
+		current, compacted = Revision(binary.BigEndian.Uint64(data)), Revision(binary.BigEndian.Uint64(data[8:]))
 		return nil
 	})
 	return current, compacted, err
@@ -171,17 +176,17 @@ func (e *engine) fill(from io.Reader) error {
 // Digest sums up the history between two revisions.
 type Digest struct {
 	Hash      uint32
-	Compacted int64
-	Revision  int64
+	Compacted Revision
+	Revision  Revision
 }
 
 // Hash digests every uncompacted version up to rev, values included; 0 means the newest.
-func (s *Store) Hash(rev int64) (Digest, error) { return s.hash(rev, true) }
+func (s *Store) Hash(rev Revision) (Digest, error) { return s.hash(rev, true) }
 
 // HashLive digests the keys as they were at rev, so that no compaction changes it.
-func (s *Store) HashLive(rev int64) (Digest, error) { return s.hash(rev, false) }
+func (s *Store) HashLive(rev Revision) (Digest, error) { return s.hash(rev, false) }
 
-func (s *Store) hash(rev int64, withHistory bool) (Digest, error) {
+func (s *Store) hash(rev Revision, withHistory bool) (Digest, error) {
 	s.mu.RLock()
 	d := Digest{Compacted: s.compacted, Revision: s.Revision()}
 	if rev <= 0 {

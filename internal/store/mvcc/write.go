@@ -13,9 +13,9 @@ import (
 type Writer struct {
 	store    *Store
 	batch    *pebble.Batch
-	revision int64 // The last one ended.
-	step     int64 // Changes so far in the next.
-	compact  int64 // A compaction that waits for Reveal.
+	revision Revision // The last one ended.
+	step     int64    // Changes so far in the next.
+	compact  Revision // A compaction that waits for Reveal.
 	changes  []*mvccpb.KeyValue
 	filed    int64 // Bytes of the values that go with the batch.
 	scratch  []byte
@@ -28,10 +28,10 @@ func (s *Store) Write() *Writer {
 }
 
 // Revision returns the revision that holds all changes so far.
-func (w *Writer) Revision() int64 { return w.revision + min(w.step, 1) }
+func (w *Writer) Revision() Revision { return w.revision + Revision(min(w.step, 1)) }
 
 // Compacted is Store.Compacted, staged compactions included.
-func (w *Writer) Compacted() int64 { return max(w.compact, w.store.compacted) }
+func (w *Writer) Compacted() Revision { return max(w.compact, w.store.compacted) }
 
 // Range is Store.Range, staged changes included.
 func (w *Writer) Range(q Query) ([]*mvccpb.KeyValue, int64, error) {
@@ -64,14 +64,14 @@ func (w *Writer) Delete(key []byte) { w.stage(key, nil, version{}) }
 // Import adds a version that was made elsewhere; a deletion has Version 0.
 // Versions must come in order of revision.
 func (w *Writer) Import(kv *mvccpb.KeyValue) {
-	if kv.ModRevision != w.revision+1 {
-		w.revision, w.step = kv.ModRevision-1, 0
+	if rev := Revision(kv.ModRevision); rev != w.revision+1 {
+		w.revision, w.step = rev-1, 0
 	}
-	w.stage(kv.Key, kv.Value, version{created: kv.CreateRevision, number: kv.Version, lease: kv.Lease, size: int64(len(kv.Value))})
+	w.stage(kv.Key, kv.Value, version{created: Revision(kv.CreateRevision), number: kv.Version, lease: kv.Lease, size: int64(len(kv.Value))})
 }
 
 // SkipTo ends the open revision and raises the current one to at least rev.
-func (w *Writer) SkipTo(rev int64) { w.revision, w.step = max(w.Revision(), rev), 0 }
+func (w *Writer) SkipTo(rev Revision) { w.revision, w.step = max(w.Revision(), rev), 0 }
 
 func (w *Writer) stage(key, value []byte, v version) {
 	v.at = position{w.revision + 1, w.step}
@@ -95,7 +95,7 @@ func (w *Writer) stage(key, value []byte, v version) {
 func (w *Writer) EndRevision() { w.revision, w.step = w.Revision(), 0 }
 
 // Compact forgets history before rev. Readers, Size among them, notice at Reveal.
-func (w *Writer) Compact(rev int64) error {
+func (w *Writer) Compact(rev Revision) error {
 	switch compacted := w.Compacted(); {
 	case rev > w.revision:
 		return ErrFuture
@@ -133,7 +133,7 @@ func (w *Writer) Commit() ([]*mvccpb.KeyValue, error) {
 // Reveal shows the committed batch to readers, and ends the Writer.
 func (w *Writer) Reveal() {
 	s := w.store
-	s.revision.Store(w.revision)
+	s.revision.Store(int64(w.revision))
 	if w.compact > s.compacted {
 		s.mu.Lock()
 		defer s.mu.Unlock()

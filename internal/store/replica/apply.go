@@ -144,7 +144,7 @@ func (a *applier) commit(b *machine.Batch, fx *effects) error {
 	if err != nil {
 		return err
 	}
-	if current := a.r.storage.KV.Revision(); len(changes) > 0 && changes[0].ModRevision != current+1 {
+	if current := a.r.storage.KV.Revision(); len(changes) > 0 && changes[0].ModRevision != int64(current)+1 {
 		return invariant.Broken("revision %d would follow revision %d", changes[0].ModRevision, current)
 	}
 	a.r.storage.Hub.Publish(changes, reveal)

@@ -182,7 +182,7 @@ func (a *applier) adopt(s *staged) error {
 		// The snapshot may or may not include these.
 		n.proposals.settleBefore(s.entry.Term+1, outcome{Result: machine.Result{Refusal: rpctypes.ErrGRPCTimeout}})
 	})
-	r.cfg.Logger.Info("installed a snapshot", "index", uint64(s.entry.Index), "revision", r.storage.KV.Revision())
+	r.cfg.Logger.Info("installed a snapshot", "index", uint64(s.entry.Index), "revision", int64(r.storage.KV.Revision()))
 	close(s.adopted)
 	return nil
 }

@@ -49,7 +49,7 @@ func newChange(kv *mvccpb.KeyValue) *change {
 	return c
 }
 
-func (c *change) revision() int64 { return c.plain.Kv.ModRevision }
+func (c *change) revision() mvcc.Revision { return mvcc.Revision(c.plain.Kv.ModRevision) }
 
 func (c *change) size() int {
 	const overhead = 320
@@ -63,7 +63,7 @@ func (c *change) event(store *mvcc.Store, wantPrev bool) (*Event, error) {
 	}
 	c.load.Do(func() {
 		c.withPrev.Type, c.withPrev.Kv = c.plain.Type, kv
-		c.withPrev.PrevKv, c.err = store.Previous(kv.Key, kv.ModRevision)
+		c.withPrev.PrevKv, c.err = store.Previous(kv.Key, c.revision())
 	})
 	return &c.withPrev, c.err
 }

@@ -57,12 +57,12 @@ type Subscription struct {
 	hub     *Hub
 	opts    Options
 	span    mvcc.Span
-	created int64
+	created mvcc.Revision
 	ready   wake.Signal
 
 	// Guarded by hub.mu.
-	next     int64 // No event before this revision is still owed, but for those in buffer.
-	behind   bool  // Events come from history and not from Publish.
+	next     mvcc.Revision // No event before this revision is still owed, but for those in buffer.
+	behind   bool          // Events come from history and not from Publish.
 	buffer   []*change
 	buffered int
 	progress bool
@@ -71,7 +71,7 @@ type Subscription struct {
 
 // Subscribe starts a subscription, which must be closed.
 func (h *Hub) Subscribe(o Options) *Subscription {
-	s := &Subscription{hub: h, opts: o, span: mvcc.SpanOf(o.Key, o.End), next: o.Start, ready: wake.New()}
+	s := &Subscription{hub: h, opts: o, span: mvcc.SpanOf(o.Key, o.End), next: mvcc.Revision(o.Start), ready: wake.New()}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	s.created = h.store.Revision()
@@ -86,7 +86,7 @@ func (h *Hub) Subscribe(o Options) *Subscription {
 }
 
 // Created returns the store's revision when the subscription began.
-func (s *Subscription) Created() int64 { return s.created }
+func (s *Subscription) Created() int64 { return int64(s.created) }
 
 // Close ends the subscription.
 func (s *Subscription) Close() {
@@ -131,19 +131,20 @@ func (s *Subscription) Poll() (b Batch, ok bool, err error) {
 		return Batch{}, false, cmp.Or(h.closed, ErrClosed)
 	}
 	behind, from, changes := s.behind, s.next, s.buffer
+	var through mvcc.Revision
 	if !behind {
-		b = Batch{Revision: h.store.Revision(), Progress: s.progress}
+		through, b.Progress = h.store.Revision(), s.progress
 		s.buffer, s.buffered, s.progress = nil, 0, false
-		s.next = max(s.next, b.Revision+1)
+		s.next = max(s.next, through+1)
 	}
 	h.mu.Unlock()
 
 	if behind {
-		if changes, b.Revision, err = s.readHistory(from); err != nil {
+		if changes, through, err = s.readHistory(from); err != nil {
 			return Batch{}, false, err
 		}
 	}
-	b.Events = make([]*Event, len(changes))
+	b.Revision, b.Events = int64(through), make([]*Event, len(changes))
 	for i, c := range changes {
 		if b.Events[i], err = c.event(h.store, s.opts.PrevKV); err != nil {
 			return Batch{}, false, err
@@ -152,11 +153,11 @@ func (s *Subscription) Poll() (b Batch, ok bool, err error) {
 	return b, len(changes) > 0 || b.Progress, nil
 }
 
-func (s *Subscription) readHistory(from int64) (changes []*change, through int64, err error) {
+func (s *Subscription) readHistory(from mvcc.Revision) (changes []*change, through mvcc.Revision, err error) {
 	h := s.hub
 	kvs, through, err := h.store.Changes(s.span, from, historyBudget)
 	if errors.Is(err, mvcc.ErrCompacted) {
-		return nil, 0, &CompactedError{h.store.Compacted()}
+		return nil, 0, &CompactedError{int64(h.store.Compacted())}
 	} else if err != nil {
 		return nil, 0, err
 	}
@@ -194,7 +195,7 @@ func (s *Subscription) offer(c *change) {
 }
 
 // fallBehind drops the buffer. Nothing outside it is owed before revision next.
-func (s *Subscription) fallBehind(next int64) {
+func (s *Subscription) fallBehind(next mvcc.Revision) {
 	if len(s.buffer) > 0 {
 		next = s.buffer[0].revision()
 	}
