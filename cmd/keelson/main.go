@@ -50,7 +50,8 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newUpCommand(), newRunCommand(), newEnvtestCommand(), newStoreCommand(), newAPIServerCommand(), newSnapshotCommand(), newMigrateCommand(), newStatusCommand(), newOperatorCommand(), newVersionCommand())
+	root.AddCommand(newUpCommand(), newRunCommand(), newEnvtestCommand(), newStoreCommand(), newAPIServerCommand(), newSnapshotCommand(), newArchiveCommand(), newHistoryCommand(), newUndoCommand(),
+		newMigrateCommand(), newStatusCommand(), newOperatorCommand(), newVersionCommand())
 	return root
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/server/flags"
 	"github.com/keelson/keelson/internal/manifest"
@@ -17,6 +18,7 @@ type planeFlags struct {
 	cfg         up.Config
 	controllers housekeeping.Selection
 	webhooks    []string
+	when        *whenFlag
 }
 
 func newPlaneFlags() *planeFlags {
@@ -27,7 +29,8 @@ func (p *planeFlags) addTo(cmd *cobra.Command, listen string) {
 	set, cfg := cmd.Flags(), &p.cfg
 	set.StringVar(&cfg.Listen, "listen", listen, "`host:port` of the API server; port 0 picks a free one")
 	set.StringVar(&cfg.Saved, "from", "", "start as a copy of the plane that keelson run --save left in this `directory`")
-	set.StringVar(&cfg.Snapshot, "from-snapshot", "", "start as a private copy of a cluster's etcd snapshot `file`, by default with no controllers")
+	set.StringVar(&cfg.Snapshot, "from-snapshot", "", "start as a private copy of a cluster's etcd snapshot `file` or archive, by default with no controllers")
+	p.when = addWhenFlag(set, "the newest")
 	cmd.MarkFlagsMutuallyExclusive("from", "from-snapshot")
 	set.Func("apply", "create the objects in this file or folder before the plane is ready; may be repeated", p.addSource(false))
 	set.Func("apply-crds", "the same as --apply, for the CustomResourceDefinitions alone", p.addSource(true))
@@ -52,7 +55,10 @@ func (p *planeFlags) addSource(onlyCRDs bool) func(string) error {
 // config returns what the parsed flags ask for, less the logger.
 func (p *planeFlags) config(cmd *cobra.Command) (_ up.Config, err error) {
 	cfg := p.cfg
+	cfg.At = p.when.When
 	switch {
+	case p.when.given() && !archive.Is(cfg.Snapshot):
+		return cfg, errors.New("--at chooses a moment of an archive: name one with --from-snapshot")
 	case cmd.Flags().Changed("from-snapshot") && cfg.Snapshot == "":
 		return cfg, errors.New("--from-snapshot is empty: name a snapshot's file")
 	case cmd.Flags().Changed("from") && cfg.Saved == "":

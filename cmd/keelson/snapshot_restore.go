@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.etcd.io/etcd/client/pkg/v3/types"
 
+	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/snapshot"
 	"github.com/keelson/keelson/internal/store"
 )
@@ -20,14 +21,16 @@ type restoreFlags struct {
 	dataDir, walDir, name, peerURLs, cluster, token string
 	bump                                            int64
 	markCompacted, skipHashCheck                    bool
+	when                                            *whenFlag
 }
 
 func newRestoreCommand(defaultBump int64) *cobra.Command {
 	var r restoreFlags
 	cmd := &cobra.Command{
-		Use:   "restore FILE",
+		Use:   "restore FILE|ARCHIVE",
 		Short: "Create a data directory from a snapshot",
-		Long: `Create the data directory of one member of a new cluster, from a snapshot of Keelson or of etcd 3.4 to 3.7.
+		Long: `Create the data directory of one member of a new cluster, from a snapshot of Keelson or of etcd 3.4 to 3.7,
+or from a moment of an archive.
 Refuses a directory that is not empty. Give every member the same file and the same --bump-revision.`,
 		Example: "  keelson snapshot restore nightly.db --data-dir ./data",
 		Args:    oneFile,
@@ -39,6 +42,7 @@ Refuses a directory that is not empty. Give every member the same file and the s
 		},
 	}
 	f := cmd.Flags()
+	r.when = addWhenFlag(f, "the newest")
 	f.StringVar(&r.dataDir, "data-dir", "", "`directory` to create (default <name>.etcd)")
 	f.StringVar(&r.name, "name", "default", "this member's `name`")
 	f.StringVar(&r.peerURLs, "initial-advertise-peer-urls", "", "this member's peer `URLs` (default those in --initial-cluster, or http://localhost:2380)")
@@ -85,7 +89,7 @@ func (r *restoreFlags) restore(cmd *cobra.Command, path string) error {
 	}
 	progress, finish := showProgress(cmd.ErrOrStderr())
 	defer finish()
-	file, err := snapshot.Open(path, snapshot.Options{SkipHashCheck: r.skipHashCheck, Progress: progress})
+	file, err := r.open(cmd, path, progress)
 	if err != nil {
 		return err
 	}
@@ -100,4 +104,25 @@ func (r *restoreFlags) restore(cmd *cobra.Command, path string) error {
 	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Restored %s to %s, at revision %d\n", path, cfg.Dir, revision)
 	return err
+}
+
+func (r *restoreFlags) open(cmd *cobra.Command, path string, progress snapshot.Progress) (*snapshot.File, error) {
+	if !archive.Is(path) {
+		if r.when.given() {
+			return nil, fmt.Errorf("--at chooses a moment of an archive, and %s is none", path)
+		}
+		return snapshot.Open(path, snapshot.Options{SkipHashCheck: r.skipHashCheck, Progress: progress})
+	}
+	a, err := archive.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	a.Progress = progress
+	file, moment, err := a.Snapshot(cmd.Context(), r.when.When)
+	if errors.Is(err, archive.ErrEmpty) {
+		return nil, fmt.Errorf("%w, and is not a file: name a snapshot, an archive, or the member/snap/db of a stopped etcd", err)
+	} else if err == nil {
+		_, _ = fmt.Fprintf(cmd.OutOrStdout(), "Restoring the moment %s\n", moment) // The last line reports a failure.
+	}
+	return file, err
 }

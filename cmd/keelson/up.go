@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/shell"
 	"github.com/keelson/keelson/internal/up"
 )
@@ -29,7 +31,7 @@ The first start makes the data directory, a certificate authority and an adminis
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := plane.config(cmd)
-			if err == nil && !cmd.Flags().Changed("data-dir") {
+			if err = cmp.Or(err, checkKeep(cfg.Keep)); err == nil && !cmd.Flags().Changed("data-dir") {
 				err = refuseChart()
 			}
 			if err == nil && cmd.Flags().Changed("ready-fd") {
@@ -54,6 +56,8 @@ The first start makes the data directory, a certificate authority and an adminis
 		},
 	}
 	cmd.Flags().StringVar(&plane.cfg.DataDir, "data-dir", ".keelson", "`directory` for the data, the keys and the kubeconfig")
+	cmd.Flags().StringVar(&plane.cfg.Archive, "archive", "", "write every change to this `folder` or s3://BUCKET/PREFIX, so that any moment can be brought back")
+	cmd.Flags().DurationVar(&plane.cfg.Keep, "keep", archive.DefaultKeep, "how far back the archive's moments stay restorable; 0 keeps all")
 	cmd.Flags().BoolVar(&plane.cfg.ForTests, "for-tests", false, "accept requests for faults, and log refused requests and warning Events")
 	cmd.Flags().IntVar(&readyFD, "ready-fd", 0, "when ready, write the address and the kubeconfig's path to this `descriptor` as a line of JSON, and close it")
 	cmd.Flags().BoolVar(&stopWithStdin, "stop-with-stdin", false, "stop when standard input closes, so as not to outlive the program that started it")

@@ -33,6 +33,9 @@ func (r Report) Problems(now time.Time) (problems []string) {
 	if len(r.Largest) > 0 && (slices.Contains(r.Alarms, "NOSPACE") || slices.ContainsFunc(r.Members, Member.nearlyFull)) {
 		problems = append(problems, "the most live data is in "+ListShares(r.Largest))
 	}
+	if a := r.Archive; a != nil && (a.Lag > MaxArchiveLag || a.Error != "") {
+		problems = append(problems, fmt.Sprintf("the archive %s lags by %s: %s", a.Name, a.Lag.Round(time.Second), cmp.Or(a.Error, "it is taking a snapshot, or its storage is slow")))
+	}
 	for _, w := range r.Webhooks {
 		problems = append(problems, fmt.Sprintf("webhook %q is failing: %s", w.Name, w.Error))
 	}

@@ -19,6 +19,8 @@ type Report struct {
 	Alarms       []string         `json:"alarms"`
 	Certificates []Certificate    `json:"certificates"`
 	Webhooks     []FailingWebhook `json:"failingWebhooks"`
+	// Archive is set if the server keeps one.
+	Archive *Archive `json:"archive,omitempty"`
 	// StoreError says why an API server can't reach its store.
 	StoreError string `json:"storeError,omitempty"`
 	// Largest is what takes the most room in a store that is nearly full, as far as an API server knows.
@@ -53,6 +55,17 @@ type Member struct {
 
 // IdleAfter is the age from which a sync says nothing of how the disk is now.
 const IdleAfter = time.Minute
+
+// An Archive is the state of a plane's continuous backup.
+type Archive struct {
+	Name string `json:"name"`
+	// Lag is how long ago it was last known to hold every write, and Error why it doesn't now.
+	Lag   time.Duration `json:"lagNanoseconds"`
+	Error string        `json:"error,omitempty"`
+}
+
+// MaxArchiveLag is several of a follower's heartbeats.
+const MaxArchiveLag = 10 * time.Second
 
 // A Certificate is one that the check met on its way.
 type Certificate struct {

@@ -45,6 +45,7 @@ const (
 	partMember     = "member"
 	partInspection = "inspection"
 	partBackup     = "backup"
+	partArchive    = "archive"
 	partSupport    = "support"
 )
 

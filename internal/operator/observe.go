@@ -54,7 +54,7 @@ func (r *round) spec() plan.Spec {
 		AutomaticRecovery: spec.Backup != nil, RecoverAfter: defaultRecoverAfter,
 	}
 	if spec.Backup != nil {
-		s.BackupStorage = digest(fmt.Sprint(spec.Backup.S3))
+		s.BackupStorage, s.Archive = digest(fmt.Sprint(spec.Backup.S3)), spec.Backup.Archive != nil
 	}
 	if policy := spec.Recovery; policy != nil {
 		if policy.Policy != "" {
@@ -87,6 +87,8 @@ func (r *round) listObjects(ctx context.Context) error {
 			r.pods[pod.Name] = &pod
 		} else if part == partInspection && metav1.IsControlledBy(&pod, r.cluster) {
 			r.inspections = append(r.inspections, &pod)
+		} else if part == partArchive && metav1.IsControlledBy(&pod, r.cluster) {
+			r.follower = &pod
 		}
 	}
 	for _, claim := range claims.Items {

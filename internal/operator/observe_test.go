@@ -2,6 +2,8 @@ package operator
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,5 +54,28 @@ func (p plane) staleReads(t *testing.T) {
 	}
 	if m := r.observed.Members["bare-0001"]; m.Claim != plan.NoClaim {
 		t.Errorf("someone else's claim was taken for a new member's: %+v", m)
+	}
+}
+
+func (p plane) archive(t *testing.T) {
+	var cluster api.EtcdCluster
+	must.Get(p.create(t, object("EtcdCluster", "kept", "size: 1, backup: {storageType: S3, archive: {}, s3: {path: bucket, serviceAccountName: default}}")))
+	p.await(t, &cluster, "kept", nil)
+	defer func() { must.Do(p.Delete(t.Context(), &cluster)) }()
+	cluster.Status.Ledger.ClusterID = "1"
+	must.Do(p.Status().Update(t.Context(), &cluster))
+	o := &operator{client: p, live: p, Options: Options{Image: "localhost/keelson:v1"}}
+	keep := func() *round {
+		r, _, err := o.decide(t.Context(), p, client.ObjectKeyFromObject(&cluster), map[types.UID]error{})
+		must.Do(errors.Join(err, r.keepArchive(t.Context())))
+		return r
+	}
+	keep()
+	if r := keep(); r.follower == nil || !strings.Contains(r.follower.Spec.Containers[0].Args[0], r.status.Archive) || !strings.HasPrefix(r.status.Archive, "bucket/restricted/kept/") {
+		t.Fatalf("the archive is %q, and its follower %v", r.status.Archive, r.follower)
+	}
+	must.Do(p.Patch(t.Context(), &cluster, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"backup": {"archive": null}}}`))))
+	if keep(); keep().follower != nil {
+		t.Error("the follower outlives the archive")
 	}
 }

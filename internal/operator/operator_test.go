@@ -80,6 +80,7 @@ func TestOnAPlane(t *testing.T) {
 	t.Run("bad specs", p.badSpecs)
 	t.Run("bad changes", p.badChanges)
 	t.Run("stale reads", p.staleReads)
+	t.Run("archive", p.archive)
 	t.Run("rounds", p.rounds)
 }
 
@@ -117,6 +118,8 @@ func (p plane) badSpecs(t *testing.T) {
 		cluster("backup: {storageType: ABS}"):                             `"ABS"`,
 		cluster("backup: {gcs: {path: x}}"):                               "GCS storage",
 		cluster("backup: {storageType: S3}"):                              "spec.backup.s3",
+		cluster("backup: {archive: {}}"):                                  "needs storageType S3",
+		cluster("backup: {storageType: S3, s3: {path: bucket/x}}"):        "serviceAccountName",
 		cluster("backup: {maxBackups: -1}"):                               "spec.backup.maxBackups",
 		cluster("backup: {maxBackups: 9999999999}"):                       "spec.backup.maxBackups",
 		cluster("recovery: {afterSecond: 9999999999}"):                    "spec.recovery.afterSecond",

@@ -101,10 +101,11 @@ func (b *taskBuilder) store(endpoints []string, secret api.SecretName) task.Stor
 }
 
 func (b *taskBuilder) s3(s3 api.S3) task.Storage {
-	return task.Storage{S3: &task.S3{
-		Endpoint: s3.Endpoint, ForcePathStyle: s3.ForcePathStyle,
-		Secret: string(s3.AWSSecret), SecretDir: mountSecret(b.pod, &b.container, "aws", s3.AWSSecret),
-	}}
+	storage := &task.S3{Endpoint: s3.Endpoint, ForcePathStyle: s3.ForcePathStyle, Secret: string(s3.AWSSecret), ByRole: s3.ServiceAccountName != ""}
+	if b.pod.Spec.ServiceAccountName = s3.ServiceAccountName; s3.AWSSecret != "" {
+		storage.SecretDir = mountSecret(b.pod, &b.container, "aws", s3.AWSSecret)
+	}
+	return task.Storage{S3: storage}
 }
 
 func (b *taskBuilder) build(t task.Task) corev1.Container {

@@ -40,8 +40,10 @@ type round struct {
 	pods        map[string]*corev1.Pod
 	claims      map[string]*corev1.PersistentVolumeClaim
 	inspections []*corev1.Pod
-	restores    []*api.EtcdRestore
-	observed    plan.Observed
+	// follower keeps the archive.
+	follower *corev1.Pod
+	restores []*api.EtcdRestore
+	observed plan.Observed
 	// silent has the Pods that have just failed to answer, so that a second look does not wait for them again.
 	silent map[types.UID]error
 	// unheard says why a member that its kubelet finds ready did not answer.
@@ -100,7 +102,7 @@ func (r *round) finish(ctx context.Context, step plan.Step) (next time.Duration,
 			step.Action = plan.Wait
 		}
 		nextBackup, err := r.backUp(ctx, summary)
-		next, failure = min(next, nextBackup), errors.Join(failure, err, r.expireInspections(ctx))
+		next, failure = min(next, nextBackup), errors.Join(failure, err, r.keepArchive(ctx), r.expireInspections(ctx))
 	}
 	outcome := step
 	if passing(failure) {

@@ -30,11 +30,13 @@ const (
 func (r *round) source(b *taskBuilder, source api.Source) (task.Source, error) {
 	name := string(source.Subject)
 	switch restore := r.pendingRestore(); {
+	case restore != nil && source.Subject == subjectOf(restore) && restore.Spec.At != "":
+		return task.Source{Storage: b.s3(restore.Spec.S3), Path: source.Path, Archive: restore.Spec.S3.Path, At: restore.Spec.At}, nil
 	case restore != nil && source.Subject == subjectOf(restore):
 		return task.Source{Storage: b.s3(restore.Spec.S3), Path: restore.Spec.S3.Path}, nil
 	case source.Subject == plan.OwnBackups && r.cluster.Spec.Backup != nil:
 		storage, series := r.backups(b, r.cluster.Name)
-		return task.Source{Storage: storage, Path: source.Path, Series: series, SkipDamaged: true}, nil
+		return task.Source{Storage: storage, Path: source.Path, Series: series, SkipDamaged: true, Archive: r.archiveFolder()}, nil
 	case source.Subject == plan.OriginBackup && r.cluster.Spec.Restore != nil:
 		storage, series := r.backups(b, string(r.cluster.Spec.Restore.BackupClusterName))
 		return task.Source{Storage: storage, Path: source.Path, Series: task.Series{Prefix: series.Prefix, AnyOwner: true}}, nil

@@ -33,7 +33,8 @@ type Options struct {
 // File is a snapshot whose checksum and keys have been checked.
 type File struct {
 	name     string
-	closer   io.Closer
+	file     *os.File
+	size     int64
 	db       *bolt.Reader
 	progress Progress
 
@@ -66,9 +67,22 @@ func Open(path string, o Options) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s can't be unpacked: %w", path, err)
 	}
-	f := &File{name: path, closer: plain, progress: o.Progress}
-	if err := f.load(plain, size, o.SkipHashCheck || o.AdmitBare && size%512 == 0); err != nil {
-		return nil, errors.Join(f.unusable(err), plain.Close())
+	return adopt(path, plain, size, o)
+}
+
+// Adopt is Open for a file that has just been written. It closes the file, at once if it fails.
+func Adopt(name string, file *os.File, o Options) (*File, error) {
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return adopt(name, file, size, o)
+}
+
+func adopt(name string, file *os.File, size int64, o Options) (*File, error) {
+	f := &File{name: name, file: file, size: size, progress: o.Progress}
+	if err := f.load(file, size, o.SkipHashCheck || o.AdmitBare && size%512 == 0); err != nil {
+		return nil, errors.Join(f.unusable(err), file.Close())
 	}
 	return f, nil
 }
@@ -143,7 +157,13 @@ func checkSum(file io.ReaderAt, size int64, progress Progress) error {
 }
 
 // Close closes the file.
-func (f *File) Close() error { return f.closer.Close() }
+func (f *File) Close() error { return f.file.Close() }
+
+// Content reads the file's bytes.
+func (f *File) Content() io.Reader { return io.NewSectionReader(f.file, 0, f.size) }
+
+// Compacted returns the revision before which the snapshot has no history.
+func (f *File) Compacted() int64 { return f.compacted }
 
 // Revision returns the revision at which the snapshot was taken.
 func (f *File) Revision() int64 { return f.revision }

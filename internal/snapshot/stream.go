@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -49,10 +50,12 @@ func Of(ctx context.Context, member *store.Member) (*Stream, error) {
 func (s *Stream) Size() int64 { return s.plan.Size() }
 
 // Write writes the database, and then, in a call of its own, the checksum.
-func (s *Stream) Write(to io.Writer) error {
+func (s *Stream) Write(to io.Writer) error { return writeSummed(to, s.plan) }
+
+func writeSummed(to io.Writer, plan *bolt.Plan) error {
 	sum := sha256.New()
 	buffer := bufio.NewWriterSize(io.MultiWriter(to, sum), chunkBytes)
-	if err := s.plan.Write(buffer); err != nil {
+	if err := plan.Write(buffer); err != nil {
 		return err
 	}
 	if err := buffer.Flush(); err != nil {
@@ -72,19 +75,29 @@ func bucketsOf(ctx context.Context, view *mvcc.View) ([]bolt.Bucket, error) {
 	if err != nil {
 		return nil, err
 	}
-	empty := func(putter) error { return nil }
-	return []bolt.Bucket{
-		{Name: "alarm", Fill: empty},
-		{Name: authBucket, Fill: func(put putter) error { return putAuth(put, access) }},
-		{Name: rolesBucket, Fill: func(put putter) error { return putNamed(put, access.RoleNames(), access.Role) }},
-		{Name: usersBucket, Fill: func(put putter) error { return putNamed(put, access.UserNames(), access.User) }},
-		{Name: "cluster", Fill: empty},
-		{Name: keyBucket, Fill: func(put putter) error { return putVersions(ctx, put, view) }},
-		{Name: leaseBucket, Fill: func(put putter) error { return putLeases(put, view) }},
-		{Name: "members", Fill: empty},
-		{Name: "members_removed", Fill: empty},
-		{Name: metaBucket, Fill: func(put putter) error { return putMeta(put, view) }},
-	}, nil
+	current, _, err := view.Revisions()
+	return layOut(map[string]func(putter) error{
+		authBucket:  func(put putter) error { return putAuth(put, access) },
+		rolesBucket: func(put putter) error { return putNamed(put, access.RoleNames(), access.Role) },
+		usersBucket: func(put putter) error { return putNamed(put, access.UserNames(), access.User) },
+		keyBucket: func(put putter) error {
+			return putVersions(func(key, value []byte) error { return cmp.Or(ctx.Err(), put(key, value)) }, current, view.Versions)
+		},
+		leaseBucket: func(put putter) error { return putLeases(put, view) },
+		metaBucket:  func(put putter) error { return putMeta(put, view) },
+	}), err
+}
+
+// layOut returns all of etcd's buckets, in order. Those that aren't given are empty.
+func layOut(fills map[string]func(putter) error) (buckets []bolt.Bucket) {
+	for _, name := range []string{"alarm", authBucket, rolesBucket, usersBucket, "cluster", keyBucket, leaseBucket, "members", "members_removed", metaBucket} {
+		bucket := bolt.Bucket{Name: name, Fill: fills[name]}
+		if bucket.Fill == nil {
+			bucket.Fill = func(putter) error { return nil }
+		}
+		buckets = append(buckets, bucket)
+	}
+	return buckets
 }
 
 func putAuth(put putter, access *auth.State) error {
@@ -112,15 +125,11 @@ func putNamed[M proto.Message](put putter, names []string, find func(string) (M,
 	return nil
 }
 
-func putVersions(ctx context.Context, put putter, view *mvcc.View) error {
-	current, _, err := view.Revisions()
-	if err != nil {
-		return err
-	}
+func putVersions(put putter, current int64, each func(visit func(kv *mvccpb.KeyValue, step int64) error) error) error {
 	last := int64(1)
-	err = view.Versions(func(kv *mvccpb.KeyValue, step int64) error {
+	err := each(func(kv *mvccpb.KeyValue, step int64) error {
 		key, value, err := encodeVersion(kv, step)
-		if err := errors.Join(err, ctx.Err()); err != nil {
+		if err != nil {
 			return err
 		}
 		last = kv.ModRevision
@@ -151,12 +160,16 @@ func putMeta(put putter, view *mvcc.View) error {
 	if err != nil {
 		return err
 	}
+	return putPosition(put, cluster.Voters(), uint64(applied.Index), uint64(applied.Term), compacted)
+}
+
+func putPosition(put putter, voters []uint64, index, term uint64, compacted int64) error {
 	// etcd knows the layout of 3.5 by these two keys and the term. A restore replaces all three.
-	voters, err := json.Marshal(map[string][]uint64{"voters": cluster.Voters()})
-	err = errors.Join(err, put([]byte(confStateKey), voters), put([]byte(consistentIndexKey), encodeNumber(uint64(applied.Index))))
+	state, err := json.Marshal(map[string][]uint64{"voters": voters})
+	err = errors.Join(err, put([]byte(confStateKey), state), put([]byte(consistentIndexKey), encodeNumber(index)))
 	if compacted > 0 {
 		at := encodePosition(compacted, 0)
 		err = errors.Join(err, put([]byte(finishedCompactKey), at), put([]byte(scheduledCompactKey), at))
 	}
-	return errors.Join(err, put([]byte(termKey), encodeNumber(uint64(applied.Term))))
+	return errors.Join(err, put([]byte(termKey), encodeNumber(term)))
 }

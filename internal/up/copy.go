@@ -15,6 +15,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
+	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
@@ -40,14 +41,18 @@ type origin struct {
 }
 
 // openSnapshot checks the file, if one is named. It writes nothing.
-func (p *plane) openSnapshot(path string) (err error) {
+func (p *plane) openSnapshot(ctx context.Context, path string, when archive.When) (err error) {
 	if path == "" {
 		return nil
 	}
-	if _, err := os.Stat(path); err != nil {
-		return fmt.Errorf("--from-snapshot: %w", err)
+	if archive.Is(path) {
+		err = p.openMoment(ctx, path, when)
+	} else if _, err = os.Stat(path); err != nil {
+		err = fmt.Errorf("--from-snapshot: %w", err)
+	} else {
+		p.snapshot, err = snapshot.Open(path, snapshot.Options{AdmitBare: true})
 	}
-	if p.snapshot, err = snapshot.Open(path, snapshot.Options{AdmitBare: true}); err != nil {
+	if err != nil {
 		return err
 	}
 	if p.origin, err = survey(p.snapshot); err == nil && p.origin == nil {

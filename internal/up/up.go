@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/etcdapi"
 	"github.com/keelson/keelson/internal/kube/guard/auth"
@@ -58,6 +59,11 @@ type Config struct {
 	Policy *flags.Table
 	// Snapshot, if set, is the etcd snapshot that the data directory is to be a copy of.
 	Snapshot string
+	// At chooses the moment, if Snapshot names an archive.
+	At archive.When
+	// Archive, if set, gets every change, and keeps it for Keep.
+	Archive string
+	Keep    time.Duration
 	// Controllers, if nil, are all of them, or in a copy none.
 	Controllers *housekeeping.Selection
 	Simulation  simulate.Config
@@ -84,11 +90,13 @@ type plane struct {
 	controllers    *housekeeping.Selection
 	quotaBytes     int64
 	logger         *slog.Logger
-	adminKey       func() (crypto.Signer, error)
-	manifests      []manifest.Manifest
-	localWebhooks  server.LocalPorts
-	forTests       bool
-	simulation     simulate.Config
+	// follower is nil without an archive.
+	follower      *archive.Follower
+	adminKey      func() (crypto.Signer, error)
+	manifests     []manifest.Manifest
+	localWebhooks server.LocalPorts
+	forTests      bool
+	simulation    simulate.Config
 
 	// origin is nil unless the plane is a copy. The snapshot is open until it has been copied.
 	origin   *origin
@@ -109,6 +117,12 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	if p.dir.path, err = filepath.Abs(cfg.DataDir); err != nil {
 		return err
 	}
+	if cfg.Archive != "" {
+		p.follower = &archive.Follower{Keep: cfg.Keep}
+		if p.follower.Archive, err = archive.Open(cfg.Archive); err != nil {
+			return fmt.Errorf("--archive: %w", err)
+		}
+	}
 	if cfg.Saved == "" && !p.dir.has(kubeconfigFile) {
 		p.adminKey = adminKeyAhead()
 	}
@@ -124,7 +138,7 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	if err := p.dir.claim(); err != nil {
 		return err
 	}
-	if err := p.openSnapshot(cfg.Snapshot); err != nil {
+	if err := p.openSnapshot(ctx, cfg.Snapshot, cfg.At); err != nil {
 		return err
 	}
 	if err := p.matchOrigin(); err != nil {
@@ -202,6 +216,7 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 		isolate(&cfg)
 	}
 	p.simulation.Attach(&cfg)
+	defer p.follow(&cfg)()
 	group, ctx := errgroup.WithContext(ctx)
 	run, serving, kubeconfig := server.Run, make(chan struct{}), p.dir.join(kubeconfigFile)
 	if p.forTests {

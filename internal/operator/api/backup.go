@@ -3,14 +3,19 @@ package api
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // S3 is a place in an S3 bucket.
+// +kubebuilder:validation:XValidation:rule="has(self.awsSecret) || has(self.serviceAccountName)",fieldPath=".awsSecret",message="give awsSecret, or serviceAccountName for a role"
 type S3 struct {
 	// Path is the bucket, a slash, and a key or a prefix.
 	// +kubebuilder:validation:MaxLength=800
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9][A-Za-z0-9._-]{1,61}[A-Za-z0-9](/[^\x00-\x1f]*)?$`
 	// +kubebuilder:validation:XValidation:rule="!self.matches('/[.][.]?(/|$)|//')",message="no element of the path may be empty, . or .."
 	Path string `json:"path"`
-	// AWSSecret holds the files credentials and, for a region, config. Their default profile is used.
-	AWSSecret SecretName `json:"awsSecret"`
+	// AWSSecret holds the files credentials and, for a region, config, whose default profile is used. For a private authority it also holds ca.crt.
+	AWSSecret SecretName `json:"awsSecret,omitempty"`
+	// ServiceAccountName is the account of the Pods that reach S3. Without keys in awsSecret, they use its role or web identity.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// Endpoint is the server's URL or host, if it is not Amazon's.
 	// +kubebuilder:validation:MaxLength=300
 	// +kubebuilder:validation:Pattern=`^((https?://)?[][A-Za-z0-9.:_-]+/?)?$`
@@ -137,7 +142,11 @@ type RestoreSpec struct {
 	// +kubebuilder:validation:Enum=S3
 	BackupStorageType string `json:"backupStorageType"`
 	S3                S3     `json:"s3"`
-	OtherStorage      `json:",inline"`
+	// At is a revision or an RFC 3339 time. With it, s3.path names an archive, and that moment of it is restored.
+	// +kubebuilder:validation:MaxLength=40
+	// +kubebuilder:validation:Pattern=`^([1-9][0-9]{0,17}|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]{8,}(Z|[+-][0-9:]{5}))$`
+	At           string `json:"at,omitempty"`
+	OtherStorage `json:",inline"`
 }
 
 // ClusterReference names a cluster in the same namespace.

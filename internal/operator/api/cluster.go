@@ -147,6 +147,7 @@ type MemberSecrets struct {
 // ClusterBackup is where and how often a cluster is backed up.
 // +kubebuilder:validation:XValidation:rule="(self.storageType == 'S3') == has(self.s3)",fieldPath=".s3",message="s3 goes with storageType S3"
 // +kubebuilder:validation:XValidation:rule="self.storageType == 'PersistentVolume' || !has(self.pv)",fieldPath=".pv",message="pv goes with storageType PersistentVolume"
+// +kubebuilder:validation:XValidation:rule="has(self.s3) || !has(self.archive)",fieldPath=".archive",message="an archive needs storageType S3"
 type ClusterBackup struct {
 	// +kubebuilder:default=1800
 	// +kubebuilder:validation:Minimum=1
@@ -158,10 +159,21 @@ type ClusterBackup struct {
 	MaxBackups int32 `json:"maxBackups,omitempty"`
 	// +kubebuilder:default=PersistentVolume
 	// +kubebuilder:validation:Enum=S3;PersistentVolume
-	StorageType  string        `json:"storageType,omitempty"`
-	S3           *S3           `json:"s3,omitempty"`
-	PV           *BackupVolume `json:"pv,omitempty"`
+	StorageType string        `json:"storageType,omitempty"`
+	S3          *S3           `json:"s3,omitempty"`
+	PV          *BackupVolume `json:"pv,omitempty"`
+	// Archive also keeps every change, so that a recovery loses seconds and a restore can choose its moment.
+	Archive      *ArchivePolicy `json:"archive,omitempty"`
 	OtherStorage `json:",inline"`
+}
+
+// ArchivePolicy shapes a cluster's continuous backup.
+type ArchivePolicy struct {
+	// KeepInSecond is how far back moments stay restorable.
+	// +kubebuilder:default=259200
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
+	KeepInSecond int32 `json:"keepInSecond,omitempty"`
 }
 
 // BackupVolume shapes the claim <cluster>-backup, which outlives its cluster.

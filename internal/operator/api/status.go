@@ -20,6 +20,8 @@ const (
 	Recovering = "Recovering"
 	// BackedUp says whether the latest attempt at a backup succeeded.
 	BackedUp = "BackedUp"
+	// Archived says whether the archive holds the latest writes.
+	Archived = "Archived"
 	// Durable is false while members keep their data in emptyDir volumes.
 	Durable = "Durable"
 )
@@ -54,6 +56,8 @@ type ClusterStatus struct {
 	// +optional
 	Recoveries int32         `json:"recoveries"`
 	LastBackup *BackupRecord `json:"lastBackup,omitempty"`
+	// Archive is the bucket and the prefix of the archive, for an EtcdRestore and for keelson's commands.
+	Archive string `json:"archive,omitempty"`
 	// +optional
 	Ledger Ledger `json:"ledger,omitzero"`
 }

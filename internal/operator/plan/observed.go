@@ -28,6 +28,8 @@ type Spec struct {
 	Paused   bool
 	// Claims, Backups and Origin say whether the spec has a claim template, backup storage and a restore section.
 	Claims, Backups, Origin bool
+	// Archive says that the storage also gets every change.
+	Archive bool
 	// BackupStorage is a digest of the storage's settings, as in a record of a backup.
 	BackupStorage     string
 	AutomaticRecovery bool

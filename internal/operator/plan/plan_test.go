@@ -160,6 +160,9 @@ func TestNext(t *testing.T) {
 		{"a bad restore", "leader | | ", func(o *Observed) { o.Restore = "r"; found("r", Finding{Problem: "damaged", Ruined: true})(o) }, "record RestoreFailed", "untouched"},
 		{"an outage hides a newer backup", "behind alone | destroyed", both(recorded(80), found(OwnBackups, outage)), "blocked BackupUnreadable", "remove spec.backup"},
 		{"an outage hides the only copy", "destroyed", found(OwnBackups, outage), "blocked BackupUnreadable", "503"},
+		{"an archive is ahead of the survivor", "alone | destroyed", both(found(OwnBackups, Finding{Revision: 120, Path: "a@120"}), func(o *Observed) {
+			o.Spec.Archive = true
+		}), "record RecoveryStarted", "a@120"},
 		{"the newer backup is gone", "behind alone | destroyed", both(recorded(80), found(OwnBackups, absent)), "record RecoveryStarted", "survivor a at revision 50"},
 		{"the newer backup is in other storage", "behind alone | destroyed", both(recorded(80), found(OwnBackups, absent), func(o *Observed) {
 			o.Spec.BackupStorage = "new"

@@ -119,7 +119,7 @@ func (c *cluster) bestSource() (api.Source, *Step) {
 // preferBackup returns the newest backup if it is further on than the best survivor, which may have fallen behind.
 func (c *cluster) preferBackup(best api.Source) (api.Source, *Step) {
 	problem := "spec.backup is not set"
-	if c.Spec.Backups && (best.Revision == 0 || best.Revision < c.LastBackup.Revision) {
+	if c.Spec.Backups && (c.Spec.Archive || best.Revision == 0 || best.Revision < c.LastBackup.Revision) {
 		found, step := c.examine(OwnBackups)
 		switch problem = found.Problem; {
 		case step != nil:
@@ -143,8 +143,8 @@ func (c *cluster) awaitBackups(survivor api.Source, problem string) *Step {
 	if survivor.Revision > 0 {
 		wayOn += fmt.Sprintf(". To recover from %s and lose what came after, remove spec.backup and set spec.recovery.policy to Automatic", describe(survivor))
 	}
-	return say(Blocked, "BackupUnreadable", "the recovery waits until the backups can be read, since revision %d is on record there: %s. Put that right, or %s",
-		c.LastBackup.Revision, problem, wayOn)
+	return say(Blocked, "BackupUnreadable", "the recovery waits until the backups can be read, since they may hold more than any member: %s. Put that right, or %s",
+		problem, wayOn)
 }
 
 // examine returns the finding on a subject, or else the step that leads to it.

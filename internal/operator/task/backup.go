@@ -2,6 +2,7 @@ package task
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -10,6 +11,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/keelson/keelson/internal/blob"
 )
 
 // Backup copies a store to Path or, without one, to the next name of Series.
@@ -26,7 +29,7 @@ type Backup struct {
 
 // run verifies the snapshot on the way, so that a bad one never takes the place of a good one.
 func (b Backup) run(ctx context.Context, file string) (Result, error) {
-	to, err := b.To.shelf()
+	to, err := b.To.open()
 	if err != nil {
 		return Result{}, err
 	}
@@ -40,6 +43,8 @@ func (b Backup) run(ctx context.Context, file string) (Result, error) {
 	if b.Path == "" {
 		result.Path = b.Series.path(result.Revision, time.Now())
 	}
+	// Backups to one place run one at a time, so what is unfinished there was killed. Not every key may list it.
+	_ = to.RemoveAbandoned(ctx, cmp.Or(b.Path, b.Series.Prefix+"_v"), time.Now())
 	if result.Size, err = upload(ctx, file, to, result.Path); err != nil {
 		return result, fmt.Errorf("write %s: %w", result.Path, err)
 	}
@@ -49,7 +54,7 @@ func (b Backup) run(ctx context.Context, file string) (Result, error) {
 	return result, nil
 }
 
-func upload(ctx context.Context, file string, to shelf, path string) (size int64, err error) {
+func upload(ctx context.Context, file string, to blob.Store, path string) (size int64, err error) {
 	local, err := os.Open(file)
 	if err != nil {
 		return 0, err
@@ -59,13 +64,10 @@ func upload(ctx context.Context, file string, to shelf, path string) (size int64
 	if size, err = io.Copy(sent, local); err != nil {
 		return 0, err
 	}
-	if _, err := local.Seek(0, io.SeekStart); err != nil {
+	if err := to.Put(ctx, path, local, size); err != nil {
 		return 0, err
 	}
-	if err := to.put(ctx, path, local, size); err != nil {
-		return 0, err
-	}
-	remote, err := to.open(ctx, path)
+	remote, err := to.Open(ctx, path, 0, 0)
 	if err != nil {
 		return 0, err
 	}
@@ -74,20 +76,20 @@ func upload(ctx context.Context, file string, to shelf, path string) (size int64
 		return 0, fmt.Errorf("read it back: %w", err)
 	}
 	if !bytes.Equal(sent.Sum(nil), stored.Sum(nil)) {
-		return 0, errors.Join(errors.New("what was read back differs from what was written"), to.remove(ctx, path))
+		return 0, errors.Join(errors.New("what was read back differs from what was written"), to.Remove(ctx, path))
 	}
 	return size, nil
 }
 
 // prune runs only after a backup was verified, and spares that one whatever the names say.
-func (b Backup) prune(ctx context.Context, from shelf, verified string) error {
+func (b Backup) prune(ctx context.Context, from blob.Store, verified string) error {
 	if b.Path != "" || b.Keep == 0 {
 		return nil
 	}
 	paths, err := b.Series.newestFirst(ctx, from)
 	others := slices.DeleteFunc(paths, func(path string) bool { return path == verified || slices.Contains(b.Spare, path) })
 	for _, path := range others[min(len(others), b.Keep-1):] {
-		err = errors.Join(err, from.remove(ctx, path))
+		err = errors.Join(err, from.Remove(ctx, path))
 	}
 	return err
 }

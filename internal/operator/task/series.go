@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/keelson/keelson/internal/blob"
 )
 
 // A Series is the periodic backups named <Prefix>_v<revision>_<time>, and then _<Owner> if there is one.
@@ -30,8 +32,8 @@ func (s Series) path(revision int64, at time.Time) string {
 }
 
 // newestFirst lists the series. Files with other names are not the operator's, and are ignored.
-func (s Series) newestFirst(ctx context.Context, from shelf) ([]string, error) {
-	paths, err := from.list(ctx, s.Prefix+"_v")
+func (s Series) newestFirst(ctx context.Context, from blob.Store) ([]string, error) {
+	files, err := from.List(ctx, s.Prefix+"_v")
 	if err != nil {
 		return nil, fmt.Errorf("list %s: %w", s.Prefix, err)
 	}
@@ -41,7 +43,8 @@ func (s Series) newestFirst(ctx context.Context, from shelf) ([]string, error) {
 	}
 	var entries []entry
 	suffix := regexp.MustCompile(`^_v(\d{1,18})_(\d{4}-\d\d-\d\d-\d\d:\d\d:\d\d)(?:_([0-9a-f]+))?$`)
-	for _, path := range paths {
+	for _, file := range files {
+		path := file.Path
 		if parts := suffix.FindStringSubmatch(path[len(s.Prefix):]); parts != nil && (s.AnyOwner || parts[3] == s.Owner) {
 			revision, _ := strconv.ParseInt(parts[1], 10, 64) // 18 digits fit.
 			entries = append(entries, entry{path, parts[2], revision})
@@ -54,7 +57,7 @@ func (s Series) newestFirst(ctx context.Context, from shelf) ([]string, error) {
 		}
 		return cmp.Or(byTime, byRevision)
 	})
-	paths = paths[:0]
+	var paths []string
 	for _, e := range entries {
 		paths = append(paths, e.path)
 	}

@@ -5,17 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
+	"github.com/keelson/keelson/internal/archive"
+	"github.com/keelson/keelson/internal/blob"
 	"github.com/keelson/keelson/internal/snapshot"
 )
 
-// Only these two are evidence about a copy. Any other error says that it couldn't be looked at.
-var (
-	errDamaged = errors.New("it is damaged")
-	errAbsent  = errors.New("it does not exist")
-)
+var errDamaged = errors.New("it is damaged")
 
-func isEvidence(err error) bool { return errors.Is(err, errDamaged) || errors.Is(err, errAbsent) }
+// isEvidence reports whether an error shows that a copy is absent or damaged. Any other says that it couldn't be looked at.
+func isEvidence(err error) bool {
+	_, damagedPiece := errors.AsType[*archive.DamageError](err)
+	_, outOfReach := errors.AsType[*archive.OutOfReachError](err)
+	return errors.Is(err, errDamaged) || errors.Is(err, blob.ErrAbsent) || errors.Is(err, archive.ErrEmpty) || damagedPiece || outOfReach
+}
 
 // A Source is a running member, a member's data directory, or backups.
 type Source struct {
@@ -26,6 +30,9 @@ type Source struct {
 	Path        string `json:"path,omitempty"`
 	Series      Series `json:"series,omitzero"`
 	SkipDamaged bool   `json:"skipDamaged,omitempty"`
+	// Archive is the folder of one. Its moment At is taken or, without that, its newest if no backup is further on.
+	Archive string `json:"archive,omitempty"`
+	At      string `json:"at,omitempty"`
 }
 
 // copyTo leaves a verified copy in file.
@@ -37,6 +44,8 @@ func (s Source) copyTo(ctx context.Context, file string) (result Result, err err
 		}
 	case s.DataDir != "":
 		result.Revision, err = copyDataDir(ctx, s.DataDir, file)
+	case s.Archive != "" && (s.Path == "" || strings.HasPrefix(s.Path, s.Archive+momentSeparator)):
+		return s.copyMoment(ctx, file)
 	default:
 		return s.copyBackup(ctx, file)
 	}
@@ -44,7 +53,7 @@ func (s Source) copyTo(ctx context.Context, file string) (result Result, err err
 }
 
 func (s Source) copyBackup(ctx context.Context, file string) (Result, error) {
-	from, err := s.Storage.shelf()
+	from, err := s.Storage.open()
 	if err != nil {
 		return Result{}, err
 	}
@@ -54,7 +63,7 @@ func (s Source) copyBackup(ctx context.Context, file string) (Result, error) {
 			return Result{}, err
 		}
 	}
-	err = fmt.Errorf("no backup was found at %s: %w", s.Series.Prefix, errAbsent)
+	err = fmt.Errorf("no backup was found at %s: %w", s.Series.Prefix, blob.ErrAbsent)
 	for _, path := range paths {
 		var revision int64
 		if revision, err = download(ctx, from, path, file); err == nil {
@@ -68,8 +77,8 @@ func (s Source) copyBackup(ctx context.Context, file string) (Result, error) {
 	return Result{}, err
 }
 
-func download(ctx context.Context, from shelf, path, file string) (revision int64, err error) {
-	remote, err := from.open(ctx, path)
+func download(ctx context.Context, from blob.Store, path, file string) (revision int64, err error) {
+	remote, err := from.Open(ctx, path, 0, 0)
 	if err != nil {
 		return 0, err
 	}

@@ -1,15 +1,17 @@
 package task
 
 import (
-	"context"
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path"
-	"path/filepath"
-	"strings"
 
+	"github.com/go-ini/ini"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/keelson/keelson/internal/blob"
 	"github.com/keelson/keelson/internal/durable"
 )
 
@@ -19,67 +21,53 @@ type Storage struct {
 	Dir string `json:"dir,omitempty"`
 }
 
-// A shelf holds files by path. In S3, a path begins with the bucket.
-type shelf interface {
-	// put is atomic: the path holds the whole file, or what it held before.
-	put(ctx context.Context, path string, from *os.File, size int64) error
-	// open fails with errAbsent if the storage itself says that it has no such file.
-	open(ctx context.Context, path string) (io.ReadCloser, error)
-	// list returns the paths that begin with prefix and lie in its folder.
-	list(ctx context.Context, prefix string) ([]string, error)
-	remove(ctx context.Context, path string) error
-}
-
-func (s Storage) shelf() (shelf, error) {
-	if s.S3 != nil {
-		return s.S3.connect()
+func (s Storage) open() (blob.Store, error) {
+	if s.S3 == nil {
+		return blob.Folder(s.Dir), nil
 	}
-	return volume(s.Dir), nil
-}
-
-type volume string
-
-func (v volume) file(path string) string { return filepath.Join(string(v), path) }
-
-func (v volume) put(_ context.Context, path string, from *os.File, _ int64) error {
-	dir := filepath.Dir(v.file(path))
-	if err := durable.MkdirAll(dir); err != nil {
-		return err
-	}
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), durable.TempSuffix) { // Killed backups would fill the volume.
-			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
-		}
-	}
+	cfg, err := s.S3.config()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return writeFile(v.file(path), from)
+	return blob.NewS3(cfg)
 }
 
-func (v volume) open(_ context.Context, path string) (io.ReadCloser, error) {
-	file, err := os.Open(v.file(path))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errAbsent
-	}
-	return file, err
+// S3 is a server and the way to sign in to it.
+type S3 struct {
+	Endpoint       string `json:"endpoint,omitempty"`
+	ForcePathStyle bool   `json:"forcePathStyle,omitempty"`
+	// SecretDir holds the files of the Secret that is named Secret.
+	SecretDir string `json:"secretDir,omitempty"`
+	Secret    string `json:"secret,omitempty"`
+	// ByRole takes the credentials of the Pod's environment if the Secret has none.
+	ByRole bool `json:"byRole,omitempty"`
 }
 
-func (v volume) list(_ context.Context, prefix string) (paths []string, err error) {
-	entries, err := os.ReadDir(v.file(path.Dir(prefix)))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+// config reads the keys itself: the library's reader would run a credential_process that the Secret names.
+func (s S3) config() (cfg blob.S3Config, err error) {
+	cfg = blob.S3Config{Endpoint: s.Endpoint, ForcePathStyle: s.ForcePathStyle, Region: os.Getenv("AWS_REGION")}
+	if s.SecretDir == "" && s.ByRole {
+		return cfg, nil
 	}
-	for _, entry := range entries {
-		if found := path.Join(path.Dir(prefix), entry.Name()); strings.HasPrefix(found, prefix) {
-			paths = append(paths, found)
-		}
+	files, err := ini.LoadSources(ini.LoadOptions{Loose: true, AllowNestedValues: true, SpaceBeforeInlineComment: true},
+		s.SecretDir+"/config", s.SecretDir+"/credentials")
+	if err != nil { // The parser's error quotes the line, which may be a key.
+		return cfg, fmt.Errorf("the files credentials and config of the Secret %s are not both in AWS's INI format", s.Secret)
 	}
-	return paths, err
+	setting := func(name string) string {
+		return cmp.Or(files.Section("default").Key(name).Value(), files.Section("profile default").Key(name).Value())
+	}
+	if id, key := setting("aws_access_key_id"), setting("aws_secret_access_key"); id != "" && key != "" {
+		cfg.Credentials = credentials.NewStaticV4(id, key, setting("aws_session_token"))
+	} else if !s.ByRole {
+		return cfg, fmt.Errorf("the Secret %s is missing, or its file credentials has no aws_access_key_id and aws_secret_access_key under [default]", s.Secret)
+	}
+	cfg.Region = cmp.Or(setting("region"), cfg.Region)
+	if cfg.Authorities, err = os.ReadFile(s.SecretDir + "/ca.crt"); errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return cfg, err
 }
-
-func (v volume) remove(_ context.Context, path string) error { return os.Remove(v.file(path)) }
 
 func writeFile(path string, from io.Reader) error {
 	return durable.Replace(path, func(to *os.File) error {

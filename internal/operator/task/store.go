@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -79,10 +80,9 @@ func (s Store) dial(endpoint string) (*grpc.ClientConn, error) {
 	security := insecure.NewCredentials()
 	switch {
 	case s.TLSDir != "" && !plain:
-		files := s.TLSDir + "/etcd-client"
-		config, err := transport.TLSInfo{CertFile: files + ".crt", KeyFile: files + ".key", TrustedCAFile: files + "-ca.crt"}.ClientConfig()
+		config, err := s.clientTLS()
 		if err != nil {
-			return nil, fmt.Errorf("the client TLS Secret must exist and hold etcd-client.crt, etcd-client.key and etcd-client-ca.crt: %w", err)
+			return nil, err
 		}
 		security = credentials.NewTLS(config)
 	case secure:
@@ -90,6 +90,15 @@ func (s Store) dial(endpoint string) (*grpc.ClientConn, error) {
 	}
 	return grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(security),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingAfter}))
+}
+
+func (s Store) clientTLS() (*tls.Config, error) {
+	files := s.TLSDir + "/etcd-client"
+	config, err := transport.TLSInfo{CertFile: files + ".crt", KeyFile: files + ".key", TrustedCAFile: files + "-ca.crt"}.ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("the client TLS Secret must exist and hold etcd-client.crt, etcd-client.key and etcd-client-ca.crt: %w", err)
+	}
+	return config, nil
 }
 
 func pause(ctx context.Context, d time.Duration) error {

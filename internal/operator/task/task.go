@@ -19,6 +19,7 @@ type Task struct {
 	Inspect *Source `json:"inspect,omitempty"`
 	Fetch   *Fetch  `json:"fetch,omitempty"`
 	Adopt   *Adopt  `json:"adopt,omitempty"`
+	Follow  *Follow `json:"follow,omitempty"`
 	// Scratch is a directory with room for one snapshot.
 	Scratch string        `json:"scratch"`
 	Timeout time.Duration `json:"timeout,omitempty"`
@@ -73,6 +74,8 @@ func (t Task) run(ctx context.Context) (Result, error) {
 		return t.Inspect.copyTo(ctx, file)
 	case t.Fetch != nil:
 		return t.Fetch.run(ctx, file)
+	case t.Follow != nil:
+		return Result{}, t.Follow.run(ctx)
 	case t.Adopt != nil:
 		return Result{}, t.Adopt.run(ctx)
 	}

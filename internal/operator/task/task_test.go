@@ -184,11 +184,11 @@ func TestAWSSecret(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		write(dir+"/credentials", []byte(text))
-		got, err := S3{Endpoint: "http://127.0.0.1:1", SecretDir: dir, Secret: "aws"}.connect()
+		got, err := S3{Endpoint: "http://127.0.0.1:1", SecretDir: dir, Secret: "aws"}.config()
 		switch {
 		case err != nil && (problem == "" || !strings.Contains(err.Error(), problem) || strings.Contains(err.Error(), "hush")):
 			t.Errorf("%q: %v", text, err)
-		case err == nil && (problem != "" || must.Get(got.(buckets).client.GetCreds()).SecretAccessKey != "hush#;"):
+		case err == nil && (problem != "" || must.Get(got.Credentials.GetWithContext(nil)).SecretAccessKey != "hush#;"):
 			t.Errorf("%q was misread", text)
 		}
 	}

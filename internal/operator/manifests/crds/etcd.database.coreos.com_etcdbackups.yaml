@@ -120,7 +120,8 @@ spec:
                 properties:
                   awsSecret:
                     description: AWSSecret holds the files credentials and, for a
-                      region, config. Their default profile is used.
+                      region, config, whose default profile is used. For a private
+                      authority it also holds ca.crt.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
@@ -140,10 +141,20 @@ spec:
                     x-kubernetes-validations:
                     - message: no element of the path may be empty, . or ..
                       rule: '!self.matches(''/[.][.]?(/|$)|//'')'
+                  serviceAccountName:
+                    description: ServiceAccountName is the account of the Pods that
+                      reach S3. Without keys in awsSecret, they use its role or web
+                      identity.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
                 required:
-                - awsSecret
                 - path
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .awsSecret
+                  message: give awsSecret, or serviceAccountName for a role
+                  rule: has(self.awsSecret) || has(self.serviceAccountName)
               storageType:
                 enum:
                 - S3

@@ -122,6 +122,18 @@ spec:
                     x-kubernetes-validations:
                     - message: ABS storage is not supported
                       rule: "false"
+                  archive:
+                    description: Archive also keeps every change, so that a recovery
+                      loses seconds and a restore can choose its moment.
+                    properties:
+                      keepInSecond:
+                        default: 259200
+                        description: KeepInSecond is how far back moments stay restorable.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                    type: object
                   backupIntervalInSecond:
                     default: 1800
                     format: int32
@@ -169,7 +181,8 @@ spec:
                     properties:
                       awsSecret:
                         description: AWSSecret holds the files credentials and, for
-                          a region, config. Their default profile is used.
+                          a region, config, whose default profile is used. For a private
+                          authority it also holds ca.crt.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
@@ -189,10 +202,20 @@ spec:
                         x-kubernetes-validations:
                         - message: no element of the path may be empty, . or ..
                           rule: '!self.matches(''/[.][.]?(/|$)|//'')'
+                      serviceAccountName:
+                        description: ServiceAccountName is the account of the Pods
+                          that reach S3. Without keys in awsSecret, they use its role
+                          or web identity.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
                     required:
-                    - awsSecret
                     - path
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .awsSecret
+                      message: give awsSecret, or serviceAccountName for a role
+                      rule: has(self.awsSecret) || has(self.serviceAccountName)
                   storageType:
                     default: PersistentVolume
                     enum:
@@ -207,6 +230,9 @@ spec:
                 - fieldPath: .pv
                   message: pv goes with storageType PersistentVolume
                   rule: self.storageType == 'PersistentVolume' || !has(self.pv)
+                - fieldPath: .archive
+                  message: an archive needs storageType S3
+                  rule: has(self.s3) || !has(self.archive)
               paused:
                 description: Paused stops every action on the cluster, backups included.
                   Its status is still reported.
@@ -1692,6 +1718,10 @@ spec:
             description: ClusterStatus is what the operator sees, and all that it
               remembers.
             properties:
+              archive:
+                description: Archive is the bucket and the prefix of the archive,
+                  for an EtcdRestore and for keelson's commands.
+                type: string
               clientPort:
                 format: int32
                 type: integer

@@ -58,6 +58,12 @@ spec:
                 x-kubernetes-validations:
                 - message: ABS storage is not supported
                   rule: "false"
+              at:
+                description: At is a revision or an RFC 3339 time. With it, s3.path
+                  names an archive, and that moment of it is restored.
+                maxLength: 40
+                pattern: ^([1-9][0-9]{0,17}|[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]{8,}(Z|[+-][0-9:]{5}))$
+                type: string
               backupStorageType:
                 enum:
                 - S3
@@ -95,7 +101,8 @@ spec:
                 properties:
                   awsSecret:
                     description: AWSSecret holds the files credentials and, for a
-                      region, config. Their default profile is used.
+                      region, config, whose default profile is used. For a private
+                      authority it also holds ca.crt.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
@@ -115,10 +122,20 @@ spec:
                     x-kubernetes-validations:
                     - message: no element of the path may be empty, . or ..
                       rule: '!self.matches(''/[.][.]?(/|$)|//'')'
+                  serviceAccountName:
+                    description: ServiceAccountName is the account of the Pods that
+                      reach S3. Without keys in awsSecret, they use its role or web
+                      identity.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
                 required:
-                - awsSecret
                 - path
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .awsSecret
+                  message: give awsSecret, or serviceAccountName for a role
+                  rule: has(self.awsSecret) || has(self.serviceAccountName)
             required:
             - backupStorageType
             - etcdCluster
