@@ -91,6 +91,22 @@ func TestLongQuantityInCEL(t *testing.T) {
 	c.want(`POST `+core+`limitranges {"metadata":{"name":"`+longQuantity+`"}}`, refused)
 }
 
+func TestValidatingAdmissionComesBeforeTheRefusalOfAResourceVersion(t *testing.T) {
+	c := startCluster(t, func(*cluster, *server.Config) {})
+	c.want(`POST `+admissions+`validatingadmissionpolicies {"metadata":{"name":"a"},"spec":{"validations":[{"expression":"object.metadata.name == 'good'"}],
+		"matchConstraints":{"resourceRules":[{"apiGroups":[""],"apiVersions":["v1"],"operations":["CREATE"],"resources":["secrets"]}]}}}`, `^201 `)
+	c.want(`POST `+admissions+`validatingadmissionpolicybindings {"metadata":{"name":"a"},"spec":{"policyName":"a","validationActions":["Deny"]}}`, `^201 `)
+	c.want(`POST `+core+`secrets {"metadata":{"name":"bad","resourceVersion":"5"}}`, `^422 .*denied request`)
+	c.want(`POST `+core+`secrets {"metadata":{"name":"good","resourceVersion":"5"}}`, `^500 .*resourceVersion should not be set`)
+}
+
+func TestAQuotaWhoseScopeIsNoLabelSelectorAdmitsNoPod(t *testing.T) {
+	c := startCluster(t, func(*cluster, *server.Config) {})
+	c.want(`POST `+core+`serviceaccounts {"metadata":{"name":"a"}}`, `^201 `)
+	c.want(`POST `+core+`resourcequotas {"metadata":{"name":"a"},"spec":{"hard":{"pods":1},"scopeSelector":{"matchExpressions":[{"scopeName":"PriorityClass","operator":"In","values":["a b"]}]}}}`, `^201 `)
+	c.want(`POST `+core+`pods {"metadata":{"name":"a"},"spec":{"serviceAccountName":"a","containers":[{"name":"a","image":"a"}]}}`, `^[45]\d\d .*failed to parse and convert selector`)
+}
+
 // patchAsTold is a webhook whose patch is the object's annotation.
 func patchAsTold(w http.ResponseWriter, req *http.Request) {
 	var review admissionv1.AdmissionReview

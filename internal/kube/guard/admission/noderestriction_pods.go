@@ -64,6 +64,8 @@ func (w nodeWrite) podStatus(pod, old *corev1.Pod) error {
 		return fmt.Errorf("node %q cannot update labels through pod status", w.node)
 	case !equality.Semantic.DeepEqual(pod.Status.ResourceClaimStatuses, old.Status.ResourceClaimStatuses):
 		return fmt.Errorf("node %q cannot update resource claim statues", w.node)
+	case !equality.Semantic.DeepEqual(pod.Status.ExtendedResourceClaimStatus, old.Status.ExtendedResourceClaimStatus):
+		return fmt.Errorf("node %q cannot update extended resource claim status", w.node)
 	case !equality.Semantic.DeepEqual(pod.Status.ExtendedResourceClaimStatus, old.Status.ExtendedResourceClaimStatus) && level.Enabled("DRAExtendedResource"):
 		return fmt.Errorf("node %q cannot update extended resource claim status", w.node)
 	}

@@ -2,12 +2,15 @@ package quota
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apiserver/pkg/admission"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/apiserver/pkg/quota/v1/generic"
@@ -97,7 +100,16 @@ func (e *evaluator) matches(name corev1.ResourceName) bool {
 }
 
 func (e *evaluator) within(s scope, obj runtime.Object) (bool, error) {
-	return e.inScope != nil && e.inScope(obj, s), nil
+	if e.inScope == nil {
+		return false, nil
+	}
+	// kube-apiserver reads a scope as a label selector, and admits nothing that the scope is about if it isn't one.
+	if _, isPod := obj.(*corev1.Pod); isPod == (s.ScopeName == corev1.ResourceQuotaScopePriorityClass) && len(s.Values) > 0 {
+		if _, err := labels.NewRequirement(string(s.ScopeName), selection.In, s.Values); err != nil {
+			return false, fmt.Errorf("failed to parse and convert selector: %w", err)
+		}
+	}
+	return e.inScope(obj, s), nil
 }
 
 func (e *evaluator) Matches(q *corev1.ResourceQuota, obj runtime.Object) (bool, error) {

@@ -34,9 +34,9 @@ func apiServices() *kind.Resource {
 			kind.Text("Available", apiServiceAvailability).About("Whether this service is available."),
 			kind.Age[*apiService](),
 		),
-		Subresources: []kind.Subresource{strictStatusView(func(e *kind.Errors, s, _ *apiService) {
+		Subresources: []kind.Subresource{kind.WithoutTable(strictStatusView(func(e *kind.Errors, s, _ *apiService) {
 			e.Add(registrationvalidation.ValidateAPIServiceStatus(&internalAPIService(e, s).Status, statusPath)...)
-		})},
+		}))},
 	})
 	r.JSON = true
 	return r

@@ -22,11 +22,15 @@ var pruners sync.Map
 // Prune zeroes the fields of a built-in object that the level lacks, and returns the paths of those that were set.
 func Prune(obj kind.Object) (unknown []string, err error) {
 	v := reflect.ValueOf(obj)
-	p, ok := pruners.Load(v.Type())
+	return prunerOf(v.Type()).prune(v), nil
+}
+
+func prunerOf(t reflect.Type) pruner {
+	p, ok := pruners.Load(t)
 	if !ok {
-		p, _ = pruners.LoadOrStore(v.Type(), planPruning(v.Type(), map[reflect.Type]bool{}))
+		p, _ = pruners.LoadOrStore(t, planPruning(t, map[reflect.Type]bool{}))
 	}
-	return p.(pruner).prune(v), nil
+	return p.(pruner)
 }
 
 // A pruner lists the fields of a struct that are newer than the level, or lead to such fields.

@@ -14,11 +14,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
 	"github.com/keelson/keelson/internal/trace"
@@ -76,7 +78,7 @@ func (x *exchange) readObject(fieldValidation string) (kind.Object, error) {
 	obj := k.New()
 	doubts, err := codec.Decode(body, format, obj)
 	if err == nil {
-		err = x.accept(obj, doubts, fieldValidation)
+		err = x.accept(obj, append(doubts, x.newerZeros(obj, format, fieldValidation)...), fieldValidation)
 	}
 	if err == nil {
 		x.auditBody(obj)
@@ -84,6 +86,20 @@ func (x *exchange) readObject(fieldValidation string) (kind.Object, error) {
 		return nil, badRequest(fmt.Errorf("%s in version %q cannot be handled as a %s: %w", k.Kind, k.Version, k.Kind, err))
 	}
 	return obj, err
+}
+
+// newerZeros finds the unknown fields that decoding hides: those of later levels, sent with a zero value.
+// That takes another pass over the body, so it is done only where they would refuse the request.
+func (x *exchange) newerZeros(obj kind.Object, format codec.Format, fieldValidation string) (doubts []error) {
+	if fieldValidation != metav1.FieldValidationStrict || x.endpoint.Body.Custom != nil || format == codec.Protobuf {
+		return nil
+	}
+	var document unstructured.Unstructured
+	_, _ = codec.Decode(x.body, format, &document) // A JSON patch is no object, and names no fields.
+	for _, path := range level.NewerZeros(obj, document.Object, x.info.Verb == "patch") {
+		doubts = append(doubts, fmt.Errorf("unknown field %q", path))
+	}
+	return doubts
 }
 
 // accept checks the type of a decoded object, prunes and defaults it, and judges its doubtful fields.

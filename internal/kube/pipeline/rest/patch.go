@@ -67,7 +67,7 @@ func (x *exchange) patch() error {
 		obj := x.endpoint.Body.New()
 		doubts, err := patchers[patchType](old, body, obj)
 		if err == nil {
-			err = x.accept(obj, doubts, options.FieldValidation)
+			err = x.accept(obj, append(doubts, x.newerZeros(obj, codec.JSON, options.FieldValidation)...), options.FieldValidation)
 		}
 		if _, worded := err.(apierrors.APIStatus); err != nil && !worded {
 			flaw := field.Invalid(field.NewPath("patch"), registry.Clip(string(body)), registry.Clip(err.Error()))

@@ -3,6 +3,8 @@ package rest_test
 import (
 	"bytes"
 	"math/rand"
+	"reflect"
+	"slices"
 	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -17,6 +19,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/kinds/crd"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/must"
 )
 
 func newFiller() *randfill.Filler {
@@ -53,6 +56,40 @@ func TestTranscodingEqualsDecoding(t *testing.T) {
 			obj := k.New()
 			filler.Fill(obj)
 			compareTranscoding(t, bare, obj)
+		}
+	}
+}
+
+// Decoding would run the kind's defaults, so a count of those tells which way an item took.
+func TestNearlyEveryKindIsTranscoded(t *testing.T) {
+	var decoded []string
+	for _, k := range protobufKinds {
+		counted := new(*k)
+		counted.Default = func(kind.Object) { decoded = append(decoded, k.Kind) }
+		item := codec.Item{Raw: must.Get(codec.Marshal(k.New(), codec.Protobuf)), Format: codec.Protobuf, Kind: counted}
+		must.Get(item.AppendJSON(nil))
+	}
+	slices.Sort(decoded)
+	if want := []string{"CSINode", "ResourceSlice", "StatefulSet"}; !slices.Equal(slices.Compact(decoded), want) {
+		t.Errorf("these kinds are decoded on their way to JSON: %v, want %v", decoded, want)
+	}
+}
+
+// The glance at an encoded object finds what decoding it would, in both encodings.
+func TestTiesEqualDecoding(t *testing.T) {
+	filler := newFiller()
+	for _, k := range protobufKinds {
+		for range 10 {
+			obj := k.New()
+			filler.Fill(obj)
+			for _, format := range []codec.Format{codec.Protobuf, codec.JSON} {
+				item := codec.Item{Raw: must.Get(codec.Marshal(obj, format)), Format: format, Kind: k}
+				m := must.Get(item.Metadata())
+				want := kind.Ties{UID: m.UID, Deleting: m.DeletionTimestamp != nil, Finalizers: m.Finalizers, Owners: m.OwnerReferences}
+				if got, err := item.Ties(); err != nil || !reflect.DeepEqual(got, want) {
+					t.Fatalf("%s in %s: got %+v and %v, want %+v", k.GVK(), format, got, err, want)
+				}
+			}
 		}
 	}
 }

@@ -62,6 +62,10 @@ func serviceAccounts(t *topic) configure {
 				accounts.OtherKeys = append(accounts.OtherKeys, key)
 			}
 		}
+		accounts.OnlyOtherKeys = t.standalone && len(*keyFiles) > 0
+		if accounts.OnlyOtherKeys && accounts.SigningKey != nil && !accounts.ListsSigningKey() {
+			cfg.Logger.Warn("no --service-account-key-file has the signing key, so this server refuses the tokens that it issues")
+		}
 		return nil
 	}
 }

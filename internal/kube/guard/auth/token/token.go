@@ -38,6 +38,8 @@ type Config struct {
 	SigningKey crypto.Signer
 	// OtherKeys verify tokens too, as while a key is rotated.
 	OtherKeys []crypto.PublicKey
+	// OnlyOtherKeys keeps SigningKey from verifying tokens, unless it is among OtherKeys.
+	OnlyOtherKeys bool
 	// MaxLifetime, if set, shortens the tokens that are asked to last longer.
 	MaxLifetime time.Duration
 	// NoExtension lets the tokens that Pods are given expire when they say.
@@ -114,11 +116,20 @@ func NewAuthority(cfg Config) (*Authority, error) {
 	}
 	private := a.keys[0]
 	private.Key = cfg.SigningKey
+	if cfg.OnlyOtherKeys && !cfg.ListsSigningKey() {
+		a.keys = a.keys[1:]
+	}
 	var err error
 	if a.signer, err = jose.NewSigner(jose.SigningKey{Algorithm: jose.SignatureAlgorithm(private.Algorithm), Key: private}, nil); err != nil {
 		return nil, fmt.Errorf("use the ServiceAccount signing key: %w", err)
 	}
 	return a, nil
+}
+
+// ListsSigningKey reports whether SigningKey is among OtherKeys.
+func (cfg *Config) ListsSigningKey() bool {
+	own, ok := cfg.SigningKey.Public().(interface{ Equal(crypto.PublicKey) bool })
+	return ok && slices.ContainsFunc(cfg.OtherKeys, own.Equal)
 }
 
 func webKey(public crypto.PublicKey) (jose.JSONWebKey, error) {
