@@ -311,4 +311,4 @@ func (c *collector) deleteAsIs(ctx context.Context, o *object, obj kind.Object, 
 	}))
 }
 
-func judgedAs(obj kind.Object, o *object) bool { return objectOf(o.resource, obj).sameTies(o) }
+func judgedAs(obj kind.Object, o *object) bool { return objectOf(o.resource, obj).sameLifecycle(o) }

@@ -23,7 +23,7 @@ const (
 	observeRetry = time.Second
 )
 
-// An inventory knows the ties of every served object, and tells the controllers what changes.
+// An inventory knows the lifecycle of every served object, and tells the controllers what changes.
 type inventory struct {
 	api         kind.API
 	aggregated  kind.Delegates
@@ -60,7 +60,7 @@ type kindName struct{ apiVersion, kind string }
 type sighting struct {
 	address
 	// read is nil if the object was deleted.
-	read func() (kind.Ties, error)
+	read func() (kind.Lifecycle, error)
 }
 
 func newInventory(api kind.API, aggregated kind.Delegates) *inventory {
@@ -237,7 +237,7 @@ func (inv *inventory) observe(changes []change, r *resource, source *kind.Resour
 func (inv *inventory) sight(r *resource, c kind.Change) {
 	s := sighting{address: address{r, c.Namespace, c.Name}}
 	if !c.Deleted {
-		s.read = c.Ties
+		s.read = c.Lifecycle
 	}
 	inv.enqueue(s)
 }
@@ -274,7 +274,7 @@ func (inv *inventory) record(changes []change, s sighting) []change {
 		return inv.put(changes, s.address, nil)
 	}
 	after, _ := readObject(s.address, s.read) // Whoever needs an unreadable object reports it.
-	if before != nil && before.sameTies(after) {
+	if before != nil && before.sameLifecycle(after) {
 		return append(changes, change{s.address, before, before})
 	}
 	return inv.put(changes, s.address, after)

@@ -51,7 +51,7 @@ func (a address) ref() kind.Ref {
 
 func (a address) String() string { return path.Join(a.resource.name.String(), a.namespace, a.name) }
 
-// An object is what the inventory keeps of one. It never changes: a write that changes its ties gives a new one.
+// An object is what the inventory keeps of one. It never changes: a write that changes its lifecycle gives a new one.
 type object struct {
 	address
 	uid        types.UID
@@ -62,7 +62,7 @@ type object struct {
 	// Siblings share their owners, which saves most of the memory.
 	owners []unique.Handle[owner]
 	// reread is set if the object couldn't be read. Then only its address is known.
-	reread func() (kind.Ties, error)
+	reread func() (kind.Lifecycle, error)
 }
 
 // An owner is an owner reference.
@@ -76,23 +76,23 @@ func ownerOf(ref metav1.OwnerReference) owner {
 	return owner{ref.APIVersion, ref.Kind, ref.Name, ref.UID, ref.BlockOwnerDeletion != nil && *ref.BlockOwnerDeletion}
 }
 
-func readObject(at address, read func() (kind.Ties, error)) (*object, error) {
-	ties, err := read()
+func readObject(at address, read func() (kind.Lifecycle, error)) (*object, error) {
+	lifecycle, err := read()
 	if err != nil {
 		return &object{address: at, reread: read}, err
 	}
-	o := &object{address: at, uid: ties.UID, deleting: ties.Deleting, finalizers: ties.Finalizers}
+	o := &object{address: at, uid: lifecycle.UID, deleting: lifecycle.Deleting, finalizers: lifecycle.Finalizers}
 	o.foreground, o.orphaning = slices.Contains(o.finalizers, foreground), slices.Contains(o.finalizers, orphaning)
-	for _, ref := range ties.Owners {
+	for _, ref := range lifecycle.Owners {
 		o.owners = append(o.owners, unique.Make(ownerOf(ref)))
 	}
 	return o, nil
 }
 
 // readerOf takes what the inventory keeps out of a whole object.
-func readerOf(obj metav1.Object) func() (kind.Ties, error) {
-	ties := kind.Ties{UID: obj.GetUID(), Deleting: obj.GetDeletionTimestamp() != nil, Finalizers: obj.GetFinalizers(), Owners: obj.GetOwnerReferences()}
-	return func() (kind.Ties, error) { return ties, nil }
+func readerOf(obj metav1.Object) func() (kind.Lifecycle, error) {
+	lifecycle := kind.Lifecycle{UID: obj.GetUID(), Deleting: obj.GetDeletionTimestamp() != nil, Finalizers: obj.GetFinalizers(), Owners: obj.GetOwnerReferences()}
+	return func() (kind.Lifecycle, error) { return lifecycle, nil }
 }
 
 func objectOf(r *resource, obj metav1.Object) *object {
@@ -100,7 +100,7 @@ func objectOf(r *resource, obj metav1.Object) *object {
 	return o
 }
 
-func (o *object) sameTies(other *object) bool {
+func (o *object) sameLifecycle(other *object) bool {
 	return o.reread == nil && other.reread == nil && o.uid == other.uid && o.deleting == other.deleting &&
 		slices.Equal(o.finalizers, other.finalizers) && slices.Equal(o.owners, other.owners)
 }
@@ -119,7 +119,7 @@ func (o *object) awaits(finalizer string) bool {
 }
 
 // A change is a write to an object. Before is nil for a new one, and after for one that is gone.
-// They are the same if the write left the ties as they were.
+// They are the same if the write left the lifecycle as they were.
 type change struct {
 	address
 	before, after *object

@@ -36,14 +36,14 @@ func reportUnreadable(api kind.API, logger *slog.Logger) error {
 }
 
 // readers returns a function for each stored object of a resource, which reads it.
-func readers(api kind.API, r *kind.Resource) ([]func() (kind.Ties, error), error) {
+func readers(api kind.API, r *kind.Resource) ([]func() (kind.Lifecycle, error), error) {
 	var mu sync.Mutex // A write may be told of while this stops.
-	var objects []func() (kind.Ties, error)
+	var objects []func() (kind.Lifecycle, error)
 	stop, err := api.Observe(r.Stored().GVR(), func(c kind.Change) {
 		mu.Lock()
 		defer mu.Unlock()
 		if !c.Deleted {
-			objects = append(objects, c.Ties)
+			objects = append(objects, c.Lifecycle)
 		}
 	})
 	if err != nil {

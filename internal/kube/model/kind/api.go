@@ -88,12 +88,12 @@ type Change struct {
 	// Message is the object as it is stored, for an observer that needs little of a large one.
 	// It is nil unless that is protobuf in the observed version. The caller must not change it.
 	Message func() []byte
-	// Ties is cheaper still: it needs neither the kind's schema nor a conversion.
-	Ties func() (Ties, error)
+	// Lifecycle is cheaper still: it needs neither the kind's schema nor a conversion.
+	Lifecycle func() (Lifecycle, error)
 }
 
-// Ties are the parts of an object's metadata that decide how long it lives.
-type Ties struct {
+// Lifecycle holds the parts of an object's metadata that decide how long it lives.
+type Lifecycle struct {
 	UID        types.UID
 	Deleting   bool
 	Finalizers []string

@@ -53,7 +53,7 @@ func FuzzProtobuf(f *testing.F) {
 		// These see only what the server wrote, but a damaged store must not end it.
 		damaged := Item{Raw: message, Format: Protobuf, Kind: k}
 		_, _ = damaged.AppendJSON(nil)
-		_, _ = damaged.Ties()
+		_, _ = damaged.Lifecycle()
 
 		obj := k.New()
 		if _, err := Decode(append(AppendEnvelopeHead(nil, k.GVK(), len(message)), message...), Protobuf, obj); err != nil {
@@ -70,8 +70,8 @@ func FuzzProtobuf(f *testing.F) {
 		must.Pass(t, kjson.UnmarshalCaseSensitivePreserveInts(text, k.New()))
 		must.Get(yaml.YAMLToJSON(must.Get(item.AppendDocument(nil, YAML))))
 
-		want := kind.Ties{UID: stored.GetUID(), Deleting: stored.GetDeletionTimestamp() != nil, Finalizers: stored.GetFinalizers(), Owners: stored.GetOwnerReferences()}
-		if got := must.Get(item.Ties()); !reflect.DeepEqual(got, want) {
+		want := kind.Lifecycle{UID: stored.GetUID(), Deleting: stored.GetDeletionTimestamp() != nil, Finalizers: stored.GetFinalizers(), Owners: stored.GetOwnerReferences()}
+		if got := must.Get(item.Lifecycle()); !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
 	})

@@ -23,48 +23,48 @@ const (
 	uidField, deletionTimestampField, ownerReferencesField, finalizersField = 5, 9, 13, 14
 )
 
-// Ties reads an encoded item's ties, and skips everything else.
-func (it Item) Ties() (ties kind.Ties, err error) {
+// Lifecycle reads an encoded item's lifecycle, and skips everything else.
+func (it Item) Lifecycle() (lifecycle kind.Lifecycle, err error) {
 	if it.Format != Protobuf {
-		return jsonTies(it.Raw)
+		return jsonLifecycle(it.Raw)
 	}
 	err = protofield.Each(it.Raw, func(f protofield.Field) (err error) {
 		if f.Number == metadataField {
-			ties, err = protobufTies(f.Bytes)
+			lifecycle, err = protobufLifecycle(f.Bytes)
 		}
 		return err
 	})
-	return ties, err
+	return lifecycle, err
 }
 
-func protobufTies(metadata []byte) (ties kind.Ties, err error) {
+func protobufLifecycle(metadata []byte) (lifecycle kind.Lifecycle, err error) {
 	err = protofield.Each(metadata, func(f protofield.Field) error {
 		switch f.Number {
 		case uidField:
-			ties.UID = types.UID(f.Bytes)
+			lifecycle.UID = types.UID(f.Bytes)
 		case deletionTimestampField:
-			ties.Deleting = true
+			lifecycle.Deleting = true
 		case finalizersField:
-			ties.Finalizers = append(ties.Finalizers, string(f.Bytes))
+			lifecycle.Finalizers = append(lifecycle.Finalizers, string(f.Bytes))
 		case ownerReferencesField:
-			ties.Owners = append(ties.Owners, metav1.OwnerReference{})
-			return ties.Owners[len(ties.Owners)-1].Unmarshal(f.Bytes)
+			lifecycle.Owners = append(lifecycle.Owners, metav1.OwnerReference{})
+			return lifecycle.Owners[len(lifecycle.Owners)-1].Unmarshal(f.Bytes)
 		}
 		return nil
 	})
-	return ties, err
+	return lifecycle, err
 }
 
-// jsonTies stops after the metadata, which comes before the bulk of an object.
-func jsonTies(object []byte) (kind.Ties, error) {
+// jsonLifecycle stops after the metadata, which comes before the bulk of an object.
+func jsonLifecycle(object []byte) (kind.Lifecycle, error) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(object))
 	if _, err := decoder.ReadToken(); err != nil {
-		return kind.Ties{}, err
+		return kind.Lifecycle{}, err
 	}
 	for decoder.PeekKind() == '"' {
 		name, err := decoder.ReadToken()
 		if err != nil {
-			return kind.Ties{}, err
+			return kind.Lifecycle{}, err
 		}
 		if name.String() == "metadata" {
 			var m struct {
@@ -74,13 +74,13 @@ func jsonTies(object []byte) (kind.Ties, error) {
 				OwnerReferences   []metav1.OwnerReference `json:"ownerReferences"`
 			}
 			err := json.UnmarshalDecode(decoder, &m)
-			return kind.Ties{UID: m.UID, Deleting: m.DeletionTimestamp != nil, Finalizers: m.Finalizers, Owners: m.OwnerReferences}, err
+			return kind.Lifecycle{UID: m.UID, Deleting: m.DeletionTimestamp != nil, Finalizers: m.Finalizers, Owners: m.OwnerReferences}, err
 		}
 		if err := decoder.SkipValue(); err != nil {
-			return kind.Ties{}, err
+			return kind.Lifecycle{}, err
 		}
 	}
-	return kind.Ties{}, errors.New("the object has no metadata")
+	return kind.Lifecycle{}, errors.New("the object has no metadata")
 }
 
 // openStored is openEnvelope without a copy of the message, for a value that begins with the magic number and never changes.

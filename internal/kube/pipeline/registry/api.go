@@ -164,11 +164,11 @@ func (r *Registry) Observe(resource schema.GroupVersionResource, see func(kind.C
 		}
 		return objects.Observe(func(entry *cache.Entry, deleted bool) {
 			change := kind.Change{
-				Deleted:  deleted,
-				Object:   func() (kind.Object, error) { return e.decode(ctx, entry) },
-				Metadata: func() (*metav1.ObjectMeta, error) { return metadataOf(ctx, entry) },
-				Message:  func() []byte { return e.messageOf(ctx, entry) },
-				Ties:     func() (kind.Ties, error) { return tiesOf(ctx, entry) },
+				Deleted:   deleted,
+				Object:    func() (kind.Object, error) { return e.decode(ctx, entry) },
+				Metadata:  func() (*metav1.ObjectMeta, error) { return metadataOf(ctx, entry) },
+				Message:   func() []byte { return e.messageOf(ctx, entry) },
+				Lifecycle: func() (kind.Lifecycle, error) { return lifecycleOf(ctx, entry) },
 			}
 			change.Namespace, change.Name = entry.Names()
 			see(change)
@@ -189,12 +189,12 @@ func (e *Endpoint) messageOf(ctx context.Context, entry *cache.Entry) []byte {
 	return item.Raw
 }
 
-func tiesOf(ctx context.Context, entry *cache.Entry) (kind.Ties, error) {
+func lifecycleOf(ctx context.Context, entry *cache.Entry) (kind.Lifecycle, error) {
 	item, err := entry.Peek(ctx)
 	if err != nil {
-		return kind.Ties{}, err
+		return kind.Lifecycle{}, err
 	}
-	return item.Ties()
+	return item.Lifecycle()
 }
 
 func metadataOf(ctx context.Context, entry *cache.Entry) (*metav1.ObjectMeta, error) {

@@ -76,7 +76,7 @@ func TestNearlyEveryKindIsTranscoded(t *testing.T) {
 }
 
 // The glance at an encoded object finds what decoding it would, in both encodings.
-func TestTiesEqualDecoding(t *testing.T) {
+func TestLifecycleEqualDecoding(t *testing.T) {
 	filler := newFiller()
 	for _, k := range protobufKinds {
 		for range 10 {
@@ -85,8 +85,8 @@ func TestTiesEqualDecoding(t *testing.T) {
 			for _, format := range []codec.Format{codec.Protobuf, codec.JSON} {
 				item := codec.Item{Raw: must.Get(codec.Marshal(obj, format)), Format: format, Kind: k}
 				m := must.Get(item.Metadata())
-				want := kind.Ties{UID: m.UID, Deleting: m.DeletionTimestamp != nil, Finalizers: m.Finalizers, Owners: m.OwnerReferences}
-				if got, err := item.Ties(); err != nil || !reflect.DeepEqual(got, want) {
+				want := kind.Lifecycle{UID: m.UID, Deleting: m.DeletionTimestamp != nil, Finalizers: m.Finalizers, Owners: m.OwnerReferences}
+				if got, err := item.Lifecycle(); err != nil || !reflect.DeepEqual(got, want) {
 					t.Fatalf("%s in %s: got %+v and %v, want %+v", k.GVK(), format, got, err, want)
 				}
 			}
