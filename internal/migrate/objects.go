@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/storage/value"
 
+	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
@@ -123,8 +124,8 @@ func (s *survey) visit(ctx context.Context, name string, stored []byte) {
 		count(s.custom, folder, name)
 		if plain, ok := s.decrypt(ctx, schema.GroupResource{Group: first, Resource: second}, name, stored); ok && !json.Valid(plain) {
 			count(s.troubles, trouble{"custom objects that aren't stored as JSON can't be read", true}, name)
-		} else if ok && codec.CheckDepth(plain) != nil {
-			count(s.troubles, trouble{fmt.Sprintf("custom objects that are nested more than %d deep can't be changed", codec.MaxDepth), true}, name)
+		} else if ok && input.CheckDepth(plain) != nil {
+			count(s.troubles, trouble{fmt.Sprintf("custom objects that are nested more than %d deep can't be changed", input.MaxDepth), true}, name)
 		}
 	default:
 		obstacle := !slices.Contains(leftovers, first) && (bytes.HasPrefix(stored, []byte("k8s")) || bytes.Contains(stored, []byte(`"apiVersion"`)))

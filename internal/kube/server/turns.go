@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/pipeline/rest"
 )
 
@@ -44,7 +44,7 @@ func withTurns(next http.Handler) http.Handler {
 
 // readAhead takes a body off its connection. Left there, those that wait would fill the window that the others need for theirs.
 func readAhead(req *http.Request) {
-	start, _ := io.ReadAll(io.LimitReader(req.Body, codec.MaxBodyBytes+1)) // The handler meets the same error, or the limit.
+	start, _ := io.ReadAll(io.LimitReader(req.Body, input.MaxBodyBytes+1)) // The handler meets the same error, or the limit.
 	req.Body = struct {
 		io.Reader
 		io.Closer

@@ -41,12 +41,3 @@ func expandedSize(node *yaml.Node, anchors map[*yaml.Node]int) int {
 	}
 	return size
 }
-
-// The limits that the rest of the pipeline shares.
-const MaxBodyBytes, MaxDepth = input.MaxBodyBytes, input.MaxDepth
-
-// ErrTooDeep refuses a document for its nesting.
-var ErrTooDeep = input.ErrTooDeep
-
-// CheckDepth refuses JSON that is nested beyond MaxDepth.
-func CheckDepth(text []byte) error { return input.CheckDepth(text) }

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/cache"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
@@ -162,7 +163,7 @@ func (e *Endpoint) fromStore(c *Call, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, codec.ErrTooDeep):
+	case errors.Is(err, input.ErrTooDeep):
 		return unfitError{apierrors.NewBadRequest(err.Error())}
 	case storage.IsTooLarge(err):
 		return unfitError{apierrors.NewRequestEntityTooLargeError("the object is larger than the store takes: etcdserver: request is too large")}

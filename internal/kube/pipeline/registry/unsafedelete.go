@@ -13,6 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/features"
 	"k8s.io/apiserver/pkg/util/feature"
 
+	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/pipeline/cache"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 )
@@ -78,7 +79,7 @@ func (e *Endpoint) isBroken(c *Call, entry *cache.Entry) (bool, error) {
 	if err != nil {
 		return true, c.Err() // A key service that took too long is no proof.
 	}
-	if text, err := ready.Bytes(codec.JSON); err != nil || codec.CheckDepth(text) != nil {
+	if text, err := ready.Bytes(codec.JSON); err != nil || input.CheckDepth(text) != nil {
 		return true, nil
 	}
 	if entry.Size() < headroomFrom {

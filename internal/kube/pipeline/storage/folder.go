@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"k8s.io/apiserver/pkg/storage/value"
 
+	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 )
@@ -60,7 +61,7 @@ func (f *Folder) encode(obj kind.Object) ([]byte, error) {
 	}
 	plain, err := codec.Encode(obj, f.Format())
 	if err == nil && f.Resource.JSON {
-		err = codec.CheckDepth(plain) // Patches can deepen an object a little at a time.
+		err = input.CheckDepth(plain) // Patches can deepen an object a little at a time.
 	}
 	return plain, err
 }
