@@ -34,19 +34,19 @@ type Config struct {
 	Controllers Selection
 	// RootCA is the PEM bundle by which Pods verify the API server. Without one, none is published.
 	RootCA []byte
-	// SignToken makes the token of a service-account-token Secret. Without it, none is filled in.
-	SignToken func(*corev1.ServiceAccount, *corev1.Secret) (string, error)
 }
 
-// A Server is what the controllers work on.
-type Server struct {
+// Parts are the other parts of the server that the controllers use.
+type Parts struct {
 	API kind.API
 	// Aggregated is nil for a server that delegates nothing.
 	Aggregated kind.Delegates
 	// Quotas is the keeper that admission charges.
 	Quotas *quota.Keeper
-	Audit  auditlog.Trail
-	Logger *slog.Logger
+	// SignToken makes the token of a service-account-token Secret. Without it, none is filled in.
+	SignToken func(*corev1.ServiceAccount, *corev1.Secret) (string, error)
+	Audit     auditlog.Trail
+	Logger    *slog.Logger
 }
 
 // A house is what one controller works with.
@@ -74,15 +74,15 @@ type controller struct {
 }
 
 // Start does the chosen controllers' first chores, and leaves them running until ctx ends. Wait returns when they have stopped.
-func Start(ctx context.Context, s Server, cfg Config) (wait func()) {
-	inventory := newInventory(s.API, s.Aggregated)
+func Start(ctx context.Context, cfg Config, parts Parts) (wait func()) {
+	inventory := newInventory(parts.API, parts.Aggregated)
 	for _, c := range catalog() {
 		if cfg.Controllers.names.Has(c.name) {
 			actor := work.ActorOf(c.account)
 			inventory.controllers = append(inventory.controllers, c.build(&house{
-				api: s.Audit.API(s.API), trail: s.Audit, inventory: inventory, quotas: s.Quotas, rootCA: string(cfg.RootCA), signToken: cfg.SignToken,
-				remote: sync.OnceValue(func() dynamic.Interface { return s.Aggregated.Client(actor.User) }),
-				actor:  actor, log: s.Logger.With("controller", c.name),
+				api: parts.Audit.API(parts.API), trail: parts.Audit, inventory: inventory, quotas: parts.Quotas, rootCA: string(cfg.RootCA), signToken: parts.SignToken,
+				remote: sync.OnceValue(func() dynamic.Interface { return parts.Aggregated.Client(actor.User) }),
+				actor:  actor, log: parts.Logger.With("controller", c.name),
 			}))
 		}
 	}

@@ -100,7 +100,7 @@ func (f fixture) keepHouse(controllers string) {
 	var cfg housekeeping.Config
 	f.check(cfg.Controllers.Set(controllers))
 	ctx, stop := context.WithCancel(context.Background())
-	wait := housekeeping.Start(ctx, housekeeping.Server{API: f.second, Logger: slog.New(slog.NewTextHandler(f.Output(), nil))}, cfg)
+	wait := housekeeping.Start(ctx, cfg, housekeeping.Parts{API: f.second, Logger: slog.New(slog.NewTextHandler(f.Output(), nil))})
 	f.Cleanup(func() {
 		stop()
 		wait()

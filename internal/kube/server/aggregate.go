@@ -9,7 +9,6 @@ import (
 // aggregationConfig tells aggregated servers to trust whom this one does.
 func (cfg *Config) aggregationConfig() aggregation.Config {
 	c, front := cfg.Aggregation, cfg.Auth.FrontProxy
-	c.Dial, c.Offline, c.Resolver, c.Logger = cfg.Dial, cfg.Offline, cfg.Admission.ServiceResolver, cfg.Logger
 	t := &c.Trust
 	t.ClientCA.File, t.ProxyCA.File = cfg.Auth.ClientCAFile, front.CAFile
 	t.AllowedNames = slices.Concat(t.AllowedNames, front.AllowedNames)

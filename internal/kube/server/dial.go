@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apiserver/pkg/util/webhook"
 	"k8s.io/client-go/rest"
 
@@ -16,18 +17,19 @@ func refuseToDial(_ context.Context, _, address string) (net.Conn, error) {
 	return nil, fmt.Errorf("this server is a copy that connects to nothing, so not to %s", address)
 }
 
-// shareDial gives the one way into the cluster to every part that connects.
-func (cfg *Config) shareDial() {
+// dialer returns the one way into the cluster, for every part that connects. Nil stands for TCP.
+func (cfg *Config) dialer() utilnet.DialFunc {
+	dial := utilnet.DialFunc(cfg.Dial)
 	if cfg.Offline {
-		cfg.Dial = refuseToDial
+		dial = refuseToDial
 	}
-	if cfg.WrapDial != nil {
-		if cfg.Dial == nil {
-			cfg.Dial = (&net.Dialer{Timeout: 30 * time.Second}).DialContext
-		}
-		cfg.Dial, cfg.Builtin.Proxy.Direct = cfg.WrapDial(cfg.Dial), true
+	if cfg.WrapDial == nil {
+		return dial
 	}
-	cfg.Builtin.Proxy.Dial, cfg.Admission.WrapAuth = cfg.Dial, cfg.dialWebhooks
+	if dial == nil {
+		dial = (&net.Dialer{Timeout: 30 * time.Second}).DialContext
+	}
+	return cfg.WrapDial(dial)
 }
 
 // dialWebhooks makes the clients of admission and conversion webhooks use Dial, and bounds their answers.

@@ -51,9 +51,9 @@ func startObservers(b *testing.B) *timedAPI {
 	crds := crd.New(crd.Config{Logger: logger})
 	api := &timedAPI{API: registrytest.Start(b, append(builtin.Resources(builtin.Config{Access: access}), crds.Resource())...)}
 	must.Pass(b, access.Start(api))
-	must.Pass(b, crds.Start(api))
+	must.Pass(b, crds.Start(api, admission.ClusterIPResolver(api)))
 	b.Cleanup(crds.Close)
-	aggregator := aggregation.New(api, aggregation.Config{Resolver: admission.ClusterIPResolver(api), Logger: logger})
+	aggregator := aggregation.New(aggregation.Config{}, aggregation.Parts{API: api, Resolver: admission.ClusterIPResolver(api), Logger: logger})
 	must.Pass(b, aggregator.Start())
 	b.Cleanup(aggregator.Close)
 

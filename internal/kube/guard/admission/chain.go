@@ -4,7 +4,6 @@
 package admission
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -21,25 +20,29 @@ import (
 	"github.com/keelson/keelson/internal/kube/model/listers"
 )
 
-// Config chooses the plugins, and gives them what they read.
+// Config chooses the plugins and their settings.
 type Config struct {
-	API        kind.API
-	Authorizer authorizer.UnconditionalAuthorizer
-	// Aggregated, if set, knows what other servers serve.
-	Aggregated kind.Delegates
 	// Enable and Disable name plugins to add to the default ones, and to take from them.
 	Enable, Disable []string
-	// NodesAuthorized makes NodeRestriction a default plugin. The Node authorizer counts on it to keep a node to its own objects.
-	NodesAuthorized bool
 	// File is an AdmissionConfiguration.
 	File string
 	// NotReadySeconds and UnreachableSeconds are how long a Pod stays on such a Node, unless it says. Default: 300.
 	NotReadySeconds, UnreachableSeconds *int64
-	// Quotas is shared with whatever recounts them. Default: a keeper of the chain's own.
+}
+
+// Parts are the other parts of the server that plugins use.
+type Parts struct {
+	API        kind.API
+	Authorizer authorizer.UnconditionalAuthorizer
+	// NodesAuthorized makes NodeRestriction a default plugin. The Node authorizer counts on it to keep a node to its own objects.
+	NodesAuthorized bool
+	// Aggregated, if set, knows what other servers serve.
+	Aggregated kind.Delegates
+	// Quotas is shared with whatever recounts them.
 	Quotas *quota.Keeper
 	// WrapAuth, if set, changes how webhooks are reached.
 	WrapAuth webhook.AuthenticationInfoResolverWrapper
-	// ServiceResolver finds the address of a webhook's Service. Default: its cluster IP.
+	// ServiceResolver finds the address of a webhook's Service.
 	ServiceResolver webhook.ServiceResolver
 	Logger          *slog.Logger
 }
@@ -47,6 +50,7 @@ type Config struct {
 // server is what the plugins share.
 type server struct {
 	Config
+	Parts
 	settings
 	namespaces *listers.Lister[*corev1.Namespace]
 }
@@ -64,30 +68,23 @@ type plugin struct {
 type Chain struct{ all plugin }
 
 // New returns the chain, or an error that names a plugin that can't be had.
-func New(cfg Config) (*Chain, error) {
+func New(cfg Config, parts Parts) (*Chain, error) {
 	if err := CheckChoice(level.Served(), cfg.Enable, cfg.Disable); err != nil {
 		return nil, err
 	}
-	if cfg.ServiceResolver == nil {
-		cfg.ServiceResolver = ClusterIPResolver(cfg.API)
-	}
-	if cfg.Quotas == nil {
-		cfg.Quotas = quota.NewKeeper(cfg.API)
-	}
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
-	s := &server{Config: cfg, namespaces: listers.Objects[*corev1.Namespace](cfg.API, coreResource("namespaces"))}
+	s := &server{Config: cfg, Parts: parts, namespaces: listers.Objects[*corev1.Namespace](parts.API, coreResource("namespaces"))}
 	if cfg.File != "" {
 		var err error
-		if s.settings, err = loadSettings(cfg.File, cfg.enables); err != nil {
+		if s.settings, err = loadSettings(cfg.File, s.enables); err != nil {
 			return nil, err
 		}
 	}
-	if cfg.enables("EventRateLimit") && len(s.eventLimits) == 0 {
+	if s.enables("EventRateLimit") && len(s.eventLimits) == 0 {
 		return nil, errNoEventLimits
 	}
 	c := &Chain{}
 	for _, entry := range plugins {
-		if cfg.enables(entry.name) && entry.existsAt(level.Served()) {
+		if s.enables(entry.name) && entry.existsAt(level.Served()) {
 			p := entry.build(s)
 			if p.err != nil {
 				return nil, fmt.Errorf("%s: %w", entry.name, p.err)
@@ -98,10 +95,10 @@ func New(cfg Config) (*Chain, error) {
 	return c, nil
 }
 
-func (cfg *Config) enables(name string) bool {
+func (s *server) enables(name string) bool {
 	byDefault := slices.ContainsFunc(plugins, func(e entry) bool { return e.name == name && e.byDefault })
-	byDefault = byDefault || name == "NodeRestriction" && cfg.NodesAuthorized
-	return slices.Contains(cfg.Enable, name) || byDefault && !slices.Contains(cfg.Disable, name)
+	byDefault = byDefault || name == "NodeRestriction" && s.NodesAuthorized
+	return slices.Contains(s.Enable, name) || byDefault && !slices.Contains(s.Disable, name)
 }
 
 // CheckChoice refuses names of plugins that the level lacks, on both lists, or enabled but not built.

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/guard/admission"
+	"github.com/keelson/keelson/internal/kube/guard/quota"
 	"github.com/keelson/keelson/internal/kube/kinds/builtin"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry/registrytest"
@@ -28,8 +29,7 @@ func TestChoiceOfPlugins(t *testing.T) {
 		{admission.Config{Enable: []string{"Priority"}, Disable: []string{"Priority"}}, "both enabled and disabled"},
 	} {
 		api := registrytest.Start(t, builtin.Resources(builtin.Config{})...)
-		c.cfg.API = api
-		chain, err := admission.New(c.cfg)
+		chain, err := admission.New(c.cfg, admission.Parts{API: api, Quotas: quota.NewKeeper(api)})
 		if err == nil {
 			api.SetAdmission(chain)
 			ref := kind.Ref{Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Namespace: "nowhere", Admit: true}

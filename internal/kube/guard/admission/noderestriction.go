@@ -27,13 +27,13 @@ func nodeRestriction(s *server) plugin {
 		if !isNode || a.GetOperation() == admission.Connect {
 			return nil
 		}
-		return refusal(a, nodeWrite{&s.Config, a, name}.check(ctx))
+		return refusal(a, nodeWrite{&s.Parts, a, name}.check(ctx))
 	}}}
 }
 
 // A nodeWrite is a write by a node.
 type nodeWrite struct {
-	*Config
+	*Parts
 	admission.Attributes
 	node string
 }

@@ -30,9 +30,7 @@ const workers = 4
 
 // Config says how to reach conversion webhooks. Every field is optional.
 type Config struct {
-	// ServiceResolver finds the address of a webhook's Service. Default: its DNS name.
-	ServiceResolver webhook.ServiceResolver
-	WrapAuth        webhook.AuthenticationInfoResolverWrapper
+	WrapAuth webhook.AuthenticationInfoResolverWrapper
 	// WebhookFailed, if set, is told of each conversion that a webhook fails.
 	WebhookFailed func(name string, cause error)
 	// AsSaved is for the copy of a cluster: no webhook converts, and a start finishes nothing that the cluster had begun.
@@ -45,6 +43,7 @@ type Controller struct {
 	log           *slog.Logger
 	asSaved       bool
 	webhookFailed func(name string, cause error)
+	wrapAuth      webhook.AuthenticationInfoResolverWrapper
 	converters    func() (*conversion.CRConverterFactory, error)
 	// queue holds the names of CRDs that wait for a name, or for their instances to go.
 	queue workqueue.TypedRateLimitingInterface[string]
@@ -65,10 +64,7 @@ type Controller struct {
 func New(config Config) *Controller {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]())
 	return &Controller{
-		log: cmp.Or(config.Logger, slog.Default()), asSaved: config.AsSaved, webhookFailed: config.WebhookFailed,
-		converters: sync.OnceValues(func() (*conversion.CRConverterFactory, error) {
-			return conversion.NewCRConverterFactory(config.ServiceResolver, config.WrapAuth)
-		}),
+		log: cmp.Or(config.Logger, slog.Default()), asSaved: config.AsSaved, webhookFailed: config.WebhookFailed, wrapAuth: config.WrapAuth,
 		queue:           queue,
 		names:           newNameTable(queue.Add),
 		builtinVersions: sets.New[schema.GroupVersion](),
@@ -78,8 +74,12 @@ func New(config Config) *Controller {
 }
 
 // Start serves every stored CRD before it returns, and follows their changes until Close.
-func (c *Controller) Start(api kind.API) error {
+// Services finds the address of a conversion webhook's Service.
+func (c *Controller) Start(api kind.API, services webhook.ServiceResolver) error {
 	c.api = api
+	c.converters = sync.OnceValues(func() (*conversion.CRConverterFactory, error) {
+		return conversion.NewCRConverterFactory(services, c.wrapAuth)
+	})
 	for r, k := range api.Catalog().Served {
 		c.builtinPrefixes.Insert(r.Prefix, k.Group+"/"+k.Plural)
 		c.builtinVersions.Insert(k.GroupVersion)

@@ -48,7 +48,11 @@ type Config struct {
 	// ForwardRedirects passes their redirects on to clients, rather than answering 502.
 	ForwardRedirects bool
 	Trust            Trust
+}
 
+// Parts are the other parts of the server that an Aggregator uses.
+type Parts struct {
+	API kind.API
 	// Dial is optional. Offline leaves every APIService's condition as it is stored.
 	Dial     utilnet.DialFunc
 	Offline  bool
@@ -59,7 +63,7 @@ type Config struct {
 // An Aggregator follows the APIServices.
 type Aggregator struct {
 	cfg     Config
-	api     kind.API
+	parts   Parts
 	metrics availabilityMetrics
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -82,8 +86,9 @@ type Aggregator struct {
 }
 
 // New returns an aggregator that knows no other server until it is started.
-func New(api kind.API, cfg Config) *Aggregator {
-	a := &Aggregator{cfg: cfg, api: api, metrics: newAvailabilityMetrics(), localChanged: wake.New(), stored: map[string]*apiService{}, definitions: sets.New[string]()}
+func New(cfg Config, parts Parts) *Aggregator {
+	api := parts.API
+	a := &Aggregator{cfg: cfg, parts: parts, metrics: newAvailabilityMetrics(), localChanged: wake.New(), stored: map[string]*apiService{}, definitions: sets.New[string]()}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.backends.Store(&map[schema.GroupVersion]*backend{})
 	a.following = []func() error{listers.FollowLater(api, services, a.seeService), listers.FollowLater(api, endpointSlices, a.seeEndpointSlice)}
@@ -96,7 +101,7 @@ func (a *Aggregator) Start() error {
 }
 
 func (a *Aggregator) observe(resource schema.GroupVersionResource, see func(kind.Change)) error {
-	stop, err := a.api.Observe(resource, see)
+	stop, err := a.parts.API.Observe(resource, see)
 	if err == nil {
 		a.stops = append(a.stops, stop)
 	}
@@ -124,7 +129,7 @@ func (a *Aggregator) seeDefinition(c kind.Change) {
 func (a *Aggregator) seeAPIService(c kind.Change) {
 	s, err := listers.Decode[*apiService](c)
 	if err != nil {
-		a.cfg.Logger.Error("an APIService can't be read", "name", c.Name, "err", err)
+		a.parts.Logger.Error("an APIService can't be read", "name", c.Name, "err", err)
 		return
 	}
 	a.mu.Lock()
@@ -205,11 +210,11 @@ func (a *Aggregator) seeEndpointSlice(c kind.Change) {
 // Catalog returns what this server and the aggregated ones serve.
 func (a *Aggregator) Catalog() *kind.Catalog {
 	if len(*a.backends.Load()) == 0 { // Admission asks at every write.
-		return a.api.Catalog()
+		return a.parts.API.Catalog()
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	base, backends := a.api.Catalog(), *a.backends.Load()
+	base, backends := a.parts.API.Catalog(), *a.backends.Load()
 	if a.merged == nil || a.base != base {
 		a.base, a.merged = base, &kind.Catalog{Resources: base.Resources}
 		for _, b := range slices.SortedFunc(maps.Values(backends), compareBackends) {

@@ -58,7 +58,7 @@ func (b *backend) check(ctx context.Context) error {
 func (b *backend) checkService(ctx context.Context) error {
 	ref := b.spec.Service
 	subject := fmt.Sprintf("service/%s in %q", ref.Name, ref.Namespace)
-	service, err := kind.Get[*corev1.Service](ctx, b.api, kind.Ref{Resource: services, Namespace: ref.Namespace, Name: ref.Name})
+	service, err := kind.Get[*corev1.Service](ctx, b.parts.API, kind.Ref{Resource: services, Namespace: ref.Namespace, Name: ref.Name})
 	if apierrors.IsNotFound(err) {
 		return &unavailable{"ServiceNotFound", subject + " is not present"}
 	}
@@ -69,7 +69,7 @@ func (b *backend) checkService(ctx context.Context) error {
 	if port < 0 {
 		return &unavailable{"ServicePortError", fmt.Sprintf("%s is not listening on port %d", subject, *ref.Port)}
 	}
-	all, err := slicesOf(ctx, b.api, ref.Namespace, ref.Name)
+	all, err := slicesOf(ctx, b.parts.API, ref.Namespace, ref.Name)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (b *backend) probe(ctx context.Context) (err error) {
 // setAvailable writes the condition, if it is news and the APIService is still the one that was judged.
 func (a *Aggregator) setAvailable(ctx context.Context, name string, condition registrationv1.APIServiceCondition, judged func(*apiService) bool) error {
 	condition.Type, condition.LastTransitionTime = registrationv1.Available, metav1.Now()
-	_, err := kind.Update(ctx, a.api, kind.Ref{Resource: apiServices, Subresource: "status", Name: name}, func(s *apiService) error {
+	_, err := kind.Update(ctx, a.parts.API, kind.Ref{Resource: apiServices, Subresource: "status", Name: name}, func(s *apiService) error {
 		if judged(s) {
 			helper.SetAPIServiceCondition(s, condition)
 		}

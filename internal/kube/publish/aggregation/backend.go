@@ -66,7 +66,7 @@ func (a *Aggregator) startBackend(s *apiService, previous *backend) *backend {
 	anyServer.InsecureSkipVerify = true
 	b := &backend{
 		Aggregator: a, name: s.Name, uid: s.UID, spec: s.Spec, changed: wake.New(),
-		verified: proxy.NewLink(a.cfg.Dial, trust), unverified: proxy.NewLink(a.cfg.Dial, anyServer),
+		verified: proxy.NewLink(a.parts.Dial, trust), unverified: proxy.NewLink(a.parts.Dial, anyServer),
 		delegation: kind.Delegation{GroupVersion: schema.GroupVersion{Group: s.Spec.Group, Version: s.Spec.Version}, Stale: true},
 	}
 	if previous != nil {
@@ -75,7 +75,7 @@ func (a *Aggregator) startBackend(s *apiService, previous *backend) *backend {
 	b.delegation.GroupPriority, b.delegation.VersionPriority = s.Spec.GroupPriorityMinimum, s.Spec.VersionPriority
 	b.available.Store(helper.IsAPIServiceConditionTrue(s, registrationv1.Available))
 	var ctx context.Context
-	if ctx, b.stop = context.WithCancel(a.ctx); !a.cfg.Offline {
+	if ctx, b.stop = context.WithCancel(a.ctx); !a.parts.Offline {
 		a.running.Go(func() { b.run(ctx) })
 	}
 	return b
@@ -95,7 +95,7 @@ func (b *backend) run(ctx context.Context) {
 		case err == nil:
 			pause = checkPeriod
 		case !failing && ctx.Err() == nil:
-			b.cfg.Logger.Warn("an aggregated server isn't fully available", "apiService", b.name, "err", err)
+			b.parts.Logger.Warn("an aggregated server isn't fully available", "apiService", b.name, "err", err)
 			pause = firstRetry
 		}
 		failing = err != nil
@@ -125,7 +125,7 @@ func (b *backend) root() string { return "/apis/" + b.spec.Group + "/" + b.spec.
 
 func (b *backend) endpoint() (*url.URL, error) {
 	service := b.spec.Service
-	return b.cfg.Resolver.ResolveEndpoint(service.Namespace, service.Name, *service.Port)
+	return b.parts.Resolver.ResolveEndpoint(service.Namespace, service.Name, *service.Port)
 }
 
 // An answer is a response that has been read.

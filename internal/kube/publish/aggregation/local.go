@@ -72,7 +72,7 @@ func (a *Aggregator) keep(what string, changed wake.Signal, ticks <-chan time.Ti
 		}
 		rest := restBetweenRounds
 		if err := round(a.ctx); err != nil && a.ctx.Err() == nil {
-			a.cfg.Logger.Warn("can't update "+what+"; trying again", "err", err)
+			a.parts.Logger.Warn("can't update "+what+"; trying again", "err", err)
 			rest = restAfterFailure
 			changed.Raise()
 		}
@@ -122,10 +122,10 @@ func (a *Aggregator) registerLocal(ctx context.Context, starting bool) error {
 	stored, definitions := maps.Clone(a.stored), a.definitions.Clone()
 	a.mu.Unlock()
 	// The catalog must be no older than these: every observer has had what this one has, once Sync returns.
-	if err := a.api.Sync(ctx); err != nil {
+	if err := a.parts.API.Sync(ctx); err != nil {
 		return err
 	}
-	wanted, unsettled := wantedServices(a.api.Catalog(), definitions)
+	wanted, unsettled := wantedServices(a.parts.API.Catalog(), definitions)
 	owned := func(s *apiService) bool {
 		return s.Labels[managedLabel] == managedAlways || starting && s.Labels[managedLabel] == managedAtStart
 	}
@@ -156,11 +156,11 @@ func (a *Aggregator) write(ctx context.Context, has, want *apiService) (err erro
 	}
 	switch {
 	case has == nil:
-		_, err = a.api.Create(ctx, ref, want)
+		_, err = a.parts.API.Create(ctx, ref, want)
 	case want == nil:
-		err = a.api.Delete(ctx, ref, metav1.NewRVDeletionPrecondition(has.ResourceVersion))
+		err = a.parts.API.Delete(ctx, ref, metav1.NewRVDeletionPrecondition(has.ResourceVersion))
 	default:
-		_, err = kind.Update(ctx, a.api, ref, func(s *apiService) error {
+		_, err = kind.Update(ctx, a.parts.API, ref, func(s *apiService) error {
 			s.ResourceVersion, s.Spec = has.ResourceVersion, want.Spec
 			return nil
 		})

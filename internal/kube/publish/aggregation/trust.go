@@ -120,7 +120,7 @@ func (a *Aggregator) publishTrust(ctx context.Context) error {
 		}
 		return a.cfg.Trust.addTo(c.Data)
 	}
-	_, err := kind.Update(ctx, a.api, trustRef, fill)
+	_, err := kind.Update(ctx, a.parts.API, trustRef, fill)
 	if !apierrors.IsNotFound(err) {
 		return err
 	}
@@ -128,7 +128,7 @@ func (a *Aggregator) publishTrust(ctx context.Context) error {
 	if err := fill(fresh); err != nil {
 		return err
 	}
-	if _, err = a.api.Create(ctx, kind.Ref{Resource: trustRef.Resource}, fresh); apierrors.IsAlreadyExists(err) {
+	if _, err = a.parts.API.Create(ctx, kind.Ref{Resource: trustRef.Resource}, fresh); apierrors.IsAlreadyExists(err) {
 		return nil // Another server's write has started a new round.
 	}
 	return err
