@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// failedRetry keeps Pebble, which repeats a failed flush at once, from spinning until the store is closed.
+	// failedRetry keeps Pebble, which repeats a failed flush or compaction at once, from spinning until the store is closed.
 	failedRetry = 20 * time.Millisecond
 	// manifestTail is more than one edit of Pebble's manifest takes.
 	manifestTail = 1 << 20
@@ -63,6 +63,7 @@ func (f *checkedFile) check(n int, err error) (int, error) {
 	if err != nil && isDiskError(err) {
 		err = fmt.Errorf("%w: %s: %w", errUnreadable, f.path, err)
 		f.damaged(err)
+		time.Sleep(failedRetry)
 	}
 	return n, err
 }
