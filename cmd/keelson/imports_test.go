@@ -38,8 +38,8 @@ var importRules = []struct {
 		never: []string{"internal/store", "internal/etcdapi", "internal/kube"},
 	},
 	{
-		why:   "kinds, documents and controllers reach objects through kind.API, and don't know the pipeline",
-		from:  []string{"internal/kube/kinds", "internal/kube/publish", "internal/kube/housekeeping", "internal/simulate"},
+		why:   "kinds and controllers reach objects through kind.API, and don't know the pipeline",
+		from:  []string{"internal/kube/kinds", "internal/kube/housekeeping", "internal/simulate"},
 		never: []string{"internal/kube/pipeline"},
 	},
 	{

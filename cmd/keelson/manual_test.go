@@ -59,7 +59,8 @@ func TestTheManualShowsOnlyCommandsAndFlagsThatExist(t *testing.T) {
 				continue
 			}
 			help := helpOf("keelson", strings.Fields(cmd.CommandPath())[1:]...)
-			for _, flag := range flags.FindAllStringSubmatch(shown[2], -1) {
+			own, _, _ := strings.Cut(shown[2], " -- ") // What follows is another program's.
+			for _, flag := range flags.FindAllStringSubmatch(own, -1) {
 				if !slices.Contains(strings.Fields(help), flag[1]) {
 					t.Errorf("%s shows %s %s, which its help lacks", path, cmd.CommandPath(), flag[1])
 				}

@@ -21,6 +21,9 @@ import (
 // An endpoint is where the plane listens, and what clients call it.
 type endpoint struct {
 	net.Listener
+	// socket is the listener without its limit on connections, which limited puts on one.
+	socket  *net.TCPListener
+	limited func(net.Listener) net.Listener
 	// url is the address for clients on this machine.
 	url string
 	// names go into the serving certificate.
@@ -40,7 +43,7 @@ func listen(address string, moreNames []string, logger *slog.Logger) (*endpoint,
 	if err != nil {
 		return nil, fmt.Errorf("can't listen on %q (%w): give --listen an address of this machine, such as 127.0.0.1:6443", address, err)
 	}
-	listener = connlimit.OfProcess(logger).Clients.Listener(listener) // The store is in this process, and needs descriptors too.
+	limited := connlimit.OfProcess(logger).Clients.Listener // The store is in this process, and needs descriptors too.
 	bound := listener.Addr().(*net.TCPAddr)
 	host := bound.IP.String()
 	names := []string{
@@ -53,7 +56,10 @@ func listen(address string, moreNames []string, logger *slog.Logger) (*endpoint,
 		given, _, _ := net.SplitHostPort(address) // Listen has parsed it.
 		names = append(names, host, given)
 	}
-	return &endpoint{Listener: listener, url: "https://" + net.JoinHostPort(host, strconv.Itoa(bound.Port)), names: append(names, moreNames...)}, nil
+	return &endpoint{
+		Listener: limited(listener), socket: listener.(*net.TCPListener), limited: limited,
+		url: "https://" + net.JoinHostPort(host, strconv.Itoa(bound.Port)), names: append(names, moreNames...),
+	}, nil
 }
 
 // machineNames returns what can be learnt of this machine's name and addresses.

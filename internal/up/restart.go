@@ -10,9 +10,9 @@ import (
 )
 
 // serveWithFaults is server.Run for a test plane, whose clients may ask for faults and for a new server on the same store.
-func serveWithFaults(ctx context.Context, cfg server.Config, ready func()) error {
+func (e *endpoint) serveWithFaults(ctx context.Context, cfg server.Config, ready func()) error {
 	// A server closes its listener. This second descriptor keeps the port, so that no other test takes it in between.
-	socket, err := cfg.Listener.(*net.TCPListener).File()
+	socket, err := e.socket.File()
 	if err != nil {
 		return err
 	}
@@ -32,9 +32,10 @@ func serveWithFaults(ctx context.Context, cfg server.Config, ready func()) error
 		if stop(); err != nil || ctx.Err() != nil {
 			return err
 		}
-		if cfg.Listener, err = net.FileListener(socket); err != nil {
+		again, err := net.FileListener(socket)
+		if err != nil {
 			return err
 		}
-		ready = func() {}
+		cfg.Listener, ready = e.limited(again), func() {}
 	}
 }

@@ -220,7 +220,7 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 	group, ctx := errgroup.WithContext(ctx)
 	run, serving, kubeconfig := server.Run, make(chan struct{}), p.dir.join(kubeconfigFile)
 	if p.forTests {
-		run = serveWithFaults
+		run = p.endpoint.serveWithFaults
 	}
 	group.Go(func() error { return run(ctx, cfg, func() { close(serving) }) })
 	group.Go(func() error {
