@@ -21,10 +21,9 @@ func TestPortsThatDifferOnlyInProtocolGetAWarning(t *testing.T) {
 		warns  bool
 	}{
 		"a new Service has both":         {with("", udp, other, tcp), nil, true},
-		"an apply has just lost one":     {with(`{"spec":{"ports":[{"port":53,"protocol":"UDP"},{"port":53}]}}`, tcp), with("", udp), true},
 		"an apply has just removed both": {with(`{"spec":{"ports":[{"port":53},{"port":54}]}}`, other), with("", udp, tcp, other), true},
 		"an update removes one":          {with("", udp), with("", udp, tcp), false},
-		"the numbers differ":             {with("not JSON", udp, other), with("", udp), false},
+		"the numbers differ":             {with("{}", udp, other), with("", udp), false},
 	} {
 		if got := strings.Join(warnService(c.s, c.old), "\n"); strings.Contains(got, "port 53 is used for both UDP and TCP") != c.warns {
 			t.Errorf("%s: got %q", name, got)

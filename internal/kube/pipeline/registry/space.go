@@ -107,5 +107,9 @@ func largest(shares []health.Share) []health.Share {
 	slices.SortFunc(shares, func(a, b health.Share) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Namespace, b.Namespace))
 	})
+	if len(shares) > 0 { // Next to the largest, a hundredth of it explains nothing.
+		least := shares[0].Bytes / 100
+		shares = slices.DeleteFunc(shares, func(s health.Share) bool { return s.Bytes < least })
+	}
 	return shares[:min(len(shares), maxLargest)]
 }

@@ -62,6 +62,9 @@ func (x *exchange) patch() error {
 	if body, _, err = codec.ToJSON(body, codec.JSON); err != nil {
 		return badRequest(err)
 	}
+	if patchType == types.StrategicMergePatchType {
+		x.warnOfSharedPorts(body)
+	}
 	return x.respondWritten(x.endpoint.Edit(x.call, func(old kind.Object) (kind.Object, error) {
 		defer trace.Mark(x.call, trace.Decoding)
 		obj := x.endpoint.Body.New()
