@@ -2,8 +2,10 @@ package nodes
 
 import (
 	"context"
+	"slices"
 	"sync"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -78,7 +80,11 @@ func (k *kubelet) round(ctx context.Context, key cluster.Key) error {
 
 // remove ends a Pod that has been deleted, or whose Node has. Its last status is written only if a finalizer keeps it to be read.
 func (k *kubelet) remove(ctx context.Context, pod *corev1.Pod) error {
-	if len(pod.Finalizers) > 0 && !cluster.HasEnded(pod) {
+	isRead := len(pod.Finalizers) > 0
+	if cluster.OutcomeOf(pod.Annotations) == cluster.Manual { // Its Job can't end unless it does.
+		isRead = slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer)
+	}
+	if isRead && !cluster.HasEnded(pod) {
 		if _, err := k.Pods.UpdateStatus(ctx, pod, kill); err != nil {
 			return err
 		}

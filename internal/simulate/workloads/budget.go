@@ -24,7 +24,7 @@ import (
 const evictionPatience = 2 * time.Minute
 
 func addBudgets(cl *cluster.Cluster) {
-	c := &controller{Cluster: cl}
+	c := newController(cl)
 	c.queue = cluster.Reconcile(c.Budgets, "disruption-controller", c.budgetRound)
 	queueIn := func(namespace string) {
 		for _, budget := range c.Budgets.In(namespace) {

@@ -19,7 +19,7 @@ import (
 )
 
 func addCronJobs(cl *cluster.Cluster) {
-	c := &controller{Cluster: cl}
+	c := newController(cl)
 	c.queue = cluster.Reconcile(c.CronJobs, "cronjob-controller", c.cronJobRound)
 	cluster.Owns(c.CronJobs, c.Jobs, c.queue)
 }

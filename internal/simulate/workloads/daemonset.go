@@ -34,7 +34,7 @@ type post struct {
 }
 
 func addDaemonSets(cl *cluster.Cluster) {
-	c := &controller{Cluster: cl}
+	c := newController(cl)
 	c.queue = cluster.Reconcile(c.DaemonSets, "daemon-set-controller", c.daemonSetRound)
 	cluster.Owns(c.DaemonSets, c.Pods, c.queue)
 	cluster.Owns(c.DaemonSets, c.Revisions, c.queue)
@@ -193,6 +193,9 @@ func (r *daemonRound) step(ctx context.Context, pods []*corev1.Pod) error {
 		} else {
 			doomed = append(doomed, p.pods...)
 		}
+	}
+	if fresh != nil && !r.mayCreate(r.set, int32(len(posts))) {
+		fresh = nil
 	}
 	return cmp.Or(r.createPods(ctx, r.set, fresh), r.deletePods(ctx, r.set, doomed))
 }

@@ -43,7 +43,7 @@ type rollout struct {
 }
 
 func addDeployments(cl *cluster.Cluster) {
-	c := &controller{Cluster: cl}
+	c := newController(cl)
 	c.queue = cluster.Reconcile(c.Deployments, "deployment-controller", c.deploymentRound)
 	cluster.Owns(c.Deployments, c.ReplicaSets, c.queue)
 	// Recreate waits for the old Pods to go, which their ReplicaSet's status may not show.

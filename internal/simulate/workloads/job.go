@@ -33,7 +33,7 @@ type jobRound struct {
 }
 
 func addJobs(cl *cluster.Cluster) {
-	c := &controller{Cluster: cl}
+	c := newController(cl)
 	c.queue = cluster.Reconcile(c.Jobs, "job-controller", c.jobRound)
 	cluster.Owns(c.Jobs, c.Pods, c.queue)
 	addJobLeftovers(cl)

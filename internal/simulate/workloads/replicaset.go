@@ -30,7 +30,7 @@ type replicaReport struct {
 }
 
 func addReplicaSets(cl *cluster.Cluster) {
-	c := &controller{Cluster: cl}
+	c := newController(cl)
 	c.queue = cluster.Reconcile(c.ReplicaSets, "replicaset-controller", func(ctx context.Context, rs *appsv1.ReplicaSet) error {
 		r, err := keepReplicas(ctx, c, c.ReplicaSets, rs, replicaSpec{*rs.Spec.Replicas, rs.Spec.MinReadySeconds, cluster.Selector(rs.Spec.Selector), &rs.Spec.Template})
 		if err != nil {
@@ -59,7 +59,7 @@ func addReplicaSets(cl *cluster.Cluster) {
 func countsTerminating() bool { return level.Enabled("DeploymentReplicaSetTerminatingReplicas") }
 
 func addReplicationControllers(cl *cluster.Cluster) {
-	c := &controller{Cluster: cl}
+	c := newController(cl)
 	c.queue = cluster.Reconcile(c.ReplicationControllers, "replication-controller", func(ctx context.Context, rc *corev1.ReplicationController) error {
 		r, err := keepReplicas(ctx, c, c.ReplicationControllers, rc, replicaSpec{*rc.Spec.Replicas, rc.Spec.MinReadySeconds, labels.ValidatedSetSelector(rc.Spec.Selector), rc.Spec.Template})
 		if err != nil {
@@ -115,7 +115,7 @@ func (c *controller) scaleReplicas(ctx context.Context, owner kind.Object, spec 
 	switch missing := int(spec.replicas) - len(active); {
 	case missing < 0:
 		return "FailedDelete", c.deletePods(ctx, owner, c.leastValuable(active, min(-missing, maxBurst)))
-	case missing > 0 && c.mayReplace(owner, spec.template, pods):
+	case missing > 0 && c.mayReplace(owner, spec.template, pods) && c.mayCreate(owner, spec.replicas):
 		return "FailedCreate", c.createPods(ctx, owner, slices.Repeat([]*corev1.Pod{podFrom(owner, spec.template)}, min(missing, maxBurst)))
 	}
 	return "", nil

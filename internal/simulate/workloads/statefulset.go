@@ -30,7 +30,7 @@ type statefulRound struct {
 }
 
 func addStatefulSets(cl *cluster.Cluster) {
-	c := &controller{Cluster: cl}
+	c := newController(cl)
 	c.queue = cluster.Reconcile(c.StatefulSets, "statefulset-controller", c.statefulSetRound)
 	cluster.Owns(c.StatefulSets, c.Pods, c.queue)
 	cluster.Owns(c.StatefulSets, c.Revisions, c.queue)
@@ -203,6 +203,9 @@ func (r *statefulRound) fill(ctx context.Context, gaps []int) error {
 		} else if r.mayReplace(r.set, &r.set.Spec.Template, []*corev1.Pod{pod}) {
 			return r.remove(ctx, ordinal)
 		}
+		return nil
+	}
+	if slices.ContainsFunc(gaps, func(ordinal int) bool { return r.pods[ordinal] == nil }) && !r.mayCreate(r.set, *r.set.Spec.Replicas) {
 		return nil
 	}
 	first := min(1, len(gaps)) // Alone, so that a refusal costs one request.
