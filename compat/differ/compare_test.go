@@ -56,15 +56,7 @@ func compare(pl *plan, p probe, want, got answer) map[aspect][]string {
 		count := func(list object) int { items, _ := list["items"].([]any); return len(items) }
 		found[objects] = differences("/items", count(wantBody), count(gotBody))
 	default:
-		wantOwners, gotOwners := takeManagers(wantBody), takeManagers(gotBody)
-		if pl.tended() {
-			for _, owners := range []object{wantOwners, gotOwners} {
-				maps.DeleteFunc(owners, func(name string, _ any) bool {
-					return !strings.HasPrefix(name, "differ") && !strings.HasPrefix(name, "applier")
-				})
-			}
-			wantBody["status"], gotBody["status"] = nil, nil
-		}
+		wantOwners, gotOwners := takeOwnWork(pl, wantBody), takeOwnWork(pl, gotBody)
 		found[managers] = differences("", wantOwners, gotOwners)
 		found[objects] = differences("", wantBody, gotBody)
 		if bytes.Contains(want.Table, []byte(`"kind":"Table"`)) { // Some subresources have none.
@@ -75,7 +67,23 @@ func compare(pl *plan, p probe, want, got answer) map[aspect][]string {
 }
 
 func tableDifferences(want, got []byte) []string {
-	return differences("", decode[object](drawnInCell.ReplaceAll(want, []byte("*"))), decode[object](drawnInCell.ReplaceAll(got, []byte("*"))))
+	return differences("", steadyTable(want), steadyTable(got))
+}
+
+func steadyTable(table []byte) object {
+	return decode[object](drawnInCell.ReplaceAll(table, []byte("*")))
+}
+
+// takeOwnWork is takeManagers, and removes what a server has written by itself.
+func takeOwnWork(pl *plan, obj object) (owners object) {
+	owners = takeManagers(obj)
+	if pl.tended() {
+		maps.DeleteFunc(owners, func(name string, _ any) bool {
+			return !strings.HasPrefix(name, "differ") && !strings.HasPrefix(name, "applier")
+		})
+		obj["status"] = nil
+	}
+	return owners
 }
 
 // takeManagers removes an object's managedFields, and returns them by owner, since their order goes by the clock.

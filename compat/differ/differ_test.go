@@ -71,8 +71,8 @@ func (p *planner) chosen(samples []*sample) (plans []*plan) {
 	return plans
 }
 
-func run(t *testing.T, plans []*plan, keelson *server, reference func() *server) {
-	results := &tally{t: t, compared: map[aspect]int{}, equal: map[aspect]int{}, reported: map[string]bool{}}
+// each follows the plans side by side.
+func each(plans []*plan, follow func(*plan)) {
 	queue := make(chan *plan, len(plans))
 	var last []*plan
 	for _, pl := range plans {
@@ -87,14 +87,19 @@ func run(t *testing.T, plans []*plan, keelson *server, reference func() *server)
 	for range 4 {
 		workers.Go(func() {
 			for pl := range queue {
-				results.follow(pl, keelson, reference)
+				follow(pl)
 			}
 		})
 	}
 	workers.Wait()
 	for _, pl := range last {
-		results.follow(pl, keelson, reference)
+		follow(pl)
 	}
+}
+
+func run(t *testing.T, plans []*plan, keelson *server, reference func() *server) {
+	results := newTally(t)
+	each(plans, func(pl *plan) { results.follow(pl, keelson, reference) })
 	t.Logf("%d samples, %d mutations", len(plans), results.mutations)
 	for _, a := range aspects {
 		t.Logf("%s: %d of %d equal", a, results.equal[a], results.compared[a])
@@ -128,6 +133,16 @@ type tally struct {
 	reported        map[string]bool
 }
 
+func newTally(t *testing.T) *tally {
+	return &tally{t: t, compared: map[aspect]int{}, equal: map[aspect]int{}, reported: map[string]bool{}}
+}
+
+func (r *tally) requireValid(pl *plan, p probe, want answer) {
+	if p.writes() && want.Code >= 300 && pl.own() {
+		r.t.Errorf("%s isn't valid: %s: %.900s", pl.name, p.name, want.Body)
+	}
+}
+
 func (r *tally) follow(pl *plan, keelson *server, reference func() *server) {
 	agreed := load[bool](cacheFile(pl, "-agreed"))
 	if *open {
@@ -138,9 +153,7 @@ func (r *tally) follow(pl *plan, keelson *server, reference func() *server) {
 	}
 	want, s := recorded(pl, reference), keelson.open(pl)
 	for _, p := range pl.probes {
-		if p.writes() && want[p.name].Code >= 300 && pl.own() {
-			r.t.Errorf("%s isn't valid: %s: %.900s", pl.name, p.name, want[p.name].Body)
-		}
+		r.requireValid(pl, p, want[p.name])
 		agreed[p.name] = r.add(pl, p, compare(pl, p, want[p.name], s.ask(p)))
 	}
 	save(cacheFile(pl, "-agreed"), agreed)

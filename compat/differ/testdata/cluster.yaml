@@ -12,6 +12,7 @@ metadata: {name: minimal}
 apiVersion: v1
 kind: Node
 metadata: {name: rich, labels: {node-role.kubernetes.io/a: ""}}
+from: {"1.35": {/status/declaredFeatures: [A]}, "1.37": {/spec/podPreemptionPolicy: {}, /status/nodeInfo/runningInUserNamespace: true}}
 spec:
   podCIDR: 10.0.0.0/24
   podCIDRs: [10.0.0.0/24, "fd00::/64"]

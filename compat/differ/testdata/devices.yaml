@@ -10,6 +10,7 @@ metadata: {name: minimal}
 apiVersion: resource.k8s.io/v1
 kind: ResourceClaim
 metadata: {name: rich}
+from: {"1.37": {/spec/devices/requests/0/exactly/derivedAttributes: [], /spec/devices/requests/1/firstAvailable/0/derivedAttributes: [], /status/allocation/devices/results/0/skipNodeOperations: []}}
 spec:
   devices:
     requests:
@@ -42,7 +43,9 @@ spec: {metadata: {labels: {a: b}, annotations: {a: b}}, spec: {devices: {request
 apiVersion: resource.k8s.io/v1
 kind: ResourceSlice
 metadata: {name: rich}
-from: {"1.36": {/spec/sharedCounters: null, /spec/devices/0/capacity/e/requestPolicy/validRange: null}}
+from: {"1.36": {/spec/sharedCounters: null, /spec/devices/0/capacity/e/requestPolicy/validRange: null,
+    /spec/devices/0/attributes/c: {int: 1, ints: [1], bools: [true], strings: [a], versions: [1.0.0]}},
+  "1.37": {/spec/partitionTypeAttribute: a.io/b, /spec/skipNodeOperations: [], /spec/devices/0/nodeAllocatableResources: {}, /spec/devices/0/consumesCounters/0/compatibilityGroups: [a]}}
 spec:
   driver: a.io
   nodeName: a

@@ -220,7 +220,7 @@ template:
 apiVersion: v1
 kind: PodTemplate
 metadata: {name: files}
-from: {"1.37": {/template/spec/volumes/0/projected/sources/4/clusterTrustBundle/name: null}}
+from: {"1.35": {/template/spec/volumes/0/projected/sources/5/podCertificate/userAnnotations: {a.io/b: c}}, "1.37": {/template/spec/volumes/0/projected/sources/4/clusterTrustBundle/name: null}}
 template:
   spec:
     containers: [{name: c, image: i}]
@@ -300,6 +300,7 @@ template:
 apiVersion: v1
 kind: Pod
 metadata: {name: sidecar, finalizers: [a.io/b]}
+from: {"1.36": {/spec/nodeName: null}} # A resize would need the Node.
 spec:
   nodeName: n1
   restartPolicy: Never
@@ -330,6 +331,7 @@ from: {"1.36": {/spec/initContainers/1: {name: s, image: i, restartPolicy: Alway
 spec:
   restartPolicy: Never
   hostnameOverride: a.b
+  nodeName: n1
   initContainers: [{name: d, image: i, restartPolicy: OnFailure, restartPolicyRules: [{action: Restart, exitCodes: {operator: NotIn, values: [1]}}]}]
   containers:
   - {name: c, image: i, restartPolicy: Never, restartPolicyRules: [{action: Restart, exitCodes: {operator: In, values: [42]}}], volumeMounts: [{name: i, mountPath: /i, subPath: a}]}
@@ -349,3 +351,31 @@ spec:
   initContainers: [{name: d, image: i, resources: {requests: {cpu: "1"}}}]
   containers: [{name: c, image: i, resources: {requests: {cpu: "1"}}}]
 status: {allocatedResources: {cpu: "2"}, resources: {requests: {cpu: "2"}}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: alpha}
+since: "1.36"
+from:
+  "1.37":
+    /spec/evictionResponders: [{name: a.io/b, priority: 2000}]
+    /spec/containers/0/volumeMounts: [{name: a, mountPath: /a, bindMountOptions: [noexec]}]
+    /spec/containers/0/livenessProbe: {httpGet: {port: 1, protocol: HTTP2}}
+    /spec/containers/0/startupProbe: {grpc: {port: 1, mode: TLS}}
+    /spec/volumes:
+    - {name: a, emptyDir: {mode: 1}}
+    - {name: b, secret: {secretName: a, defaultUser: 1, items: [{key: a, path: a, user: 1}]}}
+    - {name: c, configMap: {name: a, defaultUser: 1}}
+    - {name: d, downwardAPI: {defaultUser: 1, items: [{path: a, user: 1, fieldRef: {fieldPath: metadata.name}}]}}
+    - name: e
+      projected:
+        defaultUser: 1
+        sources:
+        - serviceAccountToken: {path: a, user: 1}
+        - clusterTrustBundle: {name: a, path: b, user: 1}
+        - podCertificate: {signerName: a.io/b, keyType: ED25519, keyPath: c, user: 1}
+    /status/volumeHealth: []
+spec: {containers: [{name: c, image: i}], schedulingGroup: {podGroupName: a}}
+status:
+  nodeAllocatableResourceClaimStatuses: []
+  containerStatuses: [{name: c, volumeMounts: [{name: a, mountPath: /a, volumeStatus: {image: {imageRef: a}}}]}]

@@ -186,6 +186,7 @@ spec:
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
+from: {"1.37": {/status/healthStatus: {}}}
 metadata: {name: bound}
 spec:
   accessModes: [ReadWriteOnce]
@@ -247,6 +248,7 @@ spec: {attacher: a.io, nodeName: a, source: {inlineVolumeSpec: {accessModes: [Re
 apiVersion: storage.k8s.io/v1
 kind: CSIDriver
 metadata: {name: rich}
+from: {"1.35": {/spec/serviceAccountTokenInSecrets: true}, "1.36": {/spec/preventPodSchedulingIfMissing: true}}
 spec: {attachRequired: false, podInfoOnMount: true, storageCapacity: true, requiresRepublish: true, seLinuxMount: true, fsGroupPolicy: File, volumeLifecycleModes: [Ephemeral],
   tokenRequests: [{audience: a, expirationSeconds: 700}], nodeAllocatableUpdatePeriodSeconds: 20}
 ---
@@ -258,6 +260,7 @@ spec: {}
 apiVersion: storage.k8s.io/v1
 kind: CSINode
 metadata: {name: rich}
+from: {"1.37": {/status: {storageHealth: []}}}
 spec: {drivers: [{name: a.io, nodeID: a, topologyKeys: [a], allocatable: {count: 1}}]}
 ---
 apiVersion: storage.k8s.io/v1

@@ -182,6 +182,7 @@ spec: {maxUnavailable: 1}
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {name: rich}
+from: {"1.37": {/status/conditions/0/observedGeneration: 1}}
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}
   minReplicas: 2
@@ -227,3 +228,10 @@ metadata:
     autoscaling.alpha.kubernetes.io/metrics: '[{"type":"Pods","pods":{"metricName":"m","targetAverageValue":"1"}}]'
     autoscaling.alpha.kubernetes.io/behavior: '{"ScaleUp":{"SelectPolicy":"Max","Policies":[{"Type":"Pods","Value":1,"PeriodSeconds":1}]}}'
 spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}, maxReplicas: 3}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: resumed}
+from: {"1.37": {/spec/scheduling: {}}}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: i}]}}}
+status: {startTime: "2020-01-01T00:00:00Z", conditions: [{type: Suspended, status: "True"}]}

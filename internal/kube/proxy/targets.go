@@ -18,6 +18,7 @@ import (
 	netutils "k8s.io/utils/net"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // errAddress keeps a proxy from reaching the server's own machine, or its link's metadata service.
@@ -115,7 +116,11 @@ func (p *Proxy) findService(r *kind.Request, at aim) (*Link, *url.URL, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	endpoints, err := current[*corev1.Endpoints](r, "endpoints", r.Namespace, at.name) //nolint:staticcheck // It is what 1.34 goes by.
+	if level.AtLeast(37) {
+		address, err := addressInSlices(r, at.name, portName)
+		return p.workload, &url.URL{Scheme: at.scheme, Host: address}, err
+	}
+	endpoints, err := current[*corev1.Endpoints](r, "endpoints", r.Namespace, at.name) //nolint:staticcheck // It is what the earlier levels go by.
 	if apierrors.IsNotFound(err) {
 		return nil, nil, apierrors.NewNotFound(corev1.Resource("services"), at.name)
 	} else if err != nil {
@@ -125,7 +130,7 @@ func (p *Proxy) findService(r *kind.Request, at aim) (*Link, *url.URL, error) {
 		subset := endpoints.Subsets[i]
 		port := slices.IndexFunc(subset.Ports, func(p corev1.EndpointPort) bool { return p.Name == portName })
 		for _, j := range rand.Perm(len(subset.Addresses)) {
-			if address := subset.Addresses[j]; port >= 0 && belongsToPod(r, address) {
+			if address := subset.Addresses[j]; port >= 0 && belongsToPod(r, address.TargetRef, address.IP) {
 				return p.workload, &url.URL{Scheme: at.scheme, Host: net.JoinHostPort(address.IP, strconv.Itoa(int(subset.Ports[port].Port)))}, nil
 			}
 		}
@@ -150,11 +155,10 @@ func servicePortName(r *kind.Request, at aim) (string, error) {
 	return "", apierrors.NewServiceUnavailable(fmt.Sprintf("no service port %d found for service %q", number, at.name))
 }
 
-func belongsToPod(r *kind.Request, address corev1.EndpointAddress) bool {
-	owner := address.TargetRef
-	if owner == nil {
+func belongsToPod(r *kind.Request, owner *corev1.ObjectReference, ip string) bool {
+	if owner == nil || owner.Namespace != r.Namespace {
 		return false
 	}
 	pod, err := kind.Get[*corev1.Pod](r, r.API, kind.Ref{Resource: corev1.SchemeGroupVersion.WithResource("pods"), Namespace: owner.Namespace, Name: owner.Name})
-	return err == nil && slices.Contains(pod.Status.PodIPs, corev1.PodIP{IP: address.IP})
+	return err == nil && slices.Contains(pod.Status.PodIPs, corev1.PodIP{IP: ip})
 }

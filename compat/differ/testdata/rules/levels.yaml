@@ -17,6 +17,8 @@ Pod/minimal:
   - {/spec/volumes: [{name: a, projected: {sources: [{clusterTrustBundle: {name: "a:B_", path: a, labelSelector: {}}}, {clusterTrustBundle: {name: "", path: a}}]}}]}
   - {/spec/volumes: [{name: a, projected: {sources: [{podCertificate: {signerName: kubernetes.io/a, keyType: ED25519, maxExpirationSeconds: 90000, userAnnotations: {a: b}}}]}}]}
 Pod/restarting:
+  status:
+  - {/status/nominatedNodeName: a}
   status again:
   - {/status/containerStatuses/0/state: {running: {}}}
   - {/status/containerStatuses/1/state: {running: {}}}
@@ -42,9 +44,6 @@ Pod/sized:
   resize:
   - {/spec/resources/limits/hugepages-2Mi: 2Mi}
   - {/spec/resources/requests: {cpu: 4, memory: 2Gi}}
-Pod/sidecar:
-  status:
-  - {/status/nominatedNodeName: a}
 Node/minimal:
   create:
   - {/status: {declaredFeatures: [A, A/b, B]}}
@@ -101,3 +100,15 @@ ValidatingWebhookConfiguration/rich:
   - {/webhooks/0/rules/0/apiGroups: [authentication.k8s.io], /webhooks/0/rules/0/resources: [tokenreviews]}
   update:
   - {/webhooks/0/rules/0/apiGroups: [authentication.k8s.io], /webhooks/0/rules/0/resources: [tokenreviews]}
+Job/suspended:
+  update:
+  - {/spec/template/spec/containers/0/resources: {requests: {cpu: 1}}}
+  - {/spec/template/spec/containers/0/resources: {requests: {cpu: 1}}, /spec/template/spec/containers/0/name: other}
+Service/minimal:
+  create:
+  - {/spec/externalIPs: [01.1.1.1]}
+  - {/spec/type: LoadBalancer, /spec/loadBalancerSourceRanges: [1.1.1.1/8]}
+Job/resumed:
+  status again:
+  - {/status/startTime: "2021-01-01T00:00:00Z"}
+  - {/status/startTime: "2021-01-01T00:00:00Z", /status/conditions/0/status: "False"}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/quantity"
 )
 
@@ -57,7 +58,7 @@ func autoscalerV1Rules(rules kind.Rules[*autoscaler]) kind.Rules[*autoscalerV1] 
 		Validate: func(e *kind.Errors, a, old *autoscalerV1) {
 			v2 := autoscalerFromV1(a)
 			for _, metric := range v2.Spec.Metrics {
-				if metric.Object != nil { // In v1 the value is required, even beside an average.
+				if metric.Object != nil && !level.AtLeast(36) { // Until then v1's value is required, even beside an average.
 					kind.Fill(&metric.Object.Target.Value, resource.Quantity{})
 				}
 			}

@@ -152,9 +152,10 @@ func checkTypedReference(e *kind.Errors, at *field.Path, ref corev1.TypedLocalOb
 	requireFormat(e, at.Child("name"), ref.Name, content.IsPathSegmentName)
 }
 
-func validateIngressStatus(e *kind.Errors, ing, _ *ingress) {
+func validateIngressStatus(e *kind.Errors, ing, old *ingress) {
+	before := mapped(old.Status.LoadBalancer.Ingress, func(i networkingv1.IngressLoadBalancerIngress) string { return i.IP })
 	for i, address := range ing.Status.LoadBalancer.Ingress {
-		checkBalancerAddress(e, statusPath.Child("loadBalancer", "ingress").Index(i), address.IP, address.Hostname)
+		checkBalancerAddress(e, statusPath.Child("loadBalancer", "ingress").Index(i), address.IP, address.Hostname, before)
 	}
 }
 

@@ -2,8 +2,10 @@ package builtin
 
 import (
 	"fmt"
+	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -88,7 +90,10 @@ func checkJobTimes(e *kind.Errors, j, old *batchv1.Job) {
 	if endChanged && was.CompletionTime != nil && end != nil {
 		e.Invalid(endAt, end, "field is immutable")
 	}
-	if startChanged && was.StartTime != nil && !*j.Spec.Suspend {
+	resumes := jobIs(old, batchv1.JobSuspended) && slices.ContainsFunc(j.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type == batchv1.JobSuspended && c.Status == corev1.ConditionFalse
+	})
+	if startChanged && was.StartTime != nil && !*j.Spec.Suspend && !resumes {
 		e.Add(level.Since(36,
 			field.Invalid(startAt, start, "field is immutable for unsuspended job once set"),
 			field.Required(startAt, "startTime cannot be removed for unsuspended job")))

@@ -6,6 +6,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	netutils "k8s.io/utils/net"
 
@@ -63,14 +64,15 @@ func defaultNetworkPolicy(p *networkPolicy) {
 	}
 }
 
-func validateNetworkPolicy(e *kind.Errors, p, _ *networkPolicy) {
+func validateNetworkPolicy(e *kind.Errors, p, old *networkPolicy) {
 	checkSelector(e, specPath.Child("podSelector"), &p.Spec.PodSelector)
+	stored := blockCIDRs(old)
 	for _, rule := range trafficRules(p) {
 		for i, port := range rule.ports {
 			checkTrafficPort(e, rule.portsAt.Index(i), port)
 		}
 		for i, peer := range rule.peers {
-			checkTrafficPeer(e, rule.peersAt.Index(i), peer)
+			checkTrafficPeer(e, rule.peersAt.Index(i), peer, stored)
 		}
 	}
 	at := specPath.Child("policyTypes")
@@ -81,6 +83,22 @@ func validateNetworkPolicy(e *kind.Errors, p, _ *networkPolicy) {
 	for i, policyType := range p.Spec.PolicyTypes {
 		kind.OneOf(e, at.Index(i), policyType, networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress)
 	}
+}
+
+// blockCIDRs returns the prefixes of a stored policy, which may be older than their strict parsing. p may be nil.
+func blockCIDRs(p *networkPolicy) sets.Set[string] {
+	if p == nil {
+		return nil
+	}
+	cidrs := sets.New[string]()
+	for _, rule := range trafficRules(p) {
+		for _, peer := range rule.peers {
+			if block := peer.IPBlock; block != nil {
+				cidrs.Insert(block.CIDR).Insert(block.Except...)
+			}
+		}
+	}
+	return cidrs
 }
 
 func checkTrafficPort(e *kind.Errors, at *field.Path, port networkingv1.NetworkPolicyPort) {
@@ -102,7 +120,7 @@ func checkTrafficPort(e *kind.Errors, at *field.Path, port networkingv1.NetworkP
 	}
 }
 
-func checkTrafficPeer(e *kind.Errors, at *field.Path, peer networkingv1.NetworkPolicyPeer) {
+func checkTrafficPeer(e *kind.Errors, at *field.Path, peer networkingv1.NetworkPolicyPeer, stored sets.Set[string]) {
 	checkSelector(e, at.Child("podSelector"), peer.PodSelector)
 	checkSelector(e, at.Child("namespaceSelector"), peer.NamespaceSelector)
 	selects := peer.PodSelector != nil || peer.NamespaceSelector != nil
@@ -112,18 +130,20 @@ func checkTrafficPeer(e *kind.Errors, at *field.Path, peer networkingv1.NetworkP
 		}
 		return
 	}
-	checkIPBlock(e, at.Child("ipBlock"), peer.IPBlock)
+	checkIPBlock(e, at.Child("ipBlock"), peer.IPBlock, stored)
 	if selects {
 		e.Forbidden(at, "may not specify both ipBlock and another peer")
 	}
 }
 
-func checkIPBlock(e *kind.Errors, at *field.Path, block *networkingv1.IPBlock) {
+func checkIPBlock(e *kind.Errors, at *field.Path, block *networkingv1.IPBlock, stored sets.Set[string]) {
 	if block.CIDR == "" {
 		e.Required(at.Child("cidr"), "")
 		return
 	}
-	checkCIDR(e, at.Child("cidr"), block.CIDR)
+	if !stored.Has(block.CIDR) {
+		checkCIDR(e, at.Child("cidr"), block.CIDR)
+	}
 	_, outer, err := netutils.ParseCIDRSloppy(block.CIDR)
 	if err != nil {
 		return
@@ -131,7 +151,9 @@ func checkIPBlock(e *kind.Errors, at *field.Path, block *networkingv1.IPBlock) {
 	outerBits, _ := outer.Mask.Size()
 	for i, except := range block.Except {
 		at := at.Child("except").Index(i)
-		checkCIDR(e, at, except)
+		if !stored.Has(except) {
+			checkCIDR(e, at, except)
+		}
 		if _, inner, err := netutils.ParseCIDRSloppy(except); err == nil {
 			if bits, _ := inner.Mask.Size(); !outer.Contains(inner.IP) || bits <= outerBits {
 				e.Invalid(at, except, "must be a strict subset of `cidr`")

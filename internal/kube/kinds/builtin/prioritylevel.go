@@ -100,6 +100,8 @@ func validatePriorityLevel(e *kind.Errors, l, old *priorityLevel) {
 			e.Forbidden(specPath.Child("exempt"), "must be nil if the type is Limited")
 		}
 		checkLimitedLevel(e, specPath.Child("limited"), spec.Limited)
+	default:
+		forbidMember(e, specPath.Child("limited"), spec.Limited != nil)
 	}
 	for _, fixed := range bootstrap.MandatoryPriorityLevelConfigurations {
 		if fixed.Name != l.Name {
@@ -137,6 +139,8 @@ func checkLimitedLevel(e *kind.Errors, at *field.Path, l *flowcontrolv1.LimitedP
 	at, response := at.Child("limitResponse"), l.LimitResponse
 	checkUnionType(e, at.Child("type"), response.Type, queue, reject)
 	switch at := at.Child("queuing"); {
+	case response.Type != reject && response.Type != queue:
+		forbidMember(e, at, response.Queuing != nil)
 	case response.Type == reject && response.Queuing != nil:
 		e.Forbidden(at, "must be nil if limited.limitResponse.type is not Limited")
 	case response.Type == queue && response.Queuing == nil:
@@ -168,4 +172,11 @@ func checkQueuing(e *kind.Errors, at *field.Path, q *flowcontrolv1.QueuingConfig
 
 func checkUnionType[S ~string](e *kind.Errors, at *field.Path, value S, allowed ...S) {
 	level.Since(36, requireOneOf[S], kind.OneOf[S])(e, at, value, allowed...)
+}
+
+// forbidMember reports, from 1.37, the member of a union whose type is unknown.
+func forbidMember(e *kind.Errors, at *field.Path, set bool) {
+	if set && level.AtLeast(37) {
+		e.Forbidden(at, "")
+	}
 }

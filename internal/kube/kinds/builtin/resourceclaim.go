@@ -78,9 +78,6 @@ func resourceClaimTemplates() *kind.Resource {
 			Validate: func(e *kind.Errors, t, old *resourceClaimTemplate) {
 				if old != nil {
 					e.Immutable(specPath, t.Spec, old.Spec)
-					if level.AtLeast(35) {
-						return
-					}
 				}
 				podspec.ClaimTemplateMetadata(e, specPath.Child("metadata"), &t.Spec.ObjectMeta)
 				checkDeviceClaim(e, specPath.Child("spec", "devices"), t.Spec.Spec.Devices)
@@ -201,10 +198,11 @@ func checkDeviceClaim(e *kind.Errors, at *field.Path, claim resourcev1.DeviceCla
 
 func checkFullAttributeName(e *kind.Errors, at *field.Path, name string) {
 	checkAttributeName(e, at, name)
-	switch slashes := strings.Count(name, "/"); {
-	case slashes == 0 && level.AtLeast(35), slashes > 1 && level.AtLeast(37):
+	switch {
+	case strings.Contains(name, "/"):
+	case level.AtLeast(35):
 		e.Invalid(at, name, "a fully qualified name must be a domain and a name separated by a slash")
-	case slashes == 0 && name != "":
+	case name != "":
 		e.Invalid(at, name, "must include a domain")
 	}
 }

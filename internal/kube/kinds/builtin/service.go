@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -25,7 +24,7 @@ func services(cfg Config, into *proxy.Proxy) *kind.Resource {
 	resource := storedUnder("services/specs", kind.Spec[*service]{
 		GroupVersion: corev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "services", Short: []string{"svc"}, Categories: []string{"all"}, Namespaced: true},
-		Traits:       kind.Traits{ValidName: apivalidation.NameIsDNS1035Label, CreateOnUpdate: true, ReturnDeleted: true},
+		Traits:       kind.Traits{ValidName: serviceNameFormat, CreateOnUpdate: true, ReturnDeleted: true},
 		Default:      defaultService,
 		Reserve:      pools.reserve,
 		Rules:        kind.Rules[*service]{Prepare: prepareService, Validate: validateService, Warn: warnService, Ignores: []string{"status"}},

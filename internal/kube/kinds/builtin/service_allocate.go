@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -90,7 +89,7 @@ func (p servicePools) reserve(r *kind.Request, s, old *service) (finish func(kin
 	}
 
 	// A Service with a bad name is about to be refused, and no IPAddress could point to it.
-	dryRun := r.DryRun || len(validation.IsDNS1035Label(s.Name)) > 0
+	dryRun := r.DryRun || len(serviceNameFormat(s.Name, false)) > 0
 	taken := holdingsOf(nil)
 	finish = func(outcome kind.Outcome) {
 		switch {

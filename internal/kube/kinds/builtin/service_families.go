@@ -56,7 +56,7 @@ func settleFamilies(e *kind.Errors, s, old *service, configured []corev1.IPFamil
 	default:
 		kind.Fill(&spec.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack)
 	}
-	if validateClusterIPs(e, s); len(e.List) > 0 {
+	if validateClusterIPs(e, s, old); len(e.List) > 0 {
 		return
 	}
 	fitToPolicy(e, s, old)
@@ -134,7 +134,7 @@ func checkFamiliesConfigured(e *kind.Errors, spec *corev1.ServiceSpec, configure
 	}
 }
 
-func validateClusterIPs(e *kind.Errors, s *service) {
+func validateClusterIPs(e *kind.Errors, s, old *service) {
 	spec := &s.Spec
 	if isExternalName(s) {
 		return
@@ -155,21 +155,21 @@ func validateClusterIPs(e *kind.Errors, s *service) {
 	if policy := spec.IPFamilyPolicy; policy != nil {
 		kind.OneOf(e, familyPolicyPath, *policy, corev1.IPFamilyPolicyPreferDualStack, corev1.IPFamilyPolicyRequireDualStack, corev1.IPFamilyPolicySingleStack)
 	}
-	if checkClusterIPsReadable(e, spec.ClusterIPs) {
+	if checkClusterIPsReadable(e, spec.ClusterIPs, formerSpec(old).ClusterIPs) {
 		checkClusterIPFamilies(e, spec)
 	}
 }
 
-func checkClusterIPsReadable(e *kind.Errors, ips []string) (readable bool) {
-	before := len(e.List)
+func checkClusterIPsReadable(e *kind.Errors, ips, before []string) (readable bool) {
+	faults := len(e.List)
 	for i, ip := range ips {
 		if i > 0 || ip != corev1.ClusterIPNone {
-			checkIP(e, clusterIPsPath.Index(i), ip)
+			checkIP(e, clusterIPsPath.Index(i), ip, before...)
 		} else if len(ips) > 1 {
 			e.Invalid(clusterIPsPath, ips, "'None' must be the first and only value")
 		}
 	}
-	readable = len(e.List) == before
+	readable = len(e.List) == faults
 	if len(ips) > 2 {
 		e.Invalid(clusterIPsPath, ips, "may only hold up to 2 values")
 	}

@@ -10,8 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 const maxAffinitySeconds = 86400
@@ -37,16 +39,24 @@ func validateService(e *kind.Errors, s, old *service) {
 	validateServicePorts(e, spec.Ports)
 	checkLabels(e, specPath.Child("selector"), spec.Selector)
 	validateSessionAffinity(e, spec)
-	validateClusterIPs(e, s)
+	validateClusterIPs(e, s, old)
 	for i, ip := range spec.ExternalIPs {
-		checkIP(e, specPath.Child("externalIPs").Index(i), ip)
+		checkIP(e, specPath.Child("externalIPs").Index(i), ip, formerSpec(old).ExternalIPs...)
 		checkRoutable(e, specPath.Child("externalIPs").Index(i), ip)
 	}
 	kind.OneOf(e, specPath.Child("type"), spec.Type,
 		corev1.ServiceTypeClusterIP, corev1.ServiceTypeExternalName, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort)
 	validateServicePortsUnique(e, spec)
-	validateLoadBalancer(e, s)
+	validateLoadBalancer(e, s, old)
 	validateTrafficPolicies(e, s)
+}
+
+// formerSpec is empty for a create. The addresses in it may be older than their strict parsing.
+func formerSpec(old *service) corev1.ServiceSpec {
+	if old == nil {
+		return corev1.ServiceSpec{}
+	}
+	return old.Spec
 }
 
 func validateExternalName(e *kind.Errors, spec *corev1.ServiceSpec) {
@@ -115,7 +125,7 @@ func validateSessionAffinity(e *kind.Errors, spec *corev1.ServiceSpec) {
 	}
 }
 
-func validateLoadBalancer(e *kind.Errors, s *service) {
+func validateLoadBalancer(e *kind.Errors, s, old *service) {
 	spec := &s.Spec
 	onlyHere := func(at *field.Path) {
 		if !isLoadBalancer(s) {
@@ -125,8 +135,9 @@ func validateLoadBalancer(e *kind.Errors, s *service) {
 	if len(spec.LoadBalancerSourceRanges) > 0 {
 		at := specPath.Child("LoadBalancerSourceRanges")
 		onlyHere(at)
+		before := mapped(formerSpec(old).LoadBalancerSourceRanges, strings.TrimSpace)
 		for i, cidr := range spec.LoadBalancerSourceRanges {
-			checkCIDR(e, at.Index(i), strings.TrimSpace(cidr))
+			checkCIDR(e, at.Index(i), strings.TrimSpace(cidr), before...)
 		}
 	} else if list, ok := s.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey]; ok {
 		at := metadataPath.Child("annotations").Key(corev1.AnnotationLoadBalancerSourceRangesKey)
@@ -180,15 +191,16 @@ func validateServiceUpdate(e *kind.Errors, s, old *service) {
 	}
 }
 
-func validateServiceStatus(e *kind.Errors, s, _ *service) {
+func validateServiceStatus(e *kind.Errors, s, old *service) {
 	at := statusPath.Child("loadBalancer", "ingress")
 	if !isLoadBalancer(s) && len(s.Status.LoadBalancer.Ingress) > 0 {
 		e.Forbidden(at, "may only be used when `spec.type` is 'LoadBalancer'")
 		return
 	}
+	before := mapped(old.Status.LoadBalancer.Ingress, func(i corev1.LoadBalancerIngress) string { return i.IP })
 	for i, ingress := range s.Status.LoadBalancer.Ingress {
 		at := at.Index(i)
-		checkBalancerAddress(e, at, ingress.IP, ingress.Hostname)
+		checkBalancerAddress(e, at, ingress.IP, ingress.Hostname, before)
 		switch mode := ingress.IPMode; {
 		case mode == nil:
 		case ingress.IP == "":
@@ -200,9 +212,9 @@ func validateServiceStatus(e *kind.Errors, s, _ *service) {
 }
 
 // checkBalancerAddress checks one address in the status of a Service or an Ingress.
-func checkBalancerAddress(e *kind.Errors, at *field.Path, ip, hostname string) {
+func checkBalancerAddress(e *kind.Errors, at *field.Path, ip, hostname string, before []string) {
 	if ip != "" {
-		checkIP(e, at.Child("ip"), ip)
+		checkIP(e, at.Child("ip"), ip, before...)
 	}
 	checkIfSet(e, at.Child("hostname"), hostname, validation.IsDNS1123Subdomain)
 	if _, isIP := parseIP(hostname); isIP {
@@ -230,12 +242,14 @@ func warnService(s, old *service) (warnings []string) {
 	for i, ip := range spec.ExternalIPs {
 		warnings = append(warnings, warnIP(specPath.Child("externalIPs").Index(i), ip)...)
 	}
+	warn(len(spec.ExternalIPs) > 0 && !isHeadless(s) && !isExternalName(s) && level.AtLeast(36), "spec.externalIPs is deprecated and may no longer be implemented in some clusters")
 	warnings = append(warnings, warnIP(specPath.Child("loadBalancerIP"), spec.LoadBalancerIP)...)
 	for i, cidr := range spec.LoadBalancerSourceRanges {
 		warnings = append(warnings, warnCIDR(specPath.Child("loadBalancerSourceRanges").Index(i), cidr)...)
 	}
 	warn(isExternalName(s) && len(spec.ExternalIPs) > 0, `spec.externalIPs is ignored when spec.type is "ExternalName"`)
 	warn(!isExternalName(s) && spec.ExternalName != "", `spec.externalName is ignored when spec.type is not "ExternalName"`)
+	warn(ptr.Deref(spec.TrafficDistribution, "") == "PreferClose" && level.AtLeast(35), `spec.trafficDistribution: "PreferClose" is deprecated; use "PreferSameZone"`)
 	return append(warnings, warnSharedPorts(s, old)...)
 }
 

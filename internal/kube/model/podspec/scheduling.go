@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 func (c *checker) scheduling(at *field.Path) {
@@ -59,7 +60,11 @@ func Tolerations(e *kind.Errors, list *field.Path, tolerations []corev1.Tolerati
 				e.Invalid(at.Child("operator"), t.Value, "value must be empty when `operator` is 'Exists'")
 			}
 		default:
-			kind.OneOf(e, at.Child("operator"), t.Operator, corev1.TolerationOpEqual, corev1.TolerationOpExists)
+			supported := []corev1.TolerationOperator{corev1.TolerationOpEqual, corev1.TolerationOpExists}
+			if (t.Operator == corev1.TolerationOpLt || t.Operator == corev1.TolerationOpGt) && level.AtLeast(35) {
+				supported = append(supported, corev1.TolerationOpLt, corev1.TolerationOpGt) // Listed, although their gate is off.
+			}
+			e.Add(field.NotSupported(at.Child("operator"), t.Operator, supported))
 		}
 		if t.Effect != "" {
 			choice(e, at, "effect", t.Effect, corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)

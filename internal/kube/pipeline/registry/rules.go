@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/pipeline/fields"
 	"github.com/keelson/keelson/internal/trace"
 )
@@ -116,11 +117,11 @@ func (e *Endpoint) checkMetadata(obj, old kind.Object) field.ErrorList {
 	return errs
 }
 
-// rewordOwnerError gives a fault of an owner reference the form that it has at the level served: no index, and always "invalid".
+// rewordOwnerError gives a fault of an owner reference the form that it has before 1.37: no index, and always "invalid".
 func rewordOwnerError(err *field.Error) {
 	const owners = "metadata.ownerReferences"
 	embedding, indexed, ok := strings.Cut(err.Field, owners+"[")
-	if !ok {
+	if !ok || level.AtLeast(37) {
 		return
 	}
 	_, member, _ := strings.Cut(indexed, "]")
@@ -161,8 +162,11 @@ func Invalid(k *kind.Kind, name string, errs field.ErrorList) error {
 	return apierrors.NewInvalid(k.GVK().GroupKind(), Clip(name), errs)
 }
 
-// reword gives the libraries' format checks the wording that they have at the level served.
+// reword gives the libraries' format checks the wording that they have at 1.34.
 func reword(detail string) string {
+	if level.AtLeast(35) {
+		return detail
+	}
 	detail = strings.Replace(detail, "a valid label key must consist", "a qualified name must consist", 1)
 	for _, limit := range []string{"no more than 63", "no more than 253"} {
 		detail = strings.Replace(detail, limit+" bytes", limit+" characters", 1)
