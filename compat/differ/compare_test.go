@@ -70,8 +70,13 @@ func tableDifferences(want, got []byte) []string {
 	return differences("", steadyTable(want), steadyTable(got))
 }
 
+// steadyTable blanks what a server picks for itself, and whether it has established a CRD yet.
 func steadyTable(table []byte) object {
-	return decode[object](drawnInCell.ReplaceAll(table, []byte("*")))
+	blanked := decode[object](drawnInCell.ReplaceAll(table, []byte("*")))
+	if text(blanked, "/columnDefinitions/7/name") == "Established" {
+		return change{"/rows/0/cells/7": "*"}.on(blanked)
+	}
+	return blanked
 }
 
 // takeOwnWork is takeManagers, and removes what a server has written by itself.

@@ -15,7 +15,10 @@ var deliberate = map[aspect][]*regexp.Regexp{
 		regexp.MustCompile(`^Service/.*\n-500\n-.*([nN]odePort|allocate)`),
 	},
 	warnings: {regexp.MustCompile(`^Service/.*\n\+.*is used for both .* which client-side apply[^\n]*\n?$`)},
-	tables:   {regexp.MustCompile(`^HorizontalPodAutoscaler/old .*"name\\":\\"cpu.*\n-/rows/0/cells/2 `)},
+	tables: {
+		regexp.MustCompile(`^HorizontalPodAutoscaler/old .*"name\\":\\"cpu.*\n-/rows/0/cells/2 `),
+		regexp.MustCompile(`StorageClass/.*\n-/rows/0/cells/0 .*\n\+/rows/0/cells/0 .* \(default\)"$`),
+	},
 	causes: {
 		regexp.MustCompile(`^Job/.*\n-.*values\[200\]`),
 		regexp.MustCompile(`^Pod/.* resize .*/resources/claims.*\n\+spec FieldValueForbidden`),

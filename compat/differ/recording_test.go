@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,7 +52,10 @@ func save[V any](file string, values map[string]V) {
 // recorded returns the reference's answers, and asks it for those that no earlier run has kept.
 func recorded(pl *plan, reference func() *server) recording {
 	answers := load[answer](cacheFile(pl, ""))
-	missing := func(p probe) bool { return answers[p.name].Body == nil }
+	// A timeout says only that the machine was busy.
+	missing := func(p probe) bool {
+		return answers[p.name].Body == nil || answers[p.name].Code == http.StatusGatewayTimeout
+	}
 	if !slices.ContainsFunc(pl.probes, missing) {
 		return answers
 	}

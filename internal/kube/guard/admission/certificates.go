@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizer"
+
+	"github.com/keelson/keelson/internal/kube/guard/auth/signers"
 )
 
 type signingRequest = certificatesv1.CertificateSigningRequest
@@ -36,23 +36,10 @@ func certificateSigning(s *server) plugin {
 }
 
 func (s *server) checkSigner(ctx context.Context, who user.Info, verb, signer string) error {
-	if !s.mayUseSigner(ctx, who, verb, signer) {
+	if !signers.MayActFor(ctx, s.Authorizer, who, verb, signer) {
 		return fmt.Errorf("user not permitted to %s requests with signerName %q", verb, signer)
 	}
 	return nil
-}
-
-func (s *server) mayUseSigner(ctx context.Context, who user.Info, verb, signer string) bool {
-	domain, _, _ := strings.Cut(signer, "/")
-	for _, name := range []string{signer, domain + "/*"} {
-		decision, _, err := s.Authorizer.Authorize(ctx, authorizer.AttributesRecord{
-			User: who, Verb: verb, ResourceRequest: true, APIGroup: certificatesv1.GroupName, APIVersion: "*", Resource: "signers", Name: name,
-		})
-		if err == nil && decision == authorizer.DecisionAllow {
-			return true
-		}
-	}
-	return false
 }
 
 // certificateSubjectRestriction refuses to ask for a client certificate that no role could ever take back.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apiserver/pkg/admission"
 
+	"github.com/keelson/keelson/internal/kube/guard/auth/signers"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
 )
@@ -29,7 +30,7 @@ func clusterTrustBundleAttest(s *server) plugin {
 			return err
 		}
 		signer := stable.(*certificatesv1.ClusterTrustBundle).Spec.SignerName
-		if signer == "" || s.mayUseSigner(ctx, a.GetUserInfo(), "attest", signer) {
+		if signer == "" || signers.MayActFor(ctx, s.Authorizer, a.GetUserInfo(), "attest", signer) {
 			return nil
 		}
 		return admission.NewForbidden(a, fmt.Errorf("user not permitted to attest for signerName %q", signer))

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/keelson/keelson/internal/kube/guard/auth"
+	"github.com/keelson/keelson/internal/kube/guard/auth/signers"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
@@ -30,7 +31,7 @@ func podCertificateRequests(access *auth.Access) *kind.Resource {
 	return kind.Single(kind.Spec[*podCertificate]{
 		GroupVersion: certificatesv1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "podcertificaterequests", Namespaced: true},
-		Traits:       kind.Traits{RequireResourceVersion: true},
+		Traits:       kind.Traits{RequireResourceVersion: true, NoNamespaceField: true},
 		Default:      func(c *podCertificate) { kind.Fill(&c.Spec.MaxExpirationSeconds, 24*60*60) },
 		Rules:        rulesWithStatus(validatePodCertificate, nil),
 		Fields:       map[string]func(*podCertificate) string{"spec.podName": pod, "spec.nodeName": node, "spec.signerName": signer},
@@ -46,7 +47,7 @@ func podCertificateRequests(access *auth.Access) *kind.Resource {
 		),
 		Subresources: []kind.Subresource{kind.View("status", kind.Rules[*podCertificate]{
 			Guard: func(r *kind.Request, c, old *podCertificate) error {
-				if name := old.Spec.SignerName; !same(c.Status, old.Status) && !auth.MayActForSigner(r, access.Authorizer(), r.User, "sign", name) {
+				if name := old.Spec.SignerName; !same(c.Status, old.Status) && !signers.MayActFor(r, access.Authorizer(), r.User, "sign", name) {
 					return forbidField(c, specPath.Child("signerName"), fmt.Sprintf(`User %q is not permitted to "sign" for signer %q`, r.User.GetName(), name))
 				}
 				return nil

@@ -32,6 +32,7 @@ func (c *Controller) Resource() *kind.Resource {
 		Reserve:      c.reserveNames,
 		Rules:        kind.Rules[*crd]{Prepare: prepareCRD, Validate: validateCRD, Warn: warnOfFormats, Ignores: []string{"status"}},
 		Deletion:     kind.Deletion[*crd]{Terminate: markForCleanup},
+		Table:        definitionTable(),
 		Subresources: []kind.Subresource{kind.WithoutTable(kind.View("status", kind.Rules[*crd]{
 			Prepare:  func(_ *kind.Request, obj, old *crd) { obj.Spec = old.Spec },
 			Validate: validateCRDStatus,

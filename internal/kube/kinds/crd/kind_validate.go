@@ -173,12 +173,12 @@ func warnOfFormats(obj, old *crd) []string {
 }
 
 func formatWarnings(obj *crd) (warnings []string) {
-	level := environment.DefaultCompatibilityVersion()
+	oldestPeer := environment.DefaultCompatibilityVersion()
 	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
-		if s.Format == "" || s.Type != "string" {
+		if s.Format == "" || s.Type != "string" && !level.AtLeast(36) {
 			return false
 		}
-		for _, format := range validation.GetUnrecognizedFormats(new(spec.Schema).Typed(s.Type, s.Format), level) {
+		for _, format := range validation.GetUnrecognizedFormats(new(spec.Schema).Typed(s.Type, s.Format), oldestPeer) {
 			warnings = append(warnings, fmt.Sprintf("unrecognized format %q", format))
 		}
 		return false

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/common"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // A check is one write on its way through validation. On an update, a value
@@ -160,7 +161,7 @@ func voidsRules(err *field.Error) bool {
 	return false
 }
 
-// inOwnerReference is true of what an owner reference lacks, which at this level is "invalid" and not "required".
+// inOwnerReference is true of what an owner reference lacks, which before 1.37 is "invalid" and not "required".
 func inOwnerReference(err *field.Error) bool {
-	return err.Type == field.ErrorTypeRequired && strings.Contains(err.Field, "metadata.ownerReferences[")
+	return err.Type == field.ErrorTypeRequired && strings.Contains(err.Field, "metadata.ownerReferences[") && !level.AtLeast(37)
 }

@@ -127,6 +127,8 @@ type Traits struct {
 	Uncollected bool
 	// AnyFinalizer takes finalizers whose names have no domain.
 	AnyFinalizer bool
+	// NoNamespaceField refuses metadata.namespace in a field selector, although the kind is namespaced.
+	NoNamespaceField bool
 	// Aliases are older versions of the same shape that a body may claim to be in.
 	Aliases []schema.GroupVersion
 	// Unserved marks a version that may be found in the store but has no routes.

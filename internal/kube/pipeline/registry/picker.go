@@ -46,7 +46,7 @@ func (e *Endpoint) newPicker(c *Call, selector kind.Selector) (*picker, error) {
 	}
 	for _, r := range p.Fields.Requirements() {
 		generic := len(e.Kind.Fields) == 0 && e.Kind.Custom == nil
-		if r.Field == nameField || r.Field == namespaceField && (generic || e.Kind.Namespaced) {
+		if r.Field == nameField || r.Field == namespaceField && (generic || e.Kind.Namespaced && !e.Kind.NoNamespaceField) {
 			continue
 		}
 		if p.ownFields = true; e.Kind.Fields[r.Field] == nil {

@@ -1,4 +1,5 @@
-package auth
+// Package signers decides who may act for a signer of certificates.
+package signers
 
 import (
 	"context"
@@ -9,8 +10,8 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 )
 
-// MayActForSigner reports whether who may approve, sign or attest for a signer of certificates, or for all of its domain.
-func MayActForSigner(ctx context.Context, judge authorizer.UnconditionalAuthorizer, who user.Info, verb, signer string) bool {
+// MayActFor reports whether who may approve, sign or attest for a signer of certificates, or for all of its domain.
+func MayActFor(ctx context.Context, judge authorizer.UnconditionalAuthorizer, who user.Info, verb, signer string) bool {
 	domain, _, _ := strings.Cut(signer, "/")
 	for _, name := range []string{signer, domain + "/*"} {
 		decision, _, err := judge.Authorize(ctx, authorizer.AttributesRecord{
