@@ -15,6 +15,7 @@ var deliberate = map[aspect][]*regexp.Regexp{
 		regexp.MustCompile(`^Service/.*\n-500\n-.*([nN]odePort|allocate)`),
 	},
 	warnings: {regexp.MustCompile(`^Service/.*\n\+.*is used for both .* which client-side apply[^\n]*\n?$`)},
+	managers: {regexp.MustCompile(`^Pod.*\n-.*kubernetes.io/init-container.*\n\+.* absent$`)},
 	tables: {
 		regexp.MustCompile(`^HorizontalPodAutoscaler/old .*"name\\":\\"cpu.*\n-/rows/0/cells/2 `),
 		regexp.MustCompile(`StorageClass/.*\n-/rows/0/cells/0 .*\n\+/rows/0/cells/0 .* \(default\)"$`),

@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apiserver/pkg/endpoints/deprecation"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
@@ -22,6 +23,10 @@ func withBeta[B, T kind.Object](version string, s kind.Spec[T]) *kind.Resource {
 		return r
 	}
 	beta.New = func() kind.Object { return reflect.New(reflect.TypeFor[B]().Elem()).Interface().(B) }
+	example := beta.New()
+	if example.GetObjectKind().SetGroupVersionKind(beta.GVK()); deprecation.IsDeprecated(example, 1, int(level.Served())) {
+		beta.Deprecation = deprecation.WarningMessage(example)
+	}
 	view := stableView{stable}
 	beta.Rules, beta.Table = view.rules(stable.Rules), tableThrough(stable.Table, view.of)
 	if stable.Default != nil {

@@ -6,18 +6,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
-	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podspec"
 )
 
 type taintRule = resourcev1.DeviceTaintRule
 
 func deviceTaintRules() *kind.Resource {
-	about := doc[resourcev1.DeviceTaint]
-	return withBeta[*resourcev1beta2.DeviceTaintRule]("v1beta2", kind.Spec[*taintRule]{
+	about := betaDoc[resourcev1.DeviceTaint] // The schema's text for the effect leaves out a remark that the column has.
+	r := withBeta[*resourcev1beta2.DeviceTaintRule]("v1beta2", kind.Spec[*taintRule]{
 		GroupVersion: resourcev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "devicetaintrules"},
-		Traits:       kind.Traits{RequireResourceVersion: level.AtLeast(37), ReturnDeleted: !level.AtLeast(37)},
+		Traits:       kind.Traits{RequireResourceVersion: true},
 		Default:      func(r *taintRule) { defaultDeviceTaint(&r.Spec.Taint) },
 		Generation:   specChanged[*taintRule],
 		Rules:        kind.Rules[*taintRule]{Prepare: prepareTaintRule, Validate: validateTaintRule, Ignores: []string{"status"}},
@@ -34,6 +33,10 @@ func deviceTaintRules() *kind.Resource {
 			checkCount(e, statusPath.Child("conditions"), len(r.Status.Conditions), resourcev1.DeviceTaintRuleStatusMaxConditions)
 		})},
 	})
+	if beta := r.Version(resourcev1beta2.SchemeGroupVersion); beta != nil {
+		beta.RequireResourceVersion, beta.ReturnDeleted = false, true
+	}
+	return r
 }
 
 func prepareTaintRule(req *kind.Request, r, old *taintRule) {

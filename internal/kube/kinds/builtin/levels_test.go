@@ -16,7 +16,7 @@ import (
 func TestRaisingTheLevelStrandsNoObject(t *testing.T) {
 	const container = `{name: c, image: i}`
 	stored := map[string]string{
-		"Service":       `{spec: {type: LoadBalancer, clusterIP: 10.96.0.01, ports: [{port: 1}], externalIPs: [01.1.1.1], loadBalancerSourceRanges: [1.1.1.1/8]}}`,
+		"Service":       `{spec: {type: LoadBalancer, clusterIP: 10.96.0.01, clusterIPs: [10.96.0.01], ports: [{port: 1}], externalIPs: [01.1.1.1], loadBalancerSourceRanges: [1.1.1.1/8]}}`,
 		"Endpoints":     `{subsets: [{addresses: [{ip: 01.1.1.1}]}]}`,
 		"EndpointSlice": `{addressType: IPv4, endpoints: [{addresses: [01.1.1.1]}]}`,
 		"NetworkPolicy": `{spec: {ingress: [{from: [{ipBlock: {cidr: 1.1.1.1/8, except: [1.1.1.1/16]}}]}]}}`,

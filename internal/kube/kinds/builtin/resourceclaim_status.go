@@ -92,7 +92,9 @@ func validateResourceClaimStatus(e *kind.Errors, c, old *resourceClaim) {
 	switch at, allocation := statusPath.Child("allocation"), c.Status.Allocation; {
 	case allocation == nil:
 	case old.Status.Allocation != nil:
-		e.Immutable(at, allocation, old.Status.Allocation)
+		if !same(allocation, old.Status.Allocation) {
+			e.Invalid(at, allocation, level.Since(37, "field cannot be modified once set", "field is immutable"))
+		}
 	default:
 		checkAllocation(e, at, allocation, requestNames(c.Spec.Devices))
 	}
