@@ -53,6 +53,8 @@ func TestAPlaneKeepsItsLevelUntilItIsRaised(t *testing.T) {
 }
 
 func TestTheLevelOfANewPlane(t *testing.T) {
+	t.Setenv(level.Variable, "")
+	wantLevel(t, level.Newest.String(), t.TempDir())
 	t.Setenv(level.Variable, "1.36")
 	wantLevel(t, "1.36", t.TempDir())
 	wantLevel(t, "1.35", t.TempDir(), "--emulated-version=1.35")

@@ -24,7 +24,9 @@ import (
 
 type question = authorizationv1.SubjectAccessReviewSpec
 
-func TestAuthorizationEqualsTheReference(t *testing.T) {
+func TestAuthorizationEqualsTheReference(t *testing.T) { harness.AtLiveLevels(t, compareAuthorization) }
+
+func compareAuthorization(t *testing.T) {
 	keelson, reference := harness.StartKeelson(t), harness.StartReference(t)
 	t.Run("default roles", func(t *testing.T) {
 		got, want := policyOf(t, keelson), policyOf(t, reference)

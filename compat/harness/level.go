@@ -2,6 +2,7 @@ package harness
 
 import (
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/keelson/keelson/internal/kube/model/level"
@@ -49,3 +50,6 @@ func installedName(program string) string {
 	}
 	return program
 }
+
+// Args returns the command line of the plane's API server.
+func (p *Plane) Args() []string { return slices.Clone(p.argv) }

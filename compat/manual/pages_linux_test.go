@@ -38,7 +38,7 @@ var tours = map[string]struct {
 	},
 	"envtest": {
 		stops: []string{"test-planes.md#envtest"},
-		want:  []string{"Kubernetes v1.34"},
+		want:  []string{"Kubernetes v1.37"},
 	},
 	"three members": {
 		stops: []string{"cluster.md#Three members"},

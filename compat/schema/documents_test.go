@@ -80,7 +80,9 @@ func settle(doc object) object {
 	return doc
 }
 
-func TestDocumentsEqualTheReferences(t *testing.T) {
+func TestDocumentsEqualTheReferences(t *testing.T) { harness.AtLiveLevels(t, compareDocuments) }
+
+func compareDocuments(t *testing.T) {
 	everyKeyword, err := os.ReadFile("../differ/testdata/definitions/gizmos.yaml")
 	if err != nil {
 		t.Fatal(err)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"k8s.io/apiserver/pkg/server/healthz"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 const storeCheckTimeout = 2 * time.Second
@@ -24,8 +26,12 @@ func (s *server) installHealth(paths *pathMux) {
 		}
 		return nil
 	})
-	healthz.InstallHandler(paths, slices.Concat(first, started, s.cfg.ReadyChecks)...)
-	healthz.InstallLivezHandler(paths, slices.Concat(first, started)...)
+	alive := started
+	if level.AtLeast(36) {
+		alive = slices.Concat(passed("loopback-serving-certificate"), started) // Keelson has no such certificate to expire.
+	}
+	healthz.InstallHandler(paths, slices.Concat(first, alive, s.cfg.ReadyChecks)...)
+	healthz.InstallLivezHandler(paths, slices.Concat(first, alive)...)
 	healthz.InstallReadyzHandler(paths, append(slices.Concat(
 		first, s.storeChecks("-readiness", s.cfg.StoreReadyTimeout, s.storeIsReady), started, s.cfg.ReadyChecks), healthz.NamedCheck("informer-sync", s.keyCheck()), running)...)
 }

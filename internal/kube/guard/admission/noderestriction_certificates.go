@@ -3,6 +3,7 @@ package admission
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -26,14 +27,14 @@ func (w nodeWrite) podCertificate(ctx context.Context) error {
 	}
 	node, err := lookUp[*corev1.Node](ctx, w.API, coreResource("nodes"), "", w.node)
 	if err != nil {
-		return notYet("while retrieving node %q named in the PodCertificateRequest: %v", w.node, err)
+		return unread("node", w.node, err)
 	}
 	if node.UID != spec.NodeUID {
 		return notYet("PodCertificateRequest for pod %q names node UID %q, inconsistent with the running node (%q)", name, spec.NodeUID, node.UID)
 	}
 	pod, err := lookUp[*corev1.Pod](ctx, w.API, coreResource("pods"), namespace, spec.PodName)
 	if err != nil {
-		return notYet("while retrieving pod %q named in the PodCertificateRequest: %v", name, err)
+		return unread("pod", name, err)
 	}
 	switch _, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; {
 	case pod.UID != spec.PodUID:
@@ -47,7 +48,7 @@ func (w nodeWrite) podCertificate(ctx context.Context) error {
 	}
 	account, err := lookUp[*corev1.ServiceAccount](ctx, w.API, coreResource("serviceaccounts"), namespace, spec.ServiceAccountName)
 	if err != nil {
-		return notYet("while retrieving service account %q named in the PodCertificateRequest: %v", namespace+"/"+spec.ServiceAccountName, err)
+		return unread("service account", namespace+"/"+spec.ServiceAccountName, err)
 	}
 	if account.UID != spec.ServiceAccountUID {
 		return notYet("PodCertificateRequest for pod %q names service account UID %q, which differs from the running service account (%q)", name, spec.ServiceAccountUID, account.UID)
@@ -70,6 +71,13 @@ func notYet(format string, args ...any) error {
 	err := apierrors.NewInternalError(fmt.Errorf(format, args...))
 	err.ErrStatus.Message = fmt.Sprintf(format, args...)
 	return err
+}
+
+func unread(what, name string, err error) error {
+	if apierrors.IsNotFound(err) {
+		err = fmt.Errorf("%s %q not found", strings.ReplaceAll(what, " ", ""), path.Base(name))
+	}
+	return notYet("while retrieving %s %q named in the PodCertificateRequest: %v", what, name, err)
 }
 
 func mountsSigner(pod *corev1.Pod, signer string) bool {

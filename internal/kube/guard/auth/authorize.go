@@ -14,6 +14,8 @@ import (
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // Authorizer returns Authorize in the form that the libraries take.
@@ -36,6 +38,9 @@ func (a *Access) Authorize(ctx context.Context, attributes authorizer.Attributes
 			return decision, reason, err
 		}
 		if reason != "" {
+			if level.AtLeast(37) {
+				reason = next.name + ": " + reason
+			}
 			reasons = append(reasons, reason)
 		}
 		errs = append(errs, err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -68,8 +69,8 @@ func CheckModes(given []string) error {
 }
 
 type link struct {
-	mode      string
-	authorize authorizer.AuthorizerFunc
+	mode, name string
+	authorize  authorizer.AuthorizerFunc
 	// rules, if set, lists what the link allows a user in a namespace.
 	rules func(who user.Info, namespace string) (rules []rbacv1.PolicyRule, incomplete bool, err error)
 }
@@ -96,7 +97,11 @@ func (a *Access) newChain(cfg Authorization) (func() chain, error) {
 	}
 	var wanted []apiserver.AuthorizerConfiguration
 	for _, mode := range cfg.Modes {
-		wanted = append(wanted, apiserver.AuthorizerConfiguration{Type: apiserver.AuthorizerType(mode), Name: "default", Webhook: &apiserver.WebhookConfiguration{
+		name := strings.ToLower(mode)
+		if mode == modeWebhook {
+			name = "default"
+		}
+		wanted = append(wanted, apiserver.AuthorizerConfiguration{Type: apiserver.AuthorizerType(mode), Name: name, Webhook: &apiserver.WebhookConfiguration{
 			ConnectionInfo:             apiserver.WebhookConnectionInfo{KubeConfigFile: &remote.Kubeconfig},
 			SubjectAccessReviewVersion: cmp.Or(remote.Version, "v1beta1"),
 			AuthorizedTTL:              metav1.Duration{Duration: remote.AuthorizedTTL}, CacheAuthorizedRequests: true,
@@ -136,6 +141,7 @@ func (a *Access) link(wanted []apiserver.AuthorizerConfiguration) (chain, error)
 	links := make(chain, len(wanted))
 	for i, one := range wanted {
 		l := &links[i]
+		l.name = one.Name
 		switch l.mode = string(one.Type); l.mode {
 		case modeAlwaysAllow:
 			l.authorize, l.rules = allowKnownUsers, rulesOfKnownUsers

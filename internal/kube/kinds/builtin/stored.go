@@ -34,7 +34,8 @@ func earlierVersions(plural string) []string {
 func noteStoredVersions(r *kind.Resource) {
 	k := r.Stored()
 	r.Earlier, r.Former = earlierVersions(k.Plural), formerVersions(k.Plural)
-	if !level.AtLeast(stableSince(k.Plural) + 1) {
+	lateToMove := k.Plural == "volumeattributesclasses" && !level.AtLeast(36) // kube-apiserver kept the beta for one level more.
+	if !level.AtLeast(stableSince(k.Plural)+1) || lateToMove {
 		r.StoredAs = r.Earlier[0]
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	openapiv3 "github.com/google/gnostic-models/openapiv3"
 	"google.golang.org/protobuf/proto"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kube-openapi/pkg/builder3"
 	builderutil "k8s.io/kube-openapi/pkg/builder3/util"
 	"k8s.io/kube-openapi/pkg/common"
@@ -77,6 +78,8 @@ func buildV3(s service) (*spec3.OpenAPI, error) {
 	}
 	if !r.builtin {
 		keepClientGroups(schemas[deleteOptions])
+	} else if len(s.kinds) > 0 && level.AtLeast(36) {
+		keepOwnVersion(metav1.GroupVersion(s.kinds[0].GroupVersion), schemas[deleteOptions], schemas[metaPrefix+"WatchEvent"])
 	}
 	for _, k := range r.custom {
 		own, err := k.Custom.OpenAPIV3()
@@ -94,10 +97,24 @@ func buildV3(s service) (*spec3.OpenAPI, error) {
 
 // keepClientGroups narrows a type's names to those that kube-apiserver gives it beside custom kinds: client-go's.
 func keepClientGroups(schema *spec.Schema) {
+	serverOnly := []string{"admission.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "imagepolicy.k8s.io"}
+	dropNames(schema, func(name metav1.GroupVersion) bool { return slices.Contains(serverOnly, name.Group) })
+}
+
+// keepOwnVersion narrows the names of the types that every version has to those of one document, and of the core.
+func keepOwnVersion(own metav1.GroupVersion, schemas ...*spec.Schema) {
+	for _, schema := range schemas {
+		if schema != nil {
+			dropNames(schema, func(name metav1.GroupVersion) bool { return name != own && name.Group != "" })
+		}
+	}
+}
+
+func dropNames(schema *spec.Schema, drop func(metav1.GroupVersion) bool) {
 	const extension = "x-kubernetes-group-version-kind"
-	serverOnly := []any{"admission.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "imagepolicy.k8s.io"}
 	schema.Extensions[extension] = slices.DeleteFunc(schema.Extensions[extension].([]any), func(name any) bool {
-		return slices.Contains(serverOnly, name.(map[string]any)["group"])
+		parts := name.(map[string]any)
+		return drop(metav1.GroupVersion{Group: parts["group"].(string), Version: parts["version"].(string)})
 	})
 }
 

@@ -39,9 +39,6 @@ func (k *Keeper) Choose(ctx context.Context, asked level.Level) (_ level.Level, 
 	if k.data, err = k.read(ctx); err != nil {
 		return 0, fmt.Errorf("read the API level of the data: %w", err)
 	}
-	if asked == 0 && k.data.Level() == 0 { // Until the kinds of the later levels are there.
-		asked = level.Oldest
-	}
 	if k.served, err = k.data.Choose(asked, k.Use); err == nil && k.Use == Shared {
 		k.warnIfBehind()
 	}

@@ -4,6 +4,7 @@ package leveltest
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
@@ -15,6 +16,9 @@ import (
 
 // choiceVariable tells such a process which subtest it is for.
 const choiceVariable = "KEELSON_TEST_CHOICE"
+
+// ranMark is how the process shows that it has found that subtest.
+const ranMark = "leveltest: the test has run"
 
 // At runs test as a subtest at each of the levels, or at all if none is given.
 // What comes before the call runs in each process, and must not ask for the level.
@@ -37,6 +41,7 @@ func With(t *testing.T, choice level.Choice, test func(*testing.T)) {
 				t.Fatal(err)
 			}
 			test(t)
+			fmt.Println(ranMark)
 			return
 		}
 		if len(choice.Switched) == 0 && level.Served() == choice.Level {
@@ -44,9 +49,9 @@ func With(t *testing.T, choice level.Choice, test func(*testing.T)) {
 			return
 		}
 		pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
-		child := exec.CommandContext(t.Context(), os.Args[0], append(ownFlags(), "-test.run="+pattern, "-test.v")...)
+		child := exec.CommandContext(t.Context(), os.Args[0], append(ownFlags(), "-test.run="+pattern)...)
 		child.Env = append(os.Environ(), level.Variable+"="+choice.Level.String(), choiceVariable+"="+t.Name())
-		if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()+" ") {
+		if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), ranMark) {
 			t.Errorf("the test didn't pass (%v):\n%s", err, out)
 		}
 	})
