@@ -119,7 +119,7 @@ func (o *object) awaits(finalizer string) bool {
 }
 
 // A change is a write to an object. Before is nil for a new one, and after for one that is gone.
-// They are the same if the write left the lifecycle as they were.
+// They are the same if the write left the lifecycle as it was.
 type change struct {
 	address
 	before, after *object

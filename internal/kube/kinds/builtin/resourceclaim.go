@@ -55,10 +55,10 @@ func resourceClaims(access *auth.Access) *kind.Resource {
 			kind.Text("State", resourceClaimState).About("A summary of the current state (allocated, pending, reserved, etc.)."),
 			kind.Age[*resourceClaim](),
 		),
-		Subresources: []kind.Subresource{kind.View("status", kind.Rules[*resourceClaim]{
+		Subresources: []kind.Subresource{kind.WithoutTable(kind.View("status", kind.Rules[*resourceClaim]{
 			Guard: claimGuard{access}.status, Prepare: prepareResourceClaimStatus, Validate: validateResourceClaimStatus,
 			Ignores: level.Since(35, []string{"metadata", "spec"}, []string{"spec"}),
-		})},
+		}))},
 	})
 }
 
