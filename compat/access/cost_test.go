@@ -39,7 +39,7 @@ type phase struct {
 }
 
 func phases(b *testing.B) []phase {
-	text, err := os.ReadFile(harness.Shared(b, "yardstick/objects/pod.yaml"))
+	text, err := os.ReadFile("../yardstick/objects/pod.yaml")
 	harness.Check(b, err)
 	var template corev1.PodTemplateSpec
 	harness.Check(b, yaml.Unmarshal(text, &template))

@@ -53,7 +53,7 @@ type platformCost struct {
 }
 
 func installPlatform(s *subject) (cost platformCost) {
-	manifests := harness.Platform(s.b)
+	manifests := harness.RealPlatform(s.b)
 	last := len(manifests) - 1 // The webhooks have no backends, and would refuse a second apply.
 	cost.install = s.cpuOf(func() { s.Install(manifests[:last]...) })
 	cost.again = s.cpuOf(func() { s.Install(manifests[:last]...) })

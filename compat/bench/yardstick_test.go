@@ -97,7 +97,7 @@ func (m medians) p99Ratio(key string) string {
 // yardstick runs a scenario on the references and on Keelson, several times.
 func yardstick(b *testing.B, scenario string, flags ...string) medians {
 	program := filepath.Join(b.TempDir(), "yardstick")
-	harness.Run(b, exec.Command("go", "build", "-C", harness.Shared(b, "yardstick"), "-o", program, "."))
+	harness.Run(b, exec.Command("go", "build", "-C", "../yardstick", "-o", program, "."))
 	args := append([]string{scenario, "-vs", "-ref-store", harness.Reference(b, "etcd"), "-ref-apiserver", harness.Reference(b, "kube-apiserver")}, flags...)
 	samples := map[string][]float64{}
 	for range *runs {

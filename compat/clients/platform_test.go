@@ -81,8 +81,12 @@ func TestPlatform(t *testing.T) {
 		p := p.In(t)
 		p.Install(webhooks)
 		before := identities(p, all)
-		if len(before) != 666 {
-			t.Errorf("found %d objects, want 666", len(before))
+		want := 18
+		if harness.HasRealPlatform() {
+			want += 666
+		}
+		if len(before) != want {
+			t.Errorf("found %d objects, want %d", len(before), want)
 		}
 		p.Restart()
 		if names := changed(before, identities(p, all)); len(names) > 0 {
@@ -92,35 +96,43 @@ func TestPlatform(t *testing.T) {
 }
 
 func testReading(t *testing.T, p *harness.Plane) {
-	for command, patterns := range map[string][]string{
+	commands := map[string][]string{
 		"version":                                  {`Server Version: v1\.34\.`},
-		"get namespaces":                           {`NAME +STATUS +AGE`, `kube-node-lease +Active`, `cert-manager +Active`},
-		"get deploy -n cert-manager -o wide":       {`NAME +READY +UP-TO-DATE +AVAILABLE +AGE +CONTAINERS +IMAGES +SELECTOR`, `cert-manager-webhook +0/1`},
-		"get all -A":                               {`service/kubernetes +ClusterIP +10\.96\.0\.1 `, `daemonset.apps/cilium `, `statefulset.apps/`},
-		"get certificates -A":                      {`NAMESPACE +NAME +READY +SECRET +AGE`},
-		"get crd -o name":                          {`/prometheuses.monitoring.coreos.com`},
-		"api-resources":                            {`deployments +deploy +apps/v1 +true +Deployment`, `cephclusters .*ceph.rook.io/v1`},
-		"describe deploy -n cert-manager":          {`StrategyType: +RollingUpdate`, `Events: +<none>`},
-		"describe service -n cert-manager":         {`IP: +10\.`},
-		"describe clusterissuers":                  {`Kind: +ClusterIssuer`},
-		"describe namespace cert-manager":          {`Status: +Active`},
+		"get namespaces":                           {`NAME +STATUS +AGE`, `kube-node-lease +Active`, `shop +Active`},
+		"get deploy -n shop -o wide":               {`NAME +READY +UP-TO-DATE +AVAILABLE +AGE +CONTAINERS +IMAGES +SELECTOR`, `web +0/1`},
+		"get all -A":                               {`service/kubernetes +ClusterIP +10\.96\.0\.1 `, `daemonset.apps/logs `, `statefulset.apps/`},
+		"get catalogs -A":                          {`NAMESPACE +NAME +READY +CURRENCY +AGE`},
+		"get crd -o name":                          {`/catalogs.shop.example.com`},
+		"api-resources":                            {`deployments +deploy +apps/v1 +true +Deployment`, `catalogs +cat +shop.example.com/v1`},
+		"describe deploy -n shop":                  {`StrategyType: +RollingUpdate`, `Events: +<none>`},
+		"describe service -n shop":                 {`IP: +10\.`},
+		"describe warehouses":                      {`Kind: +Warehouse`},
+		"describe namespace shop":                  {`Status: +Active`},
 		"explain deployment.spec.replicas":         {`FIELD: replicas <integer>`, `Number of desired pods`},
-		"explain certificates.spec.dnsNames":       {`FIELD: dnsNames <\[\]string>`},
+		"explain catalogs.spec.hosts":              {`FIELD: hosts <\[\]string>`},
 		"explain pod.spec -o plaintext-openapiv2":  {`containers\s+<\[\]Object> -required-`},
 		"auth can-i list pods":                     {`yes`},
 		"auth can-i --list --as system:kube-proxy": {`endpointslices.discovery.k8s.io`},
-	} {
+	}
+	tables := []string{`warehouse.shop.example.com/`}
+	if harness.HasRealPlatform() {
+		commands["get certificates -A"] = []string{`NAMESPACE +NAME +READY +SECRET +AGE`}
+		commands["describe clusterissuers"] = []string{`Kind: +ClusterIssuer`}
+		commands["explain certificates.spec.dnsNames"] = []string{`FIELD: dnsNames <\[\]string>`}
+		tables = append(tables, `cephcluster.ceph.rook.io/`)
+	}
+	for command, patterns := range commands {
 		t.Run(command, func(t *testing.T) {
 			wantMatch(t, harness.Run(t, p.Command("kubectl", strings.Fields(command)...)), patterns...)
 		})
 	}
 	// Every kind that can be listed has a table.
 	kinds := strings.Fields(p.Kubectl("api-resources", "--verbs=list", "-o", "name"))
-	wantMatch(t, p.Kubectl("get", "-A", strings.Join(kinds, ",")), `cephcluster.ceph.rook.io/`)
+	wantMatch(t, p.Kubectl("get", "-A", strings.Join(kinds, ",")), tables...)
 }
 
 func testDiff(t *testing.T, p *harness.Plane, platform []harness.Manifest) {
-	manifest := platform[slices.IndexFunc(platform, func(m harness.Manifest) bool { return m.Name == "06-cert-manager" })].YAML
+	manifest := platform[slices.IndexFunc(platform, func(m harness.Manifest) bool { return m.Name == "51-shop" })].YAML
 	if out := p.KubectlWith(manifest, "diff", "--server-side", "-f", "-"); out != "" {
 		t.Errorf("an installed file differs:\n%s", out)
 	}
@@ -134,10 +146,10 @@ func testDiff(t *testing.T, p *harness.Plane, platform []harness.Manifest) {
 }
 
 func testEditing(t *testing.T, p *harness.Plane) {
-	const deployment, namespace = "deployment/cert-manager-webhook", "--namespace=cert-manager"
+	const deployment, namespace = "deployment/web", "--namespace=shop"
 	// Watching the collection starts at the list's revision, so the scale below can't slip past.
 	watch := harness.Start(t, p.Command("kubectl", "get", "deployments", namespace, "--watch"))
-	watch.AwaitOutput("cert-manager-webhook")
+	watch.AwaitOutput("web ")
 
 	p.Kubectl("scale", deployment, namespace, "--replicas=3")
 	watch.AwaitOutput(" 0/3 ")

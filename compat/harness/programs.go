@@ -39,16 +39,6 @@ func Keelson(t testing.TB) string {
 	return Must(buildKeelson())(t)
 }
 
-// Shared returns a path in the folder of outside data sets, which lies beside the checkout.
-func Shared(t testing.TB, name string) string {
-	t.Helper()
-	path := filepath.Join(Must(checkout())(t), "..", "shared", name)
-	if _, err := os.Stat(path); err != nil {
-		t.Fatalf("this test needs the data sets that docs/testing.md describes: %v", err)
-	}
-	return path
-}
-
 var checkout = sync.OnceValues(func() (string, error) {
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()
 	return filepath.Dir(filepath.Dir(strings.TrimSpace(string(goMod)))), err

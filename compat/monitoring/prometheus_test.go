@@ -41,7 +41,7 @@ var (
 func TestThePlatformsRulesFindTheirSeries(t *testing.T) {
 	members := startStore(t)
 	plane := harness.StartAPIServer(t, []string{harness.Keelson(t), "apiserver"}, "http://"+members[0])
-	plane.Install(harness.Platform(t)...)
+	plane.Install(harness.RealPlatform(t)...)
 	listable := strings.Fields(plane.Kubectl("api-resources", "--verbs=list", "-o", "name"))
 	plane.Kubectl("get", "--all-namespaces", "-o", "name", strings.Join(listable, ","))
 	manager := harness.Start(t, plane.Command("kube-controller-manager", "--kubeconfig", plane.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=500"))
