@@ -36,6 +36,14 @@ var tours = map[string]struct {
 		},
 		want: []string{"text: hello"},
 	},
+	"an archive": {
+		stops: []string{"archive.md#Keeping an archive", "keelson archive status archive", "archive.md#Undoing a mistake", "archive.md#Restoring a whole store"},
+		want:  []string{"+  mode: right", "created configmaps/settings", "every byte read", "Saved the moment"},
+	},
+	"tests in any language": {
+		stops: []string{"run.md#Testing from any language", "run.md#Helm", "run.md#Faults", "run.md#Preparing a plane once"},
+		want:  []string{"kube-node-lease", "Phase:          Succeeded", "a test injected this failure", "shop   Active"},
+	},
 	"envtest": {
 		stops: []string{"test-planes.md#envtest"},
 		want:  []string{"Kubernetes v1.37"},
