@@ -100,12 +100,17 @@ func testMoments(t *testing.T, command []string, location string, outage func(ti
 		time.Sleep(10 * time.Millisecond)
 	}
 	awaitArchive(t, location)
+	awaitArchive(t, location) // Users are stored beside the changes, and a moment later.
 	harness.Run(t, keelson(t, "archive", "status", location, "--verify"))
 
 	last := harness.Must(live.Get(ctx, "any"))(t).Header.Revision
 	for _, revision := range []int64{2 + random.Int64N(last-1), 2 + random.Int64N(last-1), last} {
 		file, dir := filepath.Join(t.TempDir(), "moment.db"), filepath.Join(t.TempDir(), "data")
-		harness.Run(t, keelson(t, "archive", "export", location, file, "--at", fmt.Sprint(revision)))
+		export := keelson(t, "archive", "export", location, file)
+		if revision != last {
+			export.Args = append(export.Args, "--at", fmt.Sprint(revision))
+		}
+		harness.Run(t, export)
 		harness.Run(t, exec.Command(harness.Reference(t, "etcdutl"), "snapshot", "restore", file, "--data-dir", dir))
 		restored, _ := startStore(t, stores(t)["etcd"], dir)
 		got := harness.Must(restored.Get(ctx, "/", clientv3.WithPrefix()))(t)

@@ -262,6 +262,19 @@ func TestATimeBringsBackKeysLeasesAndUsers(t *testing.T) {
 	}
 }
 
+func TestLeasesOfChangesThatWereReadLate(t *testing.T) {
+	dir, m := t.TempDir(), startMember(t, inMemory())
+	f := follow(t, dir, m, nil, 0)
+	f.catchUp(t)
+	f.stop()
+	must.Get(m.LeaseGrant(ctx, &pb.LeaseGrantRequest{ID: 1, TTL: 900}))
+	revision := must.Get(m.Put(ctx, &pb.PutRequest{Key: []byte("a"), Lease: 1})).Header.Revision
+	follow(t, dir, m, nil, 0).catchUp(t)
+	if restored, _ := restore(t, dir, When{Revision: revision}, 0); leasesOf(restored)[1] != 900 {
+		t.Errorf("the leases are %v", leasesOf(restored))
+	}
+}
+
 func refusal(dir string, when When) string {
 	_, _, err := open(dir).Snapshot(ctx, when)
 	return fmt.Sprint(err)

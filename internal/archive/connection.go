@@ -212,6 +212,7 @@ func (c *connection) write(ctx, watching, stopping context.Context) error {
 
 // A sample is what a watch doesn't tell: that nothing more had changed by some time, and the leases and users then.
 type sample struct {
+	// time is 0 if the watch is behind.
 	time   stamp
 	leases map[int64]int64
 	auth   authState
@@ -241,7 +242,8 @@ func (c *connection) sample(ctx context.Context, last bool) (*sample, error) {
 		case <-patience:
 			if !last {
 				c.fallBehind(revision)
-				return nil, nil
+				s.time = 0
+				return s, nil
 			}
 		}
 	}
@@ -296,7 +298,7 @@ func (c *connection) sampleLeases(ctx context.Context) (map[int64]int64, error) 
 func (c *connection) flush(ctx context.Context, s *sample) error {
 	c.mu.Lock()
 	runs := c.pending
-	if s != nil {
+	if s != nil && s.time != 0 {
 		if n := len(runs); n == 0 || runs[n-1].kind == lateSegment {
 			runs, c.received.time = append(runs, run{kind: timedSegment, end: c.end}), c.received.time+1
 		}
@@ -308,10 +310,15 @@ func (c *connection) flush(ctx context.Context, s *sample) error {
 
 	for i, r := range runs {
 		var leases batch
-		if s != nil && i == len(runs)-1 {
-			at := point{c.stored.revision, r.to.time}
-			leases, c.leases = leaseChanges(c.leases, s.leases, at), s.leases
-			c.upkeep.noteAuth(s.auth, at)
+		if s != nil && i == 0 { // Any of these changes may need one of the leases.
+			leases, c.leases = leaseChanges(c.leases, s.leases, point{c.stored.revision, r.to.time}), s.leases
+		}
+		if s != nil && s.time != 0 && i == len(runs)-1 {
+			since := point{c.stored.revision, r.to.time}
+			if i > 0 && runs[i-1].kind == lateSegment { // The users changed at some time out of sight. Only the last of those revisions gets them.
+				since.revision--
+			}
+			c.upkeep.noteAuth(s.auth, since)
 		}
 		r.end.Auth = c.upkeep.storedAuth()
 		if err := c.store(ctx, r, leases); err != nil {
