@@ -16,13 +16,13 @@ var (
 	lacksKey    = regexp.MustCompile(`couldn't find key (\S+) in (\w+) (\S+)/(\S+)`)
 )
 
-// The platform wants a label on its Nodes, and Secrets and ConfigMaps that its operators and hooks would make.
+// The platform wants labels on its Nodes, and Secrets and ConfigMaps that its operators and hooks would make.
 // The test makes whatever a Pod says that it lacks, and then every workload must be ready.
 func TestPlatformSettles(t *testing.T) {
 	t.Parallel()
 	plane := start(t)
 	plane.Install(harness.Platform(t)...)
-	plane.Kubectl("label", "nodes", "--all", "openstack-control-plane=enabled")
+	plane.Kubectl("label", "nodes", "--all", "openstack-control-plane=enabled", "node-role.kubernetes.io/control-plane=")
 	made := map[string]bool{}
 	provide := func(args ...string) {
 		if command := strings.Join(args, " "); !made[command] {

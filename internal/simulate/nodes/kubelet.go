@@ -8,6 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/keelson/keelson/internal/kube/housekeeping/work"
@@ -20,8 +21,13 @@ type kubelet struct {
 	*cluster.Cluster
 	queue     cluster.Queue
 	addresses cluster.Addresses
-	// held has the keys of the Pods that wait for a ConfigMap, a Secret or a claim.
+	// held has the keys of the Pods that wait for a ConfigMap, a Secret or a claim, each with the last FailedMount that it was given.
 	held sync.Map
+}
+
+type failedMount struct {
+	pod     types.UID
+	message string
 }
 
 func addKubelet(c *cluster.Cluster) {
@@ -54,7 +60,8 @@ func (k *kubelet) wakeHeld(namespace string) {
 }
 
 func (k *kubelet) round(ctx context.Context, key cluster.Key) error {
-	k.held.Delete(key)
+	held, _ := k.held.LoadAndDelete(key)
+	warned, _ := held.(failedMount)
 	pod, found := k.Pods.Get(key.Namespace, key.Name)
 	if !found || numberOf(pod.Spec.NodeName) == 0 {
 		return nil
@@ -75,7 +82,7 @@ func (k *kubelet) round(ctx context.Context, key cluster.Key) error {
 	case cluster.HasEnded(pod) || cluster.OutcomeOf(pod.Annotations) == cluster.Manual:
 		return nil
 	}
-	return k.run(ctx, pod)
+	return k.run(ctx, pod, warned)
 }
 
 // remove ends a Pod that has been deleted, or whose Node has. Its last status is written only if a finalizer keeps it to be read.
@@ -95,9 +102,9 @@ func (k *kubelet) remove(ctx context.Context, pod *corev1.Pod) error {
 	return k.Pods.DeleteWith(ctx, pod, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 }
 
-func (k *kubelet) run(ctx context.Context, pod *corev1.Pod) (err error) {
+func (k *kubelet) run(ctx context.Context, pod *corev1.Pod, warned failedMount) (err error) {
 	key, number := cluster.KeyOf(pod), numberOf(pod.Spec.NodeName)
-	k.held.Store(key, true) // Before the look, so that no change after it is missed.
+	k.held.Store(key, warned) // Before the look, so that no change after it is missed.
 	s := step{hostIP: addressOf(number), podIP: addressOf(number)}
 	if s.lacks, err = k.lacksOf(ctx, pod); err != nil {
 		return err
@@ -120,10 +127,12 @@ func (k *kubelet) run(ctx context.Context, pod *corev1.Pod) (err error) {
 	if !s.due.IsZero() {
 		k.queue.AddAt(pod, s.due)
 	}
+	// The status doesn't show which volume is missing, so it may be as it was although the Pod now waits for another.
+	if now := (failedMount{pod.UID, s.lacks.volume}); now.message != "" && now != warned {
+		k.held.Store(key, now)
+		k.Warn(ctx, pod, "FailedMount", "%s", now.message)
+	}
 	if next != pod {
-		if s.lacks.volume != "" {
-			k.Warn(ctx, pod, "FailedMount", "%s", s.lacks.volume)
-		}
 		for _, w := range s.warnings {
 			k.Warn(ctx, pod, w.Reason, "%s", w.Message)
 		}
