@@ -40,9 +40,10 @@ func newHTTPServer(cfg Config, handler http.Handler) *http.Server {
 		},
 		ConnState: gatherForHTTP2,
 		TLSConfig: &tls.Config{
-			MinVersion:     cmp.Or(cfg.TLSMinVersion, tls.VersionTLS12),
-			CipherSuites:   cfg.TLSCipherSuites,
-			GetCertificate: cfg.Certificate,
+			MinVersion:       cmp.Or(cfg.TLSMinVersion, tls.VersionTLS12),
+			CipherSuites:     cfg.TLSCipherSuites,
+			CurvePreferences: cfg.TLSCurves,
+			GetCertificate:   cfg.Certificate,
 			// The authenticator verifies, so that a bad certificate gets a 401 and a token still works.
 			ClientAuth: tls.RequestClientCert,
 			// Small first records help a browser to paint; here they only cost system calls.

@@ -122,7 +122,6 @@ func (s *server) serve(ctx context.Context, ready, withdraw func()) error {
 	s.monitor, s.gate = s.newMonitor(), flowcontrol.NewGate(s.registry, s.cfg.FlowControl, s.cfg.RequestTimeout/4)
 	defer s.monitor.Close()
 	httpServer := newHTTPServer(s.cfg, s.cfg.HTTP.withHeaders(s.drain.admit(s.withFilters(s.routes()))))
-	httpServer.TLSConfig.CurvePreferences = s.cfg.TLSCurves
 	failed := make(chan error, 1)
 	go func() { failed <- httpServer.ServeTLS(gatheringListener{s.cfg.Listener}, "", "") }()
 	defer func() { _ = httpServer.Close() }() // Cuts off whatever the drain left.

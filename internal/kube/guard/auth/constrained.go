@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,13 +33,24 @@ func (a *Access) WithConstrainedImpersonation(next http.Handler) http.Handler {
 	if !level.Enabled("ConstrainedImpersonation") {
 		return next
 	}
+	type filter struct {
+		http.Handler
+		roles uint64
+	}
+	var current atomic.Pointer[filter]
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if _, asks := req.Header["Impersonate-User"]; !asks {
 			next.ServeHTTP(w, req)
 			return
 		}
-		// The library's filter remembers what it has allowed for ten seconds. A new one for each request lets a revoked role end at once.
-		impersonation.WithConstrainedImpersonation(next, a.Authorizer(), statusCodecs()).ServeHTTP(w, req)
+		// The library's filter remembers what it has allowed for ten seconds. A new one for each state of the roles lets a revoked role end at once.
+		roles, err := a.roles.Version()
+		f := current.Load()
+		if f == nil || f.roles != roles || err != nil {
+			f = &filter{impersonation.WithConstrainedImpersonation(next, a.Authorizer(), statusCodecs()), roles}
+			current.Store(f)
+		}
+		f.ServeHTTP(w, req)
 	})
 }
 

@@ -21,6 +21,7 @@ import (
 
 	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/quantity"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
@@ -84,10 +85,10 @@ func (x *exchange) apply(body []byte, options *metav1.PatchOptions) error {
 	intent := &unstructured.Unstructured{}
 	doubts, err := codec.Decode(body, codec.YAML, intent)
 	if err != nil {
-		return badRequest(fmt.Errorf("error decoding YAML: %w", err))
+		return badRequest(fmt.Errorf("error decoding %s: %w", appliedBody(), err))
 	}
 	if err := x.judge(doubts, options.FieldValidation); err != nil {
-		return badRequest(fmt.Errorf("error strict decoding YAML: %w", err))
+		return badRequest(fmt.Errorf("error strict decoding %s: %w", appliedBody(), err))
 	}
 	trace.Mark(x.call, trace.Decoding)
 	return x.respondWritten(x.endpoint.Apply(x.call, intent, options.Force != nil && *options.Force))
@@ -216,4 +217,12 @@ func parsePatch(patch []byte) (changes map[string]any, doubts []error, err error
 func unprocessable(cause error) error {
 	return refusal(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid,
 		"the server rejected our request due to an error in our request: "+registry.Clip(cause.Error()))
+}
+
+// appliedBody is what errors call the body of an apply.
+func appliedBody() string {
+	if level.AtLeast(37) {
+		return "patch"
+	}
+	return "YAML"
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"errors"
 
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry/registrytest"
@@ -79,7 +80,14 @@ func TestTheRecordOnlyRises(t *testing.T) {
 	if got := choose(0).served; got != 35 {
 		t.Errorf("the store is at %s, want 1.35", got)
 	}
+	must.Do(second.look(t.Context()))
+	if !strings.Contains(log.String(), "served=1.34 data=1.35") {
+		t.Errorf("the server that fell behind didn't say so:\n%s", &log)
+	}
 	must.Do(choose(36).Record(t.Context()))
+	if err := second.look(t.Context()); !errors.Is(err, ErrOutdated) {
+		t.Errorf("two levels behind: got %v", err)
+	}
 	must.Do(choose(35).Record(t.Context()))
 	if got := choose(0).served; got != 36 || !strings.Contains(log.String(), "served=1.35 data=1.36") {
 		t.Errorf("the store is at %s, want 1.36 and a warning:\n%s", got, &log)

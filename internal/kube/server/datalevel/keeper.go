@@ -134,14 +134,21 @@ func (k *Keeper) Follow(ctx context.Context) error {
 			return nil
 		case <-ticks:
 		}
-		now, err := k.read(ctx)
-		if err != nil || now.Level() <= max(k.served, k.data.Level()) { // The health checks tell of a store that doesn't answer.
-			continue
+		if err := k.look(ctx); err != nil {
+			return err
 		}
-		if _, err := now.Choose(k.served, Shared); err != nil {
-			return fmt.Errorf("%w: %w", ErrOutdated, err)
-		}
-		k.data = now
-		k.warnIfBehind()
 	}
+}
+
+func (k *Keeper) look(ctx context.Context) error {
+	now, err := k.read(ctx)
+	if err != nil || now.Level() <= max(k.served, k.data.Level()) {
+		return nil // The health checks tell of a store that doesn't answer.
+	}
+	if _, err := now.Choose(k.served, Shared); err != nil {
+		return fmt.Errorf("%w: %w", ErrOutdated, err)
+	}
+	k.data = now
+	k.warnIfBehind()
+	return nil
 }

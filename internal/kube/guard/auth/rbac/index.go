@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
@@ -40,6 +41,7 @@ type grant struct {
 // An Index knows who holds which rules.
 type Index struct {
 	sources []*listers.Feed
+	changes atomic.Uint64
 
 	mu     sync.RWMutex
 	roles  map[key][]rbacv1.PolicyRule
@@ -59,9 +61,16 @@ func (x *Index) Follow(api kind.API, logger *slog.Logger) error {
 	} {
 		x.sources = append(x.sources, listers.NewFeed(api, rbacv1.SchemeGroupVersion.WithResource(resource), logger, func(namespace, name string, obj kind.Object) {
 			set(key{namespace, name}, obj)
+			x.changes.Add(1)
 		}))
 	}
 	return x.refresh()
+}
+
+// Version moves with every change of a role or binding.
+func (x *Index) Version() (uint64, error) {
+	err := x.refresh()
+	return x.changes.Load(), err
 }
 
 func (x *Index) refresh() error {
