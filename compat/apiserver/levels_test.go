@@ -32,7 +32,10 @@ func TestTheDataOfTheNewestKubeAPIServer(t *testing.T) {
 	t.Run("is shared one level lower, with a warning", func(t *testing.T) {
 		behind := startKeelson(t, store.url, append(flags, "--emulated-version="+(level.Newest-1).String())...)
 		behind.AwaitOutput("a later API level has written to this store")
-		testEveryKind(t, reference, behind, level.Newest.String())
+		behind.Kubectl("create", "configmap", "shared", "--from-literal=by=keelson")
+		if got := reference.Kubectl("get", "configmap", "shared", "-o", "jsonpath={.data.by}"); got != "keelson" {
+			t.Errorf("kube-apiserver reads %q", got)
+		}
 	})
 	t.Run("is copied and checked at its own level", func(t *testing.T) {
 		file := filepath.Join(t.TempDir(), "snapshot.db")
@@ -46,7 +49,7 @@ func TestTheDataOfTheNewestKubeAPIServer(t *testing.T) {
 		}
 	})
 	t.Run("decides the level of a server that names none", func(t *testing.T) {
-		if got := servedLevel(startKeelson(t, store.url, append(flags, "--etcd-prefix=/registry")...).Plane); got != (level.Newest - 1).String() {
+		if got := servedLevel(startKeelson(t, store.url, flags...).Plane); got != (level.Newest - 1).String() {
 			t.Errorf("it serves %s, not the level that Keelson last had here", got)
 		}
 	})

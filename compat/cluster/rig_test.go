@@ -29,8 +29,8 @@ var (
 	keepLogs  = flag.String("logs", "", "a folder that gets each scenario's logs")
 )
 
-// keelsonImage is the name that tools/image gives by default.
-const keelsonImage = "localhost/keelson:dev"
+// keelsonImage is the name that tools/image gives by default, at the level of the rig's kubeadm.
+const keelsonImage = "localhost/keelson:dev-k8s1.34"
 
 // A rig is one cluster, which ends with its test.
 type rig struct {
