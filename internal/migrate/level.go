@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -34,7 +35,7 @@ func (r *Report) applyLevel(file *snapshot.File, prefix string) (mismatch, err e
 	if r.apiServer != nil && r.apiServer.flags != nil {
 		asked, table = r.apiServer.level, r.apiServer.flags
 	}
-	chosen, mismatch := data.Choose(asked, datalevel.Shared)
+	chosen, mismatch := data.Choose(cmp.Or(asked, data.Level()), datalevel.Shared)
 	if mismatch != nil {
 		chosen = min(data.Level(), level.Newest)
 	}

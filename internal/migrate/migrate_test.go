@@ -47,7 +47,7 @@ func TestManifests(t *testing.T) {
 		{old: "v1.34.3", new: "v1.33.1-vendor.2@sha256:00", want: `note: the move is also an upgrade`},
 		{old: "v1.34.3", new: "v1.32.0", obstacles: 1, want: `(?s)too old.*The store can move`},
 		{old: "v1.34.3", new: "v1.38.0", obstacles: 1, want: `newer than`},
-		{old: "v1.34.3", new: "v1.37.0", want: `The API server can move`},
+		{old: "v1.34.3", new: "v1.37.0", want: `(?s)The API server can move.*-k8s1.37;`},
 		{old: port, new: "--feature-gates=EnvFiles=true\n    - --emulated-version=1.35", want: `The API server can move`},
 		{old: "    - etcd\n", new: "    - /bin/sh\n", obstacles: 1, want: `started through /bin/sh`},
 		{old: "    - etcd\n", new: "    - /usr/bin/etcd\n", obstacles: 1, want: `started through /usr/bin/etcd`},

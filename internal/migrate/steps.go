@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/shell"
 )
 
@@ -12,7 +13,7 @@ const steps = `
 Each can move without the other. Keep copies of the manifests outside their folder.
 
 The API server, over: on one control-plane node at a time,
-  1. set the image in {apiserver} to Keelson's, which goes on at the cluster's API level;
+  1. set the image in {apiserver} to Keelson's, with the tag that ends in -k8s{level};
   2. wait until /readyz answers there.
 Back: return to the image {apiserver-image}. Both read and write the same data.
 
@@ -41,7 +42,14 @@ func (r *Report) writeSteps(b *strings.Builder) {
 	if cluster == "" {
 		cluster, caution = store.flag("initial-cluster", "NAME=PEER-URL"), " (add those that the manifest lacks)"
 	}
+	served := "LEVEL"
+	if r.objects != nil {
+		served = level.Served().String()
+	} else if r.apiServer != nil && r.apiServer.level != 0 {
+		served = r.apiServer.level.String()
+	}
 	b.WriteString(strings.NewReplacer(
+		"{level}", served,
 		"{etcd}", storeFile, "{etcd-image}", storeImage, "{apiserver}", serverFile, "{apiserver-image}", serverImage,
 		"{data-dir}", shell.Quote(dataDir), "{etcd-data-dir}", shell.Quote(dataDir+".before"), "{keelson-data-dir}", shell.Quote(dataDir+".keelson"),
 		"{caution}", caution,

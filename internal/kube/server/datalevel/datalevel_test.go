@@ -1,11 +1,11 @@
 package datalevel
 
 import (
+	"errors"
 	"log/slog"
 	"regexp"
 	"strings"
 	"testing"
-	"errors"
 
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry/registrytest"
