@@ -31,8 +31,14 @@ import (
 // addRoutes serves a service's methods as JSON. They call the handlers that gRPC calls, with no connection between.
 func (s *Server) addRoutes(desc *grpc.ServiceDesc, service any) {
 	for _, method := range desc.Methods {
-		s.route(desc.ServiceName, method.MethodName, func(call *jsonCall) error {
-			resp, err := method.Handler(service, call.ctx, call.RecvMsg, s.interceptUnary)
+		budgeted := isBudgeted("/" + desc.ServiceName + "/" + method.MethodName)
+		s.route(desc.ServiceName, method.MethodName, func(call *jsonCall) (err error) {
+			var resp any
+			if budgeted {
+				resp, err = s.writes.call(call.ctx, method, service, call.expected, call.RecvMsg, s.interceptUnary)
+			} else {
+				resp, err = method.Handler(service, call.ctx, call.RecvMsg, s.interceptUnary)
+			}
 			if err != nil {
 				return err
 			}
@@ -117,6 +123,7 @@ type jsonCall struct {
 	stream   grpc.StreamServerInfo // Zero for a unary call.
 	write    func(message []byte, more bool) error
 	answered bool
+	expected int64 // What the request counts for in the budget of writes until it is read.
 
 	reading  sync.Mutex
 	body     io.LimitedReader
@@ -140,7 +147,10 @@ func (s *Server) newJSONCall(r *http.Request, body io.Reader, write func([]byte,
 	ctx := peer.NewContext(metadata.NewIncomingContext(r.Context(), md), from)
 	// Twice the limit leaves room for base64.
 	call := &jsonCall{ctx: ctx, write: write, body: io.LimitedReader{R: body}, limit: 2 * int64(s.opts.MaxRequestBytes+requestOverhead)}
-	call.requests = json.NewDecoder(&call.body)
+	call.requests, call.expected = json.NewDecoder(&call.body), unreadBytes
+	if r.ContentLength > 0 && !upgradesToWebSocket(r) {
+		call.expected = min(r.ContentLength, unreadBytes)
+	}
 	return call
 }
 

@@ -28,6 +28,7 @@ const (
 
 // writeBudget keeps a flood of large writes out of memory. A request waits for its turn before it is
 // read, and HTTP/2's flow control meanwhile leaves all but a stream's window of it with the client.
+// For a call through the gateway, TCP's flow control does the same.
 //
 // A client that dies with many requests half sent must not make each of them, in turn, keep everyone else waiting.
 // So a request that stalls gives up its share, and the others of its connection stand aside until it has ended.
@@ -70,18 +71,19 @@ func (b *writeBudget) acquire(ctx context.Context, from *peer.Peer, size int64) 
 }
 
 // receive reads a request when its turn has come, and returns how much of the budget the caller must release.
-func (b *writeBudget) receive(ctx context.Context, read func() (size int64, err error)) (held int64, err error) {
+// The request counts for no more than expected.
+func (b *writeBudget) receive(ctx context.Context, expected int64, read func() (size int64, err error)) (held int64, err error) {
 	from, _ := peer.FromContext(ctx)
-	if err := b.acquire(ctx, from, unreadBytes); err != nil {
+	if err := b.acquire(ctx, from, expected); err != nil {
 		return 0, err
 	}
 	ended := make(chan struct{})
-	stall := time.AfterFunc(senderPatience, func() { b.standAside(from, ended) })
+	stall := time.AfterFunc(senderPatience, func() { b.standAside(from, expected, ended) })
 	size, err := read()
 	inTime := stall.Stop()
 	close(ended)
-	if size = min(size, unreadBytes); inTime {
-		b.bytes.Release(unreadBytes - size)
+	if size = min(size, expected); inTime {
+		b.bytes.Release(expected - size)
 		return size, err
 	}
 	if err == nil {
@@ -94,12 +96,12 @@ func (b *writeBudget) receive(ctx context.Context, read func() (size int64, err 
 }
 
 // standAside gives up the share of a stalled read, and holds its connection back until that has ended.
-func (b *writeBudget) standAside(from *peer.Peer, ended <-chan struct{}) {
+func (b *writeBudget) standAside(from *peer.Peer, share int64, ended <-chan struct{}) {
 	resumed := make(chan struct{})
 	b.mu.Lock()
 	b.stalled[from] = resumed
 	b.mu.Unlock()
-	b.bytes.Release(unreadBytes)
+	b.bytes.Release(share)
 	<-ended
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -113,6 +115,19 @@ func isBudgeted(method string) bool {
 	return method == pb.KV_Put_FullMethodName || method == pb.KV_Txn_FullMethodName
 }
 
+// call reads and handles one request within the budget. Its share is free before the answer is sent, which a client may be slow to take.
+func (b *writeBudget) call(ctx context.Context, method grpc.MethodDesc, server any, expected int64, read func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
+	var held int64
+	defer func() { b.bytes.Release(held) }()
+	return method.Handler(server, ctx, func(request any) (err error) {
+		held, err = b.receive(ctx, expected, func() (int64, error) {
+			err := read(request)
+			return int64(proto.Size(request.(proto.Message))), err
+		})
+		return err
+	}, intercept)
+}
+
 // apply returns a service whose puts and transactions are within the budget. gRPC reads a unary request
 // before any code of ours runs, so these are served as streams of one message, which is the same on the wire.
 func (b *writeBudget) apply(service grpc.ServiceDesc, intercept grpc.UnaryServerInterceptor) *grpc.ServiceDesc {
@@ -124,15 +139,8 @@ func (b *writeBudget) apply(service grpc.ServiceDesc, intercept grpc.UnaryServer
 			continue
 		}
 		service.Streams = append(service.Streams, grpc.StreamDesc{StreamName: method.MethodName, Handler: func(server any, stream grpc.ServerStream) error {
-			var held int64
-			resp, err := method.Handler(server, stream.Context(), func(request any) (err error) {
-				held, err = b.receive(stream.Context(), func() (int64, error) {
-					err := stream.RecvMsg(request)
-					return int64(proto.Size(request.(proto.Message))), err
-				})
-				return err
-			}, intercept)
-			if b.bytes.Release(held); err != nil { // Before the answer, which a client may be slow to take.
+			resp, err := b.call(stream.Context(), method, server, unreadBytes, stream.RecvMsg, intercept)
+			if err != nil {
 				return err
 			}
 			return stream.SendMsg(resp)
