@@ -1,7 +1,7 @@
 // Package lease decides when leases run out. Which leases exist is in the log; their deadlines are only in memory.
 //
 //   - No lease ends before its TTL has passed since its last acknowledged grant or renewal.
-//   - Time without a quorum doesn't count against a lease.
+//   - Time without a quorum or a leader doesn't count against a lease.
 //   - A renewal costs no disk anything, and renewals share their round trips.
 //   - A renewal says that a lease is gone only once this member has applied the deletion of its keys.
 //

@@ -61,19 +61,48 @@ func TestRemainingTimeSurvivesElections(t *testing.T) {
 		renewed := time.Now()
 		renew(t, c.Leader().Member(), id)
 		c.Network.Heal()
-		for get(c.Leader().Member(), "k") != "" {
-			if time.Since(renewed) > ttl+5*time.Second {
-				t.Fatal("the lease has outlived its TTL")
-			}
-			old := c.Leader()
+		wantLedFor(t, c, ttl-time.Since(renewed), 2*time.Second, func(old *sim.Node) {
 			old.Crash()
 			c.Leader()
 			old.MustStart()
-			time.Sleep(2 * time.Second)
+		})
+	})
+}
+
+// wantLedFor replaces each leader after its reign, and requires that the key k lasts for ttl of the time in which one leads.
+func wantLedFor(t *testing.T, c *sim.Cluster, ttl, reign time.Duration, replace func(old *sim.Node)) {
+	t.Helper()
+	// The store measures an election from the last heartbeat, and this test sees its end up to a heartbeat late.
+	const heartbeat, grace = 100 * time.Millisecond, time.Second
+	led, earliest, latest := time.Duration(0), ttl, ttl+grace+reign
+	for get(c.Leader().Member(), "k") != "" {
+		if led > latest {
+			t.Fatalf("the lease has lived through %v with a leader", led)
 		}
-		if lived := time.Since(renewed); lived < ttl {
-			t.Fatalf("the lease ended after %v", lived)
+		began := time.Now()
+		replace(c.Leader())
+		c.Leader()
+		earliest -= heartbeat
+		switch took := time.Since(began); {
+		case took > 3*time.Second-heartbeat: // That counts as an outage, which has a margin.
+			latest += 2*time.Second + heartbeat
+		case took > 500*time.Millisecond:
+			latest += heartbeat
+		default:
+			led += took
 		}
+		time.Sleep(reign)
+		led += reign
+	}
+	if led < earliest {
+		t.Fatalf("the lease ended after %v with a leader", led)
+	}
+}
+
+func TestHandingOverProlongsNoLease(t *testing.T) {
+	inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		grant(t, c.Leader().Member(), "k", 20)
+		wantLedFor(t, c, 20*time.Second, 400*time.Millisecond, func(old *sim.Node) { old.Member().HandOver() })
 	})
 }
 
@@ -96,27 +125,21 @@ func TestLeaseSurvivesRestartWithItsKeys(t *testing.T) {
 func TestRemainingTimeSurvivesQuickRestarts(t *testing.T) {
 	for _, reign := range []time.Duration{600 * time.Millisecond, time.Second} {
 		inCluster(t, 3, store.Config{}, func(t *testing.T, c *sim.Cluster) {
-			const ttl = 60 * time.Second
-			granted, asked := time.Now(), time.Now()
 			grant(t, c.Leader().Member(), "k", 60)
-			for late := 0; get(c.Leader().Member(), "k") != ""; asked = time.Now() {
-				// One leader may have begun before the end, and one more may put it off.
-				if asked.Sub(granted) > ttl {
-					if late++; late > 2 {
-						t.Fatalf("the lease has outlived its TTL, and %d leaders since", late)
-					}
-				}
-				old := c.Leader()
+			wantLedFor(t, c, time.Minute, reign, func(old *sim.Node) {
 				old.Crash()
 				old.MustStart()
-				c.Leader()
-				time.Sleep(reign)
-			}
-			if lived := time.Since(granted); lived < ttl {
-				t.Fatalf("the lease ended after %v", lived)
-			}
+			})
 		})
 	}
+}
+
+// crashLeader returns for how long the cluster then had none.
+func crashLeader(c *sim.Cluster, leader *sim.Node) time.Duration {
+	began := time.Now()
+	leader.Crash()
+	c.Leader()
+	return time.Since(began)
 }
 
 func TestLeaseGrantedInAMembersAbsenceEndsOnTime(t *testing.T) {
@@ -128,7 +151,7 @@ func TestLeaseGrantedInAMembersAbsenceEndsOnTime(t *testing.T) {
 		time.Sleep(40 * time.Second)
 		absent.MustStart()
 		time.Sleep(5 * time.Second)
-		c.Leader().Crash()
+		due = due.Add(crashLeader(c, c.Leader()))
 		time.Sleep(time.Until(due) - time.Second)
 		want(t, "k", get(absent.Member(), "k"), "held")
 		time.Sleep(2 * time.Second)
@@ -158,7 +181,7 @@ func TestLeaseThatAFollowerAppliesLateEndsOnTime(t *testing.T) {
 				if time.Sleep(c.toLead); c.toLead > 0 {
 					must.Pass(t, failure(leader.Member().MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: late.Member().ID()})))
 				}
-				leader.Crash()
+				due = due.Add(crashLeader(cluster, leader))
 				time.Sleep(time.Until(due) - time.Second)
 				want(t, "k", get(late.Member(), "k"), "held")
 				time.Sleep(2 * time.Second)

@@ -11,8 +11,7 @@ import (
 
 // These are in election timeouts.
 const (
-	// ordinaryElection is how long a cluster that has a quorum may take to replace its leader. If leases got
-	// that time back, frequent elections would stretch them all. A lease that is nearly due gets a grace instead.
+	// ordinaryElection is how long a cluster that has a quorum may take to replace its leader.
 	ordinaryElection = 3
 	// unnoticedOutage is how long a leader that has lost its quorum may go on sending heartbeats.
 	unnoticedOutage = 2
@@ -82,8 +81,13 @@ func outageBefore(reports []report, electionTimeout time.Duration) time.Duration
 			silence = min(silence, r.Silence)
 		}
 	}
-	if silence <= ordinaryElection*electionTimeout || silence == math.MaxInt64 { // With no one informed, every lease gets its full TTL.
+	switch {
+	case silence == math.MaxInt64: // With no one informed, every lease gets its full TTL.
 		return 0
+	case silence < electionTimeout*3/4: // Leadership was handed over, and this is only the age of the last observation.
+		return 0
+	case silence <= ordinaryElection*electionTimeout: // No margin, or frequent elections would keep leases alive.
+		return silence
 	}
 	return silence + unnoticedOutage*electionTimeout
 }

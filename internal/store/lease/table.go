@@ -253,9 +253,8 @@ func (t *table) Suffices(others []report, quorum int) bool {
 }
 
 // Lead merges the tables of other voters. Unless they suffice, any lease may have been renewed just now.
-// Each gets back the time of the outage before, if there was one. No one could renew during the election either,
-// so each lease gets at least grace, but
-// only once per renewal: else frequent elections would keep it alive.
+// Each gets back the time of the outage before, if there was one. Clients need time to find the new leader,
+// so each lease gets at least grace, but only once per renewal: else frequent elections would keep it alive.
 func (t *table) Lead(others []report, quorum int, outage, grace time.Duration) {
 	certain := t.Suffices(others, quorum)
 	t.mu.Lock()
