@@ -58,7 +58,7 @@ func NewS3(cfg S3Config) (*S3, error) {
 			return nil, errors.New("the authorities for S3 hold no certificate in PEM")
 		}
 	}
-	options := &minio.Options{Creds: cfg.Credentials, Secure: !plain, Transport: transport, Region: cfg.Region, MaxRetries: attempts}
+	options := &minio.Options{Creds: cfg.Credentials, Secure: !plain, Transport: noWebPages{transport}, Region: cfg.Region, MaxRetries: attempts}
 	if options.Creds == nil {
 		options.Creds = credentials.NewChainCredentials([]credentials.Provider{
 			&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}, &credentials.IAM{Client: &http.Client{Transport: transport, Timeout: roleTimeout}},

@@ -31,6 +31,10 @@ func TestOnlyTheStoragesOwnWordIsEvidence(t *testing.T) {
 			_, _ = fmt.Fprintf(w, "<ListBucketResult>%s</ListBucketResult>", contents)
 		}
 	}
+	maintenancePage := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Last-Modified", "Mon, 02 Jan 2006 15:04:05 GMT")
+		_, _ = fmt.Fprint(w, "<!DOCTYPE html>\n<html><body><h1>Back soon</h1></body></html>")
+	}
 	const key = "c_v9_2027-01-01-00:00:00"
 	listed := "<Contents><Key>" + key + "</Key></Contents>"
 	for name, c := range map[string]struct {
@@ -42,6 +46,7 @@ func TestOnlyTheStoragesOwnWordIsEvidence(t *testing.T) {
 		"forbidden":       {refuse(http.StatusForbidden, "AccessDenied"), false},
 		"no bucket":       {refuse(http.StatusNotFound, "NoSuchBucket"), false},
 		"a proxy's 404":   {http.NotFound, false},
+		"a proxy's page":  {maintenancePage, false},
 		"listed, but 404": {listing(http.NotFound, listed), false},
 		"cut short":       {listing(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "9") }, listed), false},
 	} {
