@@ -14,7 +14,7 @@ import (
 // Disk is a filesystem in memory that can lose power, hang, slow down, fill up, and fail reads and syncs.
 type Disk struct {
 	vfs.FS
-	memory *vfs.MemFS
+	memory *memoryFS
 
 	mu        sync.Mutex
 	random    *rand.Rand
@@ -34,8 +34,8 @@ type Disk struct {
 func NewDisk(seed uint64) *Disk { return newDisk(vfs.NewCrashableMem(), seed) }
 
 func newDisk(memory *vfs.MemFS, seed uint64) *Disk {
-	d := &Disk{memory: memory, pages: map[string]*pageCache{}, random: rand.New(rand.NewPCG(seed, 2))}
-	d.FS = errorfs.Wrap(memory, errorfs.InjectorFunc(d.intercept))
+	d := &Disk{memory: &memoryFS{MemFS: memory}, pages: map[string]*pageCache{}, random: rand.New(rand.NewPCG(seed, 2))}
+	d.FS = errorfs.Wrap(d.memory, errorfs.InjectorFunc(d.intercept))
 	return d
 }
 
