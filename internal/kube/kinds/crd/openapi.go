@@ -43,8 +43,11 @@ func (v *customVersion) openAPIV3() (*spec3.OpenAPI, error) {
 	return builder.BuildOpenAPIV3(dropExamples(whole), v.Name, builder.Options{IncludeSelectableFields: true})
 }
 
-// dropExamples removes what the library counts as part of a schema's structure, and Kubernetes 1.34 doesn't.
+// dropExamples removes what the library counts as part of a schema's structure, and Kubernetes before 1.36 doesn't.
 func dropExamples(obj *crd) *crd {
+	if level.AtLeast(36) {
+		return obj
+	}
 	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
 		had := s.Example != nil || s.ExternalDocs != nil
 		s.Example, s.ExternalDocs = nil, nil

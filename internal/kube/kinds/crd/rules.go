@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/utils/lru"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // sharedRules holds compiled rules by the hash of their node. The same node recurs
@@ -145,7 +147,7 @@ func (t *ruleTree) validatorFor(found []any) *cel.Validator {
 
 // showTypes words failed rules as Kubernetes 1.34 does: with the type of the rule's node, where the library shows its value.
 func (t *ruleTree) showTypes(errs field.ErrorList, obj any) {
-	if len(errs) == 0 {
+	if len(errs) == 0 || level.AtLeast(35) {
 		return
 	}
 	types := map[string]string{}

@@ -214,6 +214,10 @@ func (r request) lease() verdict {
 
 func (r request) csiNode() verdict {
 	switch {
+	case r.GetSubresource() == "status" && level.AtLeast(37):
+		return refuse("CSINode status access requires CSIVolumeHealth feature")
+	case r.GetSubresource() != "" && level.AtLeast(37):
+		return refuse("cannot authorize CSINode subresources")
 	case !r.is("get", "create", "update", "patch", "delete"):
 		return refuse("can only get, create, update, patch, or delete a CSINode")
 	case r.GetSubresource() != "":
