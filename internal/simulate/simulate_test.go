@@ -108,9 +108,10 @@ func TestKubeletAnswers(t *testing.T) {
 		"simulated by Keelson: container c of Pod default/server": pods.GetLogs("server", &corev1.PodLogOptions{}),
 		"simulated by Keelson: container c of Pod default/task":   pods.GetLogs("task", &corev1.PodLogOptions{Follow: true}),
 		"is waiting to start: CreateContainerConfigError":         pods.GetLogs("held", &corev1.PodLogOptions{}),
-		"that is Pod default/server":                              core.RESTClient().Get().Namespace("default").Resource("pods").Name("server").SubResource("proxy"),
+		"ok":                         core.RESTClient().Get().Resource("nodes").Name("simulated-1").SubResource("proxy").Suffix("healthz"),
+		"that is Pod default/server": core.RESTClient().Get().Namespace("default").Resource("pods").Name("server").SubResource("proxy"),
 	} {
-		if body, err := request.DoRaw(t.Context()); !strings.Contains(string(body), want) {
+		if body, err := request.DoRaw(t.Context()); !strings.Contains(string(body), want) || want == "ok" && err != nil {
 			t.Errorf("%s gives %q and %v, want %q", request.URL(), body, err, want)
 		}
 	}

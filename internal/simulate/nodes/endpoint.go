@@ -25,9 +25,7 @@ const followPause = 20 * time.Millisecond
 // DialKubelet connects to a simulated Node's kubelet, if that is at address. The connection is in memory, so no port is open.
 func DialKubelet(c *cluster.Cluster, address string) (conn net.Conn, found bool) {
 	host, port, _ := net.SplitHostPort(address)
-	if port != strconv.Itoa(kubeletPort) || !slices.ContainsFunc(c.SimulatedNodes(), func(node *corev1.Node) bool {
-		return host == node.Name || host == addressOf(numberOf(node.Name))
-	}) {
+	if port != strconv.Itoa(kubeletPort) || !slices.ContainsFunc(c.SimulatedNodes(), func(node *corev1.Node) bool { return host == addressOf(numberOf(node.Name)) }) {
 		return nil, false
 	}
 	near, far := net.Pipe()

@@ -112,7 +112,8 @@ func newNode(number int) *corev1.Node {
 				condition(corev1.NodePIDPressure, corev1.ConditionFalse, "KubeletHasSufficientPID"),
 				condition(corev1.NodeReady, corev1.ConditionTrue, "KubeletReady"),
 			},
-			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: addressOf(number)}, {Type: corev1.NodeHostName, Address: name}},
+			// With a host name among these, the server would look it up in the machine's DNS.
+			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: addressOf(number)}},
 			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: kubeletPort}},
 			NodeInfo: corev1.NodeSystemInfo{
 				OperatingSystem: "linux", Architecture: runtime.GOARCH, OSImage: "Simulated by Keelson",

@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/simulate/cluster"
@@ -38,7 +39,7 @@ func (r *statefulRound) keepClaims(ctx context.Context, ordinal int, needed bool
 		case found && needed && r.pods[ordinal] == nil && (!cluster.Alive(claim) || slices.ContainsFunc(claim.OwnerReferences, r.namesPod(ordinal))):
 			err = fmt.Errorf("pvc %s is being deleted", name) // With the Pod that had this name before.
 		case found:
-			if owners := r.claimOwners(claim.OwnerReferences, ordinal); !slices.EqualFunc(owners, claim.OwnerReferences, func(a, b metav1.OwnerReference) bool { return a.UID == b.UID }) {
+			if owners := r.claimOwners(claim.OwnerReferences, ordinal); !equality.Semantic.DeepEqual(owners, claim.OwnerReferences) {
 				_, err = r.Claims.Update(ctx, claim, func(claim *corev1.PersistentVolumeClaim) { claim.OwnerReferences = owners })
 			}
 		case needed:
