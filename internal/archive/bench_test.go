@@ -29,7 +29,7 @@ func writeLargeArchive(b *testing.B) (dir string) {
 	f.catchUp(b)
 	f.stop()
 	tail, _ := must.Get(open(dir).List(ctx)).tail()
-	c := &connection{Follower: f.Follower, timeline: tail.timeline, stored: tail.to, received: tail.to, full: make(chan struct{}, 1)}
+	c := &connection{Follower: f.Follower, timeline: tail.timeline, stored: tail.to, received: tail.to, due: make(chan struct{}, 1)}
 	c.Archive, c.upkeep = open(dir), newUpkeep(c)
 	random, common := rand.New(rand.NewPCG(1, 1)), bytes.Repeat([]byte("the same in every Pod "), 75)
 	created, versions := make([]int64, benchObjects), make([]int64, benchObjects)
@@ -44,9 +44,10 @@ func writeLargeArchive(b *testing.B) (dir string) {
 			value = fmt.Appendf(value, "%016x", random.Uint64())
 		}
 		versions[i]++
+		c.inStep = stampOf(time.Now())
 		must.Do(c.add([]*mvccpb.KeyValue{{Key: podKey(i), Value: value, CreateRevision: created[i], ModRevision: revision, Version: versions[i]}}))
 		if n%4000 == 3999 {
-			must.Do(c.flush(ctx, nil))
+			must.Do(c.flush(ctx))
 		}
 	}
 	return dir

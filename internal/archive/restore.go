@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,14 +9,19 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/keelson/keelson/internal/snapshot"
 )
 
-// unknownTTL, in seconds, is for a lease that had ended before a follower could ask for its TTL.
-const unknownTTL = 60
+const (
+	// unknownTTL, in seconds, is for a lease that had ended before a follower could ask for its TTL.
+	unknownTTL = 60
+	// samplesAhead is how many segments after a moment are searched for a lease that was sampled later than its key.
+	samplesAhead = 3
+)
 
 // base is the snapshot from which a moment is replayed.
 func (m Moment) base() piece {
@@ -160,14 +166,34 @@ func (c *Catalog) state(ctx context.Context, m Moment) (keys map[string]liveKey,
 			keys[string(r.key)] = liveKeyOf(r)
 		}
 	})
-	for _, k := range keys { // A key proves that its lease still existed, whatever a later sample says.
+	if err != nil {
+		return nil, nil, err
+	}
+	later := sync.OnceValue(func() map[int64]int64 { return c.leasesAfter(ctx, m) })
+	for _, k := range keys { // A key proves that its lease existed, whatever the samples say.
 		if _, known := leases[k.lease]; k.lease != 0 && !known {
-			if leases[k.lease] = ended[k.lease]; ended[k.lease] == 0 {
-				leases[k.lease] = unknownTTL
-			}
+			leases[k.lease] = cmp.Or(later()[k.lease], ended[k.lease], unknownTTL)
 		}
 	}
-	return keys, leases, err
+	return keys, leases, ctx.Err()
+}
+
+// leasesAfter returns the TTLs in the first samples after a moment.
+func (c *Catalog) leasesAfter(ctx context.Context, m Moment) map[int64]int64 {
+	ttls, searched := map[int64]int64{}, 0
+	for _, p := range m.span.segments {
+		if p.kind != timedSegment || p.to.time < m.sampled || searched == samplesAhead {
+			continue
+		}
+		searched++
+		_ = c.scan(ctx, p, func(r *record) error { // Damage after a moment mustn't stand in its way.
+			if r.kind == leaseGranted && r.time >= m.sampled && ttls[r.lease] == 0 {
+				ttls[r.lease] = r.version
+			}
+			return nil
+		})
+	}
+	return ttls
 }
 
 // auth returns the users and roles as they were last sampled before a moment.

@@ -10,9 +10,7 @@ import (
 	"slices"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/keelson/keelson/internal/snapshot"
@@ -27,60 +25,6 @@ const (
 
 // ErrStranger says that the archive holds another cluster's data.
 var ErrStranger = errors.New("it holds another cluster's data")
-
-// A fingerprint tells whether a store's history passed through the state that the archive has at some revision.
-// Cluster IDs can't: they follow from names and addresses, so a restore may keep one and two clusters may share one.
-type fingerprint struct {
-	Keys int64 `json:"keys"`
-	// Key was changed last, at Revision. If that deleted it, Revision is 0.
-	Key      []byte `json:"key,omitempty"`
-	Revision int64  `json:"revision,omitempty"`
-	Sum      uint32 `json:"sum,omitempty"`
-	// Auth is the state of users and roles that the archive holds.
-	Auth authState `json:"auth"`
-}
-
-type authState struct {
-	Enabled  bool   `json:"enabled"`
-	Revision uint64 `json:"revision"`
-}
-
-func askAuth(ctx context.Context, source Source) (authState, error) {
-	status, err := source.AuthStatus(ctx)
-	return authState{status.GetEnabled(), status.GetAuthRevision()}, err
-}
-
-// count takes in a change. Only the last of a row needs witness too.
-func (f *fingerprint) count(kv *mvccpb.KeyValue) {
-	switch kv.Version {
-	case 0:
-		f.Keys--
-	case 1:
-		f.Keys++
-	}
-}
-
-func (f *fingerprint) witness(kv *mvccpb.KeyValue) {
-	if f.Key, f.Revision, f.Sum = kv.Key, kv.ModRevision, checksum(kv.Value); kv.Version == 0 {
-		f.Revision = 0
-	}
-}
-
-// matches is false also if the store no longer has that revision, or doesn't have it yet.
-func (f fingerprint) matches(ctx context.Context, source Source, revision int64) (bool, error) {
-	all, err := source.Range(ctx, &pb.RangeRequest{Key: everyKey, RangeEnd: everyKey, Revision: revision, CountOnly: true})
-	found := fingerprint{}
-	if err == nil && f.Key != nil {
-		var one *pb.RangeResponse
-		if one, err = source.Range(ctx, &pb.RangeRequest{Key: f.Key, Revision: revision}); len(one.GetKvs()) > 0 {
-			found.witness(one.Kvs[0])
-		}
-	}
-	if errors.Is(err, rpctypes.ErrCompacted) || errors.Is(err, rpctypes.ErrFutureRev) {
-		return false, nil
-	}
-	return err == nil && all.Count == f.Keys && found.Revision == f.Revision && found.Sum == f.Sum, err
-}
 
 // A taken snapshot is on its way from the store to the archive.
 type taken struct {
@@ -189,7 +133,7 @@ func (c *Catalog) relate(ctx context.Context, t *taken) (pieceKind, error) {
 	continues := last != nil && t.at.revision >= last.to.revision
 	err := t.Current(func(kv *mvccpb.KeyValue) error {
 		t.end.Keys++
-		if t.end.witness(kv); len(oldest) < sampleSize {
+		if t.end.note(kv); len(oldest) < sampleSize {
 			oldest = append(oldest, kv)
 		}
 		// In one history, a key that is older than the archive's end is there, and unchanged unless it was written since.

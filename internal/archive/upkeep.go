@@ -76,14 +76,19 @@ func (u *upkeep) storedAuth() authState {
 	return u.stored
 }
 
-func (u *upkeep) run(ctx context.Context) {
+// errOvertaken ends a connection whose segments would be hidden behind a later timeline, and pruned with the older ones.
+var errOvertaken = errors.New("another follower has begun a timeline, for a store with another history")
+
+func (u *upkeep) run(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-u.due:
 		}
-		if err := errors.Join(u.storeAuth(ctx), u.tidy(ctx)); err != nil && ctx.Err() == nil {
+		if err := errors.Join(u.storeAuth(ctx), u.tidy(ctx)); errors.Is(err, errOvertaken) {
+			return err
+		} else if err != nil && ctx.Err() == nil {
 			u.Logger.Warn("the archive's upkeep failed, and will be tried again", "archive", u.Archive.Name, "error", err)
 		}
 	}
@@ -127,8 +132,10 @@ func (u *upkeep) tidy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if tail, _ := c.tail(); tail.timeline != u.timeline {
-		return nil // The archive has gone on with another store, whose follower keeps it.
+	if tail, _ := c.tail(); tail.timeline > u.timeline && tail.isSegment() {
+		return errOvertaken
+	} else if tail.timeline != u.timeline {
+		return nil // A timeline that is only a snapshot may still be withdrawn.
 	}
 	if sound := c.without(u.damaged...); u.snapshotIsDue(sound) {
 		err = u.takeSnapshot(ctx)
