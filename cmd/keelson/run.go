@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -51,6 +53,10 @@ refused and the warning Events are printed.`,
 }
 
 func runWithPlane(cmd *cobra.Command, cfg up.Config, command []string, save string) (err error) {
+	// Neither a signal during the start nor a write to a closed pipe, as in 2>&1 | head, may end the process before it has cleaned up.
+	signalled, stop := signal.NotifyContext(cmd.Context(), child.StopSignals()...)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	scratch, err := scratchFor(save)
 	if err != nil {
 		return err
@@ -68,7 +74,7 @@ func runWithPlane(cmd *cobra.Command, cfg up.Config, command []string, save stri
 		cfg.Logger = cfg.Policy.Logger(log)
 	}
 
-	err = whileServing(cmd.Context(), cfg, func(kubeconfig string) error {
+	err = whileServing(signalled, cfg, func(kubeconfig string) error {
 		if len(command) == 0 {
 			return nil
 		}

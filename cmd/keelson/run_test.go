@@ -71,6 +71,19 @@ func TestRunPassesOnSignalsAndLeavesNoProcess(t *testing.T) {
 	}
 }
 
+func TestRunCleansUpWhenNobodyReadsItsOutput(t *testing.T) {
+	t.Parallel()
+	cmd := runIn(t, "-v", "4", "--", "no-such-program")
+	reader, writer, err := os.Pipe()
+	must.Do(err)
+	must.Do(reader.Close())
+	cmd.Stderr = writer
+	if _ = cmd.Run(); cmd.ProcessState.ExitCode() != 127 {
+		t.Errorf("it ended with %v", cmd.ProcessState)
+	}
+	must.Do(writer.Close())
+}
+
 func TestAFailedCommandSavesNothing(t *testing.T) {
 	t.Parallel()
 	parent := t.TempDir()

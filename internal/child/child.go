@@ -37,6 +37,15 @@ func (e *Exit) Error() string {
 	return fmt.Sprint("exit status ", e.Status)
 }
 
+// StopSignals are those that ask this process to end. Under nohup a hang-up doesn't, and the command inherits that.
+func StopSignals() []os.Signal {
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signals
+}
+
 // Run runs a command with more variables, and returns an *Exit unless it succeeds.
 func Run(command []string, variables ...string) error {
 	cmd := exec.Command(command[0], command[1:]...)
@@ -50,7 +59,7 @@ func Run(command []string, variables ...string) error {
 
 	// They stay caught afterwards, so that a late one can't interrupt the caller's cleaning up.
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
+	signal.Notify(signals, append(StopSignals(), syscall.SIGUSR1, syscall.SIGUSR2)...)
 	if err := cmd.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return &Exit{statusNotFound, err}
 	} else if err != nil {
