@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
@@ -11,7 +12,12 @@ import (
 	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/history"
 	"github.com/keelson/keelson/internal/kube/pipeline/encryption"
+	"github.com/keelson/keelson/internal/undo"
+	"github.com/keelson/keelson/internal/wake"
 )
+
+// followerPatience outlasts the 2 s that a change may take to reach an archive.
+const followerPatience = 5 * time.Second
 
 // objectFlags name an object in an archive, for history and undo.
 type objectFlags struct {
@@ -40,7 +46,7 @@ func (o *objectFlags) clientConfig() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context})
 }
 
-// read calls use with the archive and the object that text names.
+// read calls use with the archive and the object that text names. It waits for a change that may be on its way to the archive.
 func (o *objectFlags) read(cmd *cobra.Command, text string, use func(*history.Reader, history.Ref) error) error {
 	ctx := cmd.Context()
 	a, finish, err := openArchive(cmd, o.archive)
@@ -58,14 +64,22 @@ func (o *objectFlags) read(cmd *cobra.Command, text string, use func(*history.Re
 	if namespace == "" {
 		namespace, _, _ = o.clientConfig().Namespace() // history needs no kubeconfig.
 	}
-	return a.Read(ctx, func(c *archive.Catalog) error {
-		reader := history.NewReader(c, o.prefix, keys)
-		ref, err := reader.Resolve(ctx, text, cmp.Or(namespace, "default"))
-		if err != nil {
+	for began := time.Now(); ; {
+		var newest archive.Moment
+		err := a.Read(ctx, func(c *archive.Catalog) error {
+			newest, _ = c.Find(ctx, archive.When{}) // Without one, there is nothing to wait for.
+			reader := history.NewReader(c, o.prefix, keys)
+			ref, err := reader.Resolve(ctx, text, cmp.Or(namespace, "default"))
+			if err != nil {
+				return err
+			}
+			return use(reader, ref)
+		})
+		mayBeNew := errors.Is(err, history.ErrUnknown) && newest.Time.Before(began) && began.Sub(newest.Time) < followerPatience
+		if !mayBeNew && !errors.Is(err, undo.ErrBehind) || time.Since(began) > followerPatience || !wake.Sleep(ctx, followerPatience/20) {
 			return err
 		}
-		return use(reader, ref)
-	})
+	}
 }
 
 func newHistoryCommand() *cobra.Command {

@@ -24,7 +24,7 @@ func TestHistoryAndUndo(t *testing.T) {
 	t.Parallel()
 	ctx, dir := t.Context(), t.TempDir()
 	archive, kubeconfig := filepath.Join(dir, "archive"), filepath.Join(dir, "data", "kubeconfig")
-	plane := background(t, "up", "--data-dir", filepath.Join(dir, "data"), "--listen", "127.0.0.1:0", "--archive", archive, "--apply", "testdata/shop.yaml")
+	plane := background(t, "up", "--data-dir", filepath.Join(dir, "data"), "--listen", "127.0.0.1:0", "--archive", archive, "--for-tests", "--apply", "testdata/shop.yaml")
 	awaitText(t, plane.log, "Keelson is ready", "the archive is being written")
 	config := must.Get(clientcmd.BuildConfigFromFlags("", kubeconfig))
 	config.QPS = -1
@@ -65,8 +65,11 @@ func TestHistoryAndUndo(t *testing.T) {
 	awaitText(t, func() string { return run("history", "ns/shop") }, "marked for deletion", "  deleted")
 	squatter := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "squatter"}, Spec: corev1.ServiceSpec{ClusterIP: "10.96.7.8", Ports: []corev1.ServicePort{{Port: 80}}}}
 	must.Get(core.Services("default").Create(ctx, squatter, metav1.CreateOptions{}))
+	must.Do(core.RESTClient().Post().AbsPath("/keelson/faults").Body([]byte(`{"verb": "create", "resource": "secrets", "status": 403, "times": 1}`)).Do(ctx).Error())
+	want(run("undo", "namespace/shop", "--yes"), "skip +configmaps/kube-root-ca.crt", "bound to its volume disk", "10.96.7.8 is taken", "created jobs.batch/migrate",
+		"failed secrets/password", "failed databases.example.com/orders +it waits for secrets/password", "2 of the objects")
 	out := run("undo", "namespace/shop", "--yes")
-	if want(out, "skip +configmaps/kube-root-ca.crt", "bound to its volume disk", "10.96.7.8 is taken", "created jobs.batch/migrate"); strings.Contains(out, "failed") {
+	if want(out, "created secrets/password", "created databases.example.com/orders"); strings.Contains(out, "failed") {
 		t.Fatal(out)
 	}
 
@@ -95,6 +98,15 @@ func TestHistoryAndUndo(t *testing.T) {
 	want(run("undo", "namespace/shop", "--yes"), "keep +secrets/password +it exists and differs", "created configmaps/settings")
 	if _, err := core.ConfigMaps("shop").Get(ctx, "settings", metav1.GetOptions{}); apierrors.IsNotFound(err) {
 		t.Error("a second run didn't go on")
+	}
+
+	// The archive hasn't got this deletion yet, and the change before it must stay.
+	must.Get(core.ConfigMaps("shop").Patch(ctx, "settings", types.MergePatchType, []byte(`{"data": {"mode": "better"}}`), metav1.PatchOptions{}))
+	awaitText(t, func() string { return run("history", "cm/settings") }, "+  mode: better")
+	must.Do(core.ConfigMaps("shop").Delete(ctx, "settings", metav1.DeleteOptions{}))
+	awaitText(t, func() string { return run("undo", "cm/settings", "--yes") }, "configmaps/settings\n")
+	if got := must.Get(core.ConfigMaps("shop").Get(ctx, "settings", metav1.GetOptions{})); got.Data["mode"] != "better" {
+		t.Errorf("an undo right after a deletion gave %v", got.Data)
 	}
 
 	must.Do(plane.Process.Signal(os.Interrupt))

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -21,6 +22,9 @@ type Change struct {
 	Object, Previous *unstructured.Unstructured
 }
 
+// ErrUnknown begins the message for an object of which the archive has no version.
+var ErrUnknown = errors.New("the archive has no")
+
 // Changes returns an object's versions, oldest first.
 func (r *Reader) Changes(ctx context.Context, ref Ref) ([]Change, error) {
 	versions, err := r.Versions(ctx, ref.Key())
@@ -31,7 +35,7 @@ func (r *Reader) Changes(ctx context.Context, ref Ref) ([]Change, error) {
 		if ref.Namespaced {
 			where = fmt.Sprintf(" in the namespace %q", ref.Namespace)
 		}
-		return nil, fmt.Errorf("the archive has no %s%s", ref, where)
+		return nil, fmt.Errorf("%w %s%s", ErrUnknown, ref, where)
 	}
 	changes := make([]Change, len(versions))
 	for i, v := range versions {

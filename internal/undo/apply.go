@@ -36,13 +36,23 @@ func (p *Plan) Apply(ctx context.Context, report io.Writer) error {
 		}
 		_, _ = fmt.Fprintln(report, strings.TrimSpace(fmt.Sprintf("%s %s  %s", what, history.Printable(s.Ref.String()), s.takeNotes()))) // The work matters more than its report.
 	}
+	waitsFor := map[*step]*step{}
 	for _, s := range p.steps {
-		if s.action == create || s.action == overwrite {
-			err := p.write(ctx, s)
-			tell(s, map[action]string{create: "created", overwrite: "overwrote", keep: "kept"}[s.action], err)
+		if s.action != create && s.action != overwrite || ctx.Err() != nil {
+			continue
 		}
-		if failed[p.steps[0]] || ctx.Err() != nil {
-			break
+		if data := waitsFor[s]; data != nil && s.action == create {
+			tell(s, "", fmt.Errorf("it waits for %s, which it would make anew", data.Ref))
+			continue
+		}
+		err := p.write(ctx, s)
+		tell(s, map[action]string{create: "created", overwrite: "overwrote", keep: "kept"}[s.action], err)
+		if err != nil && s == p.steps[0] {
+			return p.incomplete(1)
+		} else if err != nil && s.action == create {
+			for _, maker := range p.makersOf(s) {
+				waitsFor[maker] = s
+			}
 		}
 	}
 	failures := 0
@@ -57,9 +67,13 @@ func (p *Plan) Apply(ctx context.Context, report io.Writer) error {
 		}
 	}
 	if failures > 0 || ctx.Err() != nil {
-		return fmt.Errorf("%d of the objects were not brought back: correct the cause, and run this again with --at %d", failures, p.Moment.Revision)
+		return p.incomplete(failures)
 	}
 	return nil
+}
+
+func (p *Plan) incomplete(failures int) error {
+	return fmt.Errorf("%d of the objects were not brought back: correct the cause, and run this again with --at %d", failures, p.Moment.Revision)
 }
 
 func (p *Plan) write(ctx context.Context, s *step) error {

@@ -23,6 +23,8 @@ func (p *Plan) foresee(ctx context.Context, s *step) error {
 	switch s.GroupResource.String() {
 	case "persistentvolumeclaims":
 		return p.findVolume(ctx, s)
+	case "customresourcedefinitions.apiextensions.k8s.io":
+		s.note("its objects don't come with it: undo each of them, or their namespaces, with --at %d", p.Moment.Revision)
 	case "secrets":
 		if isToken(s.Unstructured) {
 			s.note("it gets a new token, and the old one no longer works")

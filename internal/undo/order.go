@@ -47,6 +47,21 @@ func inOrder(objects []*history.Object) (steps []*step) {
 	return steps
 }
 
+// makersOf returns the steps whose controllers would replace a missing object with a blank one, which the next run would then keep.
+func (p *Plan) makersOf(missing *step) (makers []*step) {
+	for _, ref := range missing.GetOwnerReferences() {
+		if owner := p.byUID[ref.UID]; owner != nil {
+			makers = append(makers, owner)
+		}
+	}
+	for _, s := range p.steps { // A StatefulSet's claims are named TEMPLATE-SET-ORDINAL, and by default have no owner.
+		if missing.GroupResource.String() == "persistentvolumeclaims" && s.GroupResource.String() == "statefulsets.apps" && strings.Contains(missing.Name, "-"+s.Name+"-") {
+			makers = append(makers, s)
+		}
+	}
+	return makers
+}
+
 // depth is the length of an object's longest chain of owners. known also ends a cycle.
 func depth(obj *history.Object, byUID map[types.UID]*history.Object, known map[types.UID]int) int {
 	if d, seen := known[obj.GetUID()]; seen {

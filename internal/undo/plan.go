@@ -7,6 +7,7 @@ package undo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -80,7 +81,7 @@ func NewPlan(ctx context.Context, reader *history.Reader, cluster dynamic.Interf
 	if request.When != nil {
 		p.Moment, err = reader.Find(ctx, *request.When)
 	} else {
-		p.Moment, err = beforeLastChange(ctx, reader, request.Ref)
+		p.Moment, err = p.beforeLastChange(ctx, reader, request.Ref)
 	}
 	if err != nil {
 		return nil, err
@@ -112,8 +113,11 @@ func isNamespace(ref history.Ref) bool { return ref.GroupResource.String() == "n
 
 // beforeLastChange passes over the reports of controllers, and over an object's creation, which may be an earlier run's.
 // For a namespace only a deletion counts, since a change to its labels says nothing about its content.
-func beforeLastChange(ctx context.Context, reader *history.Reader, ref history.Ref) (archive.Moment, error) {
+func (p *Plan) beforeLastChange(ctx context.Context, reader *history.Reader, ref history.Ref) (archive.Moment, error) {
 	changes, err := reader.Changes(ctx, ref)
+	if err == nil {
+		err = p.checkIsLast(ctx, ref, changes[len(changes)-1])
+	}
 	if err != nil {
 		return archive.Moment{}, err
 	}
@@ -124,6 +128,26 @@ func beforeLastChange(ctx context.Context, reader *history.Reader, ref history.R
 		}
 	}
 	return archive.Moment{}, fmt.Errorf("the archive has nothing to undo for %s: name a moment with --at", ref)
+}
+
+// ErrBehind says that the cluster has a change that the archive lacks, as it does for a moment after each.
+var ErrBehind = errors.New("the archive lacks the last change")
+
+// checkIsLast keeps an undo that comes right after a mistake from taking back the change before it too.
+func (p *Plan) checkIsLast(ctx context.Context, ref history.Ref, last history.Change) error {
+	if last.Deletes() {
+		return nil
+	}
+	live, err := p.client(&step{Object: &history.Object{Ref: ref, Unstructured: last.Object}}).Get(ctx, ref.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return fmt.Errorf("read %s: %w", ref, err)
+	// Defaults that are applied on reading can make even the same version differ.
+	case live.GetResourceVersion() == last.Object.GetResourceVersion(), reflect.DeepEqual(history.Content(live), history.Content(last.Object)):
+		return nil
+	}
+	return fmt.Errorf("%w to %s: see that its follower runs, or name a moment with --at", ErrBehind, ref)
 }
 
 func unfinished(obj *unstructured.Unstructured) bool {
