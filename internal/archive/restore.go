@@ -19,7 +19,7 @@ import (
 const (
 	// unknownTTL, in seconds, is for a lease that had ended before a follower could ask for its TTL.
 	unknownTTL = 60
-	// samplesAhead is how many segments after a moment are searched for a lease that was sampled later than its key.
+	// samplesAhead is how many timed segments after a moment are searched for a lease that was sampled later than its key.
 	samplesAhead = 3
 )
 
@@ -182,10 +182,11 @@ func (c *Catalog) state(ctx context.Context, m Moment) (keys map[string]liveKey,
 func (c *Catalog) leasesAfter(ctx context.Context, m Moment) map[int64]int64 {
 	ttls, searched := map[int64]int64{}, 0
 	for _, p := range m.span.segments {
-		if p.kind != timedSegment || p.to.time < m.sampled || searched == samplesAhead {
+		if p.to.time < m.sampled || searched == samplesAhead {
 			continue
+		} else if p.kind == timedSegment {
+			searched++
 		}
-		searched++
 		_ = c.scan(ctx, p, func(r *record) error { // Damage after a moment mustn't stand in its way.
 			if r.kind == leaseGranted && r.time >= m.sampled && ttls[r.lease] == 0 {
 				ttls[r.lease] = r.version

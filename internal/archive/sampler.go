@@ -15,6 +15,7 @@ const parallelQuestions = 16
 
 // A sample is what a watch doesn't tell: that nothing more had changed by some time, and the leases and users then.
 type sample struct {
+	// time is 0 if the watch is behind.
 	time   stamp
 	leases map[int64]int64
 	auth   authState
@@ -38,9 +39,8 @@ func (c *connection) sampleEachTick(ctx, stopping context.Context) error {
 		s, err := c.sample(ctx, leases, last)
 		if err != nil {
 			return fmt.Errorf("ask the store: %w", err)
-		} else if s != nil {
-			leases = s.leases
 		}
+		leases = s.leases
 		c.mu.Lock()
 		c.sampled = s
 		c.mu.Unlock()
@@ -50,7 +50,7 @@ func (c *connection) sampleEachTick(ctx, stopping context.Context) error {
 	}
 }
 
-// sample waits for the writes that the store has acknowledged. It returns nil if the watch is far behind.
+// sample waits for the writes that the store has acknowledged. It gives up if the watch is far behind.
 func (c *connection) sample(ctx context.Context, known map[int64]int64, last bool) (*sample, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -74,7 +74,8 @@ func (c *connection) sample(ctx context.Context, known map[int64]int64, last boo
 		case <-patience:
 			if !last {
 				c.fallBehind(point{revision, s.time})
-				return nil, nil
+				s.time = 0
+				return s, nil
 			}
 		}
 	}

@@ -25,14 +25,14 @@ func (c *connection) write(ctx, watching context.Context) error {
 	}
 }
 
-// takePending returns the changes to store, and the sample with which the last of them ends, unless that says nothing new.
+// takePending returns the changes to store, and the newest sample. The last run ends with that, if it has a time and says something new.
 func (c *connection) takePending() ([]run, *sample) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	runs, s := c.pending, c.sampled
 	c.pending, c.sampled = nil, nil
-	if s == nil || len(runs) == 0 && c.isNeedless(s) {
-		return runs, nil
+	if s == nil || s.time == 0 || len(runs) == 0 && c.isNeedless(s) {
+		return runs, s
 	}
 	if n := len(runs); n == 0 || runs[n-1].kind == lateSegment {
 		runs, c.received.time = append(runs, run{kind: timedSegment, end: c.end}), c.received.time+1
