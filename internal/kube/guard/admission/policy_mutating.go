@@ -45,7 +45,7 @@ func compileMutations(policy *mutating.Policy) (mutating.PolicyEvaluator, error)
 		switch {
 		case m.JSONPatch != nil:
 			compiled := c.CompileMutatingEvaluator(&patch.JSONPatchCondition{Expression: m.JSONPatch.Expression}, c.scope, environment.StoredExpressions)
-			evaluator.Mutators = append(evaluator.Mutators, jsonPatcher{patch.NewJSONPatcher(compiled)})
+			evaluator.Mutators = append(evaluator.Mutators, jsonPatcher{patch.NewJSONPatcher(depthChecker{compiled})})
 		case m.ApplyConfiguration != nil:
 			compiled := c.CompileMutatingEvaluator(&patch.ApplyConfigurationCondition{Expression: m.ApplyConfiguration.Expression}, c.scope, environment.StoredExpressions)
 			evaluator.Mutators = append(evaluator.Mutators, applyPatcher{patch.NewApplyConfigurationPatcher(compiled)})
