@@ -84,6 +84,9 @@ func valueCheckFor(t reflect.Type) func(reflect.Value) error {
 			if r.Raw == nil {
 				return nil
 			}
+			if len(bytes.TrimLeft(r.Raw, " \t\r\n")) < len(r.Raw) { // Field tracking tells a value's type by its first byte.
+				return errors.New("the value begins with white space")
+			}
 			return checkJSON(r.Raw)
 		})
 	}

@@ -49,10 +49,11 @@ func TestCheckEncodable(t *testing.T) {
 		obj  runtime.Object
 		want string
 	}{
-		{&corev1.Pod{}, ""}, {revision(` {"a":[1e300]} `), ""}, {template(""), ""}, {template("{}"), ""}, {lease(0), ""}, {lease(9999), ""},
+		{&corev1.Pod{}, ""}, {revision(`{"a": [1e300]} `), ""}, {template(""), ""}, {template("{}"), ""}, {lease(0), ""}, {lease(9999), ""},
 		{&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{}, {LivenessProbe: probe}}}}, "spec.containers[1].livenessProbe.tcpSocket.port: type 2 is neither"},
 		{template("{not"), "template.metadata.managedFields[0].fieldsV1: the value is not JSON"},
 		{revision(""), "data: the value is not JSON"},
+		{revision("\n{}"), "data: the value begins with white space"},
 		{revision("{}{}"), "data: the value is not JSON"},
 		{revision(`{"a":1e999}`), "data: the number 1e999 is out of range"},
 		{revision(nested(MaxDepth + 1)), "levels deep"},

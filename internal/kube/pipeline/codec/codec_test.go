@@ -84,7 +84,7 @@ func TestDecode(t *testing.T) {
 		"nested aliases":              {YAML, laughs, "aliases expand"},
 		"one long string repeated":    {YAML, "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 5000) + "]", "aliases expand"},
 		"alias inside its anchor":     {YAML, "a: &a [*a]", "contains itself"},
-		"deep JSON":                   {JSON, strings.Repeat("[", 1<<20), "levels deep"},
+		"deep JSON":                   {JSON, strings.Repeat("[", input.MaxDepth+100), "levels deep"},
 		"deep YAML":                   {YAML, "a: " + strings.Repeat("[", 2*input.MaxDepth) + strings.Repeat("]", 2*input.MaxDepth), "levels deep"},
 		"not protobuf":                {Protobuf, "{}", "expected prefix"},
 	} {
