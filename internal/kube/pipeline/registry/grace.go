@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"math"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,7 +40,7 @@ func (e *Endpoint) grace(obj kind.Object, options *metav1.DeleteOptions) graceSt
 		return graceRunning
 	}
 	period := *options.GracePeriodSeconds
-	sooner := end.Add(seconds(period - *running))
+	sooner := end.Add(seconds(period) - seconds(*running))
 	if sooner.Before(now) {
 		// Only a period of zero may remove the object before its kubelet has.
 		sooner, period = now, min(period, 1)
@@ -48,7 +49,10 @@ func (e *Endpoint) grace(obj kind.Object, options *metav1.DeleteOptions) graceSt
 	return graceChanged
 }
 
-func seconds(n int64) time.Duration { return time.Duration(n) * time.Second }
+// seconds stops at the longest duration. An overflow would put a deletion in the past, where quotas no longer count its Pod.
+func seconds(n int64) time.Duration {
+	return time.Duration(min(n, math.MaxInt64/int64(time.Second))) * time.Second
+}
 
 // markDeleting sets when obj is due to go. That time never moves later.
 func markDeleting(obj kind.Object, due time.Time, graceSeconds int64) {
