@@ -107,6 +107,7 @@ func (s *stream) start(ctx context.Context, resourceVersion string, after int64,
 }
 
 // replay sends the changes that only the store still has, and starts the watcher where those end.
+// It doesn't flush, so that the watch keeps its seats for this as it does for initial events.
 func (s *stream) replay(ctx context.Context, after int64) error {
 	objects, err := s.endpoint.served.collection(ctx)
 	if err != nil {
@@ -114,7 +115,7 @@ func (s *stream) replay(ctx context.Context, after int64) error {
 	}
 	for {
 		after, err = objects.Replay(ctx, cmp.Or(s.only, s.scope), after, func(changes []*cache.Event) error {
-			return cmp.Or(s.sendAll(ctx, changes), s.sink.Flush())
+			return s.sendAll(ctx, changes)
 		})
 		if err != nil {
 			return err

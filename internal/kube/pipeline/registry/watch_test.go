@@ -54,10 +54,20 @@ func (f podFilter) expect(changes []podChange) (events []string) {
 }
 
 // A podLog is a client that takes every event at once.
-type podLog struct{ events []string }
+type podLog struct {
+	events []string
+	// seated counts the events before the first flush, at which a watch gives up its seats.
+	seated *int
+}
 
-func (*podLog) Open() error  { return nil }
-func (*podLog) Flush() error { return nil }
+func (*podLog) Open() error { return nil }
+
+func (l *podLog) Flush() error {
+	if l.seated == nil {
+		l.seated = new(len(l.events))
+	}
+	return nil
+}
 
 func (l *podLog) Send(what watch.EventType, get func() (codec.Item, error), _ *cache.Event) error {
 	l.events = append(l.events, podEvent(what, must.Get(must.Get(get()).Decode()).(*corev1.Pod)))
@@ -133,6 +143,9 @@ func TestEveryWayOfWatchingGivesWhatTheSelectorsWould(t *testing.T) {
 			change(kind.Ref{Resource: gvr, Namespace: "tenant", Name: "big"}, 1<<20)
 		}
 		watchAll("from the store")
+		if seated := *logs["from the store"][0].seated; seated < 80 {
+			t.Errorf("the watch kept its seats for only %d events from the store", seated)
+		}
 		churn()
 		synctest.Wait()
 		for way, each := range logs {
