@@ -28,6 +28,9 @@ func (q quota) admit(ctx context.Context, request proto.Message) error {
 	if m.storage.Dir.Full() {
 		return rpctypes.ErrGRPCNoSpace
 	}
+	if isOverdraft(request) {
+		return q.admitOverdraft(ctx, request)
+	}
 	if q.exceededBy(growth) { // Unless this member only lags behind a compaction.
 		if err := m.Linearize(ctx); err != nil {
 			return err
@@ -47,7 +50,11 @@ func (q quota) admit(ctx context.Context, request proto.Message) error {
 		m.cfg.Logger.Warn("the quota is reached: writes resume once deletion and compaction have made room", "quota", m.cfg.QuotaBytes)
 		return rpctypes.ErrGRPCNoSpace
 	}
-	for m.storage.KV.Congested() {
+	return q.awaitFlushes(ctx)
+}
+
+func (q quota) awaitFlushes(ctx context.Context) error {
+	for q.m.storage.KV.Congested() {
 		if !wake.Sleep(ctx, congestionPause) {
 			return context.Cause(ctx)
 		}
@@ -80,15 +87,25 @@ func (q quota) relieve(ctx context.Context) {
 	if limit := m.cfg.QuotaBytes; limit > 0 && m.storage.KV.Size() >= limit-limit/10 {
 		return
 	}
+	if cleared, err := q.disarm(ctx); err != nil {
+		m.cfg.Logger.Warn("could not clear the NOSPACE alarm: the next compaction tries again", "error", err)
+	} else if cleared {
+		m.cfg.Logger.Info("there is room again: writes resume")
+	}
+}
+
+// disarm clears the alarms that the quota raised, and reports whether there were any.
+func (q quota) disarm(ctx context.Context) (cleared bool, err error) {
+	m := q.m
 	for _, alarm := range m.storage.Machine.Cluster().Alarms {
 		if !alarm.Quota {
 			continue
 		}
 		disarm := &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: alarm.Member, Alarm: alarm.Type}
 		if _, err := m.propose(asMember(ctx), machine.Alarm, disarm); err != nil {
-			m.cfg.Logger.Warn("could not clear the NOSPACE alarm: the next compaction tries again", "error", err)
-			return
+			return cleared, err
 		}
-		m.cfg.Logger.Info("there is room again: writes resume")
+		cleared = true
 	}
+	return cleared, nil
 }

@@ -57,7 +57,7 @@ func (r rig) put(key string, obj kind.Object) *Entry {
 		replaces = current.Revision
 	}
 	before := r.cache.Position()
-	outcome := must.Get(r.folder.Put(ctx, key, value, replaces, 0))
+	outcome := must.Get(r.folder.Put(ctx, storage.Put{Key: key, Value: value, Revision: replaces}))
 	must.Do(r.cache.Await(ctx, before, outcome))
 	return r.Written(ctx, key, outcome.Revision, value)
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry/registrytest"
 	"github.com/keelson/keelson/internal/kube/pipeline/storage"
@@ -78,4 +79,52 @@ func TestAFullStoreSaysWhatFillsIt(t *testing.T) {
 		}
 		p.create("a")
 	})
+}
+
+func TestAFullStoreLetsDeletionsThrough(t *testing.T) {
+	p := start(t, registry.Config{Backend: registrytest.NewBackendWithQuota(t, testQuota)}, 0)
+	fill := func(prefix string) (count int) {
+		for ; ; count++ {
+			held := sized(fmt.Sprint(prefix, count), testQuota/20)
+			held.Finalizers = []string{"example.com/a", "example.com/b"}
+			if _, err := p.Create(t.Context(), ref(""), held); err != nil {
+				return count
+			}
+		}
+	}
+	update := func(name string, change func(*corev1.ConfigMap)) error {
+		_, err := kind.Update(t.Context(), p, ref(name), func(c *corev1.ConfigMap) error { change(c); return nil })
+		return err
+	}
+	count := fill("live-")
+	for i := range count {
+		must.Do(p.Delete(t.Context(), ref(fmt.Sprint("live-", i)), nil))
+	}
+	if more := fill("more-"); more > 0 {
+		t.Errorf("the full store took %d more objects", more)
+	}
+	if err := update("live-0", func(c *corev1.ConfigMap) { c.Data["filler"] += "x" }); err == nil || !strings.Contains(err.Error(), "the store is full") {
+		t.Errorf("growing an object that is being deleted gave %v", err)
+	}
+	for range 2 {
+		for i := range count {
+			must.Do(update(fmt.Sprint("live-", i), func(c *corev1.ConfigMap) { c.Finalizers = c.Finalizers[1:] }))
+		}
+	}
+	p.wantGone("live-0")
+	p.create("a")
+}
+
+func TestAnOverdraftIsBounded(t *testing.T) {
+	store := storage.New(registrytest.NewBackendWithQuota(t, testQuota), "/registry")
+	const size = testQuota / 50
+	for written := 0; ; written += size {
+		_, err := store.Put(t.Context(), storage.Put{Key: fmt.Sprint("/registry/", written), Value: make([]byte, size), Deleting: true})
+		if storage.IsFull(err) && written > testQuota {
+			return
+		}
+		if err != nil || written > testQuota+testQuota/10 {
+			t.Fatalf("after %d bytes: %v", written, err)
+		}
+	}
 }

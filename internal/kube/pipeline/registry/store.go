@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keelson/keelson/internal/kube/model/input"
 	"github.com/keelson/keelson/internal/kube/model/kind"
@@ -110,19 +111,25 @@ func (s *served) put(c *Call, obj kind.Object, current *cache.Entry) (*cache.Ent
 	}
 	defer objects.Draft(key, obj, value)()
 	trace.Mark(c, trace.Encoding)
-	var replaces int64
+	put := storage.Put{Key: key, Value: value}
 	if current != nil {
-		replaces = current.Revision
+		put.Revision, put.Deleting = current.Revision, s.furthersDeletion(c, obj, int64(len(value))-current.Size())
 	}
-	headroom := 0
 	if int64(len(value)) > max(headroomFrom, current.Size()) && obj.GetDeletionTimestamp() == nil {
-		headroom = deletionHeadroom
+		put.Headroom = deletionHeadroom
 	}
-	revision, err := s.send(c, func() (storage.Outcome, error) { return s.folder.Put(c, key, value, replaces, headroom) })
+	revision, err := s.send(c, func() (storage.Outcome, error) { return s.folder.Put(c, put) })
 	if err != nil {
 		return nil, err
 	}
 	return objects.Written(c, key, revision, value), nil
+}
+
+// furthersDeletion reports whether a write that adds so many bytes to an object may overdraw a full store.
+// Of the objects that are being deleted, only those that report on their contents may grow at will, and tenants write none of them.
+func (s *served) furthersDeletion(c *Call, obj kind.Object, growth int64) bool {
+	_, deletes := c.Options.(*metav1.DeleteOptions)
+	return obj.GetDeletionTimestamp() != nil && (deletes || growth <= 0 || s.Stored().Terminate != nil)
 }
 
 // erase takes an entry out of the store, and returns the revision of its removal.

@@ -92,10 +92,10 @@ func (f *Folder) Get(ctx context.Context, key string) (*mvccpb.KeyValue, error) 
 	return f.store.Get(ctx, f.Path+key)
 }
 
-// Put writes a value if the key was last changed at the given revision, or with 0 if it doesn't exist.
-// The store refuses it unless it could also take a value that is headroom bytes longer.
-func (f *Folder) Put(ctx context.Context, key string, stored []byte, revision int64, headroom int) (Outcome, error) {
-	return f.store.Put(ctx, Put{Key: f.Path + key, Value: stored, Revision: revision, TTL: f.Resource.TTL, Headroom: headroom})
+// Put sends a write to a key within the folder, with the resource's TTL.
+func (f *Folder) Put(ctx context.Context, p Put) (Outcome, error) {
+	p.Key, p.TTL = f.Path+p.Key, f.Resource.TTL
+	return f.store.Put(ctx, p)
 }
 
 // Takes reports whether the store's limit on a request lets a key have a value of that size. It writes nothing.

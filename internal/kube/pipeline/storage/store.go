@@ -11,6 +11,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/keelson/keelson/internal/store"
 )
 
 // A Store reads and writes the keys below one prefix.
@@ -97,26 +99,35 @@ type Put struct {
 	TTL      time.Duration
 	// Headroom makes the request that many bytes larger than what it stores.
 	Headroom int
+	// Deleting says that the write is a step in deleting its object. A Keelson store takes it even at its quota.
+	Deleting bool
 }
+
+// overdraftTries is more than one because another write may raise the store's alarm just ahead of an overdraft.
+const overdraftTries = 3
 
 // Put sends a write, once there is room for it as far as compaction can make any.
 func (s *Store) Put(ctx context.Context, p Put) (Outcome, error) {
-	if s.space == nil {
-		return s.put(ctx, p)
+	if s.space != nil {
+		const overhead = 64 // of a version, in the store's count
+		s.space.spend(ctx, int64(len(p.Key)+len(p.Value)+overhead))
 	}
-	const overhead = 64 // of a version, in the store's count
-	s.space.spend(ctx, int64(len(p.Key)+len(p.Value)+overhead))
 	outcome, err := s.put(ctx, p)
-	if IsFull(err) {
+	if IsFull(err) && s.space != nil {
 		s.Relieve(ctx)
-		return s.put(ctx, p)
+		outcome, err = s.put(ctx, p)
+	}
+	for try := 0; p.Deleting && IsFull(err) && try < overdraftTries; try++ {
+		s.Relieve(ctx)
+		outcome, err = s.put(ctx, p, store.Overdraft([]byte(p.Key)))
 	}
 	return outcome, err
 }
 
-func (s *Store) put(ctx context.Context, p Put) (Outcome, error) {
+func (s *Store) put(ctx context.Context, p Put, conditions ...*pb.Compare) (Outcome, error) {
 	put := &pb.PutRequest{Key: []byte(p.Key), Value: p.Value}
 	txn := ifAt(put.Key, p.Revision, &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: put}})
+	txn.Compare = append(txn.Compare, conditions...)
 	if p.Headroom > 0 {
 		// A store doesn't tell its limit, so the headroom travels along: as the end of a range that holds only this key.
 		padding := &pb.RangeRequest{Key: put.Key, RangeEnd: append([]byte(p.Key), make([]byte, p.Headroom)...), CountOnly: true}
