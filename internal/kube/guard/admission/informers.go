@@ -85,7 +85,7 @@ func (f fixedFactory) InformerFor(obj runtime.Object, _ internalinterfaces.NewIn
 
 // client returns a clientset that gets a Namespace from the cache.
 func (s *server) client() kubernetes.Interface {
-	offline, _ := rest.NewRESTClient(&url.URL{}, "", rest.ClientContentConfig{}, nil, &http.Client{Transport: noTransport{}}) // It fails on no input.
+	offline, _ := rest.NewRESTClient(&url.URL{}, "", rest.ClientContentConfig{GroupVersion: corev1.SchemeGroupVersion}, nil, &http.Client{Transport: noTransport{}}) // It fails on no input.
 	return clientset{core: coreClient{corev1client.New(offline), s.namespaces}}
 }
 
