@@ -10,6 +10,12 @@ import (
 	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
+func defaultDeviceTolerations(tolerations []resourcev1.DeviceToleration) {
+	for i := range tolerations {
+		kind.FillZero(&tolerations[i].Operator, resourcev1.DeviceTolerationOpEqual)
+	}
+}
+
 func checkDeviceTolerations(e *kind.Errors, request *field.Path, tolerations []resourcev1.DeviceToleration) {
 	for i, t := range tolerations {
 		at := request.Child("tolerations").Index(i)

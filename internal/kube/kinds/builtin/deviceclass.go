@@ -22,7 +22,7 @@ func deviceClasses() *kind.Resource {
 	return kind.Single(kind.Spec[*deviceClass]{
 		GroupVersion: resourcev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "deviceclasses"},
-		Traits:       kind.Traits{ReturnDeleted: true},
+		Traits:       kind.Traits{ReturnDeleted: true, ValidName: nameIsLongName},
 		Generation:   specChanged[*deviceClass],
 		Rules: kind.Rules[*deviceClass]{
 			Prepare: func(_ *kind.Request, c, old *deviceClass) {

@@ -28,10 +28,10 @@ func deviceTaintRules() *kind.Resource {
 			kind.Text("TimeAdded", func(r *taintRule) string { return kind.Since(*r.Spec.Taint.TimeAdded) }).About(about("timeAdded")),
 			kind.Age[*taintRule](),
 		),
-		Subresources: []kind.Subresource{strictStatusView(func(e *kind.Errors, r, _ *taintRule) {
+		Subresources: []kind.Subresource{kind.WithoutTable(strictStatusView(func(e *kind.Errors, r, _ *taintRule) {
 			checkConditions(e, statusPath.Child("conditions"), r.Status.Conditions)
 			checkCount(e, statusPath.Child("conditions"), len(r.Status.Conditions), resourcev1.DeviceTaintRuleStatusMaxConditions)
-		})},
+		}))},
 	})
 	if beta := r.Version(resourcev1beta2.SchemeGroupVersion); beta != nil {
 		beta.RequireResourceVersion, beta.ReturnDeleted = false, true

@@ -89,13 +89,15 @@ func prepareNodeStatus(_ *kind.Request, n, old *corev1.Node) {
 	if old.Status.Config == nil {
 		n.Status.Config = nil
 	}
-	gated.Drop(visitGatedNode, n, old)
+	gated.Drop(func(n *corev1.Node, found gated.Found) {
+		gated.Pointer(found, "KubeletInUserNamespace", &n.Status.NodeInfo.RunningInUserNamespace)
+	}, n, old)
 }
 
+// visitGatedNode isn't for writes to the status, which may declare features whatever the gate says.
 func visitGatedNode(n *corev1.Node, found gated.Found) {
 	gated.Pointer(found, "InPlacePodVerticalScalingSchedulerPreemption", &n.Spec.PodPreemptionPolicy)
 	gated.List(found, "NodeDeclaredFeatures", &n.Status.DeclaredFeatures)
-	gated.Pointer(found, "KubeletInUserNamespace", &n.Status.NodeInfo.RunningInUserNamespace)
 }
 
 func nodeState(n *corev1.Node) string {

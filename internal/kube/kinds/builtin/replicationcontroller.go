@@ -19,7 +19,7 @@ func replicationControllers(cfg Config) *kind.Resource {
 	return storedUnder("controllers", kind.Spec[rc]{
 		GroupVersion: corev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "replicationcontrollers", Short: []string{"rc"}, Categories: inAll, Namespaced: true},
-		Traits:       kind.Traits{OrphanByDefault: true},
+		Traits:       kind.Traits{OrphanByDefault: true, ValidName: nameIsLongName},
 		Default:      defaultReplicationController,
 		Generation:   func(r, old rc) bool { return !podspec.Same(&r.Spec, &old.Spec) },
 		Rules: kind.Rules[rc]{

@@ -2,12 +2,15 @@ package builtin
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/operation"
+	"k8s.io/apimachinery/pkg/api/validate"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -30,7 +33,12 @@ func resourceClaims(access *auth.Access) *kind.Resource {
 		GroupVersion: resourcev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "resourceclaims", Namespaced: true},
 		Traits:       kind.Traits{ReturnDeleted: true},
-		Default:      func(c *resourceClaim) { defaultDeviceClaim(&c.Spec.Devices) },
+		Default: func(c *resourceClaim) {
+			defaultDeviceClaim(&c.Spec.Devices)
+			for _, result := range allocationResults(c) {
+				defaultDeviceTolerations(result.Tolerations)
+			}
+		},
 		Rules: kind.Rules[*resourceClaim]{
 			Guard: func(r *kind.Request, c, old *resourceClaim) error {
 				return guardAdminAccess(r, c, adminRequest(c.Spec.Devices, old == nil))
@@ -107,9 +115,7 @@ func defaultDeviceClaim(claim *resourcev1.DeviceClaim) {
 		if *mode == resourcev1.DeviceAllocationModeExactCount {
 			kind.FillZero(count, 1)
 		}
-		for i := range tolerations {
-			kind.FillZero(&tolerations[i].Operator, resourcev1.DeviceTolerationOpEqual)
-		}
+		defaultDeviceTolerations(tolerations)
 	}
 	for _, request := range claim.Requests {
 		if r := request.Exactly; r != nil {
@@ -197,6 +203,10 @@ func checkDeviceClaim(e *kind.Errors, at *field.Path, claim resourcev1.DeviceCla
 }
 
 func checkFullAttributeName(e *kind.Errors, at *field.Path, name string) {
+	if level.AtLeast(37) {
+		e.Add(validate.ResourceFullyQualifiedName(context.Background(), operation.Operation{}, at, &name, nil)...)
+		return
+	}
 	checkAttributeName(e, at, name)
 	switch {
 	case strings.Contains(name, "/"):

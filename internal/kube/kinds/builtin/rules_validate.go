@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -145,6 +146,14 @@ func nameIsPathSegment(name string, prefix bool) []string {
 		return content.IsPathSegmentPrefix(name)
 	}
 	return content.IsPathSegmentName(name)
+}
+
+// nameIsLongName is the default ValidName, but from 1.35 it judges a prefix only by the name that is made of it.
+func nameIsLongName(name string, prefix bool) []string {
+	if prefix && level.AtLeast(35) {
+		return nil
+	}
+	return apivalidation.NameIsDNSSubdomain(name, prefix)
 }
 
 // requireItems reports an empty list.

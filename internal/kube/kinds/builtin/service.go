@@ -3,15 +3,19 @@ package builtin
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/proxy"
 )
 
@@ -28,7 +32,10 @@ func services(cfg Config, into *proxy.Proxy) *kind.Resource {
 		Default:      defaultService,
 		Reserve:      pools.reserve,
 		Rules:        kind.Rules[*service]{Prepare: prepareService, Validate: validateService, Warn: warnService, Ignores: []string{"status"}},
-		Deletion:     kind.Deletion[*service]{Release: func(r *kind.Request, s *service) { pools.release(r, s, holdingsOf(s)) }},
+		Deletion: kind.Deletion[*service]{Release: func(r *kind.Request, s *service) {
+			pools.release(r, s, holdingsOf(s))
+			deleteEndpointsOf(r, s)
+		}},
 		Fields: map[string]func(*service) string{
 			"spec.clusterIP": func(s *service) string { return s.Spec.ClusterIP },
 			"spec.type":      serviceType,
@@ -178,4 +185,18 @@ func serviceExternalAddresses(s *service) string {
 		return cmp.Or(strings.Join(append(sets.List(balancers.Delete("")), s.Spec.ExternalIPs...), ","), "<pending>")
 	}
 	return orNone(strings.Join(s.Spec.ExternalIPs, ","))
+}
+
+// deleteEndpointsOf does what from 1.37 is left to the controller that keeps the Endpoints.
+func deleteEndpointsOf(r *kind.Request, s *service) {
+	if level.AtLeast(37) || r.DryRun {
+		return
+	}
+	ref := kind.Ref{Resource: corev1.SchemeGroupVersion.WithResource("endpoints"), Namespace: s.Namespace, Name: s.Name}
+	if _, err := r.API.Get(r, ref); err != nil { // The cache answers, so a Service without Endpoints costs no write.
+		return
+	}
+	if err := r.API.Delete(r, ref, &metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		slog.Warn("couldn't delete the Endpoints of a deleted Service", "namespace", s.Namespace, "name", s.Name, "err", err)
+	}
 }

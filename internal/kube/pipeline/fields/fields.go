@@ -63,7 +63,8 @@ func (m *Manager) Update(live, obj kind.Object, manager string) kind.Object {
 		return obj
 	}
 	if _, err := m.library.Update(live, obj, manager); err != nil {
-		obj.SetManagedFields(nil) // As kube-apiserver does, since they would no longer be true.
+		// As kube-apiserver does: before 1.37 it drops them, since they may no longer be true.
+		obj.SetManagedFields(level.Since(37, live.GetManagedFields(), nil))
 	}
 	return obj
 }
