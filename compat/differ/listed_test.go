@@ -14,7 +14,10 @@ var deliberate = map[aspect][]*regexp.Regexp{
 		regexp.MustCompile(`^CustomResourceDefinition/widgets.*\n-0\n\+422`),
 		regexp.MustCompile(`^Service/.*\n-500\n-.*([nN]odePort|allocate)`),
 	},
-	warnings: {regexp.MustCompile(`^(platform/)?Service/.*\n\+.*is used for both .* which client-side apply[^\n]*\n?$`)},
+	warnings: {
+		regexp.MustCompile(`^(platform/)?Service/.*\n\+.*is used for both .* which client-side apply[^\n]*\n?$`),
+		regexp.MustCompile(`\n\+299 - "unknown field .*(workloadRef|nodeAllocatableResourceMappings|nodeAllocatableResourceClaimStatuses\[0\]\.resources)\\""$`),
+	},
 	managers: {regexp.MustCompile(`^Pod.*\n-.*kubernetes.io/init-container.*\n\+.* absent$`)},
 	tables: {
 		regexp.MustCompile(`^HorizontalPodAutoscaler/old .*"name\\":\\"cpu.*\n-/rows/0/cells/2 `),

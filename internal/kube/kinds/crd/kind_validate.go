@@ -34,7 +34,7 @@ func validateCRD(e *kind.Errors, obj, old *crd) {
 	}
 	// The pipeline reports the rules that hold for all metadata.
 	e.Add(slices.DeleteFunc(errs, func(err *field.Error) bool {
-		particular := err.Field == "metadata.name" && err.Detail == `must be spec.names.plural+"."+spec.group` ||
+		particular := err.Detail == `must be spec.names.plural+"."+spec.group` ||
 			err.Field == "metadata.annotations["+apiextv1.KubeAPIApprovedAnnotation+"]"
 		return strings.HasPrefix(err.Field, "metadata") && !particular
 	})...)

@@ -60,17 +60,19 @@ func (o Options) Resize(e *kind.Errors, pod, old *corev1.Pod) {
 	if !kubeletResizes(old) {
 		e.Forbidden(at, "Pod running on node without support for resize")
 	}
-	switch own := hasOwnResources(&pod.Spec) || hasOwnResources(&old.Spec); {
+	own := hasOwnResources(&pod.Spec) || hasOwnResources(&old.Spec)
+	switch {
 	case own && !level.Enabled("InPlacePodLevelResourcesVerticalScaling"):
 		e.Forbidden(field.NewPath(""), "resize of pods with pod-level resources is forbidden when InPlacePodLevelResourcesVerticalScalingEnabled feature gate is disabled")
 		return
 	case own:
 		resizedPod(e, at, pod.Spec.Resources, old.Spec.Resources)
-	case !equal(pod.Spec.Resources, old.Spec.Resources):
-		e.Forbidden(at, "only cpu and memory resources are mutable")
 	}
 	resizedContainers(e, at, "containers", pod.Spec.Containers, old.Spec.Containers)
 	resizedContainers(e, at, "initContainers", pod.Spec.InitContainers, old.Spec.InitContainers)
+	if len(e.List) == 0 && !own && !equal(pod.Spec.Resources, old.Spec.Resources) {
+		e.Forbidden(at, "only cpu and memory resources are mutable")
+	}
 }
 
 func resizedPod(e *kind.Errors, spec *field.Path, now, was *corev1.ResourceRequirements) {
