@@ -26,7 +26,7 @@ type rig struct {
 func startRig(t *testing.T, builtin ...*kind.Resource) rig {
 	c := New(Config{})
 	r := rig{t, c}
-	r.must(c.Start(registrytest.Start(t, append(builtin, c.Resource())...)))
+	r.must(c.Start(registrytest.Start(t, append(builtin, c.Resource())...), nil))
 	t.Cleanup(c.Close)
 	return r
 }
@@ -186,7 +186,7 @@ func TestCleanupResumesAtStart(t *testing.T) {
 	r.api.Withdraw("example.com/widgets")
 
 	next := New(Config{})
-	r.must(next.Start(r.api))
+	r.must(next.Start(r.api, nil))
 	defer next.Close()
 	r.awaitGone(widgetsName)
 	r.names.forget(widgetsName) // The closed controller still admits CRDs here, and saw no deletion.

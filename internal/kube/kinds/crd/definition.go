@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 type object = unstructured.Unstructured
@@ -136,8 +137,12 @@ func (v *customVersion) describe() *kind.Kind {
 	}
 	if v.Subresources != nil && v.Subresources.Status != nil {
 		s.Prepare, s.Ignores, s.Generation = keepStatus, []string{"status"}, differsOutside("metadata", "status")
+		ignored := []string{"spec"}
+		if level.AtLeast(36) {
+			ignored = append(ignored, "metadata")
+		}
 		s.Subresources = append(s.Subresources, kind.View("status", kind.Rules[*object]{
-			Prepare: keepAllButStatus, Validate: v.checking((*check).statusOnly), Ignores: []string{"spec"},
+			Prepare: keepAllButStatus, Validate: v.checking((*check).statusOnly), Ignores: ignored,
 		}))
 	}
 	if v.scale != nil {

@@ -33,7 +33,8 @@ func NewManager(res *kind.Resource, k *kind.Kind, subresource string, ignores []
 	o, ignored := objects{res, k}, parsePaths(ignores...)
 	filters := map[fieldpath.APIVersion]fieldpath.Filter{}
 	for _, version := range res.Versions {
-		if k.Custom == nil || version == k { // kube-apiserver ignores a custom kind's fields only in the version of the request.
+		// kube-apiserver ignores a custom kind's fields only in the version of the request, except in a write to status since 1.35.
+		if k.Custom == nil || version == k || subresource == "status" && level.AtLeast(35) {
 			filters[fieldpath.APIVersion(version.APIVersion())] = fieldpath.NewExcludeSetFilter(ignored)
 		}
 	}
