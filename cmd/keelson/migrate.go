@@ -13,12 +13,12 @@ import (
 func newMigrateCommand() *cobra.Command {
 	group := &cobra.Command{
 		Use:     "migrate",
-		Short:   "Prepare a cluster's move from etcd and kube-apiserver",
+		Short:   "Prepare and verify a cluster's move from etcd and kube-apiserver",
 		Example: "  keelson migrate check --snapshot nightly.db",
 		Args:    cobra.NoArgs, // With RunE, makes a mistyped command an error.
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	group.AddCommand(newMigrateCheckCommand())
+	group.AddCommand(newMigrateCheckCommand(), newMigrateVerifyCommand())
 	return group
 }
 
@@ -27,7 +27,7 @@ func newMigrateCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Say whether a cluster can move to Keelson, and how",
-		Long: `Read a cluster's static Pod manifests and a snapshot, and change nothing.
+		Long: `Read a cluster's static Pod manifests, the configuration files that they name and a snapshot, and change nothing.
 
 It lists the flags that Keelson would refuse or ignore and the objects that it couldn't serve,
 and then the steps over and back. It fails if anything stands in the way.`,

@@ -25,13 +25,17 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"\xff\xfea\x00:\x00 \x00b\x00":   `{"a":"b"}`,
 		"---\n# none\n---\na: b\n---\n":  `{"a":"b"}`,
 		"a: '0123'\nb: 1\nc: 2001-01-01": `{"a":"0123","b":1,"c":"2001-01-01"}`,
-		"a: b\n---\nc: d\n":              "several documents",
+		"a: b\n---\nc: d\n":              `{"a":"b"} <nil> [all that follows the first document]`,
+		"a: b\n---\n[":                   `{"a":"b"} <nil> [all that follows`,
 		"a: b\na: c\n":                   `key "a" already set`,
 		"# nothing\n":                    "is empty",
 	} {
 		write(path, []byte(content))
-		document, err := Load(path, JSON)
-		if got := fmt.Sprintf("%s %v", document, err); !strings.Contains(got, want) {
+		var doubts []string
+		document, err := Load(path, func(content []byte) ([]byte, error) {
+			return JSON(content, func(doubt string) { doubts = append(doubts, doubt) })
+		})
+		if got := fmt.Sprintf("%s %v %v", document, err, doubts); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", content, got, want)
 		}
 	}

@@ -30,7 +30,7 @@ func FollowFolder[T any](folder string, logger *slog.Logger, parse func([]Docume
 	return followListed(folder, list, logger, func(paths []string, contents [][]byte) (none T, err error) {
 		var all []Document
 		for i, content := range contents {
-			found, err := documents(content)
+			found, err := documents(content, true)
 			if err != nil {
 				return none, fmt.Errorf("%s: %w", filepath.Base(paths[i]), err)
 			}

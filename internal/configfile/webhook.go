@@ -6,23 +6,35 @@ import (
 	"io"
 	"net/http"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apiserver/pkg/util/webhook"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
 // maxAnswerBytes leaves room for the largest object as a patch in base64, and for a conversion's several.
 const maxAnswerBytes = 16 << 20
 
-// Webhook returns the client that a webhook's kubeconfig describes.
-func Webhook(kubeconfig string) (*rest.Config, error) {
-	// For a file that names no server, the library would fall back on the cluster that this process runs in.
-	if loaded, err := clientcmd.LoadFromFile(kubeconfig); err != nil {
+// WebhookFile reads a webhook's kubeconfig, but not the files that it names.
+func WebhookFile(kubeconfig string) (*clientcmdapi.Config, error) {
+	loaded, err := clientcmd.LoadFromFile(kubeconfig)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", kubeconfig, err)
-	} else if len(loaded.Clusters) == 0 {
+	}
+	// For a file that names no server, the library would fall back on the cluster that this process runs in.
+	if len(loaded.Clusters) == 0 {
 		return nil, errors.New(kubeconfig + ": clusters is empty in the file's first document: give the webhook's address there")
 	}
-	client, err := webhook.LoadKubeconfig(kubeconfig, nil)
+	return loaded, nil
+}
+
+// Webhook returns the client that a webhook's kubeconfig describes. It connects with dial, which may be nil.
+func Webhook(kubeconfig string, dial utilnet.DialFunc) (*rest.Config, error) {
+	if _, err := WebhookFile(kubeconfig); err != nil {
+		return nil, err
+	}
+	client, err := webhook.LoadKubeconfig(kubeconfig, dial)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", kubeconfig, err)
 	}

@@ -102,11 +102,6 @@ func (c *component) judgeAPIServerFlags() {
 			c.notes = append(c.notes, fmt.Sprintf("--%s has no effect: %s", finding.Flag, finding.Reason))
 		}
 	}
-	for _, name := range []string{"admission-control-config-file", "audit-policy-file", "authentication-config", "authorization-config", "tracing-config-file"} {
-		if c.flag(name, "") != "" {
-			c.notes = append(c.notes, "the file of --"+name+" was not read: an unknown field or a second document in it would stop the start")
-		}
-	}
 	if c.flag("authorization-mode", "") == "" && c.flag("authorization-config", "") == "" {
 		c.notes = append(c.notes, "with no --authorization-mode, kube-apiserver allows everything and Keelson authorizes by Node,RBAC: grant roles first, or add --authorization-mode=AlwaysAllow")
 	}

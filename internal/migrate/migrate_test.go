@@ -130,7 +130,7 @@ func TestObjects(t *testing.T) {
 	if t.Failed() || obstacles != 4 || regexp.MustCompile(`widgets/w|"example.com/widgets"|a/fine|a/gated|hidden`).MatchString(got) {
 		t.Errorf("got %d obstacles:\n%s", obstacles, got)
 	}
-	if got, _ := outcome(t, Config{Snapshot: snapshotOf(t, map[string]string{"/elsewhere": "x"})}); !strings.Contains(got, "holds no Kubernetes data") {
+	if got, _ := outcome(t, Config{Snapshot: snapshotOf(t, map[string]string{"/elsewhere": "x"})}); !strings.Contains(got, "note: it holds no Kubernetes data") {
 		t.Errorf("got %s", got)
 	}
 }

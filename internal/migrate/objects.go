@@ -102,7 +102,10 @@ func checkObjects(ctx context.Context, cfg Config, file *snapshot.File, prefix s
 		return nil, err
 	}
 	if s.objects == 0 {
-		return nil, fmt.Errorf("%s holds no Kubernetes data below %s", cfg.Snapshot, s.prefix)
+		return &findings{
+			title: fmt.Sprintf("%s, at revision %d", cfg.Snapshot, file.Revision()),
+			notes: []string{fmt.Sprintf("it holds no Kubernetes data below %s, and moves as it is; if that surprises you, check the snapshot and --etcd-prefix", s.prefix)},
+		}, nil
 	}
 	return s.findings(fmt.Sprintf("%d objects in %s, at revision %d and API level %s", s.objects, cfg.Snapshot, file.Revision(), level.Served())), nil
 }

@@ -1,5 +1,5 @@
 // Package migrate says whether a cluster can move from etcd and kube-apiserver to Keelson, and how.
-//   - It only reads: manifests, a snapshot, and the keys for its encrypted objects.
+//   - It only reads: manifests, the files that they name, a snapshot, and the keys for its encrypted objects.
 //   - It judges by the tables and the kinds that the servers themselves use.
 //   - A report names flags, keys and fields, and no stored value.
 package migrate
@@ -52,6 +52,7 @@ func Check(ctx context.Context, cfg Config) (_ *Report, err error) {
 			return nil, err
 		}
 	}
+	r.apiServer.judgeFiles()
 	return r, nil
 }
 

@@ -19,14 +19,21 @@ Back: return to the image {apiserver-image}. Both read and write the same data.
 
 The store, over: all members at once, since etcd and Keelson members don't mix. Pods keep running, but the API is down.
   1. On every control-plane node, move {apiserver} out of its folder, and wait until the server has stopped.
+     Stop every other client that writes to the store, or close its client port to other machines.
   2. On one node, save a snapshot, and copy it to the others:
-       keelson snapshot save move.db{client-flags}
+       keelson snapshot save move.db{endpoint-flag}{client-flags}
+     See that nothing has written since. If something has, stop it and save again:
+       keelson migrate verify --to=move.db{from-flag}{client-flags}
   3. On every node, move {etcd} out of its folder, and wait until the member has stopped. Then, with that node's
      own name and URL, and with every member in --initial-cluster{caution}:
        mv {data-dir} {etcd-data-dir}
        keelson snapshot restore move.db{restore-flags}
-  4. Set the image in {etcd} to Keelson's, and put it back. Once the members are ready, put {apiserver} back.
-Back: the same four steps with the image {etcd-image}, and in the third with etcd's own etcdutl:
+     On the node whose member stopped last, see that it took no write after the snapshot:
+       keelson migrate verify --to=move.db --from={etcd-db}
+  4. Set the image in {etcd} to Keelson's, and put it back. Once the members are ready, see that they have everything:
+       keelson migrate verify --from=move.db{to-flag}{client-flags}
+  5. Put {apiserver} back, and let the other clients in. Only now is {etcd-data-dir} of no more use.
+Back: the same steps with the image {etcd-image}, and in the third only this, with etcd's own etcdutl:
        mv {data-dir} {keelson-data-dir}
        etcdutl snapshot restore move.db{restore-flags}
 `
@@ -53,7 +60,9 @@ func (r *Report) writeSteps(b *strings.Builder) {
 		"{etcd}", storeFile, "{etcd-image}", storeImage, "{apiserver}", serverFile, "{apiserver-image}", serverImage,
 		"{data-dir}", shell.Quote(dataDir), "{etcd-data-dir}", shell.Quote(dataDir+".before"), "{keelson-data-dir}", shell.Quote(dataDir+".keelson"),
 		"{caution}", caution,
-		"{client-flags}", option("endpoints", endpoint)+option("cacert", clientFile("etcd-cafile"))+
+		"{etcd-db}", shell.Quote(dataDir+".before/member/snap/db"),
+		"{endpoint-flag}", option("endpoints", endpoint), "{from-flag}", option("from", endpoint), "{to-flag}", option("to", endpoint),
+		"{client-flags}", option("cacert", clientFile("etcd-cafile"))+
 			option("cert", clientFile("etcd-certfile"))+option("key", clientFile("etcd-keyfile")),
 		"{restore-flags}", option("data-dir", dataDir)+option("name", store.flag("name", "NAME"))+
 			option("initial-advertise-peer-urls", store.flag("initial-advertise-peer-urls", "PEER-URL"))+

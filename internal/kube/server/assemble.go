@@ -23,7 +23,7 @@ import (
 func (s *server) assemble() (err error) {
 	cfg := &s.cfg
 	accessConfig := cfg.Auth
-	accessConfig.Logger = cfg.Logger
+	accessConfig.Dial, accessConfig.Egress, accessConfig.Logger = cfg.Egress.ControlPlane, cfg.Egress.Lookup, cfg.Logger
 	if s.access, err = auth.New(accessConfig); err != nil {
 		return fmt.Errorf("set up access control: %w", err)
 	}
@@ -61,7 +61,7 @@ func (s *server) assemble() (err error) {
 func (s *server) startRegistry(crds *crd.Controller) (err error) {
 	cfg := s.cfg
 	cfg.Builtin.Access = s.access
-	cfg.Builtin.Proxy.Dial, cfg.Builtin.Proxy.Direct = cfg.Dial, cfg.WrapDial != nil
+	cfg.Builtin.Proxy.Dial, cfg.Builtin.Proxy.Direct = cfg.Dial, cfg.WrapDial != nil || cfg.Egress.Cluster != nil
 	s.registry, err = registry.Start(registry.Config{
 		Backend:      cfg.Backend,
 		Overrides:    cfg.Overrides,

@@ -22,6 +22,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
 	"github.com/keelson/keelson/internal/kube/pipeline/storage"
+	"github.com/keelson/keelson/internal/kube/proxy/egress"
 	"github.com/keelson/keelson/internal/kube/publish/aggregation"
 	"github.com/keelson/keelson/internal/kube/server/datalevel"
 	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
@@ -50,6 +51,8 @@ type Config struct {
 
 	// Dial makes the connections to nodes, workloads, webhooks and aggregated servers. Default: TCP.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Egress takes the place of Dial for the traffic that it sends through proxies.
+	Egress egress.Selector
 	// Offline refuses all of those, for a copy of a cluster that mustn't touch the original.
 	Offline bool
 	// WrapDial, if set, sees each of those connections first, and may make or refuse it itself.

@@ -51,7 +51,7 @@ func (s *server) installInsight(paths *pathMux) {
 
 func (s *server) report(req *http.Request) (report health.Report) {
 	var asking sync.WaitGroup
-	if s.cfg.Insight.StoreReport != nil {
+	if s.cfg.Insight.StoreReport != nil && s.cfg.Egress.Store == nil { // The report would go around the proxy.
 		asking.Go(func() { report = s.cfg.Insight.StoreReport() })
 	}
 	ctx, cancel := context.WithTimeout(req.Context(), storeCheckTimeout)

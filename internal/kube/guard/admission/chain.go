@@ -24,6 +24,8 @@ import (
 type Config struct {
 	// Enable and Disable name plugins to add to the default ones, and to take from them.
 	Enable, Disable []string
+	// NoDefaults leaves only the plugins that Enable names.
+	NoDefaults bool
 	// File is an AdmissionConfiguration.
 	File string
 	// NotReadySeconds and UnreachableSeconds are how long a Pod stays on such a Node, unless it says. Default: 300.
@@ -75,7 +77,7 @@ func New(cfg Config, parts Parts) (*Chain, error) {
 	s := &server{Config: cfg, Parts: parts, namespaces: listers.Objects[*corev1.Namespace](parts.API, coreResource("namespaces"))}
 	if cfg.File != "" {
 		var err error
-		if s.settings, err = loadSettings(cfg.File, s.enables); err != nil {
+		if s.settings, err = loadSettings(cfg.File, s.enables, parts.Logger); err != nil {
 			return nil, err
 		}
 	}
@@ -98,10 +100,10 @@ func New(cfg Config, parts Parts) (*Chain, error) {
 func (s *server) enables(name string) bool {
 	byDefault := slices.ContainsFunc(plugins, func(e entry) bool { return e.name == name && e.byDefault })
 	byDefault = byDefault || name == "NodeRestriction" && s.NodesAuthorized
-	return slices.Contains(s.Enable, name) || byDefault && !slices.Contains(s.Disable, name)
+	return slices.Contains(s.Enable, name) || byDefault && !s.NoDefaults && !slices.Contains(s.Disable, name)
 }
 
-// CheckChoice refuses names of plugins that the level lacks, on both lists, or enabled but not built.
+// CheckChoice refuses names of plugins that the level lacks, or that are on both lists.
 func CheckChoice(l level.Level, enable, disable []string) error {
 	for _, name := range slices.Concat(enable, disable) {
 		i := slices.IndexFunc(plugins, func(e entry) bool { return e.name == name })
@@ -112,8 +114,6 @@ func CheckChoice(l level.Level, enable, disable []string) error {
 			return fmt.Errorf("the admission plugin %s is not in Kubernetes %s: leave it out", name, l)
 		case enabled && slices.Contains(disable, name):
 			return fmt.Errorf("the admission plugin %s is both enabled and disabled: take it off one list", name)
-		case enabled && plugins[i].build == nil:
-			return fmt.Errorf("the admission plugin %s is not built into Keelson: don't enable it", name)
 		}
 	}
 	return nil

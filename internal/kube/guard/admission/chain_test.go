@@ -25,7 +25,9 @@ func TestChoiceOfPlugins(t *testing.T) {
 		{admission.Config{}, `namespaces "nowhere" not found`},
 		{admission.Config{Disable: []string{"NamespaceLifecycle"}}, "<nil>"},
 		{admission.Config{Disable: []string{"Priorty"}}, "is unknown"},
-		{admission.Config{Enable: []string{"ImagePolicyWebhook"}}, "is not built"},
+		{admission.Config{Enable: []string{"ImagePolicyWebhook"}}, "no config specified"},
+		{admission.Config{NoDefaults: true}, "<nil>"},
+		{admission.Config{NoDefaults: true, Enable: []string{"NamespaceExists"}}, `namespaces "nowhere" not found`},
 		{admission.Config{Enable: []string{"Priority"}, Disable: []string{"Priority"}}, "both enabled and disabled"},
 	} {
 		api := registrytest.Start(t, builtin.Resources(builtin.Config{})...)

@@ -16,6 +16,8 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/utils/lru"
+
+	"github.com/keelson/keelson/internal/configfile"
 )
 
 const defaultEventBuckets = 4096
@@ -30,16 +32,16 @@ type eventLimit struct {
 	CacheSize int    `json:"cacheSize"`
 }
 
-func parseEventLimits(document []byte) ([]eventLimit, error) {
-	file, err := decodeStrictly[struct {
+func parseEventLimits(document []byte, warn configfile.Warn) ([]eventLimit, error) {
+	file, err := decodeLeniently[struct {
 		metav1.TypeMeta
 		Limits []eventLimit `json:"limits"`
-	}](document)
+	}](document, warn)
 	if err != nil {
 		return nil, err
 	}
-	if want := (metav1.TypeMeta{APIVersion: "eventratelimit.admission.k8s.io/v1alpha1", Kind: "Configuration"}); file.TypeMeta != want {
-		return nil, fmt.Errorf("apiVersion and kind must be %s and %s", want.APIVersion, want.Kind)
+	if err := checkConfigurationKind(file.TypeMeta, "eventratelimit"); err != nil {
+		return nil, err
 	}
 	for i, limit := range file.Limits {
 		switch types := []string{"Server", "Namespace", "User", "SourceAndObject"}; {

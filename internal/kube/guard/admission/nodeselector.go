@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/keelson/keelson/internal/configfile"
 )
 
 const (
@@ -21,8 +23,8 @@ type nodeSelectorFile struct {
 	Selectors map[string]string `json:"podNodeSelectorPluginConfig"`
 }
 
-func parseNodeSelectors(document []byte) (nodeSelectors, error) {
-	file, err := decodeStrictly[nodeSelectorFile](document)
+func parseNodeSelectors(document []byte, warn configfile.Warn) (nodeSelectors, error) {
+	file, err := decodeLeniently[nodeSelectorFile](document, warn)
 	if err != nil {
 		return nil, err
 	}

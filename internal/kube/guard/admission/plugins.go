@@ -15,7 +15,7 @@ import (
 type entry struct {
 	name      string
 	byDefault bool
-	build     func(*server) plugin // Nil for a plugin that Keelson lacks.
+	build     func(*server) plugin
 }
 
 // lifetimes has the first and the last level of each plugin that not all levels have.
@@ -44,12 +44,12 @@ var plugins = []entry{
 	{"NodeRestriction", false, nodeRestriction},
 	{"TaintNodesByCondition", true, taintNodesByCondition},
 	{"AlwaysPullImages", false, alwaysPullImages},
-	{"ImagePolicyWebhook", false, nil},
+	{"ImagePolicyWebhook", false, imagePolicyWebhook},
 	{"PodSecurity", true, podSecurity},
 	{"PodNodeSelector", false, podNodeSelector},
 	{"Priority", true, priority},
 	{"DefaultTolerationSeconds", true, defaultTolerationSeconds},
-	{"PodTolerationRestriction", false, nil},
+	{"PodTolerationRestriction", false, podTolerationRestriction},
 	{"EventRateLimit", false, eventRateLimit},
 	{"ExtendedResourceToleration", false, extendedResourceToleration},
 	{"DefaultStorageClass", true, defaultStorageClass},

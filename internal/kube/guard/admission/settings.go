@@ -3,7 +3,9 @@ package admission
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +20,7 @@ import (
 	podsecurityconfig "k8s.io/pod-security-admission/admission/api"
 	podsecurityload "k8s.io/pod-security-admission/admission/api/load"
 	podsecurityvalidation "k8s.io/pod-security-admission/admission/api/validation"
+	strictjson "sigs.k8s.io/json"
 
 	"github.com/keelson/keelson/internal/configfile"
 	"github.com/keelson/keelson/internal/kube/model/level"
@@ -29,85 +32,130 @@ type settings struct {
 	limited       []quotaconfig.LimitedResource
 	eventLimits   []eventLimit
 	nodeSelectors nodeSelectors
+	tolerations   tolerationRules
+	imagePolicy   *imagePolicy
 	// manifestFolders holds the staticManifestsDir of each plugin that has one.
 	manifestFolders map[string]string
 	// The credentials say who the server is to each webhook.
 	mutatingCredentials, validatingCredentials webhook.AuthenticationInfoResolver
 }
 
-func loadSettings(path string, enabled func(plugin string) bool) (settings, error) {
-	return configfile.Load(path, func(content []byte) (s settings, err error) {
-		file, err := configfile.Decode[apiserver.AdmissionConfiguration](content, install.Install)
+// A settingsReader reads an AdmissionConfiguration, and the files that it names.
+type settingsReader struct {
+	settings
+	enabled func(plugin string) bool
+	// locate says where an absolute path in the file is to be found.
+	locate func(path string) string
+	warn   configfile.Warn
+}
+
+func loadSettings(path string, enabled func(plugin string) bool, logger *slog.Logger) (settings, error) {
+	r := settingsReader{enabled: enabled, locate: func(path string) string { return path }, warn: configfile.WarnOf(path, logger)}
+	err := r.load(path)
+	return r.settings, err
+}
+
+// CheckFile reads the settings of all plugins in an AdmissionConfiguration, for a server that sees other paths than this process.
+func CheckFile(path string, locate func(path string) string, warn configfile.Warn) error {
+	r := settingsReader{enabled: func(string) bool { return true }, locate: locate, warn: warn}
+	return r.load(path)
+}
+
+func (r *settingsReader) load(path string) error {
+	r.manifestFolders = map[string]string{}
+	_, err := configfile.Load(path, func(content []byte) (none struct{}, err error) {
+		file, err := configfile.Decode[apiserver.AdmissionConfiguration](content, install.Install, r.warn)
 		if err != nil {
-			// PodNodeSelector's own file may stand in for the whole.
-			if document, _ := configfile.JSON(content); isNodeSelectorFile(document) {
-				err = s.read("PodNodeSelector", document)
-			}
-			return s, err
+			return none, r.readUnversioned(content, err)
 		}
-		s.manifestFolders = map[string]string{}
 		seen := map[string]bool{}
 		for i, entry := range file.Plugins {
-			if err := CheckChoice(level.Served(), nil, []string{entry.Name}); err != nil {
-				return s, fmt.Errorf("plugins[%d].name: %w", i, err)
-			}
-			if seen[entry.Name] {
-				return s, fmt.Errorf("plugins[%d].name: %s is configured twice", i, entry.Name)
+			switch err := CheckChoice(level.Served(), nil, []string{entry.Name}); {
+			case err != nil:
+				r.warn(fmt.Sprintf("plugins[%d]: %v", i, err))
+			case seen[entry.Name]:
+				r.warn(fmt.Sprintf("plugins[%d]: %s is configured twice, and the first counts", i, entry.Name))
+			case r.enabled(entry.Name):
+				if err := r.readEntry(entry, filepath.Dir(path)); err != nil {
+					return none, fmt.Errorf("plugins[%d] (%s): %w", i, entry.Name, err)
+				}
 			}
 			seen[entry.Name] = true
-			if !enabled(entry.Name) {
-				continue
-			}
-			if err := s.readEntry(entry, filepath.Dir(path)); err != nil {
-				return s, fmt.Errorf("plugins[%d] (%s): %w", i, entry.Name, err)
+		}
+		return none, nil
+	})
+	return err
+}
+
+// readUnversioned takes a file of the two plugins whose own settings may stand in for the whole. For any other it returns otherwise.
+func (r *settingsReader) readUnversioned(content []byte, otherwise error) error {
+	var sections map[string]json.RawMessage
+	if document, err := configfile.LenientJSON(content, r.warn); err != nil || json.Unmarshal(document, &sections) != nil {
+		return otherwise
+	}
+	for plugin, section := range map[string]string{"PodNodeSelector": "podNodeSelectorPluginConfig", "ImagePolicyWebhook": "imagePolicy"} {
+		if sections[section] == nil {
+			continue
+		}
+		if otherwise = nil; r.enabled(plugin) {
+			if err := r.read(plugin, fmt.Appendf(nil, "{%q:%s}", section, sections[section])); err != nil {
+				return err
 			}
 		}
-		return s, nil
-	})
+	}
+	return otherwise
 }
 
-func isNodeSelectorFile(document []byte) bool {
-	var file nodeSelectorFile
-	return json.Unmarshal(document, &file) == nil && file.Selectors != nil
-}
-
-func (s *settings) readEntry(entry apiserver.AdmissionPluginConfiguration, dir string) error {
+func (r *settingsReader) readEntry(entry apiserver.AdmissionPluginConfiguration, dir string) error {
 	if entry.Configuration != nil {
-		return s.read(entry.Name, entry.Configuration.Raw)
+		return r.read(entry.Name, entry.Configuration.Raw)
 	}
 	if entry.Path == "" {
 		return nil
 	}
-	if !filepath.IsAbs(entry.Path) {
-		entry.Path = filepath.Join(dir, entry.Path)
+	path := r.locate(entry.Path)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
 	}
-	document, err := configfile.Load(entry.Path, configfile.JSON)
-	if err != nil {
-		return err
+	toJSON := configfile.LenientJSON
+	if entry.Name == "PodSecurity" || entry.Name == "ResourceQuota" { // kube-apiserver is strict with these.
+		toJSON = configfile.JSON
 	}
-	if err := s.read(entry.Name, document); err != nil {
-		return fmt.Errorf("%s: %w", entry.Path, err)
-	}
-	return nil
+	_, err := configfile.Load(path, func(content []byte) (none struct{}, err error) {
+		document, err := toJSON(content, func(doubt string) { r.warn(path + ": " + doubt) })
+		if errors.Is(err, configfile.ErrEmpty) {
+			r.warn(path + " is empty, so " + entry.Name + " has its defaults")
+			return none, nil
+		} else if err != nil {
+			return none, err
+		}
+		return none, r.read(entry.Name, document)
+	})
+	return err
 }
 
 // read takes one plugin's settings, as JSON.
-func (s *settings) read(plugin string, document []byte) (err error) {
+func (r *settingsReader) read(plugin string, document []byte) (err error) {
+	warn := func(doubt string) { r.warn(plugin + ": " + doubt) }
 	switch plugin {
 	case "PodSecurity":
-		if s.podSecurity, err = podsecurityload.LoadFromData(document); err == nil {
-			err = podsecurityvalidation.ValidatePodSecurityConfiguration(s.podSecurity).ToAggregate()
+		if r.podSecurity, err = podsecurityload.LoadFromData(document); err == nil {
+			err = podsecurityvalidation.ValidatePodSecurityConfiguration(r.podSecurity).ToAggregate()
 		}
 	case "ResourceQuota":
-		s.limited, err = parseLimitedResources(document)
+		r.limited, err = parseLimitedResources(document)
 	case "EventRateLimit":
-		s.eventLimits, err = parseEventLimits(document)
+		r.eventLimits, err = parseEventLimits(document, warn)
 	case "PodNodeSelector":
-		s.nodeSelectors, err = parseNodeSelectors(document)
+		r.nodeSelectors, err = parseNodeSelectors(document, warn)
+	case "PodTolerationRestriction":
+		r.tolerations, err = parseTolerationRules(document, warn)
+	case "ImagePolicyWebhook":
+		r.imagePolicy, err = parseImagePolicy(document, r.locate, warn)
 	case "MutatingAdmissionWebhook":
-		s.mutatingCredentials, s.manifestFolders[plugin], err = parseWebhookSettings(document)
+		r.mutatingCredentials, r.manifestFolders[plugin], err = parseWebhookSettings(document, r.locate, warn)
 	case "ValidatingAdmissionWebhook":
-		s.validatingCredentials, s.manifestFolders[plugin], err = parseWebhookSettings(document)
+		r.validatingCredentials, r.manifestFolders[plugin], err = parseWebhookSettings(document, r.locate, warn)
 	case "MutatingAdmissionPolicy", "ValidatingAdmissionPolicy":
 		load := policyconfig.LoadValidatingConfig
 		if plugin == "MutatingAdmissionPolicy" {
@@ -115,7 +163,7 @@ func (s *settings) read(plugin string, document []byte) (err error) {
 		}
 		var file policyconfig.PolicyConfig
 		file, err = load(bytes.NewReader(document))
-		s.manifestFolders[plugin] = file.StaticManifestsDir
+		r.manifestFolders[plugin] = file.StaticManifestsDir
 	}
 	return err
 }
@@ -136,27 +184,46 @@ func parseLimitedResources(document []byte) ([]quotaconfig.LimitedResource, erro
 type webhookAdmission struct {
 	metav1.TypeMeta
 	KubeConfigFile string `json:"kubeConfigFile"`
+	// StaticManifestsDir is kept so that the library refuses it: a guard must not be dropped.
+	StaticManifestsDir string `json:"staticManifestsDir,omitempty"`
 }
 
 var webhookAdmissionKind = schema.FromAPIVersionAndKind("apiserver.config.k8s.io/v1alpha1", "WebhookAdmission")
 
-func parseWebhookSettings(document []byte) (credentials webhook.AuthenticationInfoResolver, manifestFolder string, err error) {
-	// Kubernetes 1.34 and 1.35 also take the first form, which the library has dropped.
-	if old, err := decodeStrictly[webhookAdmission](document); err == nil && old.GroupVersionKind() == webhookAdmissionKind && !level.AtLeast(36) {
-		old.APIVersion, old.Kind = "apiserver.config.k8s.io/v1", "WebhookAdmissionConfiguration"
+func parseWebhookSettings(document []byte, locate func(string) string, warn configfile.Warn) (credentials webhook.AuthenticationInfoResolver, manifestFolder string, err error) {
+	// Kubernetes 1.34 and 1.35 pass over unknown fields, and also take the first form, which the library has dropped.
+	if !level.AtLeast(36) {
+		old, err := decodeLeniently[webhookAdmission](document, warn)
+		if err != nil {
+			return nil, "", err
+		}
+		if old.GroupVersionKind() == webhookAdmissionKind {
+			old.APIVersion, old.Kind = "apiserver.config.k8s.io/v1", "WebhookAdmissionConfiguration"
+		}
 		document, _ = json.Marshal(old) // It was read from JSON.
 	}
 	file, err := webhookconfig.LoadConfig(bytes.NewReader(document))
 	if err != nil {
 		return nil, "", err
 	}
-	credentials, err = webhook.NewDefaultAuthenticationInfoResolver(file.KubeConfigFile)
+	credentials, err = webhook.NewDefaultAuthenticationInfoResolver(locate(file.KubeConfigFile))
 	return credentials, file.StaticManifestsDir, err
 }
 
-func decodeStrictly[T any](document []byte) (value T, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(document))
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(&value)
+// decodeLeniently warns of the fields that T lacks.
+func decodeLeniently[T any](document []byte, warn configfile.Warn) (value T, err error) {
+	doubts, _ := strictjson.UnmarshalStrict(document, new(T)) // What makes it fail makes the next call fail.
+	for _, doubt := range doubts {
+		warn(doubt.Error())
+	}
+	err = json.Unmarshal(document, &value)
 	return value, err
+}
+
+// checkConfigurationKind is for the plugins whose settings have an API group of their own.
+func checkConfigurationKind(given metav1.TypeMeta, group string) error {
+	if want := (metav1.TypeMeta{APIVersion: group + ".admission.k8s.io/v1alpha1", Kind: "Configuration"}); given != want {
+		return fmt.Errorf("apiVersion and kind must be %s and %s", want.APIVersion, want.Kind)
+	}
+	return nil
 }

@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
 
 	"gopkg.in/natefinch/lumberjack.v2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	auditinternal "k8s.io/apiserver/pkg/apis/audit"
 	"k8s.io/apiserver/pkg/apis/audit/install"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
@@ -42,6 +44,7 @@ type Config struct {
 	PolicyFile string
 	File       File
 	Webhook    Webhook
+	Logger     *slog.Logger
 }
 
 // A File takes an event on each line. The path "-" is standard output.
@@ -58,6 +61,8 @@ type Webhook struct {
 	Delivery
 	Path           string
 	InitialBackoff time.Duration
+	// Dial is optional.
+	Dial utilnet.DialFunc
 }
 
 // Delivery says how events get to a destination.
@@ -79,7 +84,7 @@ type Log struct {
 
 // Open fails on a file that can't be written, so that no request goes unrecorded for a typing mistake.
 func Open(cfg Config) (*Log, error) {
-	rules, err := configfile.Load(cfg.PolicyFile, parsePolicy)
+	rules, err := LoadPolicy(cfg.PolicyFile, configfile.WarnOf(cfg.PolicyFile, cfg.Logger))
 	if err != nil {
 		return nil, fmt.Errorf("read the audit policy: %w", err)
 	}
@@ -106,15 +111,18 @@ func Open(cfg Config) (*Log, error) {
 	return l, l.Sink.Run(l.stop)
 }
 
-func parsePolicy(content []byte) (*auditinternal.Policy, error) {
-	rules, err := configfile.Decode[auditinternal.Policy](content, install.Install)
-	if err != nil {
-		return nil, err
-	}
-	if len(rules.Rules) == 0 {
-		return nil, errors.New("rules: Required value")
-	}
-	return rules, validation.ValidatePolicy(rules).ToAggregate()
+// LoadPolicy passes over unknown fields, as kube-apiserver does: many policies in use have one.
+func LoadPolicy(path string, warn configfile.Warn) (*auditinternal.Policy, error) {
+	return configfile.Load(path, func(content []byte) (*auditinternal.Policy, error) {
+		rules, err := configfile.DecodeLeniently[auditinternal.Policy](content, install.Install, warn)
+		if err != nil {
+			return nil, err
+		}
+		if len(rules.Rules) == 0 {
+			return nil, errors.New("rules: Required value")
+		}
+		return rules, validation.ValidatePolicy(rules).ToAggregate()
+	})
 }
 
 func (l *Log) openFile(f File) (audit.Backend, error) {
@@ -135,7 +143,7 @@ func (l *Log) openFile(f File) (audit.Backend, error) {
 }
 
 func openWebhook(w Webhook) (audit.Backend, error) {
-	client, err := configfile.Webhook(w.Path)
+	client, err := configfile.Webhook(w.Path, w.Dial)
 	if err != nil {
 		return nil, err
 	}

@@ -12,8 +12,10 @@ import (
 	"log/slog"
 
 	"golang.org/x/sync/errgroup"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/request/headerrequest"
+	"k8s.io/apiserver/pkg/server/egressselector"
 
 	"github.com/keelson/keelson/internal/kube/guard/auth/node"
 	"github.com/keelson/keelson/internal/kube/guard/auth/rbac"
@@ -43,13 +45,17 @@ type Config struct {
 	AnonymousChosen bool
 
 	Authorization Authorization
-	Logger        *slog.Logger
+	// Dial, if set, reaches the webhooks. Egress, if set, reaches the issuers that ask for a selection.
+	Dial   utilnet.DialFunc
+	Egress egressselector.Lookup
+	Logger *slog.Logger
 }
 
 // Access guards one server.
 type Access struct {
 	logger   *slog.Logger
 	stop     context.CancelFunc
+	dial     utilnet.DialFunc
 	requests authenticator.Request
 	tokens   authenticator.Token
 	// proxyHeaders name a user, so that only the server itself may send them on.
@@ -72,7 +78,7 @@ func New(cfg Config) (*Access, error) {
 		return nil, err
 	}
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
-	a := &Access{logger: cfg.Logger, accounts: accounts, bootstrap: &bootstrapTokens{}, roles: rbac.NewIndex()}
+	a := &Access{logger: cfg.Logger, dial: cfg.Dial, accounts: accounts, bootstrap: &bootstrapTokens{}, roles: rbac.NewIndex()}
 	if a.chain, err = a.newChain(cfg.Authorization); err != nil {
 		return nil, err
 	}

@@ -95,7 +95,7 @@ func (a *Access) tokenChain(cfg Config, issuers authenticator.Token) (authentica
 		all = append(all, forThisAPI(issuers))
 	}
 	if cfg.TokenWebhook.Kubeconfig != "" {
-		remote, err := newTokenWebhook(cfg.TokenWebhook, audiences)
+		remote, err := newTokenWebhook(cfg.TokenWebhook, audiences, cfg.Dial)
 		if err != nil {
 			return nil, fmt.Errorf("set up the token webhook of %s: %w", cfg.TokenWebhook.Kubeconfig, err)
 		}

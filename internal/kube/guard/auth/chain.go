@@ -12,6 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/apis/apiserver"
 	"k8s.io/apiserver/pkg/apis/apiserver/install"
@@ -21,6 +22,7 @@ import (
 	authorizationcel "k8s.io/apiserver/pkg/authorization/cel"
 	"k8s.io/apiserver/plugin/pkg/authorizer/webhook"
 	"k8s.io/apiserver/plugin/pkg/authorizer/webhook/metrics"
+	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson/internal/configfile"
 	"github.com/keelson/keelson/internal/kube/guard/auth/node"
@@ -112,16 +114,20 @@ func (a *Access) newChain(cfg Authorization) (func() chain, error) {
 	return configfile.Fixed(links), err
 }
 
+// ValidateAuthorizers says what is wrong with an AuthorizationConfiguration.
+func ValidateAuthorizers(file *apiserver.AuthorizationConfiguration) error {
+	return validation.ValidateAuthorizationConfiguration(authorizationcel.NewDefaultCompiler(), nil, file, sets.New(modes...), sets.New(modeWebhook)).ToAggregate()
+}
+
 func (a *Access) followChain(path string) (func() chain, error) {
 	var last chain
 	return configfile.Follow(path, a.logger, func(content []byte) (chain, error) {
-		file, err := configfile.Decode[apiserver.AuthorizationConfiguration](content, install.Install)
+		file, err := configfile.Decode[apiserver.AuthorizationConfiguration](content, install.Install, configfile.WarnOf(path, a.logger))
 		if err != nil {
 			return nil, err
 		}
-		compiler := authorizationcel.NewDefaultCompiler()
-		if errs := validation.ValidateAuthorizationConfiguration(compiler, nil, file, sets.New(modes...), sets.New(modeWebhook)); len(errs) > 0 {
-			return nil, errs.ToAggregate()
+		if err := ValidateAuthorizers(file); err != nil {
+			return nil, err
 		}
 		next, err := a.link(file.Authorizers)
 		if err != nil {
@@ -161,7 +167,7 @@ func (a *Access) link(wanted []apiserver.AuthorizerConfiguration) (chain, error)
 			}
 			l.rules = rulesOfNodes
 		case modeWebhook:
-			remote, err := newAuthorizationWebhook(one.Name, one.Webhook)
+			remote, err := newAuthorizationWebhook(one.Name, one.Webhook, a.dial)
 			if err != nil {
 				return nil, fmt.Errorf("the authorization webhook %q: %w", one.Name, err)
 			}
@@ -204,11 +210,23 @@ func rulesOfNodes(who user.Info, _ string) (rules []rbacv1.PolicyRule, incomplet
 	return nil, false, nil
 }
 
-func newAuthorizationWebhook(name string, cfg *apiserver.WebhookConfiguration) (*webhook.WebhookAuthorizer, error) {
-	if cfg.ConnectionInfo.KubeConfigFile == nil {
-		return nil, errors.New("connectionInfo.type must be KubeConfigFile")
+// authorizationClient returns the client of a webhook's kubeconfig, or else one for the cluster in whose Pod this server runs.
+func authorizationClient(cfg *apiserver.WebhookConfiguration, dial utilnet.DialFunc) (*rest.Config, error) {
+	if file := cfg.ConnectionInfo.KubeConfigFile; file != nil {
+		return configfile.Webhook(*file, dial)
 	}
-	client, err := configfile.Webhook(*cfg.ConnectionInfo.KubeConfigFile)
+	client, err := rest.InClusterConfig()
+	if err != nil {
+		return nil, fmt.Errorf("connectionInfo.type is InClusterConfig: %w", err)
+	}
+	client.Host += "/apis/authorization.k8s.io/" + cfg.SubjectAccessReviewVersion + "/subjectaccessreviews"
+	client.Dial, client.QPS = dial, -1
+	client.Wrap(configfile.BoundAnswers)
+	return client, nil
+}
+
+func newAuthorizationWebhook(name string, cfg *apiserver.WebhookConfiguration, dial utilnet.DialFunc) (*webhook.WebhookAuthorizer, error) {
+	client, err := authorizationClient(cfg, dial)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	authenticationcel "k8s.io/apiserver/pkg/authentication/cel"
 	tokenunion "k8s.io/apiserver/pkg/authentication/token/union"
+	"k8s.io/apiserver/pkg/server/egressselector"
 	"k8s.io/apiserver/plugin/pkg/authenticator/token/oidc"
 
 	"github.com/keelson/keelson/internal/configfile"
@@ -35,11 +36,12 @@ type issuers struct {
 	algorithms []string
 	ours       []string // The issuers of ServiceAccount tokens, which no other may claim to be.
 	running    []*issuer
+	egress     egressselector.Lookup
 }
 
 // newIssuers returns what verifies OIDC tokens, and what the file says of anonymous requests. Either may be nil.
 func newIssuers(lifetime context.Context, cfg Config) (authenticator.Token, *apiserver.AnonymousAuthConfig, error) {
-	all := &issuers{lifetime: lifetime, ours: cfg.ServiceAccounts.Issuers}
+	all := &issuers{lifetime: lifetime, ours: cfg.ServiceAccounts.Issuers, egress: cfg.Egress}
 	switch {
 	case cfg.OIDC != nil && cfg.File != "":
 		return nil, nil, errors.New("--authentication-config and the --oidc-* flags exclude each other: move the issuer into the file")
@@ -56,7 +58,7 @@ func newIssuers(lifetime context.Context, cfg Config) (authenticator.Token, *api
 	all.algorithms = oidc.AllValidSigningAlgorithms()
 	var first *apiserver.AuthenticationConfiguration
 	current, err := configfile.Follow(cfg.File, cfg.Logger, func(content []byte) (authenticator.Token, error) {
-		file, err := configfile.Decode[apiserver.AuthenticationConfiguration](content, install.Install)
+		file, err := configfile.Decode[apiserver.AuthenticationConfiguration](content, install.Install, configfile.WarnOf(cfg.File, cfg.Logger))
 		switch {
 		case err != nil:
 			return nil, err
@@ -110,7 +112,7 @@ func (s *issuers) findOrStart(wanted apiserver.JWTAuthenticator, compiler authen
 			return one, nil
 		}
 	}
-	options := oidc.Options{JWTAuthenticator: wanted, Compiler: compiler, SupportedSigningAlgs: s.algorithms, DisallowedIssuers: s.ours}
+	options := oidc.Options{JWTAuthenticator: wanted, Compiler: compiler, SupportedSigningAlgs: s.algorithms, DisallowedIssuers: s.ours, EgressLookup: s.egress}
 	if wanted.Issuer.CertificateAuthority != "" {
 		options.CAContentProvider = caBundle(wanted.Issuer.CertificateAuthority)
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	tokencache "k8s.io/apiserver/pkg/authentication/token/cache"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -69,8 +70,8 @@ type TokenWebhook struct {
 	TTL time.Duration
 }
 
-func newTokenWebhook(cfg TokenWebhook, audiences []string) (authenticator.Token, error) {
-	client, err := configfile.Webhook(cfg.Kubeconfig)
+func newTokenWebhook(cfg TokenWebhook, audiences []string, dial utilnet.DialFunc) (authenticator.Token, error) {
+	client, err := configfile.Webhook(cfg.Kubeconfig, dial)
 	if err != nil {
 		return nil, err
 	}

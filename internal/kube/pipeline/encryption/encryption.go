@@ -88,7 +88,7 @@ func Follow(ctx context.Context, path string, logger *slog.Logger) (*Keys, error
 
 // build vets the content before the library reads the file, since some of its complaints would quote the keys.
 func build(ctx context.Context, path string, content []byte, reloads bool) (*encryptionconfig.EncryptionConfiguration, error) {
-	if _, err := configfile.Decode[apiserver.EncryptionConfiguration](content, install.Install); err != nil {
+	if _, err := configfile.Decode[apiserver.EncryptionConfiguration](content, install.Install, configfile.WarnOf(path, nil)); err != nil {
 		return nil, err
 	}
 	var first metav1.TypeMeta

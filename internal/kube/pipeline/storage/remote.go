@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"path"
 	"slices"
 	"strings"
@@ -49,7 +50,9 @@ type RemoteConfig struct {
 	TLS func() (*tls.Config, error)
 	// PreferTLS decides for an endpoint that has no scheme.
 	PreferTLS bool
-	Logger    *slog.Logger
+	// Dial, if set, makes the TCP connections.
+	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
+	Logger *slog.Logger
 }
 
 // A Remote is the backend for a cluster of Keelson or etcd members.

@@ -58,6 +58,9 @@ func newMember(endpoint string, cfg RemoteConfig) (*member, error) {
 		grpc.WithAuthority(authority),
 		grpc.WithTransportCredentials(transport),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			if cfg.Dial != nil && network == "tcp" {
+				return cfg.Dial(ctx, network, address)
+			}
 			return new(net.Dialer).DialContext(ctx, network, address)
 		}),
 		grpc.WithConnectParams(grpc.ConnectParams{

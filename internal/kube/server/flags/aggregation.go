@@ -15,7 +15,6 @@ func aggregation(t *topic) configure {
 	toEndpoints := t.Bool("enable-aggregator-routing", false, "reach aggregated servers and webhooks at their endpoints, not at their cluster IPs")
 	rejectRedirects := t.Bool("aggregator-reject-forwarding-redirect", true, "answer 502 when an aggregated server redirects")
 	t.ignore("it needs the UnknownVersionInteroperabilityProxy gate, which is off", text, "peer-advertise-ip", "peer-advertise-port", "peer-ca-file")
-	t.refuse("Keelson connects directly, and would bypass the tunnel", text, "egress-selector-config-file")
 
 	return func(_ context.Context, cfg *server.Config) error {
 		cfg.RouteToEndpoints, cfg.Aggregation.ForwardRedirects = *toEndpoints, !*rejectRedirects

@@ -15,7 +15,7 @@ func apis(t *topic) configure {
 	t.StringSliceVar(&f.gates, "feature-gates", nil, "Name=true|false. A gate may have the level's default; one that only other components read has no effect; "+
 		"KMSv1, APIServerIdentity and the gates whose defaults differ between the levels may be changed, unless they are alpha or locked; any other change is refused")
 	t.StringSliceVar(&f.switches, "runtime-config", nil, "group/version=false or group/version/resource=false switches routes off, as do api/all and api/ga. "+
-		"No alpha API can be switched on, and only those beta APIs that have the shape of a stable one")
+		"api/all=true and api/beta=true mean all that Keelson has: no alpha API can be switched on, and only those beta APIs that have the shape of a stable one")
 	t.check("emulated-version", func() error {
 		_, err := f.asked()
 		return err

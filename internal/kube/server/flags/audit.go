@@ -34,6 +34,7 @@ func audit(t *topic) configure {
 		if a.PolicyFile == "" {
 			return nil
 		}
+		a.Logger, a.Webhook.Dial = cfg.Logger, cfg.Egress.ControlPlane
 		log, err := auditlog.Open(a)
 		if err != nil {
 			return err

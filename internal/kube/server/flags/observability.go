@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"runtime"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/sdk/resource"
+	"google.golang.org/grpc"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-base/tracing"
 	tracingapi "k8s.io/component-base/tracing/api/v1"
@@ -42,9 +45,9 @@ func observability(t *topic) configure {
 		if *tracingFile == "" {
 			return nil
 		}
-		provider, err := newTracerProvider(ctx, *tracingFile)
+		provider, err := newTracerProvider(ctx, *tracingFile, cfg)
 		if err != nil {
-			return inFlag("tracing-config-file", fmt.Errorf("%s: %w", *tracingFile, err))
+			return inFlag("tracing-config-file", err)
 		}
 		cfg.Insight.Exporter = provider
 		t.onStop(func() {
@@ -56,26 +59,37 @@ func observability(t *topic) configure {
 	}
 }
 
-func newTracerProvider(ctx context.Context, path string) (tracing.TracerProvider, error) {
-	text, err := configfile.Read(path)
-	if err == nil {
-		text, err = configfile.JSON(text)
-	}
+// LoadTracing reads the file of --tracing-config-file.
+func LoadTracing(path string, warn configfile.Warn) (*tracingapi.TracingConfiguration, error) {
+	return configfile.Load(path, func(content []byte) (*tracingapi.TracingConfiguration, error) {
+		text, err := configfile.JSON(content, warn)
+		if err != nil {
+			return nil, err
+		}
+		var file struct {
+			metav1.TypeMeta
+			tracingapi.TracingConfiguration
+		}
+		if err := yaml.UnmarshalStrict(text, &file); err != nil {
+			return nil, err
+		}
+		if file.Kind != "TracingConfiguration" {
+			return nil, fmt.Errorf("kind is %q, not TracingConfiguration", file.Kind)
+		}
+		return &file.TracingConfiguration, tracingapi.ValidateTracingConfiguration(&file.TracingConfiguration, nil, nil).ToAggregate()
+	})
+}
+
+func newTracerProvider(ctx context.Context, path string, cfg *server.Config) (tracing.TracerProvider, error) {
+	file, err := LoadTracing(path, configfile.WarnOf(path, cfg.Logger))
 	if err != nil {
 		return nil, err
 	}
-	var file struct {
-		metav1.TypeMeta
-		tracingapi.TracingConfiguration
+	var options []otlptracegrpc.Option
+	if dial := cfg.Egress.ControlPlane; dial != nil {
+		options = append(options, otlptracegrpc.WithDialOption(grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+			return dial(ctx, "tcp", address)
+		})))
 	}
-	if err := yaml.UnmarshalStrict(text, &file); err != nil {
-		return nil, err
-	}
-	if file.Kind != "TracingConfiguration" {
-		return nil, fmt.Errorf("kind is %q, not TracingConfiguration", file.Kind)
-	}
-	if err := tracingapi.ValidateTracingConfiguration(&file.TracingConfiguration, nil, nil).ToAggregate(); err != nil {
-		return nil, err
-	}
-	return tracing.NewProvider(ctx, &file.TracingConfiguration, nil, []resource.Option{resource.WithAttributes(attribute.String("service.name", "apiserver"))})
+	return tracing.NewProvider(ctx, file, options, []resource.Option{resource.WithAttributes(attribute.String("service.name", "apiserver"))})
 }

@@ -19,7 +19,7 @@ func switchedResources(l level.Level, settings []string) (switched map[schema.Gr
 		return nil, err
 	}
 	switched = map[schema.GroupVersionResource]bool{}
-	known := map[string]bool{"api/all": true, "api/ga": true}
+	known := map[string]bool{"api/all": true, "api/ga": true, "api/beta": true}
 	var betas []string
 	for _, r := range l.Resources() {
 		version := r.GroupVersion().String()
@@ -44,8 +44,7 @@ func switchedResources(l level.Level, settings []string) (switched map[schema.Gr
 		switched[r] = on
 	}
 	for _, key := range slices.Sorted(maps.Keys(switches)) {
-		// All is more than there is, unless alpha and beta are taken out again.
-		if switches[key] && (!known[key] || key == "api/all" && (!isOff(switches, "api/alpha") || !isOff(switches, "api/beta"))) {
+		if switches[key] && !known[key] {
 			return nil, fmt.Errorf("%s can't be switched on: Keelson has the APIs that %s serves by default, and %s", key, l, strings.Join(slices.Compact(betas), ", "))
 		}
 		// Switching off what a level lacks asks for nothing, and lets one command line serve several levels.
@@ -60,11 +59,6 @@ func newestHas(key string) bool {
 	return slices.ContainsFunc(level.Newest.Resources(), func(r schema.GroupVersionResource) bool {
 		return key == r.GroupVersion().String() || key == r.GroupVersion().String()+"/"+r.Resource
 	})
-}
-
-func isOff(switches map[string]bool, key string) bool {
-	on, given := switches[key]
-	return given && !on
 }
 
 func parseSwitches(settings []string) (switches map[string]bool, err error) {

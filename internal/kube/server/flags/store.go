@@ -62,7 +62,7 @@ func store(t *topic) configure {
 		}
 		connect := func(endpoints []string) (storage.Backend, error) {
 			remote, err := storage.NewRemote(storage.RemoteConfig{
-				Endpoints: endpoints, Prefix: cfg.Prefix, TLS: secure, PreferTLS: files != configfile.ClientFiles{}, Logger: cfg.Logger,
+				Endpoints: endpoints, Prefix: cfg.Prefix, TLS: secure, PreferTLS: files != configfile.ClientFiles{}, Dial: cfg.Egress.Store, Logger: cfg.Logger,
 			})
 			if err != nil {
 				return nil, err

@@ -13,6 +13,7 @@ func topics() []topicEntry {
 		{"Version", false, version},
 		{"Logs", true, logs},
 		{"Serving", false, serving},
+		{"Egress", false, egressSelector},
 		{"Services and objects", false, objects},
 		{"The server's address and shutdown", false, presence},
 		{"The API level and feature gates", true, apis},
