@@ -12,6 +12,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/guard/webhookhealth"
 	"github.com/keelson/keelson/internal/kube/kinds/crd"
 	"github.com/keelson/keelson/internal/kube/pipeline/registry"
+	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 	"github.com/keelson/keelson/internal/kube/publish/aggregation"
 )
 
@@ -62,9 +63,13 @@ func (s *server) startRegistry(crds *crd.Controller) (err error) {
 	cfg := s.cfg
 	cfg.Builtin.Access = s.access
 	cfg.Builtin.Proxy.Dial, cfg.Builtin.Proxy.Direct = cfg.Dial, cfg.WrapDial != nil || cfg.Egress.Cluster != nil
+	overrides := slices.Clone(cfg.Overrides)
+	for i, other := range overrides {
+		overrides[i].Backend = storage.Timed(other.Backend)
+	}
 	s.registry, err = registry.Start(registry.Config{
-		Backend:      cfg.Backend,
-		Overrides:    cfg.Overrides,
+		Backend:      storage.Timed(cfg.Backend),
+		Overrides:    overrides,
 		Prefix:       cfg.Prefix,
 		CompactEvery: cfg.CompactEvery,
 		Transformer:  cfg.Transformer,

@@ -11,8 +11,10 @@ import (
 	"k8s.io/component-base/metrics/prometheus/slis"
 
 	"github.com/keelson/keelson/internal/health"
+	"github.com/keelson/keelson/internal/kube/guard/admission"
 	"github.com/keelson/keelson/internal/kube/guard/webhookhealth"
 	"github.com/keelson/keelson/internal/kube/model/level"
+	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 	"github.com/keelson/keelson/internal/kube/server/monitor"
 )
 
@@ -36,7 +38,14 @@ func (s *server) newMonitor() *monitor.Monitor {
 
 // installInsight adds paths that, like all others, need authorization.
 func (s *server) installInsight(paths *pathMux) {
-	metrics := []prometheus.Gatherer{s.gate.Metrics(), s.aggregator.Metrics(), monitor.Objects(s.registry.Counts)}
+	stores := []storage.Backend{s.cfg.Backend}
+	for _, other := range s.cfg.Overrides {
+		stores = append(stores, other.Backend)
+	}
+	metrics := []prometheus.Gatherer{
+		s.gate.Metrics(), s.aggregator.Metrics(), admission.Metrics(), storage.Metrics(),
+		monitor.Objects(s.registry.Counts), monitor.StoreSizes(stores), s.monitor.Deprecated(s.registry.Catalog),
+	}
 	paths.Handle("/metrics", s.monitor.Metrics(Version(level.Served()), append(metrics, s.cfg.Insight.StoreMetrics...)...))
 	slis.SLIMetrics{}.Install(paths)
 	paths.Handle(health.Path, health.Handler(s.report))

@@ -91,9 +91,11 @@ func New(cfg Config, parts Parts) (*Chain, error) {
 			if p.err != nil {
 				return nil, fmt.Errorf("%s: %w", entry.name, p.err)
 			}
+			p = p.timed(entry.name)
 			c.all.mutate, c.all.validate = append(c.all.mutate, p.mutate...), append(c.all.validate, p.validate...)
 		}
 	}
+	c.all = c.all.timedIn(durations().phases)
 	return c, nil
 }
 

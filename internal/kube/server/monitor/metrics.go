@@ -38,6 +38,7 @@ type requestMetrics struct {
 	terminations *prometheus.CounterVec
 	duration     *prometheus.HistogramVec
 	sliDuration  *prometheus.HistogramVec
+	sizes        *prometheus.HistogramVec
 	streams      *prometheus.GaugeVec
 	inflight     *prometheus.GaugeVec
 	certificates prometheus.Histogram
@@ -61,6 +62,8 @@ func newRequestMetrics() *requestMetrics {
 			Name: "apiserver_request_duration_seconds", Help: "Time to answer a request."}, append(labels, "dry_run")),
 		sliDuration: with.NewHistogramVec(prometheus.HistogramOpts{Buckets: latencyBuckets,
 			Name: "apiserver_request_sli_duration_seconds", Help: "Time to answer a request, less webhooks and queueing."}, labels),
+		sizes: with.NewHistogramVec(prometheus.HistogramOpts{Buckets: []float64{1e4, 1e6, 1e8},
+			Name: "apiserver_response_sizes", Help: "Bytes in the answer to a read."}, labels),
 		streams: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "apiserver_longrunning_requests", Help: "Watches and other streams that are open."}, labels),
 		inflight: with.NewGaugeVec(prometheus.GaugeOpts{
@@ -88,6 +91,7 @@ type series struct {
 	inflight              prometheus.Gauge
 	totals                sync.Map // code → prometheus.Counter
 	duration, sliDuration func() prometheus.Observer
+	size                  func() prometheus.Observer
 	timed                 atomic.Bool
 	untimed               atomic.Int32 // requests before that
 }
@@ -108,6 +112,7 @@ func (m *requestMetrics) seriesOf(r route) *series {
 		m.routes[r] = &series{
 			route: r, all: m, inflight: m.inflight.WithLabelValues(r.kind()),
 			duration:    sync.OnceValue(func() prometheus.Observer { return m.duration.WithLabelValues(r.labels(r.dryRun)...) }),
+			size:        sync.OnceValue(func() prometheus.Observer { return m.sizes.WithLabelValues(r.labels()...) }),
 			sliDuration: sync.OnceValue(func() prometheus.Observer { return m.sliDuration.WithLabelValues(r.labels()...) }),
 		}
 	}
@@ -123,13 +128,16 @@ func (s *series) count(code int) {
 	counter.(prometheus.Counter).Inc()
 }
 
-func (s *series) observe(code int, took, waited time.Duration) {
+func (s *series) observe(code, bytes int, took, waited time.Duration) {
 	s.count(code)
 	if code == http.StatusUnauthorized || code == http.StatusForbidden {
 		return // Or anyone could make the server keep histograms for every route.
 	}
 	timer := s.timer(took)
 	timer.duration().Observe(took.Seconds())
+	if s.reads() {
+		timer.size().Observe(float64(bytes))
+	}
 	if s.dryRun == "" {
 		timer.sliDuration().Observe((took - waited).Seconds())
 	}

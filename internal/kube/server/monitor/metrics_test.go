@@ -11,7 +11,7 @@ import (
 func TestOnlyQuietSweepsShareAHistogram(t *testing.T) {
 	m := newRequestMetrics()
 	list := func(resource string, took time.Duration) {
-		m.seriesOf(route{verb: "LIST", scope: "cluster", resource: resource}).observe(http.StatusOK, took, 0)
+		m.seriesOf(route{verb: "LIST", scope: "cluster", resource: resource}).observe(http.StatusOK, 0, took, 0)
 	}
 	want := map[string]uint64{"": 1 + busyAfter - 1, "busy": 2, "slow": 1, "single": 1}
 	for i := range timedSweeps {
@@ -20,7 +20,7 @@ func TestOnlyQuietSweepsShareAHistogram(t *testing.T) {
 	}
 	list("quiet", time.Millisecond)
 	list("slow", time.Second)
-	m.seriesOf(route{verb: "GET", scope: "resource", resource: "single"}).observe(http.StatusOK, time.Millisecond, 0)
+	m.seriesOf(route{verb: "GET", scope: "resource", resource: "single"}).observe(http.StatusOK, 0, time.Millisecond, 0)
 	for range busyAfter + 1 {
 		list("busy", time.Millisecond)
 	}

@@ -74,7 +74,7 @@ func (m *Monitor) Wrap(next http.Handler, isStream func(*request.RequestInfo) bo
 				t.EndSpan(attribute.Int("http.response.status_code", code), false)
 				return
 			}
-			series.observe(code, time.Since(t.Began()), t.Waited())
+			series.observe(code, answer.bytes, time.Since(t.Began()), t.Waited())
 			m.metrics.observeCertificate(req.TLS, code)
 			t.EndSpan(attribute.Int("http.response.status_code", code), code >= http.StatusInternalServerError)
 			if info.Path == health.Path { // It waits for a store that is down, and would push the real slow requests off its own list.
@@ -115,10 +115,16 @@ func (m *Monitor) startSpan(t *trace.Trace, req *http.Request, who user.Info) {
 	t.StartSpan(caller, m.exporter, r.verb+" "+path.Join(r.resource, r.subresource), options...)
 }
 
-// A recorder notes an answer's code.
+// A recorder notes an answer's code and size.
 type recorder struct {
 	http.ResponseWriter
-	code int
+	code, bytes int
+}
+
+func (r *recorder) Write(p []byte) (int, error) {
+	n, err := r.ResponseWriter.Write(p)
+	r.bytes += n
+	return n, err
 }
 
 func (r *recorder) WriteHeader(code int) {

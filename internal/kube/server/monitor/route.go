@@ -29,9 +29,11 @@ func (r route) labels(more ...string) []string {
 // sweeps reports whether the route is for a whole collection.
 func (r route) sweeps() bool { return r.resource != "" && r.scope != "resource" }
 
+func (r route) reads() bool { return r.verb == http.MethodGet || r.verb == "LIST" }
+
 // kind is the label request_kind.
 func (r route) kind() string {
-	if r.verb == http.MethodGet || r.verb == "LIST" {
+	if r.reads() {
 		return "readOnly"
 	}
 	return "mutating"
