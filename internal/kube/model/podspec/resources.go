@@ -174,11 +174,12 @@ func podResourceName(e *kind.Errors, at *field.Path, name corev1.ResourceName) {
 // QOSClass ranks a Pod by how fully it states its needs of CPU and memory.
 func QOSClass(spec *corev1.PodSpec) corev1.PodQOSClass {
 	stated, guaranteed := false, true
+	counts := func(sign int) bool { return sign > 0 || sign < 0 && level.AtLeast(37) }
 	weigh := func(r *corev1.ResourceRequirements) {
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 			request, limit := r.Requests[name], r.Limits[name]
-			stated = stated || request.Sign() > 0 || limit.Sign() > 0
-			guaranteed = guaranteed && limit.Sign() > 0 && request.Cmp(limit) == 0
+			stated = stated || counts(request.Sign()) || counts(limit.Sign())
+			guaranteed = guaranteed && counts(limit.Sign()) && request.Cmp(limit) == 0
 		}
 	}
 	if hasOwnResources(spec) || spec.Resources != nil && !level.Enabled("PodLevelResourcesFixKubeletQOSClass") {
