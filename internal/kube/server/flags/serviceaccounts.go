@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto"
 	"errors"
+	"fmt"
 	"net/url"
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/keelson/keelson/internal/configfile"
+	"github.com/keelson/keelson/internal/kube/guard/auth/token"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
@@ -22,7 +24,10 @@ func serviceAccounts(t *topic) configure {
 	extend := t.Bool("service-account-extend-token-expiration", true, "let the token that a Pod is given work for a year")
 	longest := t.Duration("service-account-max-token-expiration", 0, "shorten the tokens that are asked to last longer than this")
 	keysURL := t.String("service-account-jwks-uri", "", "HTTPS `URL` at which others find the public keys; by default on this server")
-	t.refuse("Keelson signs tokens itself: use --service-account-signing-key-file", text, "service-account-signing-endpoint")
+	socket := t.String("service-account-signing-endpoint", "", "Unix `socket` of an external signer, which has the keys in place of the two flags for key files")
+	t.check("service-account-signing-endpoint", func() error {
+		return unless(*socket == "" || *signingKey == "" && len(*keyFiles) == 0, "it excludes --service-account-signing-key-file and --service-account-key-file")
+	})
 	t.check("service-account-max-token-expiration", func() error {
 		if *longest != 0 && (*longest < time.Hour || *longest > 1<<32*time.Second) {
 			return errors.New("it must be between 1 hour and 2^32 seconds")
@@ -36,9 +41,9 @@ func serviceAccounts(t *topic) configure {
 		return nil
 	})
 
-	return func(_ context.Context, cfg *server.Config) error {
+	return func(ctx context.Context, cfg *server.Config) error {
 		accounts := &cfg.Auth.ServiceAccounts
-		if t.standalone && (len(*issuers) == 0 || *signingKey == "") {
+		if t.standalone && (len(*issuers) == 0 || *signingKey == "" && *socket == "") {
 			return errors.New("--service-account-issuer and --service-account-signing-key-file are required")
 		}
 		if len(*issuers) > 0 {
@@ -46,6 +51,16 @@ func serviceAccounts(t *topic) configure {
 		}
 		accounts.Audiences, accounts.KeysURL, accounts.MaxLifetime = *audiences, *keysURL, *longest
 		accounts.NoLookup, accounts.NoExtension = !*lookup, !*extend
+		if *socket != "" {
+			signer, err := token.ConnectToSigner(ctx, *socket, cfg.Logger)
+			if err != nil {
+				return inFlag("service-account-signing-endpoint", err)
+			}
+			t.onStop(signer.Close)
+			if accounts.External = signer; *longest > signer.MaxLifetime {
+				return fmt.Errorf("--service-account-max-token-expiration is more than the %s that the external signer allows", signer.MaxLifetime)
+			}
+		}
 		if *signingKey != "" {
 			key, err := configfile.Load(*signingKey, keyutil.ParsePrivateKeyPEM)
 			if err != nil {

@@ -27,20 +27,29 @@ func (a *Authority) Documents(address string) map[string]http.Handler {
 	if err != nil || issuer.Scheme != "https" || issuer.RawQuery != "" || issuer.Fragment != "" {
 		return nil
 	}
-	algorithms := sets.New[string]()
-	for _, key := range a.keys {
-		algorithms.Insert(key.Algorithm)
-	}
 	return map[string]http.Handler{
-		keysPath: document("application/jwk-set+json", jose.JSONWebKeySet{Keys: a.keys}),
-		"/.well-known/openid-configuration": document("application/json", providerMetadata{
-			Issuer: a.issuers[0], KeysURL: cmp.Or(a.cfg.KeysURL, "https://"+address+keysPath),
-			ResponseTypes: []string{"id_token"}, SubjectTypes: []string{"public"}, Algorithms: sets.List(algorithms),
+		keysPath: document("application/jwk-set+json", func() jose.JSONWebKeySet { return jose.JSONWebKeySet{Keys: a.publishedKeys()} }),
+		"/.well-known/openid-configuration": document("application/json", func() providerMetadata {
+			algorithms := sets.New[string]()
+			for _, key := range a.publishedKeys() {
+				algorithms.Insert(key.Algorithm)
+			}
+			return providerMetadata{
+				Issuer: a.issuers[0], KeysURL: cmp.Or(a.cfg.KeysURL, "https://"+address+keysPath),
+				ResponseTypes: []string{"id_token"}, SubjectTypes: []string{"public"}, Algorithms: sets.List(algorithms),
+			}
 		}),
 	}
 }
 
-func document[T any](contentType string, content T) http.Handler {
+func (a *Authority) publishedKeys() []jose.JSONWebKey {
+	if a.cfg.External != nil {
+		return a.cfg.External.current("", fetchPause).published
+	}
+	return a.keys
+}
+
+func document[T any](contentType string, content func() T) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if req.Method != http.MethodGet {
 			http.Error(w, "only GET is allowed", http.StatusMethodNotAllowed)
@@ -48,6 +57,6 @@ func document[T any](contentType string, content T) http.Handler {
 		}
 		w.Header().Set("Content-Type", contentType)
 		w.Header().Set("Cache-Control", "public, max-age=3600")
-		_ = json.NewEncoder(w).Encode(content) // It fails only if the client has gone.
+		_ = json.NewEncoder(w).Encode(content()) // It fails only if the client has gone.
 	})
 }

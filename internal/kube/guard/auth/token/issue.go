@@ -59,15 +59,18 @@ func (a *Authority) Issue(ctx context.Context, namespace, name string, request *
 	foreign := func(audience string) bool { return !slices.Contains(a.audiences, audience) }
 	if !a.cfg.NoExtension && bound.Pod != nil && *spec.ExpirationSeconds == ProjectedSeconds && !slices.ContainsFunc(spec.Audiences, foreign) {
 		bound.WarnAfter, expiry = jwt.NewNumericDate(promised), now.Add(extendedLifetime)
+		if external := a.cfg.External; external != nil {
+			expiry = now.Add(min(extendedLifetime, external.MaxLifetime))
+		}
 	}
-	signed, err := jwt.Signed(a.signer).Claims(claims{Kubernetes: bound, Claims: jwt.Claims{
+	signed, err := sign(ctx, a, claims{Kubernetes: bound, Claims: jwt.Claims{
 		Issuer:    a.issuers[0],
 		Subject:   serviceaccount.MakeUsername(namespace, name),
 		ID:        id,
 		IssuedAt:  jwt.NewNumericDate(now),
 		NotBefore: jwt.NewNumericDate(now),
 		Expiry:    jwt.NewNumericDate(expiry),
-	}}).Claims(audienceList{spec.Audiences}).Serialize()
+	}}, audienceList{spec.Audiences})
 	if err != nil {
 		return fmt.Errorf("sign a token: %w", err)
 	}

@@ -40,9 +40,8 @@ type legacyClaims struct {
 
 // SignLegacy makes the token for a Secret. It is valid for as long as the Secret holds it and the account exists.
 func (a *Authority) SignLegacy(account *corev1.ServiceAccount, secret *corev1.Secret) (string, error) {
-	return jwt.Signed(a.signer).
-		Claims(jwt.Claims{Issuer: legacyIssuer, Subject: serviceaccount.MakeUsername(account.Namespace, account.Name)}).
-		Claims(legacyClaims{account.Namespace, secret.Name, account.Name, string(account.UID)}).Serialize()
+	return sign(context.Background(), a, jwt.Claims{Issuer: legacyIssuer, Subject: serviceaccount.MakeUsername(account.Namespace, account.Name)},
+		legacyClaims{account.Namespace, secret.Name, account.Name, string(account.UID)})
 }
 
 func (c *claims) legacyUser() (user.Info, error) {

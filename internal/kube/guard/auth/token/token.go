@@ -5,12 +5,15 @@
 package token
 
 import (
+	"cmp"
+	"context"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -36,6 +39,8 @@ type Config struct {
 	Audiences []string
 	// SigningKey is an RSA or ECDSA key.
 	SigningKey crypto.Signer
+	// External, if set, signs and has the keys, in place of SigningKey and OtherKeys.
+	External *ExternalSigner
 	// OtherKeys verify tokens too, as while a key is rotated.
 	OtherKeys []crypto.PublicKey
 	// OnlyOtherKeys keeps SigningKey from verifying tokens, unless it is among OtherKeys.
@@ -98,12 +103,16 @@ type life struct {
 
 // NewAuthority checks the keys. The authority is of use once it follows a server.
 func NewAuthority(cfg Config) (*Authority, error) {
-	if len(cfg.Issuers) == 0 || cfg.SigningKey == nil {
+	if len(cfg.Issuers) == 0 || cfg.SigningKey == nil && cfg.External == nil {
 		return nil, errors.New("ServiceAccount tokens need an issuer and a signing key")
 	}
 	a := &Authority{cfg: cfg, issuers: cfg.Issuers, audiences: cfg.Audiences, verified: lru.New(maxVerified)}
 	if len(a.audiences) == 0 {
 		a.audiences = cfg.Issuers
+	}
+	if cfg.External != nil {
+		a.cfg.MaxLifetime = cmp.Or(cfg.MaxLifetime, cfg.External.MaxLifetime)
+		return a, nil
 	}
 	for _, public := range append([]crypto.PublicKey{cfg.SigningKey.Public()}, cfg.OtherKeys...) {
 		key, err := webKey(public)
@@ -124,6 +133,22 @@ func NewAuthority(cfg Config) (*Authority, error) {
 		return nil, fmt.Errorf("use the ServiceAccount signing key: %w", err)
 	}
 	return a, nil
+}
+
+// sign makes a token of two sets of claims.
+func sign[First, Second any](ctx context.Context, a *Authority, first First, second Second) (string, error) {
+	if a.cfg.External == nil {
+		return jwt.Signed(a.signer).Claims(first).Claims(second).Serialize()
+	}
+	one, err := json.Marshal(first)
+	if err != nil {
+		return "", err
+	}
+	other, err := json.Marshal(second)
+	if err != nil {
+		return "", err
+	}
+	return a.cfg.External.sign(ctx, one, other)
 }
 
 // ListsSigningKey reports whether SigningKey is among OtherKeys.

@@ -78,10 +78,14 @@ func (a *Authority) open(token string) (*claims, error) {
 		return nil, nil
 	}
 	id := parsed.Headers[0].KeyID
-	for _, key := range a.keys {
+	keys, remember := a.keys, len(token) <= maxVerifiedBytes
+	if a.cfg.External != nil { // It may withdraw a key at any time.
+		keys, remember = a.cfg.External.current(id, fetchPause).all, false
+	}
+	for _, key := range keys {
 		c := &claims{}
 		if (id == "" || id == key.KeyID) && parsed.Claims(key, c) == nil {
-			if len(token) <= maxVerifiedBytes {
+			if remember {
 				a.verified.Add(token, c)
 			}
 			return c, nil
