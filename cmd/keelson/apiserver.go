@@ -74,6 +74,9 @@ func remoteStoreReport(ctx context.Context, flags *pflag.FlagSet) func() health.
 		if err != nil {
 			report.StoreError = err.Error()
 		}
+		for i := range report.Members {
+			report.Members[i].AutoCompacts = report.Members[i].AutoCompacts || text("etcd-compaction-interval") != "0s"
+		}
 		return report
 	}
 }

@@ -15,11 +15,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keelson/keelson/internal/child"
+	"github.com/keelson/keelson/internal/health"
 	"github.com/keelson/keelson/internal/kube/server/flags"
 )
 
 func main() {
 	paceCollector()
+	health.Release = release()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	if err := commandFor(os.Args[0]).ExecuteContext(ctx); err != nil {

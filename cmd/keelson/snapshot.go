@@ -48,18 +48,32 @@ func newSnapshotGroup(commands ...*cobra.Command) *cobra.Command {
 func newSaveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "save FILE",
-		Short: "Save a snapshot of a running Keelson or etcd",
-		Long: `Save a snapshot of one member of a running Keelson or etcd. FILE is replaced only by a whole snapshot.
+		Short: "Save a snapshot of a plane, or of a member of Keelson or etcd",
+		Long: `Save a snapshot of a running plane (--kubeconfig), of a running member of Keelson or etcd (--endpoints),
+or of a stopped plane or member (--data-dir). FILE is replaced only by a whole snapshot.
 
-Each flag can also be given as a variable, such as ETCDCTL_ENDPOINTS.`,
-		Example: "  keelson snapshot save nightly.db --endpoints https://127.0.0.1:2379 --cacert ca.crt --cert client.crt --key client.key",
-		Args:    oneFile,
+Each of etcdctl's flags can also be given as a variable, such as ETCDCTL_ENDPOINTS.`,
+		Example: "  keelson snapshot save nightly.db --kubeconfig .keelson/kubeconfig\n" +
+			"  keelson snapshot save nightly.db --endpoints https://127.0.0.1:2379 --cacert ca.crt --cert client.crt --key client.key",
+		Args: oneFile,
 	}
 	client := addStoreClientFlags(cmd.Flags())
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		version, err := save(cmd.Context(), client, args[0], cmd.ErrOrStderr())
+	kubeconfig := cmd.Flags().String("kubeconfig", "", "`file` of an administrator of a plane that keelson up runs")
+	dir := cmd.Flags().String("data-dir", "", "`directory` of a stopped plane or member")
+	cmd.MarkFlagsMutuallyExclusive("kubeconfig", "data-dir", "endpoints")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var source, version string
+		switch ctx := cmd.Context(); {
+		case cmd.Flags().Changed("kubeconfig"):
+			source, err = "the plane", savePlane(ctx, client, *kubeconfig, args[0], cmd.ErrOrStderr())
+		case cmd.Flags().Changed("data-dir"):
+			source, err = *dir, saveStopped(ctx, *dir, args[0])
+		default:
+			version, err = save(ctx, client, args[0], cmd.ErrOrStderr())
+			source = fmt.Sprint(client.spec.Endpoints)
+		}
 		if err != nil {
-			return fmt.Errorf("no snapshot was saved from %v: %w", client.spec.Endpoints, err)
+			return fmt.Errorf("no snapshot was saved from %s: %w", source, err)
 		}
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Snapshot saved at %s\n", args[0])
 		if err == nil && version != "" {

@@ -14,13 +14,15 @@ import (
 	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/snapshot"
 	"github.com/keelson/keelson/internal/store"
+	"github.com/keelson/keelson/internal/up"
 )
 
 // restoreFlags are etcdutl's.
 type restoreFlags struct {
 	dataDir, walDir, name, peerURLs, cluster, token string
 	bump                                            int64
-	markCompacted, skipHashCheck                    bool
+	encryption                                      string
+	markCompacted, skipHashCheck, replace           bool
 	when                                            *whenFlag
 }
 
@@ -31,7 +33,10 @@ func newRestoreCommand(defaultBump int64) *cobra.Command {
 		Short: "Create a data directory from a snapshot",
 		Long: `Create the data directory of one member of a new cluster, from a snapshot of Keelson or of etcd 3.4 to 3.7,
 or from a moment of an archive.
-Refuses a directory that is not empty. Give every member the same file and the same --bump-revision.`,
+Refuses a directory that is not empty. Give every member the same file and the same --bump-revision.
+
+With --replace it puts the snapshot into a stopped plane or member, and sets the old data aside.
+A plane keeps its keys, and a member its name and its cluster.`,
 		Example: "  keelson snapshot restore nightly.db --data-dir ./data",
 		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -44,6 +49,8 @@ Refuses a directory that is not empty. Give every member the same file and the s
 	f := cmd.Flags()
 	r.when = addWhenFlag(f, "the newest")
 	f.StringVar(&r.dataDir, "data-dir", "", "`directory` to create (default <name>.etcd)")
+	f.BoolVar(&r.replace, "replace", false, "replace the data of the stopped plane or member in --data-dir")
+	f.StringVar(&r.encryption, "encryption-provider-config", "", "refuse a snapshot that the keys in this `file` don't decrypt (default that of a plane's last start)")
 	f.StringVar(&r.name, "name", "default", "this member's `name`")
 	f.StringVar(&r.peerURLs, "initial-advertise-peer-urls", "", "this member's peer `URLs` (default those in --initial-cluster, or http://localhost:2380)")
 	f.StringVar(&r.cluster, "initial-cluster", "", "`name=URL,...` of all members (default this one alone)")
@@ -94,6 +101,15 @@ func (r *restoreFlags) restore(cmd *cobra.Command, path string) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
+	if r.replace {
+		return r.replaceData(cmd, cfg, file, path)
+	}
+	if up.IsPlane(cfg.Dir) {
+		return fmt.Errorf("%s is not empty: it holds a plane, whose data --replace replaces", cfg.Dir)
+	}
+	if err := r.checkKeys(cmd, file); err != nil {
+		return err
+	}
 	revision, err := file.Restore(cmd.Context(), cfg, r.bump)
 	if err != nil {
 		return err

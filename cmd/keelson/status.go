@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/keelson/keelson/internal/health"
@@ -22,7 +23,7 @@ func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Say how a plane or a store cluster is doing, and what is wrong",
-		Long: `Show members, leader, lag, space, sync time and the slowest recent requests, and say what is wrong.
+		Long: `Say what is wrong and what to do next. Then show the members, their space and sync times, and the slowest recent requests.
 With --kubeconfig it asks an API server; otherwise every member of the store at --endpoints, Keelson or etcd.
 Given neither, it follows $KUBECONFIG if that is set.
 The exit status is 1 if anything is wrong.`,
@@ -70,15 +71,19 @@ func askStore(ctx context.Context, client *storeClient) (health.Report, error) {
 	return probe.Store(ctx, *config)
 }
 
-// askPlane follows $KUBECONFIG if kubeconfig is empty.
-func askPlane(ctx context.Context, kubeconfig string, client *storeClient) (health.Report, error) {
+// loadKubeconfig follows $KUBECONFIG if kubeconfig is empty.
+func loadKubeconfig(kubeconfig string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
 	loaded, err := rules.Load()
 	if err != nil {
-		return health.Report{}, err
+		return nil, err
 	}
-	config, err := clientcmd.NewDefaultClientConfig(*loaded, &clientcmd.ConfigOverrides{}).ClientConfig() // Never that of the Pod in which this runs.
+	return clientcmd.NewDefaultClientConfig(*loaded, &clientcmd.ConfigOverrides{}).ClientConfig() // Never that of the Pod in which this runs.
+}
+
+func askPlane(ctx context.Context, kubeconfig string, client *storeClient) (health.Report, error) {
+	config, err := loadKubeconfig(kubeconfig)
 	if err != nil {
 		return health.Report{}, err
 	}
@@ -95,6 +100,7 @@ func printStatus(w io.Writer, output string, report health.Report, problems []st
 	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.Multiline(true)), struct {
 		Healthy  bool     `json:"healthy"`
 		Problems []string `json:"problems"`
+		Spare    int      `json:"failuresTolerated"`
 		health.Report
-	}{len(problems) == 0, problems, report}, jsonv1.FormatDurationAsNano(true))
+	}{len(problems) == 0, problems, max(0, report.Spare()), report}, jsonv1.FormatDurationAsNano(true))
 }

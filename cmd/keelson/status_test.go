@@ -25,16 +25,23 @@ func status(t *testing.T, args ...string) func() string {
 
 func TestStatusOfAStore(t *testing.T) {
 	members, urls := startMembers(t, []string{"a", "b", "c"})
-	awaitText(t, status(t, "--endpoints", urls[0]), "\na ", "\nb ", "\nc ", "leader", "Healthy.\nerror: <nil>")
+	awaitText(t, status(t, "--endpoints", urls[0]), "\na ", "\nb ", "\nc ", "leader", "Healthy.\n", "can take 1 more failure.", "error: <nil>")
 	awaitText(t, status(t, "--endpoints", urls[0], "-o", "json"), `"healthy": true`, `"problems": []`, `"name": "c"`)
 
 	kill(members[2].Cmd)
-	awaitText(t, status(t, "--endpoints", strings.Join(urls, ",")), "leader", "Problem: member c doesn't answer", "connection refused\nerror: not healthy")
+	awaitText(t, status(t, "--endpoints", strings.Join(urls, ",")), "leader", "Problem: member c doesn't answer", "connection refused\n", "error: not healthy")
 	kill(members[1].Cmd)
 	awaitText(t, status(t, "--endpoints", urls[0]), "member a knows no leader", "member b doesn't answer", "error: not healthy")
 
 	kill(members[0].Cmd)
 	awaitText(t, status(t, "--endpoints", urls[0], "-o", "json"), `"healthy": false`, "connection refused", "error: not healthy")
+}
+
+func TestStatusOfSeparateClusters(t *testing.T) {
+	_, a := startMembers(t, []string{"a"})
+	_, b := startMembers(t, []string{"b"})
+	awaitText(t, status(t, "--endpoints", a[0]+","+b[0]), "2 different clusters", "\na ", "\nb ", "error: not healthy")
+	awaitText(t, status(t, "--endpoints", a[0]+","+strings.TrimPrefix(a[0], "http://")), "Healthy.")
 }
 
 func TestStatusFollowsKubeconfigAndNamesAFailingConversion(t *testing.T) {

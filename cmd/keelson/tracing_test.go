@@ -140,7 +140,7 @@ func TestASlowRequestIsFollowedIntoTheStore(t *testing.T) {
 			t.Errorf("with no sampling rate, only the administrator can ask for a trace, but this was sent: %s", line)
 		}
 	}
-	awaitText(t, server.log, `"verb":"create","object":"/api/v1/namespaces/default/configmaps","result":"201","user":"admin"`, `"webhook_slow.example.com":`)
+	awaitText(t, server.log, `"verb":"create","object":"/api/v1/namespaces/default/configmaps/`, `","result":"201","user":"admin"`, `"webhook_slow.example.com":`)
 	awaitText(t, members[0].log, `"msg":"slow request"`, `"object":"/registry/`)
 	awaitText(t, status(t, "--kubeconfig", kubeconfig), "\nonly ", "create /api/v1/namespaces/default/configmaps", `Problem: webhook "broken.example.com" is failing`)
 }

@@ -26,10 +26,14 @@ func newVersionCommand() *cobra.Command {
 	}
 }
 
-func versionLine() string {
+func release() string {
 	own := version
 	if build, ok := debug.ReadBuildInfo(); ok && own == "" {
 		own = build.Main.Version
 	}
-	return fmt.Sprintf("keelson %s, Kubernetes API %s to %s, %s %s/%s", own, level.Oldest, level.Newest, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return own
+}
+
+func versionLine() string {
+	return fmt.Sprintf("keelson %s, Kubernetes API %s to %s, %s %s/%s", release(), level.Oldest, level.Newest, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/keelson/keelson/internal/store/auth"
 	"github.com/keelson/keelson/internal/store/machine"
+	"github.com/keelson/keelson/internal/trace"
 )
 
 type authService struct {
@@ -26,7 +27,8 @@ func (s authService) Authenticate(ctx context.Context, r *pb.AuthenticateRequest
 	}
 	for {
 		state := s.member.Auth()
-		if err := checkPassword(state, r); err != nil {
+		err := checkPassword(state, r)
+		if trace.Mark(ctx, trace.Password); err != nil {
 			return nil, err
 		}
 		token, err := s.tokens.issue(ctx, r.Name, state.Revision)
@@ -67,6 +69,7 @@ func (s authService) hash(ctx context.Context, request proto.Message, password s
 	if _, err := s.current(ctx, request); err != nil {
 		return "", err
 	}
+	defer trace.Mark(ctx, trace.Password)
 	hashed, err := bcrypt.GenerateFromPassword([]byte(password), s.opts.Auth.BcryptCost)
 	return base64.StdEncoding.EncodeToString(hashed), err
 }

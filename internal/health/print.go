@@ -20,29 +20,28 @@ func (r Report) Table(problems []string) string {
 		}
 		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) // A Builder doesn't fail.
 	}
-	if len(r.Members) > 0 {
-		row("MEMBER", "ROLE", "REVISION", "LAG", "SPACE", "LAST SYNC")
-		for _, m := range r.Members {
-			if m.Error != "" {
-				row(m.label(), "down", "-", "-", "-", "-")
-			} else {
-				row(m.label(), m.role(), strconv.FormatInt(m.Revision, 10), strconv.FormatUint(m.Lag, 10), m.space(), m.syncTime())
-			}
-		}
-		row()
-	}
-	if len(r.Slowest) > 0 {
-		row("SLOWEST REQUESTS", "TOOK", "CAUSE", "USER", "AT")
-		for _, slow := range r.Slowest {
-			row(strings.TrimSpace(slow.Verb+" "+slow.Object), slow.Took.Round(time.Millisecond).String(), slow.Cause, cmp.Or(slow.User, "-"), slow.Began.Local().Format(time.TimeOnly))
-		}
-		row()
-	}
 	if len(problems) == 0 {
 		row("Healthy.")
 	}
 	for _, problem := range problems {
 		row("Problem: " + problem)
+	}
+	if len(r.Members) > 0 {
+		row()
+		if summary := r.summary(); summary != "" {
+			row(summary)
+		}
+		row("MEMBER", "ID", "ENDPOINT", "ROLE", "VERSION", "REVISION", "LAG", "SPACE", "LIVE", "HISTORY", "LAST SYNC")
+		for _, m := range r.Members {
+			row(m.cells()...)
+		}
+	}
+	if len(r.Slowest) > 0 {
+		row()
+		row("SLOWEST REQUESTS", "TOOK", "CAUSE", "USER", "AT")
+		for _, slow := range r.Slowest {
+			row(strings.TrimSpace(slow.Verb+" "+slow.Object), slow.Took.Round(time.Millisecond).String(), slow.Cause, cmp.Or(slow.User, "-"), slow.Began.Local().Format(time.TimeOnly))
+		}
 	}
 	_ = table.Flush()
 	return out.String()
@@ -56,8 +55,39 @@ func printable(text string) string {
 	return text
 }
 
+func (r Report) summary() string {
+	clusters := r.clusters()
+	if len(clusters) != 1 {
+		return ""
+	}
+	switch spare := r.Spare(); {
+	case spare < 0:
+		return "Cluster " + clusters[0]
+	case spare == 1:
+		return "Cluster " + clusters[0] + " can take 1 more failure."
+	default:
+		return fmt.Sprintf("Cluster %s can take %d more failures.", clusters[0], spare)
+	}
+}
+
+func (m Member) cells() []string {
+	cells := []string{m.label(), cmp.Or(m.ID, "-"), cmp.Or(m.Endpoint, "-"), m.role(), cmp.Or(m.Version, "-")}
+	if m.Error != "" {
+		return append(cells, "-", "-", "-", "-", "-", "-")
+	}
+	live, history := "-", "-"
+	if m.Live+m.History == m.Size {
+		live, history = Mebibytes(m.Live), Mebibytes(m.History)
+	}
+	return append(cells, strconv.FormatInt(m.Revision, 10), strconv.FormatUint(m.Lag, 10), m.space(), live, history, m.syncTime())
+}
+
 func (m Member) role() string {
 	switch {
+	case m.Refused:
+		return "unknown"
+	case m.Error != "":
+		return "down"
 	case m.Leader:
 		return "leader"
 	case m.Learner:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -14,21 +15,29 @@ const (
 	certificateLead = 30 * 24 * time.Hour
 )
 
-var alarmAdvice = map[string]string{
-	"NOSPACE": "the store is full and refuses new data: delete some, whose space returns at the next compaction, or raise --quota-backend-bytes",
-	"CORRUPT": "a member's data differs from the others': remove that member, and add it again with an empty data directory",
-}
-
 // Problems says what is wrong. A healthy report has none.
 func (r Report) Problems(now time.Time) (problems []string) {
+	if split := r.split(); split != "" {
+		problems = append(problems, split)
+	}
 	if r.StoreError != "" {
 		problems = append(problems, "the API server can't reach its store: "+r.StoreError)
 	}
-	for _, m := range r.Members {
+	if len(r.Unreadable) > 0 {
+		problems = append(problems, "the API server can't decrypt or read some of its "+strings.Join(r.Unreadable, ", ")+
+			": start it with the --encryption-provider-config that has their keys. To see the cause, run: kubectl get -A "+r.Unreadable[0])
+	}
+	for _, check := range r.FailedChecks {
+		problems = append(problems, "the API server fails its check "+check+". Run: kubectl get --raw /readyz/"+check)
+	}
+	if r.Unlisted != "" {
+		problems = append(problems, "the cluster's members can't be listed, so some may be down: "+r.Unlisted)
+	}
+	for _, m := range r.distinct() {
 		problems = append(problems, m.problems()...)
 	}
 	for _, alarm := range r.Alarms {
-		problems = append(problems, fmt.Sprintf("alarm %s: %s", alarm, cmp.Or(alarmAdvice[alarm], "see the members' logs")))
+		problems = append(problems, fmt.Sprintf("alarm %s: %s", alarm, r.alarmAdvice(alarm)))
 	}
 	if len(r.Largest) > 0 && (slices.Contains(r.Alarms, "NOSPACE") || slices.ContainsFunc(r.Members, Member.nearlyFull)) {
 		problems = append(problems, "the most live data is in "+ListShares(r.Largest))
@@ -52,16 +61,58 @@ func (r Report) Problems(now time.Time) (problems []string) {
 	return problems
 }
 
+func (r Report) alarmAdvice(alarm string) string {
+	switch alarm {
+	case "NOSPACE":
+		var fullest Member
+		for _, m := range r.Members {
+			if m.Size > fullest.Size {
+				fullest = m
+			}
+		}
+		if fullest.Quota > 0 && fullest.Live+fullest.History > 0 && fullest.Size < fullest.Quota/2 {
+			return "the store refuses new data, though it has room. If that lasts, run: etcdctl alarm disarm"
+		}
+		return "the store is full and refuses new data: " + fullest.spaceAdvice()
+	case "CORRUPT":
+		return "a member's data differs from the others': replace the one that is named, or restore a backup if that is member 0. Run: etcdctl alarm list"
+	}
+	return "see the members' logs"
+}
+
+// spaceAdvice depends on what fills the store, and on whether anything will compact it.
+func (m Member) spaceAdvice() string {
+	compact := fmt.Sprintf("run: etcdctl compact %d", m.Revision)
+	switch {
+	case m.Live+m.History == 0:
+		return "delete data or raise --quota-backend-bytes. To free history, " + compact + " && etcdctl defrag && etcdctl alarm disarm"
+	case m.History > m.Live && m.AutoCompacts:
+		return fmt.Sprintf("%s of it is history, which the next compaction frees. To fit more history, raise --quota-backend-bytes", Mebibytes(m.History))
+	case m.History > m.Live:
+		return fmt.Sprintf("%s of it is history, and the store doesn't compact by itself. Set --auto-compaction-retention, and for now %s", Mebibytes(m.History), compact)
+	case m.AutoCompacts:
+		return "delete data, whose space returns at the next compaction, or raise --quota-backend-bytes"
+	}
+	return "raise --quota-backend-bytes, or delete data and then use etcdctl compact, since the store doesn't compact by itself"
+}
+
 func (m Member) problems() (problems []string) {
 	say := func(format string, args ...any) {
 		problems = append(problems, "member "+m.label()+" "+fmt.Sprintf(format, args...))
 	}
-	if m.Error != "" {
-		say("doesn't answer: %s", m.Error)
+	if m.Refused {
+		say("is running, but can't be asked with these credentials (check --cacert, --cert, --key and --user): %s", m.Error)
 		return problems
 	}
+	if m.Error != "" {
+		say("doesn't answer, so start it or read its log: %s", m.Error)
+		return problems
+	}
+	if m.Corrupt {
+		say("has data that differs from the others'. Add it again with an empty data directory, after you run: etcdctl member remove %s", m.ID)
+	}
 	if !m.HasLeader {
-		say("knows no leader: most members are down, or it can't reach them")
+		say("knows no leader: most members are down, or it can't reach them. Bring them back, or if they are lost for good, start one survivor with --force-new-cluster")
 	} else if m.Starting {
 		say("serves no clients yet: it is catching up")
 	}
@@ -81,7 +132,7 @@ func (m Member) problems() (problems []string) {
 		say("is lagging, %d entries behind the others: look at its disk and its network", m.Lag)
 	}
 	if m.nearlyFull() {
-		say("is nearly full, with %s of its quota of %s: delete data, whose space returns at the next compaction, or raise --quota-backend-bytes", Mebibytes(m.Size), Mebibytes(m.Quota))
+		say("is nearly full, with %s of its quota of %s: %s", Mebibytes(m.Size), Mebibytes(m.Quota), m.spaceAdvice())
 	}
 	return problems
 }

@@ -13,6 +13,9 @@ import (
 // Path is where an API server and a store member give their Report.
 const Path = "/keelson/status"
 
+// Release is the version that this process reports. The program sets it before it starts a server.
+var Release string
+
 // A Report is the state of a plane or a store cluster. Its JSON is promised to scripts.
 type Report struct {
 	Members      []Member         `json:"members"`
@@ -23,6 +26,12 @@ type Report struct {
 	Archive *Archive `json:"archive,omitempty"`
 	// StoreError says why an API server can't reach its store.
 	StoreError string `json:"storeError,omitempty"`
+	// Unlisted says why the cluster's members couldn't be listed, so that some may be missing.
+	Unlisted string `json:"unlisted,omitempty"`
+	// Unreadable names the resources of which an API server can't read every object.
+	Unreadable []string `json:"unreadableResources,omitempty"`
+	// FailedChecks are further checks of an API server's /readyz that fail.
+	FailedChecks []string `json:"failedChecks,omitempty"`
 	// Largest is what takes the most room in a store that is nearly full, as far as an API server knows.
 	Largest []Share         `json:"largest,omitempty"`
 	Slowest []trace.Request `json:"slowestRequests"`
@@ -33,6 +42,15 @@ type Member struct {
 	Name     string `json:"name"`
 	ID       string `json:"id"`
 	Endpoint string `json:"endpoint,omitempty"`
+	Cluster  string `json:"clusterID,omitempty"`
+	// Instance differs between two processes, even if they have the same IDs. etcd has none.
+	Instance string `json:"instance,omitempty"`
+	// Version is Keelson's, or "etcd" and etcd's.
+	Version string `json:"version,omitempty"`
+	// Outsider says that the cluster doesn't list it.
+	Outsider bool `json:"outsider,omitzero"`
+	// Refused says that it runs, and that Error is about credentials.
+	Refused bool `json:"refused,omitzero"`
 	// Error says why the member didn't answer. The fields below are then empty.
 	Error     string `json:"error,omitempty"`
 	Leader    bool   `json:"leader"`
@@ -43,12 +61,17 @@ type Member struct {
 	Revision int64  `json:"revision"`
 	Applied  uint64 `json:"appliedIndex"`
 	// Lag is how many entries it still lacked, a while after another member had applied them.
-	Lag         uint64        `json:"lagEntries"`
-	DiskFull    bool          `json:"diskFull"`
-	Size        int64         `json:"sizeBytes"`
-	Quota       int64         `json:"quotaBytes"`
-	LastSync    time.Duration `json:"lastSyncNanoseconds"`
-	PendingSync time.Duration `json:"pendingSyncNanoseconds"`
+	Lag      uint64 `json:"lagEntries"`
+	DiskFull bool   `json:"diskFull"`
+	Size     int64  `json:"sizeBytes"`
+	// Live and History add up to Size. etcd doesn't tell them.
+	Live         int64         `json:"liveBytes"`
+	History      int64         `json:"historyBytes"`
+	AutoCompacts bool          `json:"autoCompacts,omitzero"`
+	Corrupt      bool          `json:"corrupt,omitzero"`
+	Quota        int64         `json:"quotaBytes"`
+	LastSync     time.Duration `json:"lastSyncNanoseconds"`
+	PendingSync  time.Duration `json:"pendingSyncNanoseconds"`
 	// Idle says that the last sync is older than IdleAfter.
 	Idle bool `json:"idle,omitzero"`
 }

@@ -37,6 +37,7 @@ type File struct {
 	size     int64
 	db       *bolt.Reader
 	progress Progress
+	noAuth   bool
 
 	version             string
 	revision, compacted int64

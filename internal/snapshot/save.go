@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/keelson/keelson/internal/durable"
+	"github.com/keelson/keelson/internal/store"
 )
 
 // Save fetches a snapshot from etcd or Keelson into a file, and returns the server's version.
@@ -37,6 +39,40 @@ func Save(ctx context.Context, server pb.MaintenanceClient, path string, progres
 		}
 	})
 	return version, err
+}
+
+// SaveFrom is Save for the bytes of a snapshot. Size is their number, for progress.
+func SaveFrom(from io.Reader, size int64, path string, progress Progress) error {
+	return durable.Replace(path, func(file *os.File) error {
+		for done := int64(0); ; progress.report(done, max(done, size)) {
+			n, err := io.CopyN(file, from, chunkBytes)
+			if done += n; errors.Is(err, io.EOF) {
+				return checkReceived(file, done)
+			} else if err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// SaveStopped is Save for the directory of a stopped member, which it leaves as it is. It works on a copy beside the file.
+func SaveStopped(ctx context.Context, dir, path string) (err error) {
+	scratch, err := os.MkdirTemp(filepath.Dir(path), ".keelson-saving-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	member, err := store.StartCopy(dir, scratch)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, member.Close()) }()
+	stream, err := Of(ctx, member)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	return durable.Replace(path, func(file *os.File) error { return stream.Write(file) })
 }
 
 func checkReceived(file *os.File, size int64) error {

@@ -49,6 +49,9 @@ func Of(ctx context.Context, member *store.Member) (*Stream, error) {
 // Size returns the length of the database. Its checksum follows it.
 func (s *Stream) Size() int64 { return s.plan.Size() }
 
+// Length returns how many bytes Write writes.
+func (s *Stream) Length() int64 { return s.Size() + sha256.Size }
+
 // Write writes the database, and then, in a call of its own, the checksum.
 func (s *Stream) Write(to io.Writer) error { return writeSummed(to, s.plan) }
 

@@ -442,6 +442,40 @@ func TestForceNewCluster(t *testing.T) {
 	})
 }
 
+func TestALeftoverForceNewClusterDropsNoMember(t *testing.T) {
+	inCluster(t, 1, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		n := c.Leader()
+		restart := func(force bool) int {
+			n.Stop()
+			n.Config.ForceNewCluster = force
+			n.MustStart()
+			put(t, n.Member(), "k", "v")
+			return len(must.Get(n.Member().MemberList(ctx, &pb.MemberListRequest{})).Members)
+		}
+		restart(true)
+		must.Get(n.Member().MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{"http://new:2380"}, IsLearner: true}))
+		want(t, "members with the flag left over", restart(true), 2)
+		want(t, "members without it", restart(false), 2)
+		want(t, "members with it given anew", restart(true), 1)
+	})
+}
+
+func TestLiveBytesLeaveHistoryOut(t *testing.T) {
+	inCluster(t, 1, store.Config{}, func(t *testing.T, c *sim.Cluster) {
+		n := c.Leader()
+		put(t, n.Member(), "k", "v")
+		one := n.Member().Status().Size
+		put(t, n.Member(), "k", "w")
+		put(t, n.Member(), "gone", "v")
+		must.Get(n.Member().DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("gone")}))
+		want(t, "live bytes", n.Member().Report().Members[0].Live, one)
+		n.Stop()
+		n.MustStart()
+		want(t, "k", get(t, n.Member(), "k"), "w")
+		want(t, "live bytes after a restart", n.Member().Report().Members[0].Live, one)
+	})
+}
+
 func TestRestartRevivesNoToken(t *testing.T) {
 	inCluster(t, 1, store.Config{}, func(t *testing.T, c *sim.Cluster) {
 		n := c.Nodes[0]

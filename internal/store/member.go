@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -37,6 +39,8 @@ type Member struct {
 	workers *worker.Group
 	origin  datadir.Origin
 	storage replica.Storage
+	// instance tells this run from any other member's that has the same IDs.
+	instance string
 
 	replica  *replica.Replica
 	lessor   *lease.Lessor
@@ -52,12 +56,7 @@ type Member struct {
 // Start opens or creates the data directory and starts the member. It does not wait for a leader.
 func Start(cfg Config) (*Member, error) {
 	cfg, err := cfg.withDefaults()
-	m := &Member{cfg: cfg, ready: make(chan struct{}), done: make(chan struct{})}
-	m.workers = worker.NewGroup(func(err error) error {
-		err = explain(err, cfg.Dir)
-		cfg.Logger.Error("the store has stopped", "error", err)
-		return err
-	})
+	m := newMember(cfg)
 	if err == nil {
 		err = m.open()
 	}
@@ -79,6 +78,16 @@ func Start(cfg Config) (*Member, error) {
 	}
 	go m.shutDown()
 	return m, nil
+}
+
+func newMember(cfg Config) *Member {
+	m := &Member{cfg: cfg, instance: strconv.FormatUint(rand.Uint64(), 16), ready: make(chan struct{}), done: make(chan struct{})}
+	m.workers = worker.NewGroup(func(err error) error {
+		err = explain(err, cfg.Dir)
+		cfg.Logger.Error("the store has stopped", "error", err)
+		return err
+	})
+	return m
 }
 
 // explain adds the way out to an error that has one.

@@ -14,8 +14,20 @@ import (
 	"github.com/keelson/keelson/internal/store/watch"
 )
 
-// open brings the log and the state to where they were when the member last ran, and makes the member's parts.
-func (m *Member) open() (err error) {
+// open loads the member's data, and makes its parts.
+func (m *Member) open() error {
+	if err := m.load(m.forceOnce); err != nil {
+		return err
+	}
+	if err := m.storage.Dir.DropLeftovers(m.storage.Log); err != nil {
+		return err
+	}
+	m.lessor, m.quota, m.upkeep = lease.New(m.replica, m.storage.Machine, m.workers), quota{m}, newUpkeep(m)
+	return m.cfg.checkCluster(m.storage.Machine.Cluster(), m.ID())
+}
+
+// load brings the log and the state to where they were when the member last ran.
+func (m *Member) load(beforeReplay func() error) (err error) {
 	s, opts := &m.storage, m.cfg.dirOptions()
 	opts.Damaged = m.workers.Fail
 	if s.Dir, err = datadir.Open(m.workers.Life, opts); err != nil {
@@ -29,19 +41,29 @@ func (m *Member) open() (err error) {
 	}
 	s.Hub = watch.NewHub(s.KV)
 	m.replica = replica.New(m.cfg.replicaConfig(m.origin), *s, m.workers)
-	if m.cfg.ForceNewCluster {
-		if err := m.replica.ForceAlone(&pb.Member{ID: m.ID(), Name: m.cfg.Name, PeerURLs: m.cfg.PeerURLs, ClientURLs: m.cfg.ClientURLs}); err != nil {
-			return err
-		}
-	}
-	if err := m.replica.Replay(); err != nil {
+	if err := beforeReplay(); err != nil {
 		return err
 	}
-	if err := s.Dir.DropLeftovers(s.Log); err != nil {
+	return m.replica.Replay()
+}
+
+// forceOnce acts on ForceNewCluster, unless the start before had it too. Left in a unit, the flag would
+// otherwise drop the members that have been added since, and they would go on as a cluster of their own.
+func (m *Member) forceOnce() error {
+	dir := m.storage.Dir
+	switch forced := dir.Forced(); {
+	case !m.cfg.ForceNewCluster && !forced:
+		return nil
+	case !m.cfg.ForceNewCluster:
+		return dir.SetForced(false)
+	case forced:
+		m.cfg.Logger.Warn("--force-new-cluster is ignored, since the last start had it too: remove the flag. To force a new cluster again, delete the file", "file", dir.ForcedPath())
+		return nil
+	}
+	if err := m.replica.ForceAlone(&pb.Member{ID: m.ID(), Name: m.cfg.Name, PeerURLs: m.cfg.PeerURLs, ClientURLs: m.cfg.ClientURLs}); err != nil {
 		return err
 	}
-	m.lessor, m.quota, m.upkeep = lease.New(m.replica, s.Machine, m.workers), quota{m}, newUpkeep(m)
-	return m.cfg.checkCluster(s.Machine.Cluster(), m.ID())
+	return dir.SetForced(true)
 }
 
 func closeStorage(s replica.Storage) (err error) {

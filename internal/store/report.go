@@ -11,8 +11,11 @@ import (
 // Report describes this member for `keelson status`.
 func (m *Member) Report() health.Report {
 	s := m.Status()
+	live := min(s.Size, m.storage.KV.LiveSize())
 	report := health.Report{Members: []health.Member{{
 		Name: m.cfg.Name, ID: strconv.FormatUint(m.ID(), 16),
+		Cluster: strconv.FormatUint(m.ClusterID(), 16), Instance: m.instance, Version: health.Release,
+		Live: live, History: s.Size - live, AutoCompacts: m.cfg.KeepHistoryFor > 0 || m.cfg.KeepRevisions > 0, Corrupt: m.Suspected(),
 		Leader: s.Leader == m.ID(), HasLeader: s.Leader != 0, Learner: s.Learner,
 		Revision: s.Revision, Applied: s.AppliedIndex, Size: s.Size, Quota: s.Quota,
 		LastSync: s.LastSync, PendingSync: s.PendingSync, DiskFull: m.storage.Dir.Full(),

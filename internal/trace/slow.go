@@ -63,6 +63,9 @@ func (l *SlowLog) End(t *Trace, describe func() Request) {
 	r := describe()
 	t.mu.Lock()
 	r.Began, r.Took, r.User, r.Steps = t.began, t.marked, t.user, slices.Clone(t.steps)
+	if t.name != "" && r.Verb == "create" {
+		r.Object += "/" + t.name
+	}
 	t.mu.Unlock()
 	r.User, r.Client, r.Object = clip(r.User), clip(r.Client), clip(r.Object)
 	r.Cause = slices.MaxFunc(r.Steps, func(a, b Step) int { return cmp.Compare(a.Took, b.Took) }).Name

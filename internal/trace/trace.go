@@ -5,6 +5,7 @@
 package trace
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 // The steps of a request.
 const (
 	Authentication = "authentication"
+	Password       = "hashing a password"
 	Queueing       = "queueing"
 	Authorization  = "authorization"
 	Reading        = "reading the body"
@@ -55,6 +57,7 @@ type Trace struct {
 
 	mu      sync.Mutex
 	user    string
+	name    string
 	span    oteltrace.Span // nil unless the request is exported
 	spans   int
 	marked  time.Duration // how much of the time since began is accounted for
@@ -149,6 +152,15 @@ func SetUser(ctx context.Context, name string) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.user = name
+	}
+}
+
+// SetName records the name of an object that the request's path doesn't give. The first one counts.
+func SetName(ctx context.Context, name string) {
+	if t := From(ctx); t != nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.name = cmp.Or(t.name, name)
 	}
 }
 

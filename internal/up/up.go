@@ -24,6 +24,7 @@ import (
 	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/etcdapi"
+	"github.com/keelson/keelson/internal/health"
 	"github.com/keelson/keelson/internal/kube/guard/auth"
 	"github.com/keelson/keelson/internal/kube/guard/auth/token"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
@@ -98,6 +99,9 @@ type plane struct {
 	forTests      bool
 	simulation    simulate.Config
 
+	// neverHadClients spares a private copy the raising of its revision. onTimeline is set once no raising is due.
+	neverHadClients, onTimeline bool
+
 	// origin is nil unless the plane is a copy. The snapshot is open until it has been copied.
 	origin   *origin
 	snapshot *snapshot.File
@@ -144,6 +148,7 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	if err := p.matchOrigin(); err != nil {
 		return err
 	}
+	p.neverHadClients = p.origin != nil || cfg.Saved != "" && cfg.ForTests
 	if p.endpoint, err = listen(cfg.Listen, cfg.Names, p.logger); err != nil {
 		return err
 	}
@@ -200,6 +205,9 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 	if err := p.member.WaitReady(ctx); err != nil {
 		return err
 	}
+	if err := p.leaveLostTimeline(ctx); err != nil {
+		return err
+	}
 	if err := p.writeWebhookCertificate(p.localWebhooks); err != nil {
 		return err
 	}
@@ -212,6 +220,9 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 		return err
 	}
 	defer stop()
+	if err := p.dir.recordEncryption(p.policy.Value("encryption-provider-config")); err != nil {
+		return p.dir.unusable(err)
+	}
 	if p.origin != nil {
 		isolate(&cfg)
 	}
@@ -275,7 +286,7 @@ func (p *plane) apply(ctx context.Context, kubeconfig string) error {
 func (p *plane) serverConfig() server.Config {
 	clientCAs := p.authority.Pool()
 	return server.Config{
-		Backend:     storage.NewLocal(p.member),
+		Backend:     backend{storage.NewLocal(p.member), p.member},
 		Listener:    p.endpoint.Listener,
 		Certificate: p.authority.Serving(p.endpoint.names...),
 		Auth: auth.Config{
@@ -291,9 +302,15 @@ func (p *plane) serverConfig() server.Config {
 		Endpoints:     p.endpoint.reconciler(),
 		Aggregation:   p.aggregationConfig(),
 		Housekeeping:  housekeeping.Config{Controllers: p.chosenControllers(), RootCA: p.authority.CertPEM()},
-		Insight:       server.Insight{StoreReport: p.member.Report, StoreMetrics: []prometheus.Gatherer{p.metrics.Of(p.member)}},
+		Insight:       server.Insight{StoreReport: p.report, StoreMetrics: []prometheus.Gatherer{p.metrics.Of(p.member)}},
 		Logger:        p.logger,
 	}
+}
+
+func (p *plane) report() health.Report {
+	report := p.member.Report()
+	report.Members[0].AutoCompacts = true // The API server does it.
+	return report
 }
 
 func (p *plane) chosenControllers() housekeeping.Selection {
@@ -313,6 +330,9 @@ func (p *plane) close() (err error) {
 	}
 	if p.member != nil {
 		err = p.member.Close()
+	}
+	if p.onTimeline {
+		_ = p.dir.seal() // At worst, the next start takes the directory for a copy.
 	}
 	return errors.Join(err, p.closeSnapshot(), p.dir.release())
 }

@@ -46,9 +46,13 @@ func Store(ctx context.Context, config clientv3.Config) (health.Report, error) {
 
 	// The endpoints come first, since what a member advertises may be out of our reach.
 	findings := each(config.Endpoints, func(endpoint string) finding { return s.ask(ctx, endpoint) })
-	findings = s.complete(ctx, findings)
+	findings, err = s.complete(ctx, findings)
 	s.measureLag(ctx, findings)
-	return merge(findings, ownCertificate(config.TLS)), nil
+	report := merge(findings, ownCertificate(config.TLS))
+	if err != nil {
+		report.Unlisted = err.Error()
+	}
+	return report, nil
 }
 
 func each[T any](items []T, ask func(T) finding) []finding {
@@ -72,36 +76,59 @@ type finding struct {
 	report health.Report
 }
 
-// complete names the members that were found, and adds the rest of their cluster.
-func (s *survey) complete(ctx context.Context, found []finding) []finding {
-	if !slices.ContainsFunc(found, func(f finding) bool { return f.Error == "" && !f.Learner && !f.Starting }) {
-		return found
+// complete names the members that were found, and adds the rest of their cluster. Every endpoint keeps its finding.
+func (s *survey) complete(ctx context.Context, found []finding) ([]finding, error) {
+	asked := slices.IndexFunc(found, func(f finding) bool { return f.Error == "" && !f.Learner && !f.Starting })
+	if asked < 0 {
+		if slices.ContainsFunc(found, func(f finding) bool { return f.Error == "" && f.Learner }) {
+			return found, errors.New("only a learner answers, so name a voter with --endpoints")
+		}
+		return found, nil
 	}
-	listing, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	// Serializable, since a cluster without quorum is when this is needed most.
-	list, err := s.client.MemberList(listing, clientv3.WithSerializable())
+	members, err := s.list(ctx, found[asked].Endpoint)
 	if err != nil {
-		return found
+		return found, err
 	}
-	all := each(list.Members, func(member *pb.Member) finding {
-		id := strconv.FormatUint(member.ID, 16)
+	cluster := found[asked].Cluster
+	for i := range found {
+		f := &found[i]
+		at := slices.IndexFunc(members, func(member *pb.Member) bool {
+			return f.ID == hex(member.ID) || f.ID == "" && s.isAt(member, f.Endpoint)
+		})
+		if f.Outsider = at < 0 || f.Cluster != "" && f.Cluster != cluster; !f.Outsider {
+			f.Name, f.ID, f.Learner = members[at].Name, hex(members[at].ID), members[at].IsLearner
+		}
+	}
+	members = slices.DeleteFunc(members, func(member *pb.Member) bool {
+		return slices.ContainsFunc(found, func(f finding) bool { return !f.Outsider && f.ID == hex(member.ID) })
+	})
+	return append(found, each(members, func(member *pb.Member) finding {
 		f := finding{Member: health.Member{Error: "it was added, and has not started"}}
-		if i := slices.IndexFunc(found, func(f finding) bool { return f.ID == id || f.ID == "" && s.isAt(member, f.Endpoint) }); i >= 0 {
-			f = found[i]
-		} else if len(member.ClientURLs) > 0 {
+		if len(member.ClientURLs) > 0 {
 			f = s.ask(ctx, member.ClientURLs[0])
 		}
-		f.Name, f.ID, f.Learner = member.Name, id, member.IsLearner
-		return f
-	})
-	for _, f := range found { // An endpoint that is no member's is a finding too.
-		if !slices.ContainsFunc(all, func(member finding) bool { return member.ID == f.ID || member.Endpoint == f.Endpoint }) {
-			all = append(all, f)
+		if f.Error == "" && f.ID != hex(member.ID) { // Such as when every member advertises localhost.
+			f = finding{Member: health.Member{Endpoint: f.Endpoint, Error: "its address leads to member " + f.ID + ", so name its own with --endpoints"}}
 		}
-	}
-	return all
+		f.Name, f.ID, f.Learner = member.Name, hex(member.ID), member.IsLearner
+		return f
+	})...), nil
 }
+
+// list asks one member, since the endpoints may be of several clusters. It needs no quorum, whose loss is when it is needed most.
+func (s *survey) list(ctx context.Context, endpoint string) ([]*pb.Member, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	conn, err := s.client.Dial(endpoint)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = conn.Close() }()
+	list, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{})
+	return list.GetMembers(), err
+}
+
+func hex(id uint64) string { return strconv.FormatUint(id, 16) }
 
 func (s *survey) isAt(member *pb.Member, endpoint string) bool {
 	return slices.Contains(member.ClientURLs, s.webURL(endpoint))
@@ -128,12 +155,22 @@ func (s *survey) ask(ctx context.Context, endpoint string) finding {
 	}
 	switch {
 	case err == nil:
-		f.ID, f.Learner = strconv.FormatUint(status.Header.MemberId, 16), status.IsLearner
+		f.ID, f.Cluster, f.Learner = hex(status.Header.MemberId), hex(status.Header.ClusterId), status.IsLearner
+		if len(f.report.Members) == 0 {
+			f.Version = "etcd " + status.Version
+		} else if f.Live+f.History > 0 { // The two answers are a moment apart.
+			f.Live = min(f.Live, status.DbSize)
+			f.History = status.DbSize - f.Live
+		}
 		f.Leader, f.HasLeader = status.Leader == status.Header.MemberId, status.Leader != 0
 		f.Revision, f.Applied, f.Size, f.Quota = status.Header.Revision, status.RaftAppliedIndex, status.DbSize, status.DbSizeQuota
 		f.report.Alarms = alarmsIn(status.Errors)
 	case errors.Is(err, rpctypes.ErrUserEmpty):
-		f.Error = "it has authentication on: give --user, or a client certificate"
+		f.Error, f.Refused = "it has authentication on: give --user, or a client certificate", true
+	case errors.Is(err, rpctypes.ErrPermissionDenied):
+		f.Error, f.Refused = err.Error(), true
+	case isAboutCertificates(webErr):
+		f.Error, f.Refused = errors.Unwrap(webErr).Error(), true
 	case ctx.Err() == nil:
 		f.Error = err.Error()
 	case f.ID != "":
@@ -147,20 +184,27 @@ func (s *survey) ask(ctx context.Context, endpoint string) finding {
 }
 
 func isHopeless(err error) bool {
+	return isAboutCertificates(err) || errors.Is(err, syscall.ECONNREFUSED)
+}
+
+// isAboutCertificates reports whether one side refused the other's. Go has no type for an alert that the other side sent.
+func isAboutCertificates(err error) bool {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted || errors.Is(err, syscall.ECONNREFUSED)
+	return untrusted || errors.Unwrap(err) != nil && strings.Contains(err.Error(), "remote error: tls:")
 }
 
 // measureLag gives the members that are behind some time to reach the furthest.
 func (s *survey) measureLag(ctx context.Context, findings []finding) {
 	var furthest uint64
 	for _, f := range findings {
-		furthest = max(furthest, f.Applied)
+		if !f.Outsider {
+			furthest = max(furthest, f.Applied)
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, catchUpTime)
 	defer cancel()
 	copy(findings, each(findings, func(f finding) finding {
-		if f.Error != "" {
+		if f.Error != "" || f.Outsider {
 			return f
 		}
 		for f.Applied < furthest && ctx.Err() == nil {

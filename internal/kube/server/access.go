@@ -55,7 +55,7 @@ func (s *server) withPermission(next http.Handler) http.Handler {
 		}
 		// The seat comes first, since authorizing may cost a call to a webhook.
 		if err = s.gate.Enter(ctx, who, info, w.Header()); err == nil {
-			err = s.access.Permit(ctx, who, info)
+			err = s.access.Permit(ctx, who, s.asPermitted(ctx, who, info))
 		}
 		if err == nil {
 			err = s.access.PermitSession(ctx, who, info)

@@ -33,7 +33,7 @@ func (s *server) withFilters(h http.Handler) http.Handler {
 // longRunning reports whether a request is a stream, which has no deadline.
 func longRunning(info *request.RequestInfo) bool {
 	if !info.IsResourceRequest {
-		return strings.HasPrefix(info.Path, "/debug/pprof/")
+		return strings.HasPrefix(info.Path, "/debug/pprof/") || info.Path == SnapshotPath
 	}
 	switch info.Subresource {
 	case "attach", "exec", "log", "portforward", "proxy":

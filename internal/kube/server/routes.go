@@ -35,6 +35,7 @@ func (s *server) routes() http.Handler {
 	paths.HandleFunc("/{$}", paths.serveIndex)
 	s.installHealth(paths)
 	s.installInsight(paths)
+	paths.ServeMux.Handle(SnapshotPath, s.snapshotHandler())
 
 	resources := rest.NewHandler(s.registry, s.cfg.MinWatchTime, s.cfg.Logger)
 	return withPlainPaths(s.aggregator.Before(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {

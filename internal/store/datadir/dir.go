@@ -65,6 +65,9 @@ func (d *Dir) Close() error {
 func (d *Dir) path(name string) string { return d.disk.PathJoin(d.member, name) }
 
 func (d *Dir) claim() (err error) {
+	if err := finishReplacing(d.opts); err != nil {
+		return fmt.Errorf("complete the restore of %s: %w", d.opts.Path, err)
+	}
 	found, err := inspect(d.disk, d.opts.Path)
 	if err != nil {
 		return err

@@ -48,6 +48,9 @@ const (
 	RoleGrantPermission  Kind = 25
 	RoleRevokePermission Kind = 26
 	LogIn                Kind = 27 // The digest of a new simple token.
+
+	// RaiseRevision skips ahead to a revision, and compacts all before it. Only a lone member proposes it, so it needs no Version of its own.
+	RaiseRevision Kind = 28
 )
 
 // operation is a kind's request type and what applying it does.
@@ -71,6 +74,7 @@ var operations = map[Kind]operation{
 	DeleteRange:   op((*Batch).deleteRange),
 	Txn:           op((*Batch).txn),
 	Compact:       op((*Batch).compact),
+	RaiseRevision: op((*Batch).raiseRevision),
 	LeaseGrant:    op((*Batch).leaseGrant),
 	LeaseRevoke:   op((*Batch).leaseRevoke),
 	LeaseExpire:   op((*Batch).leaseExpire),

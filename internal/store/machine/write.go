@@ -75,3 +75,8 @@ func (b *Batch) deleteRange(r *pb.DeleteRangeRequest) (*pb.DeleteRangeResponse, 
 func (b *Batch) compact(r *pb.CompactionRequest) (*pb.CompactionResponse, error) {
 	return &pb.CompactionResponse{Header: b.header()}, b.w.Compact(mvcc.Revision(r.Revision))
 }
+
+func (b *Batch) raiseRevision(r *pb.CompactionRequest) (*pb.CompactionResponse, error) {
+	b.w.SkipTo(mvcc.Revision(r.Revision))
+	return b.compact(r)
+}

@@ -33,6 +33,7 @@ type Store struct {
 	opts     Options
 	revision atomic.Int64
 	size     atomic.Int64
+	live     atomic.Int64
 	retiring sync.WaitGroup
 
 	mu        sync.RWMutex
@@ -104,6 +105,12 @@ func (s *Store) load() error {
 		}
 		return err
 	})
+	s.index.ascend(All, func(h *history) bool {
+		if v := h.latest(); !v.deleted() {
+			s.live.Add(v.cost(len(h.key)))
+		}
+		return true
+	})
 	for ; err == nil && len(surplus) > 0; surplus = surplus[1:] {
 		err = s.opts.FS.Remove(surplus[0])
 	}
@@ -123,6 +130,7 @@ func (s *Store) Adopt(next *Store, retired func(error)) {
 	s.engine, s.index, s.compacted, s.garbage = next.engine, next.index, next.compacted, next.garbage
 	s.revision.Store(int64(next.Revision()))
 	s.size.Store(next.Size())
+	s.live.Store(next.LiveSize())
 	s.retiring.Go(func() { retired(old.close()) })
 }
 
@@ -141,6 +149,9 @@ func (s *Store) Revision() Revision { return Revision(s.revision.Load()) }
 
 // Size returns the logical bytes of all uncompacted versions.
 func (s *Store) Size() int64 { return s.size.Load() }
+
+// LiveSize returns the part of Size that no compaction frees. Imported versions count from the next Open.
+func (s *Store) LiveSize() int64 { return s.live.Load() }
 
 // Compacted returns the oldest revision that can be read, or 0 before the first compaction.
 func (s *Store) Compacted() Revision {

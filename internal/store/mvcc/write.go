@@ -53,13 +53,20 @@ func (w *Writer) Put(key, value []byte, lease int64) (oldLease int64) {
 	if h := w.store.index.find(string(key)); h != nil && !h.latest().deleted() {
 		old := h.latest()
 		v.created, v.number, oldLease = old.created, old.number+1, old.lease
+		w.store.live.Add(-old.cost(len(key)))
 	}
+	w.store.live.Add(v.cost(len(key)))
 	w.stage(key, value, v)
 	return oldLease
 }
 
 // Delete removes key, which must be live. It keeps key.
-func (w *Writer) Delete(key []byte) { w.stage(key, nil, version{}) }
+func (w *Writer) Delete(key []byte) {
+	if h := w.store.index.find(string(key)); h != nil && !h.latest().deleted() {
+		w.store.live.Add(-h.latest().cost(len(key)))
+	}
+	w.stage(key, nil, version{})
+}
 
 // Import adds a version that was made elsewhere; a deletion has Version 0.
 // Versions must come in order of revision.

@@ -68,6 +68,9 @@ func (e *Endpoint) commit(c *Call, obj, old kind.Object, current *cache.Entry) (
 	if err := e.check(c, obj, old); err != nil {
 		return codec.Item{}, err
 	}
+	if old == nil && c.Subresource == "" {
+		trace.SetName(c, obj.GetName())
+	}
 	if err := e.validateWrite(c, obj, old); err != nil {
 		return codec.Item{}, err
 	}
