@@ -2,9 +2,12 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
@@ -40,6 +43,25 @@ func (p *planeFlags) addTo(cmd *cobra.Command, listen string) {
 	cfg.Simulation.AddTo(set)
 	set.StringSliceVar(&cfg.Names, "tls-san", nil, "more `names` or addresses by which clients reach the server, for its certificate")
 	cfg.Policy.AddTo(set)
+	cmd.MarkFlagsMutuallyExclusive("listen", "bind-address")
+	cmd.MarkFlagsMutuallyExclusive("listen", "secure-port")
+	cmd.SetUsageFunc(p.usage)
+}
+
+// usage puts the few flags that most people need first, and the rest under their topics.
+func (p *planeFlags) usage(cmd *cobra.Command) error {
+	first := []string{"data-dir", "listen", "tls-san", "archive", "keep", "controllers", "quota-backend-bytes", "save", "help"}
+	own, more := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if slices.Contains(first, flag.Name) {
+			own.AddFlag(flag)
+		} else if p.cfg.Policy.Lookup(flag.Name) == nil {
+			more.AddFlag(flag)
+		}
+	})
+	_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nFlags:\n%s\nCopies and tests:\n%s%s\nExamples:\n%s\n",
+		cmd.UseLine(), own.FlagUsages(), more.FlagUsages(), p.cfg.Policy.Usages(), cmd.Example)
+	return err
 }
 
 func (p *planeFlags) addSource(onlyCRDs bool) func(string) error {

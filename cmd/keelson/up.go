@@ -16,6 +16,8 @@ import (
 	"github.com/keelson/keelson/internal/up"
 )
 
+const defaultDataDir = ".keelson"
+
 func newUpCommand() *cobra.Command {
 	plane := newPlaneFlags()
 	var stopWithStdin bool
@@ -30,6 +32,9 @@ The first start makes the data directory, a certificate authority and an adminis
   kubectl --kubeconfig .keelson/kubeconfig get namespaces`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if answered, err := plane.cfg.Policy.AnswerVersion(cmd.OutOrStdout()); answered {
+				return err
+			}
 			cfg, err := plane.config(cmd)
 			if err = cmp.Or(err, checkKeep(cfg.Keep)); err == nil && !cmd.Flags().Changed("data-dir") {
 				err = refuseChart()
@@ -55,7 +60,7 @@ The first start makes the data directory, a certificate authority and an adminis
 			})
 		},
 	}
-	cmd.Flags().StringVar(&plane.cfg.DataDir, "data-dir", ".keelson", "`directory` for the data, the keys and the kubeconfig")
+	cmd.Flags().StringVar(&plane.cfg.DataDir, "data-dir", defaultDataDir, "`directory` for the data, the keys and the kubeconfig")
 	cmd.Flags().StringVar(&plane.cfg.Archive, "archive", "", "write every change to this `folder` or s3://BUCKET/PREFIX, so that any moment can be brought back")
 	cmd.Flags().DurationVar(&plane.cfg.Keep, "keep", archive.DefaultKeep, "how far back the archive's moments stay restorable; 0 keeps all")
 	cmd.Flags().BoolVar(&plane.cfg.ForTests, "for-tests", false, "accept requests for faults, and log refused requests and warning Events")

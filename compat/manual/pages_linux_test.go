@@ -32,9 +32,10 @@ var tours = map[string]struct {
 	},
 	"a plane's backup": {
 		stops: []string{
-			"../README.md#Run it", "kill %1; wait", "up.md#Backing it up", "kubectl --kubeconfig keelson-backup/kubeconfig get configmap greeting -o yaml",
+			"../README.md#Run it", "up.md#Backing it up", "kubectl delete configmap greeting", "kill %1; wait", "up.md#Restoring it",
+			"kubectl get configmap greeting -o yaml", "up.md#Kubeconfigs for others", "kubectl --kubeconfig ann.kubeconfig auth whoami",
 		},
-		want: []string{"text: hello"},
+		want: []string{"text: hello", "developers"},
 	},
 	"an archive": {
 		stops: []string{"archive.md#Keeping an archive", "keelson archive status archive", "archive.md#Undoing a mistake", "archive.md#Restoring a whole store"},

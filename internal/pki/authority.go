@@ -1,6 +1,6 @@
 // Package pki is a certificate authority for one control plane, and keeps its keys.
 //   - New keys are ECDSA P-256, which take microseconds to make where RSA takes up to a second.
-//   - A key on disk is never replaced. Certificates are issued again when a third of their life is left.
+//   - A key on disk is replaced only by a rotation. Certificates are issued again when a third of their life is left.
 //   - An authority that someone else made is never renewed.
 package pki
 
@@ -34,6 +34,8 @@ const (
 type Authority struct {
 	cert *x509.Certificate
 	key  crypto.Signer
+	// others are the rest of its bundle. They are trusted as it is.
+	others []*x509.Certificate
 }
 
 // A Pair is a certificate and its key, in PEM.
@@ -77,13 +79,22 @@ func madeHere(pair tls.Certificate) bool {
 		leaf.NotAfter.Sub(leaf.NotBefore) == authorityLife+clockSkew
 }
 
-// CertPEM returns the certificate that peers must trust.
-func (a *Authority) CertPEM() []byte { return encodeCert(a.cert) }
+// CertPEM returns the certificates that peers must trust: the authority's own, and then the rest of its bundle.
+func (a *Authority) CertPEM() []byte {
+	bundle := encodeCert(a.cert)
+	for _, other := range a.others {
+		bundle = append(bundle, encodeCert(other)...)
+	}
+	return bundle
+}
 
-// Pool returns a pool that trusts only this authority.
+// Pool returns a pool that trusts only those.
 func (a *Authority) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
 	pool.AddCert(a.cert)
+	for _, other := range a.others {
+		pool.AddCert(other)
+	}
 	return pool
 }
 
@@ -98,7 +109,12 @@ func (a *Authority) IssueClient(user string, groups ...string) (Pair, error) {
 
 // IssueClientFor is IssueClient with a given key.
 func (a *Authority) IssueClientFor(key crypto.Signer, user string, groups ...string) (Pair, error) {
-	return a.certify(key, &x509.Certificate{
+	return a.IssueClientLasting(leafLife, key, user, groups...)
+}
+
+// IssueClientLasting is IssueClientFor with a given life.
+func (a *Authority) IssueClientLasting(life time.Duration, key crypto.Signer, user string, groups ...string) (Pair, error) {
+	return a.certify(key, life, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: user, Organization: groups},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
@@ -115,12 +131,12 @@ func (a *Authority) issue(template *x509.Certificate) (Pair, error) {
 	if err != nil {
 		return Pair{}, err
 	}
-	return a.certify(key, template)
+	return a.certify(key, leafLife, template)
 }
 
-func (a *Authority) certify(key crypto.Signer, template *x509.Certificate) (Pair, error) {
+func (a *Authority) certify(key crypto.Signer, life time.Duration, template *x509.Certificate) (Pair, error) {
 	template.KeyUsage = x509.KeyUsageDigitalSignature
-	signed, err := a.sign(template, key.Public(), leafLife)
+	signed, err := a.sign(template, key.Public(), life)
 	if err != nil {
 		return Pair{}, err
 	}

@@ -1,13 +1,17 @@
 package pki
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
+	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/keelson/keelson/internal/durable"
@@ -45,35 +49,58 @@ func createKey(path string) (crypto.Signer, error) {
 	return key, durable.WriteFile(path, data)
 }
 
-// OpenAuthority reads an authority, or makes its files if there are none.
+// OpenAuthority reads an authority, or makes its files if there are none. The certificate's file may be a bundle, in any order.
 // The key is written first, so a crash never leaves a certificate without it.
 func OpenAuthority(certPath, keyPath string) (*Authority, error) {
-	authority, err := readAuthority(certPath, keyPath)
-	if err != nil || authority != nil {
-		return authority, err
+	var others []*x509.Certificate
+	if _, err := os.Stat(certPath); !errors.Is(err, fs.ErrNotExist) {
+		var pair tls.Certificate
+		if pair, others, err = readBundle(certPath, keyPath); err != nil {
+			return nil, fmt.Errorf("the certificate authority can't be read (%w): restore %s and %s, or delete both to get a new one", err, certPath, keyPath)
+		}
+		authority, err := existing(pair)
+		if err != nil {
+			return nil, fmt.Errorf("%w: put a valid certificate in %s, or delete it and %s to get a new authority", err, certPath, keyPath)
+		}
+		if authority != nil {
+			authority.others = others
+			return authority, nil
+		}
 	}
 	key, err := OpenKey(keyPath)
 	if err != nil {
 		return nil, err
 	}
-	if authority, err = NewAuthority(key); err != nil {
+	authority, err := NewAuthority(key)
+	if err != nil {
 		return nil, err
 	}
+	authority.others = others
 	return authority, durable.WriteFile(certPath, authority.CertPEM())
 }
 
-// readAuthority returns nil if there is no certificate, or it is due to be renewed.
-func readAuthority(certPath, keyPath string) (*Authority, error) {
-	if _, err := os.Stat(certPath); errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	pair, err := tls.LoadX509KeyPair(certPath, keyPath)
+// readBundle returns the key with its certificate, and the other certificates.
+func readBundle(certPath, keyPath string) (own tls.Certificate, others []*x509.Certificate, err error) {
+	text, err := os.ReadFile(certPath)
 	if err != nil {
-		return nil, fmt.Errorf("the certificate authority can't be read (%w): restore %s and %s, or delete both to get a new one", err, certPath, keyPath)
+		return own, nil, err
 	}
-	authority, err := existing(pair)
+	text = bytes.ReplaceAll(text, []byte("\ufeff"), nil) // Each of the files that were joined may have had one.
+	all, err := cert.ParseCertsPEM(text)
 	if err != nil {
-		return nil, fmt.Errorf("%w: put a valid certificate in %s, or delete it and %s to get a new authority", err, certPath, keyPath)
+		return own, nil, err
 	}
-	return authority, nil
+	if begun := bytes.Count(text, []byte("BEGIN CERTIFICATE-")); begun != len(all) { // The parser passes over a broken block.
+		return own, nil, fmt.Errorf("only %d of its %d certificates are whole", len(all), begun)
+	}
+	key, err := os.ReadFile(keyPath)
+	if err != nil {
+		return own, nil, err
+	}
+	for i, candidate := range all {
+		if own, err = tls.X509KeyPair(encodeCert(candidate), key); err == nil {
+			return own, slices.Delete(all, i, i+1), nil
+		}
+	}
+	return own, nil, err
 }

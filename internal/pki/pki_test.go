@@ -120,3 +120,28 @@ func TestSuppliedAuthorityIsNeverRenewed(t *testing.T) {
 		})
 	}
 }
+
+func TestABundleIsKeptWholeInAnyOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cert, key := paths(t)
+		own, other := must.Get(OpenAuthority(cert, key)).CertPEM(), must.Get(NewAuthority(must.Get(NewKey())))
+		saved := strings.ReplaceAll("\ufeff"+string(other.CertPEM())+"# ours\n\ufeff"+string(own), "\n", "\r\n")
+		must.Do(os.WriteFile(cert, []byte(saved), 0o600))
+		opened := must.Get(OpenAuthority(cert, key))
+		if string(opened.CertPEM()) != string(own)+string(other.CertPEM()) {
+			t.Errorf("it publishes %s", opened.CertPEM())
+		}
+		if _, err := must.Get(other.Serving("x")(nil)).Leaf.Verify(x509.VerifyOptions{Roots: opened.Pool()}); err != nil {
+			t.Error(err)
+		}
+		time.Sleep(7 * leafLife)
+		must.Get(OpenAuthority(cert, key))
+		if renewed := must.Get(os.ReadFile(cert)); bytes.Contains(renewed, own) || !bytes.HasSuffix(renewed, other.CertPEM()) {
+			t.Errorf("a renewal left %s", renewed)
+		}
+		must.Do(os.WriteFile(cert, append(own, other.CertPEM()[:200]...), 0o600))
+		if _, err := OpenAuthority(cert, key); err == nil || !strings.Contains(err.Error(), "1 of its 2") {
+			t.Errorf("with half a certificate: %v", err)
+		}
+	})
+}

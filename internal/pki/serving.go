@@ -14,8 +14,8 @@ func (a *Authority) Serving(names ...string) func(*tls.ClientHelloInfo) (*tls.Ce
 }
 
 // Client is Serving for a tls.Config.GetClientCertificate.
-func (a *Authority) Client(user string) func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-	return renewing[*tls.CertificateRequestInfo](func() (Pair, error) { return a.IssueClient(user) })
+func (a *Authority) Client(user string, groups ...string) func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+	return renewing[*tls.CertificateRequestInfo](func() (Pair, error) { return a.IssueClient(user, groups...) })
 }
 
 func renewing[Handshake any](issue func() (Pair, error)) func(Handshake) (*tls.Certificate, error) {

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/keelson/keelson/internal/connlimit"
@@ -47,7 +46,7 @@ func listen(address string, moreNames []string, logger *slog.Logger) (*endpoint,
 	bound := listener.Addr().(*net.TCPAddr)
 	host := bound.IP.String()
 	names := []string{
-		"localhost", "127.0.0.1", "::1", serviceCIDR.Addr().Next().String(),
+		"localhost", "127.0.0.1", "::1",
 		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
 	}
 	if bound.IP.IsUnspecified() {
@@ -77,16 +76,10 @@ func machineNames() []string {
 	return names
 }
 
-// reconciler publishes the plane's address behind the kubernetes Service, if it is one that Pods could reach.
-func (e *endpoint) reconciler() endpointreconciler.Config {
-	bound := e.Addr().(*net.TCPAddr)
-	cfg := endpointreconciler.Config{Alone: true, Port: bound.Port}
-	ip := bound.IP
-	if ip.IsUnspecified() {
-		ip, _ = utilnet.ResolveBindAddress(net.IPv4zero) // Without a route, no Pod can come.
+// urlForNodes returns the plane's URL at the address that it advertises, if that is one of its own. kubeadm tells nodes to join where its kubeconfig leads.
+func (e *endpoint) urlForNodes(advertised endpointreconciler.Config) string {
+	if !e.Addr().(*net.TCPAddr).IP.IsUnspecified() || !slices.Contains(machineNames(), advertised.Address.String()) {
+		return e.url
 	}
-	if address, ok := netip.AddrFromSlice(ip.To4()); ok && address.IsGlobalUnicast() {
-		cfg.Address = address
-	}
-	return cfg
+	return "https://" + net.JoinHostPort(advertised.Address.String(), strconv.Itoa(advertised.Port))
 }

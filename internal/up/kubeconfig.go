@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -81,6 +82,14 @@ func refreshKubeconfig(path, url string, authority *pki.Authority, newKey func()
 		return err
 	}
 	return durable.WriteFile(path, text)
+}
+
+func adminConfig(kubeconfig string) (*rest.Config, error) {
+	file, err := clientcmd.LoadFromFile(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	return clientcmd.NewNonInteractiveClientConfig(*file, contextName, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 }
 
 // entry returns m[name], which it adds if need be.

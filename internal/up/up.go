@@ -8,18 +8,18 @@ import (
 	"cmp"
 	"context"
 	"crypto"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"net/netip"
 	"path/filepath"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/durable"
@@ -30,7 +30,9 @@ import (
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/kinds/builtin"
 	"github.com/keelson/keelson/internal/kube/pipeline/storage"
+	"github.com/keelson/keelson/internal/kube/proxy"
 	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
 	"github.com/keelson/keelson/internal/kube/server/flags"
 	"github.com/keelson/keelson/internal/manifest"
 	"github.com/keelson/keelson/internal/pki"
@@ -41,11 +43,11 @@ import (
 
 const (
 	tokenIssuer = "https://kubernetes.default.svc.cluster.local"
+	// kubeletClientName is kubeadm's name for the certificate that kubelets are shown.
+	kubeletClientName = "kube-apiserver-kubelet-client"
 	// renewalPeriod is how often the administrator's certificate is looked at.
 	renewalPeriod = 24 * time.Hour
 )
-
-var serviceCIDR = netip.MustParsePrefix("10.96.0.0/12")
 
 // Config says where a plane keeps its data, and where it listens.
 type Config struct {
@@ -56,7 +58,7 @@ type Config struct {
 	Names []string
 	// QuotaBytes is the store's. A copy has none by default, since the cluster's may have been any.
 	QuotaBytes int64
-	// Policy holds the flags for authentication, admission, audit and the like. It may be nil.
+	// Policy holds the flags that the plane shares with kube-apiserver. It may be nil.
 	Policy *flags.Table
 	// Snapshot, if set, is the etcd snapshot that the data directory is to be a copy of.
 	Snapshot string
@@ -87,6 +89,7 @@ type plane struct {
 	authority      *pki.Authority
 	proxyAuthority *pki.Authority
 	tokenKey       crypto.Signer
+	otherTokenKeys []crypto.PublicKey
 	policy         *flags.Table
 	controllers    *housekeeping.Selection
 	quotaBytes     int64
@@ -149,7 +152,7 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 		return err
 	}
 	p.neverHadClients = p.origin != nil || cfg.Saved != "" && cfg.ForTests
-	if p.endpoint, err = listen(cfg.Listen, cfg.Names, p.logger); err != nil {
+	if p.endpoint, err = listen(p.policy.Address(cfg.Listen), cfg.Names, p.logger); err != nil {
 		return err
 	}
 	if err := p.dir.initialize(); err != nil {
@@ -175,10 +178,14 @@ func (p *plane) openKeys() (err error) {
 	if err := durable.MkdirAll(p.dir.join("pki")); err != nil {
 		return p.dir.unusable(err)
 	}
-	if p.authority, err = pki.OpenAuthority(p.dir.join("pki", "ca.crt"), p.dir.join("pki", "ca.key")); err != nil {
+	files := p.dir.keyFiles()
+	if p.authority, err = pki.OpenAuthority(files.Cert, files.Key); err != nil {
 		return err
 	}
-	p.tokenKey, err = pki.OpenKey(p.dir.join("pki", "sa.key"))
+	if p.tokenKey, err = pki.OpenKey(files.TokenKey); err != nil {
+		return err
+	}
+	p.otherTokenKeys, err = pki.OtherKeys(files.TokenKey)
 	return err
 }
 
@@ -226,6 +233,10 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 	if p.origin != nil {
 		isolate(&cfg)
 	}
+	joinable := cfg.Auth.BootstrapTokens && p.origin == nil
+	if joinable {
+		p.endpoint.url = p.endpoint.urlForNodes(cfg.Endpoints)
+	}
 	p.simulation.Attach(&cfg)
 	defer p.follow(&cfg)()
 	group, ctx := errgroup.WithContext(ctx)
@@ -242,6 +253,11 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 		case <-serving:
 		case <-ctx.Done():
 			return nil
+		}
+		if joinable {
+			if err := p.prepareJoining(ctx, kubeconfig, &cfg); err != nil { // The nodes that have joined must be served all the same.
+				p.logger.Warn("kubeadm join may fail, since its objects can't be written", "error", err)
+			}
 		}
 		if err := p.apply(ctx, kubeconfig); err != nil {
 			return err
@@ -271,11 +287,7 @@ func (p *plane) apply(ctx context.Context, kubeconfig string) error {
 	if len(p.manifests) == 0 {
 		return nil
 	}
-	file, err := clientcmd.LoadFromFile(kubeconfig)
-	if err != nil {
-		return err
-	}
-	admin, err := clientcmd.NewNonInteractiveClientConfig(*file, contextName, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	admin, err := adminConfig(kubeconfig)
 	if err != nil {
 		return err
 	}
@@ -288,18 +300,17 @@ func (p *plane) serverConfig() server.Config {
 	return server.Config{
 		Backend:     backend{storage.NewLocal(p.member), p.member},
 		Listener:    p.endpoint.Listener,
-		Certificate: p.authority.Serving(p.endpoint.names...),
+		Certificate: p.authority.Serving(append(p.policy.ServerNames(), p.endpoint.names...)...),
 		Auth: auth.Config{
 			ClientCAs:       func() *x509.CertPool { return clientCAs },
-			ServiceAccounts: token.Config{Issuers: []string{tokenIssuer}, SigningKey: p.tokenKey},
+			ServiceAccounts: token.Config{Issuers: []string{tokenIssuer}, SigningKey: p.tokenKey, OtherKeys: p.otherTokenKeys},
 		},
 		Builtin: builtin.Config{
-			ServiceCIDRs:    []netip.Prefix{serviceCIDR},
-			SecurePort:      p.endpoint.Addr().(*net.TCPAddr).Port,
-			AllowPrivileged: true,
+			SecurePort: p.endpoint.Addr().(*net.TCPAddr).Port,
+			Proxy:      proxy.Config{KubeletTLS: &tls.Config{GetClientCertificate: p.authority.Client(kubeletClientName, user.SystemPrivilegedGroup)}},
 		},
 		LocalWebhooks: server.LocalWebhooks{Ports: p.localWebhooks, Authority: p.authority.CertPEM()},
-		Endpoints:     p.endpoint.reconciler(),
+		Endpoints:     endpointreconciler.Config{Alone: true},
 		Aggregation:   p.aggregationConfig(),
 		Housekeeping:  housekeeping.Config{Controllers: p.chosenControllers(), RootCA: p.authority.CertPEM()},
 		Insight:       server.Insight{StoreReport: p.report, StoreMetrics: []prometheus.Gatherer{p.metrics.Of(p.member)}},

@@ -2,6 +2,7 @@ package flags
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -39,7 +40,8 @@ func certificates(t *topic) configure {
 		if (*certFile == "") != (*keyFile == "") {
 			return errors.New("--tls-cert-file and --tls-private-key-file go together: give both or neither")
 		}
-		if *certFile == "" {
+		provided := !t.standalone && *certFile == "" && !t.Changed("cert-dir")
+		if *certFile == "" && !provided {
 			*certFile, *keyFile = filepath.Join(*dir, "apiserver.crt"), filepath.Join(*dir, "apiserver.key")
 			if err := ensureSelfSigned(*certFile, *keyFile, ownNames(cfg)); err != nil {
 				return inFlag("cert-dir", err)
@@ -48,8 +50,14 @@ func certificates(t *topic) configure {
 		cfg.TLSMinVersion, _ = cliflag.TLSVersion(minVersion) // All three have been checked.
 		cfg.TLSCipherSuites, _ = cliflag.TLSCipherSuites(*suites)
 		cfg.TLSCurves, _ = cliflag.TLSCurvePreferences(*curves)
-		usual, err := configfile.KeyPair(*certFile, *keyFile, cfg.Logger)
-		if err != nil {
+		var usual func() *tls.Certificate
+		var err error
+		if own := cfg.Certificate; provided {
+			usual = func() *tls.Certificate {
+				certificate, _ := own(nil) // Without one, the handshake fails.
+				return certificate
+			}
+		} else if usual, err = configfile.KeyPair(*certFile, *keyFile, cfg.Logger); err != nil {
 			return fmt.Errorf("the serving certificate: %w", err)
 		}
 		others := make([]configfile.Named, len(named))
@@ -59,7 +67,9 @@ func certificates(t *topic) configure {
 				return inFlag("tls-sni-cert-key", err)
 			}
 		}
-		cfg.Certificate = configfile.ByName(others, usual)
+		if !provided || len(others) > 0 {
+			cfg.Certificate = configfile.ByName(others, usual)
+		}
 		return nil
 	}
 }

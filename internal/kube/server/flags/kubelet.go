@@ -30,6 +30,7 @@ func kubelet(t *topic) configure {
 
 	return func(_ context.Context, cfg *server.Config) (err error) {
 		into := &cfg.Builtin.Proxy
+		provided := into.KubeletTLS
 		into.KubeletPort, into.MaxBytesPerSecond = int32(*port), *rate
 		for _, name := range *addressTypes {
 			into.AddressTypes = append(into.AddressTypes, corev1.NodeAddressType(name))
@@ -38,6 +39,9 @@ func kubelet(t *topic) configure {
 			return fmt.Errorf("--kubelet-client-certificate, --kubelet-client-key or --kubelet-certificate-authority: %w", err)
 		}
 		into.KubeletTLS = cmp.Or(into.KubeletTLS, &tls.Config{MinVersion: tls.VersionTLS12})
+		if provided != nil && files.Cert == "" {
+			into.KubeletTLS.GetClientCertificate = provided.GetClientCertificate
+		}
 		into.KubeletTLS.InsecureSkipVerify = files.CA == ""
 		return nil
 	}

@@ -14,11 +14,15 @@ import (
 )
 
 func objects(t *topic) configure {
-	ranges := t.String("service-cluster-ip-range", "10.0.0.0/24", "CIDR of the Services' addresses, or one of each IP family with a comma between")
+	usualRange := "10.0.0.0/24"
+	if !t.standalone {
+		usualRange = "10.96.0.0/12" // As under kubeadm.
+	}
+	ranges := t.String("service-cluster-ip-range", usualRange, "CIDR of the Services' addresses, or one of each IP family with a comma between")
 	nodePorts := utilnet.PortRange{Base: 30000, Size: 2768}
 	t.Var(&nodePorts, "service-node-port-range", "ports that Services may take on the nodes")
 	nodePort := t.Uint16("kubernetes-service-node-port", 0, "node port for the kubernetes Service, if it is yet to be made")
-	privileged := t.Bool("allow-privileged", false, "allow privileged containers")
+	privileged := t.Bool("allow-privileged", !t.standalone, "allow privileged containers")
 	eventTTL := t.Duration("event-ttl", time.Hour, "how long Events are kept")
 	t.check("service-cluster-ip-range", func() error {
 		_, err := serviceRanges(*ranges)

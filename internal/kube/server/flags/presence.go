@@ -34,13 +34,23 @@ func presence(t *topic) configure {
 	t.ignore("servers are counted by their leases", number, "apiserver-count")
 
 	return func(_ context.Context, cfg *server.Config) (err error) {
-		shutdown.Timeout = cmp.Or(cfg.RequestTimeout, time.Minute)
-		cfg.Shutdown = shutdown
-		if cfg.Hostname, err = os.Hostname(); err != nil {
-			return err
+		if t.standalone || t.anyGiven("shutdown-") { // A lone server has no other to drain to.
+			shutdown.Timeout = cmp.Or(cfg.RequestTimeout, time.Minute)
+			cfg.Shutdown = shutdown
 		}
-		bound := cfg.Listener.Addr().(*net.TCPAddr)
-		address := advertise(*advertised, bound.IP)
+		if t.standalone {
+			if cfg.Hostname, err = os.Hostname(); err != nil {
+				return err
+			}
+		}
+		bound, given := cfg.Listener.Addr().(*net.TCPAddr), *advertised
+		private := !t.standalone && given == nil && bound.IP.IsLoopback()
+		if private { // The default route's address wouldn't lead here.
+			given = bound.IP
+		} else if !t.standalone && bound.IP.IsUnspecified() && cfg.Builtin.ServiceCIDRs[0].Addr().Is4() {
+			bound = &net.TCPAddr{IP: net.IPv4zero, Port: bound.Port} // Go reports :: for a socket of both families.
+		}
+		address := advertise(given, bound.IP)
 		cfg.Advertised = netip.AddrPortFrom(address, uint16(bound.Port)).String()
 		if _, _, err := net.SplitHostPort(*hostname); err == nil {
 			cfg.Advertised = *hostname
@@ -48,9 +58,10 @@ func presence(t *topic) configure {
 			cfg.Advertised = net.JoinHostPort(*hostname, fmt.Sprint(bound.Port))
 		}
 		switch services := cfg.Builtin.ServiceCIDRs[0]; {
-		case *reconciler == "none":
+		case *reconciler == "none", private:
 		case !address.IsGlobalUnicast():
 			cfg.Logger.Info("the kubernetes Service won't lead to this server, since Pods can't reach its address: see --advertise-address", "address", address)
+		case address.Is4() != services.Addr().Is4() && !t.standalone && given == nil: // No Pod can come, but other clients can.
 		case address.Is4() != services.Addr().Is4():
 			return fmt.Errorf("the server's address %s is not of the IP family of the Services' range %s: give an --advertise-address that is", address, services)
 		default:

@@ -25,7 +25,7 @@ type Table struct {
 // New returns the flags of a server that stands alone.
 func New() *Table { return newTable(true) }
 
-// Policy returns the flags that also suit a server whose store, address and keys are provided.
+// Policy returns the flags that suit a server whose store, listener and keys are provided.
 func Policy() *Table { return newTable(false) }
 
 func newTable(standalone bool) *Table {
@@ -125,10 +125,8 @@ func (table *Table) Configure(ctx context.Context, cfg *server.Config) (stop fun
 
 // Value returns a flag's value as text, given or default.
 func (table *Table) Value(name string) string {
-	for _, t := range table.topics {
-		if flag := t.Lookup(name); flag != nil {
-			return flag.Value.String()
-		}
+	if flag := table.Lookup(name); flag != nil {
+		return flag.Value.String()
 	}
 	return ""
 }
