@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -197,4 +198,37 @@ func TestReplacedMembersStayOneCluster(t *testing.T) {
 	if got := must.Get(client.Get(t.Context(), "k")); len(got.Kvs) != 1 || got.Header.Revision < 1_000_000_000 {
 		t.Errorf("got %v", got)
 	}
+}
+
+func TestAPlaneIsReplacedFromItsArchiveThoughTheRestoreIsCutShort(t *testing.T) {
+	t.Parallel()
+	dir, location := t.TempDir(), filepath.Join(t.TempDir(), "archive")
+	archived := func(flags ...string) {
+		awaitText(t, func() string {
+			out, _ := keelson(t, append([]string{"archive", "export", location, location + ".db"}, flags...)...).CombinedOutput() // It tells of a failure.
+			return string(out)
+		}, "Saved the moment")
+	}
+	p := startUp(t, dir, "--archive", location)
+	archived()
+	kept := p.addMap(t, "kept")
+	archived("--at", p.addMap(t, "lost"))
+	kill(p.Cmd)
+	wantOutput(t, true, "Restored", "snapshot", "restore", location, "--at", kept, "--data-dir", dir, "--replace")
+
+	member := filepath.Join(dir, "store", "member")
+	must.Do(os.Rename(member, member+".restored")) // As a crash between the two moves leaves it.
+	p = startUp(t, dir, "--archive", location)
+	must.Get(p.ConfigMaps("default").Get(t.Context(), "kept", metav1.GetOptions{}))
+	if _, err := p.ConfigMaps("default").Get(t.Context(), "lost", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		t.Errorf("the later object gives %v", err)
+	}
+	kill(p.Cmd)
+
+	must.Do(os.Remove(filepath.Join(member, "SEAL"))) // The archive must take a raised revision too.
+	p = startUp(t, dir, "--archive", location)
+	awaitText(t, func() string {
+		out, _ := keelson(t, "archive", "status", location).CombinedOutput() // It tells of a failure.
+		return fmt.Sprint(regexp.MustCompile(`revision \d{16}`).Match(out), string(out))
+	}, "true")
 }

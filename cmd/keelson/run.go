@@ -38,6 +38,9 @@ refused and the warning Events are printed.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if answered, err := plane.cfg.Policy.AnswerVersion(cmd.OutOrStdout()); answered {
+				return err
+			}
 			cfg, err := plane.config(cmd)
 			if err != nil {
 				return err
