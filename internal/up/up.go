@@ -233,6 +233,7 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 	if p.origin != nil {
 		isolate(&cfg)
 	}
+	cfg.Egress.Store = nil // It is in this process.
 	joinable := cfg.Auth.BootstrapTokens && p.origin == nil
 	if joinable {
 		p.endpoint.url = p.endpoint.urlForNodes(cfg.Endpoints)
