@@ -70,6 +70,7 @@ func (s *server) report(req *http.Request) (report health.Report) {
 		report.StoreError = err.Error()
 	}
 	report.Largest = s.registry.Largest(ctx)
+	s.addOwnState(req, &report)
 	report.Slowest, report.Webhooks = s.monitor.Slowest(), webhookhealth.Failing()
 	return report
 }

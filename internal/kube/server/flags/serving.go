@@ -45,7 +45,11 @@ func serving(t *topic) configure {
 	t.ignore("SO_REUSEADDR is always set", boolean, "permit-address-sharing")
 	t.ignore("nothing is answered until the server has started, and then it is live", duration, "livez-grace-period", "storage-initialization-timeout")
 
-	return func(ctx context.Context, cfg *server.Config) error {
+	if !t.standalone {
+		t.Lookup("bind-address").DefValue = "127.0.0.1"
+		t.check("permit-port-sharing", func() error { return unless(!*sharePort, "a second plane on the port would have other data") })
+	}
+	bind := func(ctx context.Context, cfg *server.Config) error {
 		var listen net.ListenConfig
 		if *sharePort {
 			listen.Control = reusePort
@@ -56,6 +60,15 @@ func serving(t *topic) configure {
 		}
 		t.onStop(func() { _ = listener.Close() }) // The server has closed it, if it got as far as serving.
 		cfg.Listener, cfg.Builtin.SecurePort = listener, int(*port)
+		return nil
+	}
+
+	return func(ctx context.Context, cfg *server.Config) (err error) {
+		if t.standalone { // keelson up has its listener already.
+			if err := bind(ctx, cfg); err != nil {
+				return err
+			}
+		}
 		cfg.RequestTimeout, cfg.MinWatchTime = *timeout, time.Duration(*watchSeconds)*time.Second
 		settings.StrictTransport = strings.Join(*directives, "; ")
 		settings.AllowedOrigins, err = compileOrigins(*origins)

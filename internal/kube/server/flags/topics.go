@@ -10,14 +10,14 @@ type topicEntry struct {
 // topics are configured in this order. The store is last, since it is waited for: any mistake is told at once.
 func topics() []topicEntry {
 	return []topicEntry{
-		{"Version", false, version},
+		{"Version", true, version},
 		{"Logs", true, logs},
-		{"Serving", false, serving},
-		{"Egress", false, egressSelector},
-		{"Services and objects", false, objects},
-		{"The server's address and shutdown", false, presence},
+		{"Serving", true, serving},
+		{"Egress", true, egressSelector},
+		{"Services and objects", true, objects},
+		{"The server's address and shutdown", true, presence},
 		{"The API level and feature gates", true, apis},
-		{"Serving certificates", false, certificates},
+		{"Serving certificates", true, certificates},
 		{"Authentication", true, authentication},
 		{"ServiceAccount tokens", true, serviceAccounts},
 		{"OpenID Connect", true, openID},
@@ -27,8 +27,8 @@ func topics() []topicEntry {
 		{"Audit", true, audit},
 		{"Encryption at rest", true, encryption},
 		{"Flow control", true, flowControl},
-		{"Aggregation", false, aggregation},
-		{"Kubelets", false, kubelet},
+		{"Aggregation", true, aggregation},
+		{"Kubelets", true, kubelet},
 		{"Metrics, traces and profiles", true, observability},
 		{"The store", false, store},
 	}
