@@ -51,7 +51,7 @@ func decrypts(ctx context.Context, t value.Transformer, kv *mvccpb.KeyValue) boo
 
 func loadTransformers(ctx context.Context, path string) (transformers []value.Transformer, err error) {
 	config, err := configfile.Load(path, func(content []byte) (*apiserver.EncryptionConfiguration, error) {
-		return configfile.Decode[apiserver.EncryptionConfiguration](content, install.Install, nil)
+		return configfile.Decode[apiserver.EncryptionConfiguration](content, install.Install, configfile.WarnOf(path, nil))
 	})
 	if err != nil {
 		return nil, err
