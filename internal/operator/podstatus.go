@@ -74,14 +74,14 @@ func problemOf(pod *corev1.Pod, now time.Time) (problem string, crashing bool) {
 			continue
 		}
 		// Codes from 128 up are signals and failures to start. They say nothing about the data.
-		return fmt.Sprintf("%s exits with code %d: %s", s.Name, last.ExitCode, lastWords(last)),
+		return fmt.Sprintf("%s exits with code %d: %s", s.Name, last.ExitCode, exitCause(last)),
 			last.ExitCode < 128 && s.RestartCount >= crashRestarts && last.FinishedAt.Sub(last.StartedAt.Time) < briefRun
 	}
 	return "", false
 }
 
-// lastWords finds the cause in a termination message, which is a task's result or the end of a store's log.
-func lastWords(end *corev1.ContainerStateTerminated) string {
+// exitCause finds the cause in a termination message, which is a task's result or the end of a store's log.
+func exitCause(end *corev1.ContainerStateTerminated) string {
 	lines := strings.Split(strings.TrimSpace(end.Message), "\n")
 	line := lines[len(lines)-1]
 	var fields struct{ Problem, Msg, Error string }
@@ -102,7 +102,7 @@ func taskResult(pod *corev1.Pod, now time.Time) (result task.Result, at time.Tim
 	switch {
 	case end != nil:
 		if json.Unmarshal([]byte(end.Message), &result) != nil || end.ExitCode != 0 && result.Problem == "" {
-			result.Problem = fmt.Sprintf("the Pod %s exited with code %d: %s", pod.Name, end.ExitCode, lastWords(end))
+			result.Problem = fmt.Sprintf("the Pod %s exited with code %d: %s", pod.Name, end.ExitCode, exitCause(end))
 		}
 		return result, cmp.Or(end.FinishedAt.Time, pod.CreationTimestamp.Time)
 	case ended(pod):

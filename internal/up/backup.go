@@ -52,7 +52,7 @@ func Replace(ctx context.Context, path string, file *snapshot.File, bump int64, 
 	if err := dir.claim(); err != nil {
 		return "", err
 	}
-	switch found, err := survey(file); {
+	switch found, err := originOf(file); {
 	case err != nil:
 		return "", err
 	case dir.has(originFile):

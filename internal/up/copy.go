@@ -55,14 +55,14 @@ func (p *plane) openSnapshot(ctx context.Context, path string, when archive.When
 	if err != nil {
 		return err
 	}
-	if p.origin, err = survey(p.snapshot); err == nil && p.origin == nil {
+	if p.origin, err = originOf(p.snapshot); err == nil && p.origin == nil {
 		return fmt.Errorf("%s holds no Kubernetes data: name a snapshot of a cluster's own etcd", path)
 	}
 	return err
 }
 
-// survey returns nil if no key is kube-apiserver's.
-func survey(file *snapshot.File) (*origin, error) {
+// originOf returns nil if no key is kube-apiserver's.
+func originOf(file *snapshot.File) (*origin, error) {
 	digest, prefix, found := sha256.New(), "", false
 	err := file.Current(func(kv *mvccpb.KeyValue) error {
 		_, _ = fmt.Fprintf(digest, "%q %d %d ", kv.Key, kv.ModRevision, len(kv.Value)) // A hash takes everything.

@@ -102,7 +102,7 @@ func (s Step) Acts() bool { return s.Action != Rest && s.Action != Wait && s.Act
 
 // Next returns the step to take.
 func Next(o Observed) Step {
-	c := survey(o)
+	c := derive(o)
 	if o.Spec.Paused {
 		return *say(Rest, "Paused", "spec.paused is set")
 	}

@@ -50,7 +50,7 @@ type Summary struct {
 
 // Summarize describes an observation.
 func Summarize(o Observed) Summary {
-	c := survey(o)
+	c := derive(o)
 	s := Summary{Quorum: c.hasQuorum(), Refusal: c.refusal, Rolling: o.Ledger.ClusterID != "" && o.Ledger.Image != c.target.Image}
 	for _, m := range c.members {
 		if m.Role == api.Voter || m.votes() {

@@ -23,7 +23,7 @@ func componentStatuses(into *proxy.Proxy) *kind.Resource {
 		GroupVersion: corev1.SchemeGroupVersion,
 		Names:        kind.Names{Plural: "componentstatuses", Short: []string{"cs"}},
 		Traits:       kind.Traits{Deprecation: "v1 ComponentStatus is deprecated in v1.19+"},
-		Survey:       func(r *kind.Request) ([]*componentStatus, error) { return surveyComponents(r, into) },
+		Compute:      func(r *kind.Request) ([]*componentStatus, error) { return checkComponents(r, into) },
 		Table: kind.Columns(
 			kind.Name[*componentStatus](),
 			kind.Text("Status", func(c *componentStatus) string {
@@ -38,8 +38,8 @@ func componentStatuses(into *proxy.Proxy) *kind.Resource {
 	})
 }
 
-// surveyComponents looks for the controller manager and the scheduler where kubeadm puts them, as kube-apiserver does.
-func surveyComponents(r *kind.Request, into *proxy.Proxy) ([]*componentStatus, error) {
+// checkComponents looks for the controller manager and the scheduler where kubeadm puts them, as kube-apiserver does.
+func checkComponents(r *kind.Request, into *proxy.Proxy) ([]*componentStatus, error) {
 	ctx, cancel := context.WithTimeout(r, componentPatience)
 	defer cancel()
 	type component struct {

@@ -43,8 +43,8 @@ func Define[T Object](s Spec[T]) *Kind {
 	if s.Answer != nil {
 		k.Answer = func(r *Request, obj Object) (runtime.Object, error) { return s.Answer(r, obj.(T)) }
 	}
-	if s.Survey != nil {
-		k.Survey, k.Verbs = eraseSurvey(s.Survey), []string{"get", "list"}
+	if s.Compute != nil {
+		k.Compute, k.Verbs = eraseCompute(s.Compute), []string{"get", "list"}
 	}
 	for name, get := range s.Fields {
 		k.Fields[name] = eraseGet(get)
@@ -92,9 +92,9 @@ func eraseDeletion[T Object](s Deletion[T]) Deletion[Object] {
 	return d
 }
 
-func eraseSurvey[T Object](survey func(*Request) ([]T, error)) func(*Request) ([]Object, error) {
+func eraseCompute[T Object](compute func(*Request) ([]T, error)) func(*Request) ([]Object, error) {
 	return func(r *Request) ([]Object, error) {
-		typed, err := survey(r)
+		typed, err := compute(r)
 		objects := make([]Object, len(typed))
 		for i, obj := range typed {
 			objects[i] = obj

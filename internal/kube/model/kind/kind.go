@@ -57,9 +57,9 @@ type Spec[T Object] struct {
 	Reserve func(r *Request, obj, old T) (finish func(Outcome), err error)
 	// Answer makes the kind a question: it can only be created, and is never stored.
 	Answer func(r *Request, obj T) (runtime.Object, error)
-	// Survey makes the kind a report: it is worked out for each get or list, and is never stored.
+	// Compute makes the kind a report: it is worked out for each get or list, and is never stored.
 	// It returns only the object that r names, if r names one.
-	Survey func(r *Request) ([]T, error)
+	Compute func(r *Request) ([]T, error)
 
 	// Fields are the field selectors beyond metadata.name and metadata.namespace.
 	Fields       map[string]func(T) string

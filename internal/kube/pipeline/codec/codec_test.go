@@ -60,9 +60,9 @@ func FuzzQuickTree(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var want map[string]any
-		doubts, err := kjson.UnmarshalStrict(text, &want)
-		if got := quickTree(text); got != nil && (err != nil || len(doubts) > 0 || !reflect.DeepEqual(got, want)) {
-			t.Errorf("got %#v, want %#v with %v and %v", got, want, doubts, err)
+		strictErrs, err := kjson.UnmarshalStrict(text, &want)
+		if got := quickTree(text); got != nil && (err != nil || len(strictErrs) > 0 || !reflect.DeepEqual(got, want)) {
+			t.Errorf("got %#v, want %#v with %v and %v", got, want, strictErrs, err)
 		}
 	})
 }

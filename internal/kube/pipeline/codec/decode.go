@@ -22,7 +22,7 @@ import (
 
 // Decode reads a client's document into obj, which is left with the apiVersion and kind that the
 // document gave, if any. Doubts are the unknown and duplicate fields, for fieldValidation to judge.
-func Decode(document []byte, format Format, obj runtime.Object) (doubts []error, err error) {
+func Decode(document []byte, format Format, obj runtime.Object) (strictErrs []error, err error) {
 	if format == Protobuf {
 		raw, gvk, err := openEnvelope(document)
 		if err != nil {
@@ -37,7 +37,7 @@ func Decode(document []byte, format Format, obj runtime.Object) (doubts []error,
 		obj.GetObjectKind().SetGroupVersionKind(gvk)
 		return nil, input.CheckEncodable(obj)
 	}
-	document, doubts, err = ToJSON(document, format)
+	document, strictErrs, err = ToJSON(document, format)
 	if err != nil {
 		return nil, err
 	}
@@ -45,22 +45,22 @@ func Decode(document []byte, format Format, obj runtime.Object) (doubts []error,
 	if err == nil {
 		err = input.CheckEncodable(obj)
 	}
-	return append(doubts, more...), err
+	return append(strictErrs, more...), err
 }
 
 // ToJSON gives a client's JSON or YAML document as JSON that is within the limits.
-func ToJSON(document []byte, format Format) (text []byte, doubts []error, err error) {
+func ToJSON(document []byte, format Format) (text []byte, strictErrs []error, err error) {
 	text = bytes.TrimPrefix(document, []byte("\ufeff"))
 	// Most of what is labelled YAML is JSON, which is many times cheaper to read as such.
 	if format == YAML && !readsAsJSON(text) {
-		if text, doubts, err = yamlToJSON(text); err != nil {
+		if text, strictErrs, err = yamlToJSON(text); err != nil {
 			return nil, nil, err
 		}
 	}
-	return text, doubts, input.CheckDepth(text)
+	return text, strictErrs, input.CheckDepth(text)
 }
 
-func decodeJSON(text []byte, obj runtime.Object) (doubts []error, err error) {
+func decodeJSON(text []byte, obj runtime.Object) (strictErrs []error, err error) {
 	if u, ok := obj.(*unstructured.Unstructured); ok {
 		if u.Object = quickTree(text); u.Object != nil {
 			return nil, nil
@@ -74,20 +74,20 @@ func decodeJSON(text []byte, obj runtime.Object) (doubts []error, err error) {
 	blank := obj.DeepCopyObject()
 	if json.Unmarshal(text, blank, json.RejectUnknownMembers(true)) == nil {
 		kind.Assign(obj, blank)
-	} else if doubts, err = kjson.UnmarshalStrict(text, obj); err != nil {
+	} else if strictErrs, err = kjson.UnmarshalStrict(text, obj); err != nil {
 		return nil, err
 	}
 	meta, ok := obj.GetObjectKind().(*metav1.TypeMeta)
 	if !ok {
-		return doubts, nil
+		return strictErrs, nil
 	}
-	if len(doubts) > 0 { // kube-apiserver also takes the type from "Kind" or "APIVersion".
+	if len(strictErrs) > 0 { // kube-apiserver also takes the type from "Kind" or "APIVersion".
 		if err := jsonv1.Unmarshal(text, meta); err != nil {
 			return nil, fmt.Errorf("couldn't get version/kind; json parse error: %w", err)
 		}
 	}
 	_, err = schema.ParseGroupVersion(meta.APIVersion)
-	return doubts, err
+	return strictErrs, err
 }
 
 // unmarshal reads what Marshal wrote.

@@ -93,9 +93,9 @@ func FuzzReadsAsJSON(f *testing.F) {
 		if !readsAsJSON(text) || bytes.ContainsAny(text, "\u0085\u2028\u2029") || input.CheckDepth(text) != nil {
 			return
 		}
-		converted, doubts, err := yamlToJSON(text)
-		if got, want := quickTree(text), quickTree(converted); err != nil || doubts != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("%q: got %v, but the parser gives %v, %v and %v", text, got, want, doubts, err)
+		converted, strictErrs, err := yamlToJSON(text)
+		if got, want := quickTree(text), quickTree(converted); err != nil || strictErrs != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %v, but the parser gives %v, %v and %v", text, got, want, strictErrs, err)
 		}
 	})
 }

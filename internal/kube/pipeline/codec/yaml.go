@@ -26,7 +26,7 @@ func JSONToYAML(text []byte) ([]byte, error) {
 	return yamlv2.Marshal(tree)
 }
 
-func yamlToJSON(document []byte) (text []byte, doubts []error, err error) {
+func yamlToJSON(document []byte) (text []byte, strictErrs []error, err error) {
 	if err := checkAliases(document); err != nil {
 		return nil, nil, err
 	}
@@ -35,12 +35,12 @@ func yamlToJSON(document []byte) (text []byte, doubts []error, err error) {
 		if text, err = yaml.YAMLToJSON(document); err != nil {
 			return nil, nil, fmt.Errorf("error converting YAML to JSON: %w", err)
 		}
-		doubts = []error{strictErr}
+		strictErrs = []error{strictErr}
 	}
 	if string(text) == "null" {
 		return nil, nil, errors.New("the first YAML document is empty: send exactly one object")
 	}
-	return text, doubts, nil
+	return text, strictErrs, nil
 }
 
 // readsAsJSON reports whether text is a JSON object that the YAML parser is sure to accept, and to read alike.

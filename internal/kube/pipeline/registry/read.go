@@ -43,7 +43,7 @@ type Page struct {
 
 // Get returns the object, at the given resourceVersion or later.
 func (e *Endpoint) Get(c *Call, resourceVersion string) (codec.Item, error) {
-	if e.Kind.Survey != nil {
+	if e.Kind.Compute != nil {
 		return e.surveyOne(c)
 	}
 	objects, err := e.freshCollection(c, resourceVersion)
@@ -89,8 +89,8 @@ func (e *Endpoint) freshCollection(ctx context.Context, resourceVersion string) 
 
 // List returns the objects that the query selects, in the order of their keys.
 func (e *Endpoint) List(c *Call, query Query) (*Page, error) {
-	if e.Kind.Survey != nil {
-		return e.survey(c, query.Selector)
+	if e.Kind.Compute != nil {
+		return e.compute(c, query.Selector)
 	}
 	picker, err := e.newPicker(c, query.Selector)
 	if err != nil {

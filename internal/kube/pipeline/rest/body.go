@@ -26,8 +26,8 @@ import (
 	"github.com/keelson/keelson/internal/trace"
 )
 
-// maxDoubts bounds the unknown and duplicate fields that one answer names.
-const maxDoubts = 100
+// maxStrictErrs bounds the unknown and duplicate fields that one answer names.
+const maxStrictErrs = 100
 
 var errBodyTooLarge = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", input.MaxBodyBytes))
 
@@ -76,9 +76,9 @@ func (x *exchange) readObject(fieldValidation string) (kind.Object, error) {
 	}
 	defer trace.Mark(x.call, trace.Decoding)
 	obj := k.New()
-	doubts, err := codec.Decode(body, format, obj)
+	strictErrs, err := codec.Decode(body, format, obj)
 	if err == nil {
-		err = x.accept(obj, append(doubts, x.newerZeros(obj, format, fieldValidation)...), fieldValidation)
+		err = x.accept(obj, append(strictErrs, x.newerZeros(obj, format, fieldValidation)...), fieldValidation)
 	}
 	if err == nil {
 		x.auditBody(obj)
@@ -90,20 +90,20 @@ func (x *exchange) readObject(fieldValidation string) (kind.Object, error) {
 
 // newerZeros finds the unknown fields that decoding hides: those of later levels, sent with a zero value.
 // That takes another pass over the body, so it is done only where they would refuse the request.
-func (x *exchange) newerZeros(obj kind.Object, format codec.Format, fieldValidation string) (doubts []error) {
+func (x *exchange) newerZeros(obj kind.Object, format codec.Format, fieldValidation string) (strictErrs []error) {
 	if fieldValidation != metav1.FieldValidationStrict || x.endpoint.Body.Custom != nil || format == codec.Protobuf {
 		return nil
 	}
 	var document unstructured.Unstructured
 	_, _ = codec.Decode(x.body, format, &document) // A JSON patch is no object, and names no fields.
 	for _, path := range level.NewerZeros(obj, document.Object, x.info.Verb == "patch") {
-		doubts = append(doubts, fmt.Errorf("unknown field %q", path))
+		strictErrs = append(strictErrs, fmt.Errorf("unknown field %q", path))
 	}
-	return doubts
+	return strictErrs
 }
 
 // accept checks the type of a decoded object, prunes and defaults it, and judges its doubtful fields.
-func (x *exchange) accept(obj kind.Object, doubts []error, fieldValidation string) error {
+func (x *exchange) accept(obj kind.Object, strictErrs []error, fieldValidation string) error {
 	k := x.endpoint.Body
 	if err := checkType(obj, k); err != nil {
 		return err
@@ -113,9 +113,9 @@ func (x *exchange) accept(obj kind.Object, doubts []error, fieldValidation strin
 		return err
 	}
 	for _, path := range unknown {
-		doubts = append(doubts, fmt.Errorf("unknown field %q", path))
+		strictErrs = append(strictErrs, fmt.Errorf("unknown field %q", path))
 	}
-	return x.judge(doubts, fieldValidation)
+	return x.judge(strictErrs, fieldValidation)
 }
 
 // checkType lets a built-in object leave its type to the route. A custom object's kind is its schema's to check.
@@ -134,16 +134,16 @@ func checkType(obj kind.Object, k *kind.Kind) error {
 	return nil
 }
 
-func (x *exchange) judge(doubts []error, fieldValidation string) error {
-	doubts = doubts[:min(len(doubts), maxDoubts)]
+func (x *exchange) judge(strictErrs []error, fieldValidation string) error {
+	strictErrs = strictErrs[:min(len(strictErrs), maxStrictErrs)]
 	switch {
-	case len(doubts) == 0 || fieldValidation == metav1.FieldValidationIgnore:
+	case len(strictErrs) == 0 || fieldValidation == metav1.FieldValidationIgnore:
 	case fieldValidation == metav1.FieldValidationStrict:
-		return runtime.NewStrictDecodingError(doubts)
+		return runtime.NewStrictDecodingError(strictErrs)
 	default:
-		for _, doubt := range doubts {
+		for _, strictErr := range strictErrs {
 			// The YAML parser lists its findings under one heading, and a warning is one line.
-			for line := range strings.Lines(strings.TrimPrefix(doubt.Error(), "yaml: unmarshal errors:\n")) {
+			for line := range strings.Lines(strings.TrimPrefix(strictErr.Error(), "yaml: unmarshal errors:\n")) {
 				warning.AddWarning(x.call, "", registry.Clip(strings.TrimSpace(line)))
 			}
 		}

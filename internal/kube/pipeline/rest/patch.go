@@ -69,9 +69,9 @@ func (x *exchange) patch() error {
 	return x.respondWritten(x.endpoint.Edit(x.call, func(old kind.Object) (kind.Object, error) {
 		defer trace.Mark(x.call, trace.Decoding)
 		obj := x.endpoint.Body.New()
-		doubts, err := patchers[patchType](old, body, obj)
+		strictErrs, err := patchers[patchType](old, body, obj)
 		if err == nil {
-			err = x.accept(obj, append(doubts, x.newerZeros(obj, codec.JSON, options.FieldValidation)...), options.FieldValidation)
+			err = x.accept(obj, append(strictErrs, x.newerZeros(obj, codec.JSON, options.FieldValidation)...), options.FieldValidation)
 		}
 		if _, worded := err.(apierrors.APIStatus); err != nil && !worded {
 			flaw := field.Invalid(field.NewPath("patch"), registry.Clip(string(body)), registry.Clip(err.Error()))
@@ -83,11 +83,11 @@ func (x *exchange) patch() error {
 
 func (x *exchange) apply(body []byte, options *metav1.PatchOptions) error {
 	intent := &unstructured.Unstructured{}
-	doubts, err := codec.Decode(body, codec.YAML, intent)
+	strictErrs, err := codec.Decode(body, codec.YAML, intent)
 	if err != nil {
 		return badRequest(fmt.Errorf("error decoding %s: %w", appliedBody(), err))
 	}
-	if err := x.judge(doubts, options.FieldValidation); err != nil {
+	if err := x.judge(strictErrs, options.FieldValidation); err != nil {
 		return badRequest(fmt.Errorf("error strict decoding %s: %w", appliedBody(), err))
 	}
 	trace.Mark(x.call, trace.Decoding)
@@ -95,7 +95,7 @@ func (x *exchange) apply(body []byte, options *metav1.PatchOptions) error {
 }
 
 // A patcher fills obj with what a patch makes of old. Doubts are unknown and duplicate fields.
-type patcher func(old kind.Object, patch []byte, obj kind.Object) (doubts []error, err error)
+type patcher func(old kind.Object, patch []byte, obj kind.Object) (strictErrs []error, err error)
 
 var patchers = map[types.PatchType]patcher{
 	types.JSONPatchType:           jsonPatch,
@@ -118,14 +118,14 @@ func jsonPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error) 
 		From  string               `json:"from"`
 		Value runtime.RawExtension `json:"value"`
 	}
-	doubts, err := kjson.UnmarshalStrict(patch, &known)
+	strictErrs, err := kjson.UnmarshalStrict(patch, &known)
 	if err != nil {
 		return nil, badRequest(fmt.Errorf("error decoding patch: %w", err))
 	}
-	for i, doubt := range doubts {
-		doubts[i] = fmt.Errorf("json patch %w", doubt)
+	for i, strictErr := range strictErrs {
+		strictErrs[i] = fmt.Errorf("json patch %w", strictErr)
 	}
-	return patchText(old, obj, doubts, func(text []byte) ([]byte, error) {
+	return patchText(old, obj, strictErrs, func(text []byte) ([]byte, error) {
 		patched, err := input.ApplyPatch(operations, text)
 		if errors.Is(err, input.ErrTooDeep) {
 			return nil, badRequest(fmt.Errorf("error applying patch: %w", err))
@@ -137,11 +137,11 @@ func jsonPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error) 
 }
 
 func mergePatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error) {
-	_, doubts, err := parsePatch(patch)
+	_, strictErrs, err := parsePatch(patch)
 	if err != nil {
 		return nil, err
 	}
-	return patchText(old, obj, doubts, func(text []byte) ([]byte, error) {
+	return patchText(old, obj, strictErrs, func(text []byte) ([]byte, error) {
 		patched, err := jsonpatch.MergePatch(text, patch)
 		if err != nil {
 			return nil, badRequest(err)
@@ -151,7 +151,7 @@ func mergePatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error)
 }
 
 // patchText runs a patch that works on JSON text.
-func patchText(old, obj kind.Object, doubts []error, edit func([]byte) ([]byte, error)) ([]error, error) {
+func patchText(old, obj kind.Object, strictErrs []error, edit func([]byte) ([]byte, error)) ([]error, error) {
 	text, err := codec.Marshal(old, codec.JSON)
 	if err != nil {
 		return nil, apierrors.NewInternalError(err)
@@ -163,11 +163,11 @@ func patchText(old, obj kind.Object, doubts []error, edit func([]byte) ([]byte, 
 	if meta, builtin := obj.GetObjectKind().(*metav1.TypeMeta); builtin && err == nil && meta.APIVersion == "" {
 		return nil, badRequest(fmt.Errorf("the name of the object (%s based on URL) was undeterminable: name must be provided, and the patch must keep apiVersion", old.GetName()))
 	}
-	return append(doubts, more...), err
+	return append(strictErrs, more...), err
 }
 
 func strategicPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error) {
-	changes, doubts, err := parsePatch(patch)
+	changes, strictErrs, err := parsePatch(patch)
 	if err != nil {
 		return nil, err
 	}
@@ -187,14 +187,14 @@ func strategicPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, er
 	}
 	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(merged, obj, true)
 	if strict, ok := runtime.AsStrictDecodingError(err); ok {
-		doubts, err = append(doubts, strict.Errors()...), nil
+		strictErrs, err = append(strictErrs, strict.Errors()...), nil
 	}
 	if err == nil {
 		err = input.CheckEncodable(obj)
 	}
 	putBack(obj)
 	obj.GetObjectKind().SetGroupVersionKind(old.GetObjectKind().GroupVersionKind()) // Old patch files name versions that are gone.
-	return doubts, err
+	return strictErrs, err
 }
 
 func mergeStrategically(original, changes map[string]any, like kind.Object) (merged map[string]any, err error) {
@@ -206,11 +206,11 @@ func mergeStrategically(original, changes map[string]any, like kind.Object) (mer
 	return strategicpatch.StrategicMergeMapPatch(original, changes, like)
 }
 
-func parsePatch(patch []byte) (changes map[string]any, doubts []error, err error) {
-	if doubts, err = kjson.UnmarshalStrict(patch, &changes); err != nil {
+func parsePatch(patch []byte) (changes map[string]any, strictErrs []error, err error) {
+	if strictErrs, err = kjson.UnmarshalStrict(patch, &changes); err != nil {
 		return nil, nil, badRequest(fmt.Errorf("error decoding patch: %w", err))
 	}
-	return changes, doubts, nil
+	return changes, strictErrs, nil
 }
 
 // unprocessable keeps the cause, which kube-apiserver drops.

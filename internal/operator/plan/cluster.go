@@ -35,7 +35,7 @@ type member struct {
 	finding Finding
 }
 
-func survey(o Observed) *cluster {
+func derive(o Observed) *cluster {
 	c := &cluster{Observed: o, target: o.Spec.Template}
 	for i, seat := range o.Ledger.Seats {
 		m := c.see(seat)

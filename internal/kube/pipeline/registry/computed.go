@@ -7,13 +7,13 @@ import (
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 )
 
-// survey lists a kind that is worked out for each read. It has no revision, and so no pages.
-func (e *Endpoint) survey(c *Call, selector kind.Selector) (*Page, error) {
+// compute lists a kind that is worked out for each read. It has no revision, and so no pages.
+func (e *Endpoint) compute(c *Call, selector kind.Selector) (*Page, error) {
 	picker, err := e.newPicker(c, selector)
 	if err != nil {
 		return nil, err
 	}
-	objects, err := e.Kind.Survey(&c.Request)
+	objects, err := e.Kind.Compute(&c.Request)
 	page := &Page{}
 	for _, obj := range objects {
 		if picker.Labels.Matches(labels.Set(obj.GetLabels())) && picker.Fields.Matches(&entryFields{name: obj.GetName()}) {
@@ -25,7 +25,7 @@ func (e *Endpoint) survey(c *Call, selector kind.Selector) (*Page, error) {
 }
 
 func (e *Endpoint) surveyOne(c *Call) (codec.Item, error) {
-	page, err := e.survey(c, kind.Selector{})
+	page, err := e.compute(c, kind.Selector{})
 	if err != nil {
 		return codec.Item{}, err
 	}
