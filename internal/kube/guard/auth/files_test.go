@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/keelson/keelson/internal/kube/guard/auth"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server/flags"
 	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/up"
@@ -52,6 +53,7 @@ func TestMistakeStopsTheStartAndIsNamed(t *testing.T) {
 		policy, set := flags.Policy(), pflag.NewFlagSet("up", pflag.ContinueOnError)
 		policy.AddTo(set)
 		must.Pass(t, set.Parse(append(site.Flags(t, "flags"), "--encryption-provider-config="+filepath.Join(site.Dir, "encryption.yaml"))))
+		must.Pass(t, set.Set("emulated-version", level.Served().String())) // A process serves one level.
 		ctx, stop := context.WithCancel(t.Context())
 		cfg := up.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Policy: policy, Logger: slog.New(slog.DiscardHandler)}
 		got := fmt.Sprint(up.Run(ctx, cfg, func(_, _ string) { stop() }))
