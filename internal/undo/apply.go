@@ -34,7 +34,7 @@ func (p *Plan) Apply(ctx context.Context, report io.Writer) error {
 			what = "failed"
 			s.note("%v", err)
 		}
-		_, _ = fmt.Fprintln(report, strings.TrimSpace(fmt.Sprintf("%s %s  %s", what, history.Printable(s.Ref.String()), s.takeNotes()))) // The work matters more than its report.
+		_, _ = fmt.Fprintln(report, strings.TrimSpace(fmt.Sprintf("%s %s  %s", what, history.Printable(s.String()), s.takeNotes()))) // The work matters more than its report.
 	}
 	waitsFor := map[*step]*step{}
 	for _, s := range p.steps {

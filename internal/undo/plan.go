@@ -206,7 +206,7 @@ func (p *Plan) Acts() bool {
 func (p *Plan) Print(to io.Writer) error {
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	for _, s := range p.steps {
-		_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", s.action, history.Printable(s.Ref.String()), s.takeNotes()) // Flush reports a failure.
+		_, _ = fmt.Fprintf(table, "  %s\t%s\t%s\n", s.action, history.Printable(s.String()), s.takeNotes()) // Flush reports a failure.
 	}
 	return table.Flush()
 }
