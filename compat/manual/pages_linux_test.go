@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/keelson/keelson/compat/harness"
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 // A tour is a walk through the manual. A stop is "page.md#Heading", for the shell blocks
@@ -142,5 +143,6 @@ func TestMain(m *testing.M) {
 	if err := cmp.Or(errSocket, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)); err != nil {
 		panic(err)
 	}
+	_ = os.Unsetenv(level.Variable) // The harness has set it, and a reader hasn't.
 	panic(syscall.Exec("/bin/bash", []string{"bash", "-c", script}, os.Environ()))
 }
