@@ -59,7 +59,11 @@ func TestPlatformSettles(t *testing.T) {
 		}
 		return errors.Join(unready...)
 	})
-	if workloads != 33 {
-		t.Errorf("there are %d workloads", workloads)
+	want := 3
+	if harness.HasRealPlatform() {
+		want += 33
+	}
+	if workloads != want {
+		t.Errorf("there are %d workloads, want %d", workloads, want)
 	}
 }
