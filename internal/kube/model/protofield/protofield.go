@@ -25,11 +25,12 @@ type Field struct {
 	Value
 }
 
-// Next splits the first field off a message.
-func Next(message []byte) (f Field, rest []byte, err error) {
+// Read sets f to a message's first field and returns the rest. It fills f in place because a Field is too large for registers.
+func (f *Field) Read(message []byte) (rest []byte, err error) {
+	*f = Field{}
 	var size int
 	if f.Number, f.Type, size = protowire.ConsumeTag(message); size < 0 {
-		return Field{}, nil, ErrMalformed
+		return nil, ErrMalformed
 	}
 	switch message = message[size:]; f.Type {
 	case protowire.BytesType:
@@ -46,9 +47,16 @@ func Next(message []byte) (f Field, rest []byte, err error) {
 		size = -1
 	}
 	if size < 0 {
-		return Field{}, nil, ErrMalformed
+		*f = Field{}
+		return nil, ErrMalformed
 	}
-	return f, message[size:], nil
+	return message[size:], nil
+}
+
+// Next splits the first field off a message.
+func Next(message []byte) (f Field, rest []byte, err error) {
+	rest, err = f.Read(message)
+	return f, rest, err
 }
 
 // Each visits a message's fields in order, up to the first error.

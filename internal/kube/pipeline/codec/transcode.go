@@ -21,7 +21,7 @@ type appender func(buf []byte, v protofield.Value) ([]byte, error)
 func firstTwo(raw []byte) (fields [2]protofield.Value, err error) {
 	for len(raw) > 0 && err == nil {
 		var f protofield.Field
-		if f, raw, err = protofield.Next(raw); f.Number == 1 || f.Number == 2 {
+		if raw, err = f.Read(raw); f.Number == 1 || f.Number == 2 {
 			fields[f.Number-1] = f.Value
 		}
 	}
@@ -40,7 +40,7 @@ func (l *layout) appendMembers(buf, raw []byte) (_ []byte, err error) {
 	for rest := raw; len(rest) > 0; {
 		from := uint32(len(raw) - len(rest))
 		var f protofield.Field
-		if f, rest, err = protofield.Next(rest); err != nil || int(f.Number) >= len(l.slots) {
+		if rest, err = f.Read(rest); err != nil || int(f.Number) >= len(l.slots) {
 			return nil, protofield.ErrMalformed
 		}
 		span := &spans[l.slots[f.Number]]
@@ -62,7 +62,7 @@ func (l *layout) appendMembers(buf, raw []byte) (_ []byte, err error) {
 func (m *member) append(buf, fields []byte) (_ []byte, err error) {
 	var v protofield.Field
 	if len(fields) > 0 {
-		v, _, _ = protofield.Next(fields) // appendMembers has checked it.
+		_, _ = v.Read(fields) // appendMembers has checked it.
 	}
 	switch {
 	case m.inline != nil:
@@ -81,7 +81,7 @@ func (m *member) append(buf, fields []byte) (_ []byte, err error) {
 		return m.value(buf, v.Value)
 	}
 	for separator := m.brackets[0]; len(fields) > 0 && err == nil; separator = ',' {
-		v, fields, _ = protofield.Next(fields)
+		fields, _ = v.Read(fields)
 		buf, err = m.value(append(buf, separator), v.Value)
 	}
 	return append(buf, m.brackets[1]), err
