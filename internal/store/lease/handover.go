@@ -20,6 +20,9 @@ func (l *Lessor) takeOver(s *replica.State) error {
 	if err != nil {
 		return err
 	}
+	if l.handedOver.Get() < s.Term { // A leader takes over again when its cluster grows from one member or shrinks to it.
+		l.table.BeginTerm()
+	}
 	own := report{Informed: l.table.Informed(), Silence: time.Since(l.observe())}
 	l.table.Lead(others, quorum, outageBefore(append(others, own), l.cfg.ElectionTimeout), l.cfg.ElectionTimeout)
 	l.clock.start(s.Term)

@@ -28,6 +28,9 @@ type entry struct {
 	guessed  bool // The deadline is a full TTL from a reset, or from when a follower applied the grant.
 	graced   bool // It has been given time for an election since its last renewal.
 	expired  bool // The leader has decided to revoke it.
+	// revoking says that the revocation may be in this term's log. No later deadline takes that back: an old
+	// leader's renewal, which was never acknowledged, can still arrive.
+	revoking bool
 }
 
 func (e *entry) extend(deadline time.Time) {
@@ -104,7 +107,7 @@ func (t *table) Renew(id machine.LeaseID) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	e, now := t.leases[id], time.Now()
-	if e == nil || e.ttl == 0 || e.expired || e.deadline.Before(now) {
+	if e == nil || e.ttl == 0 || e.expired || e.revoking || e.deadline.Before(now) {
 		return 0
 	}
 	*e = entry{ttl: e.ttl, deadline: now.Add(e.ttl)}
@@ -283,6 +286,15 @@ func (t *table) Lead(others []report, quorum int, outage, grace time.Duration) {
 	t.requeue()
 }
 
+// BeginTerm is for a leader that has applied all of earlier terms. A revocation of theirs that hasn't come by now never will.
+func (t *table) BeginTerm() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range t.leases {
+		e.revoking = false
+	}
+}
+
 // Follow ends Lead.
 func (t *table) Follow() {
 	t.mu.Lock()
@@ -316,7 +328,7 @@ func (t *table) Due(at time.Time, limit int, retry time.Duration) (ids []machine
 	defer t.mu.Unlock()
 	for first := t.first(); first != nil && !first.at.After(at) && len(ids) < limit; first = t.first() {
 		ids = append(ids, first.id)
-		first.entry.expired, first.at = true, at.Add(retry)
+		first.entry.expired, first.entry.revoking, first.at = true, true, at.Add(retry)
 		heap.Fix(&t.queue, 0)
 	}
 	return ids
