@@ -51,12 +51,12 @@ var tours = map[string]struct {
 		want:  []string{"Kubernetes v1.37"},
 	},
 	"three members": {
-		stops: []string{"cluster.md#Three members"},
+		stops: []string{"store-cluster.md#Three members"},
 		want:  []string{"127.0.0.1:32379 is healthy"},
 	},
 	"a backup": {
 		stops: []string{
-			"cluster.md#One member", "backup.md#Back up", "kill %1; wait", "backup.md#Restore", "etcdctl get greeting",
+			"store-cluster.md#One member", "backup.md#Back up", "kill %1; wait", "backup.md#Restore", "etcdctl get greeting",
 		},
 		want: []string{"TOTAL KEYS", "greeting\nhello"},
 	},
