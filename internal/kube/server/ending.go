@@ -39,9 +39,6 @@ func (e ending) wrap(next http.Handler) http.Handler {
 			rest.WriteError(w, req, err)
 			return
 		}
-		if req.Method != http.MethodGet {
-			growStack(0)
-		}
 		timed := &timedWriter{under: w, req: req, seat: seat, deadline: time.Now().Add(timeout), logger: e.logger}
 		if e.upgrades(req) { // The deadline holds only until the connection is taken over, which a context's can't.
 			ctx, timed.cancelUpgrade = context.WithCancel(ctx)

@@ -27,7 +27,7 @@ func (s *server) withFilters(h http.Handler) http.Handler {
 		GrouplessAPIPrefixes: sets.NewString("api"),
 	})
 	h = withRecovery(h, s.cfg.Logger)
-	return withEndableStream(filters.WithAuditInit(h))
+	return withGrownStack(withEndableStream(filters.WithAuditInit(h)))
 }
 
 // longRunning reports whether a request is a stream, which has no deadline.
@@ -40,14 +40,6 @@ func longRunning(info *request.RequestInfo) bool {
 		return true
 	}
 	return info.Verb == "watch" || info.Verb == "proxy"
-}
-
-// growStack gives the goroutine the stack that a write needs. Copying it now, while it is shallow, costs a tenth of doubling it as it fills.
-//
-//go:noinline
-func growStack(at int) byte {
-	var room [20 << 10]byte
-	return room[at]
 }
 
 // withRecovery logs a panic and aborts that one response, so that no client takes half an answer for a whole one.

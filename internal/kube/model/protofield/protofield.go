@@ -27,6 +27,18 @@ type Field struct {
 
 // Read sets f to a message's first field and returns the rest. It fills f in place because a Field is too large for registers.
 func (f *Field) Read(message []byte) (rest []byte, err error) {
+	// Nearly all fields have a tag of one byte, and a length or value of one.
+	if len(message) >= 2 && message[0]|message[1] < 0x80 && message[0] >= 8 {
+		f.Number, f.Type = protowire.Number(message[0]>>3), protowire.Type(message[0]&7)
+		switch end := 2 + int(message[1]); {
+		case f.Type == protowire.VarintType:
+			f.Value = Value{Scalar: uint64(message[1])}
+			return message[2:], nil
+		case f.Type == protowire.BytesType && end <= len(message):
+			f.Value = Value{Bytes: message[2:end]}
+			return message[end:], nil
+		}
+	}
 	*f = Field{}
 	var size int
 	if f.Number, f.Type, size = protowire.ConsumeTag(message); size < 0 {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/google/btree"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
@@ -40,10 +39,6 @@ type Collection struct {
 	observers []*observer
 	closed    bool
 }
-
-type tree = btree.BTreeG[*Entry]
-
-func newTree() *tree { return btree.NewG(16, func(a, b *Entry) bool { return a.Key < b.Key }) }
 
 // Key returns an object's key within its collection.
 func Key(namespace, name string) string {
@@ -109,7 +104,7 @@ func (c *Collection) Get(key string) (*Entry, error) {
 	if c.closed {
 		return nil, ErrClosed
 	}
-	entry, _ := c.entries.Get(&Entry{Key: key})
+	entry, _ := c.entries.Get(key)
 	return entry, nil
 }
 
@@ -130,7 +125,8 @@ func (c *Collection) Bytes() int64 {
 func (c *Collection) read(ctx context.Context) (*tree, int64, error) {
 	entries := newTree()
 	revision, _, err := c.cache.store.Scan(ctx, c.folder.Path, c.folder.Path, 0, func(kv *mvccpb.KeyValue) bool {
-		entries.ReplaceOrInsert(c.newEntry(kv))
+		entry := c.newEntry(kv)
+		entries.Load(entry.Key, entry)
 		return true
 	})
 	return entries, revision, err
@@ -139,7 +135,7 @@ func (c *Collection) read(ctx context.Context) (*tree, int64, error) {
 func (c *Collection) reset(entries *tree, revision int64) {
 	c.entries, c.loadedAt, c.revision, c.history = entries, revision, revision, history{floor: revision}
 	c.indexes, c.bytes = map[Facet]*index{}, 0
-	entries.Ascend(func(entry *Entry) bool {
+	entries.Scan(func(_ string, entry *Entry) bool {
 		c.bytes += entry.Size()
 		return true
 	})
@@ -170,10 +166,10 @@ func (c *Collection) record(changes []*mvccpb.Event) []*Event {
 		entry := c.newEntry(change.Kv)
 		event := &Event{Revision: entry.Revision}
 		if change.Type == mvccpb.DELETE {
-			event.Old, _ = c.entries.Delete(entry)
+			event.Old, _ = c.entries.Delete(entry.Key)
 		} else {
 			event.New = entry
-			event.Old, _ = c.entries.ReplaceOrInsert(entry)
+			event.Old, _ = c.entries.Set(entry.Key, entry)
 		}
 		c.revision = event.Revision
 		if event.Old == nil && event.New == nil {
@@ -208,7 +204,7 @@ func (c *Collection) reload(ctx context.Context) error {
 		return nil
 	}
 	before, observers := c.entries, c.observers
-	c.reset(entries.Clone(), revision)
+	c.reset(entries.Copy(), revision)
 	c.watchers.endAll(&ExpiredError{Oldest: revision})
 	c.mu.Unlock()
 	if len(observers) > 0 {
@@ -218,13 +214,13 @@ func (c *Collection) reload(ctx context.Context) error {
 }
 
 func difference(before, after *tree, revision int64) (events []*Event) {
-	before.Ascend(func(old *Entry) bool {
-		if !after.Has(old) {
+	before.Scan(func(key string, old *Entry) bool {
+		if _, kept := after.Get(key); !kept {
 			events = append(events, &Event{Revision: revision, Old: old})
 		}
 		return true
 	})
-	after.Ascend(func(entry *Entry) bool {
+	after.Scan(func(_ string, entry *Entry) bool {
 		events = append(events, &Event{Revision: revision, New: entry})
 		return true
 	})

@@ -109,7 +109,7 @@ func (b *batch) convert(ctx context.Context, k *kind.Kind) (err error) {
 func (c *Collection) keep(entry *Entry, converted *Ready) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if current, _ := c.entries.Get(entry); current == entry {
+	if current, _ := c.entries.Get(entry.Key); current == entry {
 		c.conversions.add(entry, converted, keptPerStored*c.bytes+keptBeyond)
 	}
 }

@@ -38,7 +38,7 @@ func (c *Collection) Draft(key string, obj kind.Object, stored []byte) (discard 
 func (c *Collection) Written(ctx context.Context, key string, revision int64, stored []byte) *Entry {
 	entry, _ := c.Get(key)
 	if entry == nil || entry.Revision != revision {
-		entry = &Entry{Key: key, Revision: revision, collection: c, size: len(stored), stored: stored}
+		entry = &Entry{Key: key, Revision: revision, collection: c, size: uint32(len(stored)), stored: stored}
 	}
 	_, _ = entry.Ready(ctx) // While the draft is there. Whoever reads the entry is told of a failure.
 	return entry

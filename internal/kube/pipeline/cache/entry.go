@@ -22,9 +22,11 @@ type Entry struct {
 	Revision int64
 
 	collection *Collection
-	size       int
 	ready      atomic.Pointer[Ready]
-	lacks      atomic.Uint64 // the bits missing from its Fingerprint; none until it is ready
+	// The bits missing from its Fingerprint; none until it is ready.
+	lacksLabels atomic.Uint64
+	lacksFields atomic.Uint32
+	size        uint32
 
 	// One of these is what ready is made from.
 	mu     sync.Mutex
@@ -52,7 +54,7 @@ func (e *UnreadableError) Error() string {
 func (e *UnreadableError) Unwrap() error { return e.Cause }
 
 func (c *Collection) newEntry(kv *mvccpb.KeyValue) *Entry {
-	return &Entry{Key: string(kv.Key[len(c.folder.Path):]), Revision: kv.ModRevision, collection: c, size: len(kv.Value), stored: kv.Value}
+	return &Entry{Key: string(kv.Key[len(c.folder.Path):]), Revision: kv.ModRevision, collection: c, size: uint32(len(kv.Value)), stored: kv.Value}
 }
 
 func (e *Entry) storeKey() string { return e.collection.folder.Path + e.Key }
@@ -89,7 +91,9 @@ func (e *Entry) Ready(ctx context.Context) (*Ready, error) {
 		return nil, &UnreadableError{Key: e.storeKey(), Cause: err}
 	}
 	e.ready.Store(ready)
-	e.lacks.Store(^uint64(ready.Labels.Fingerprint() | ready.Fields.Fingerprint()))
+	has := FingerprintOf(ready.Labels, ready.Fields)
+	e.lacksLabels.Store(^has.labels)
+	e.lacksFields.Store(^has.fields)
 	e.stored, e.source = nil, nil
 	return ready, nil
 }
@@ -175,4 +179,6 @@ func (e *Entry) decodeOrigin(ctx context.Context) (kind.Object, *kind.Kind, erro
 }
 
 // MayHave is false only if the entry lacks one of the labels or fields. It spares a scan the walk to each entry's pairs.
-func (e *Entry) MayHave(pairs Fingerprint) bool { return e.lacks.Load()&uint64(pairs) == 0 }
+func (e *Entry) MayHave(pairs Fingerprint) bool {
+	return e.lacksLabels.Load()&pairs.labels == 0 && e.lacksFields.Load()&pairs.fields == 0
+}

@@ -58,7 +58,7 @@ func (e *Event) cost() int {
 	if e.Old == nil {
 		return eventOverhead
 	}
-	return eventOverhead + e.Old.size
+	return eventOverhead + int(e.Old.size)
 }
 
 // ExpiredError says that the changes after a revision are no longer all known.

@@ -3,7 +3,7 @@ package cache
 import (
 	"context"
 
-	"github.com/google/btree"
+	"github.com/tidwall/btree"
 )
 
 // An index orders a collection's entries by one field, so that a node's list costs its own Pods and not the cluster's.
@@ -19,7 +19,8 @@ type indexed struct {
 }
 
 func newIndex(facet Facet) *index {
-	return &index{facet, btree.NewG(16, func(a, b indexed) bool { return a.value < b.value || a.value == b.value && a.Key < b.Key })}
+	less := func(a, b indexed) bool { return a.value < b.value || a.value == b.value && a.Key < b.Key }
+	return &index{facet, btree.NewBTreeGOptions(less, btree.Options{Degree: treeDegree, NoLocks: true})}
 }
 
 // follow reports false if the index can't place an entry, and so is no longer whole.
@@ -32,7 +33,7 @@ func (x *index) follow(event *Event) bool {
 		return true
 	}
 	value, known := x.facet.of(event.New)
-	x.ReplaceOrInsert(indexed{value, event.New})
+	x.Set(indexed{value, event.New})
 	return known
 }
 
@@ -47,12 +48,12 @@ func (c *Collection) Index(ctx context.Context, topic Topic) {
 		return
 	}
 	c.mu.Lock()
-	live, frozen, revision := c.entries, c.entries.Clone(), c.revision
+	live, frozen, revision := c.entries, c.entries.Copy(), c.revision
 	c.mu.Unlock()
 
 	// Changes go on meanwhile, and are taken from the history afterwards.
 	x, whole := newIndex(topic.Facet), true
-	frozen.Ascend(func(entry *Entry) bool {
+	frozen.Scan(func(_ string, entry *Entry) bool {
 		whole = ctx.Err() == nil && x.follow(&Event{New: entry})
 		return whole
 	})
@@ -79,9 +80,9 @@ func (c *Collection) hasIndex(facet Facet) bool {
 func (c *Collection) present(topic Topic) Snapshot {
 	s := Snapshot{Revision: c.current(), collection: c}
 	if x := c.indexes[topic.Facet]; x != nil {
-		s.index, s.value = x.Clone(), topic.Value
+		s.index, s.value = x.Copy(), topic.Value
 	} else {
-		s.entries = c.entries.Clone()
+		s.entries = c.entries.Copy()
 	}
 	return s
 }

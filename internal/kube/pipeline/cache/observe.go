@@ -16,10 +16,10 @@ func (c *Collection) Observe(see func(entry *Entry, deleted bool)) (stop func())
 	c.cache.applying.Lock()
 	defer c.cache.applying.Unlock()
 	c.mu.Lock()
-	entries := c.entries.Clone()
+	entries := c.entries.Copy()
 	c.observers = append(slices.Clip(c.observers), o)
 	c.mu.Unlock()
-	entries.Ascend(func(entry *Entry) bool {
+	entries.Scan(func(_ string, entry *Entry) bool {
 		o.tell(entry, false)
 		return true
 	})

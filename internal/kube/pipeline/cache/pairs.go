@@ -27,17 +27,25 @@ func (p Pairs) Get(key string) string {
 	return value
 }
 
-// A Fingerprint is a Bloom filter of one word: two bits for each pair.
-type Fingerprint uint64
+// A Fingerprint is two Bloom filters of one word each. Sharing one would fill it, and let every eighth object through.
+type Fingerprint struct {
+	labels uint64
+	fields uint32
+}
 
-var fingerprintSeed = maphash.MakeSeed()
+// FingerprintOf leaves out empty values, which say little and are what a missing key gives.
+func FingerprintOf(labels, fields Pairs) Fingerprint {
+	return Fingerprint{labels.bloom(64), uint32(fields.bloom(32))}
+}
 
-// Fingerprint leaves out empty values, which say little and are what a missing key gives.
-func (p Pairs) Fingerprint() (bits Fingerprint) {
+var bloomSeed = maphash.MakeSeed()
+
+// bloom sets three of so many bits for each pair.
+func (p Pairs) bloom(width uint64) (bits uint64) {
 	for i := 0; i < len(p); i += 2 {
 		if p[i+1] != "" {
-			hash := maphash.Comparable(fingerprintSeed, [2]string{p[i], p[i+1]})
-			bits |= 1<<(hash%64) | 1<<(hash/64%64)
+			hash := maphash.Comparable(bloomSeed, [2]string{p[i], p[i+1]})
+			bits |= 1<<(hash%width) | 1<<(hash>>8%width) | 1<<(hash>>16%width)
 		}
 	}
 	return bits

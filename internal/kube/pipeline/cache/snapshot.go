@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/btree"
+	"github.com/tidwall/btree"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/keelson/keelson/internal/kube/pipeline/storage"
@@ -37,13 +37,13 @@ func (c *Collection) Snapshot(revision int64, topic Topic) (Snapshot, error) {
 		c.mu.Unlock()
 		return Snapshot{Revision: revision, collection: c}, nil
 	}
-	entries, undo := c.entries.Clone(), slices.Clone(c.history.after(revision))
+	entries, undo := c.entries.Copy(), slices.Clone(c.history.after(revision))
 	c.mu.Unlock()
 	for _, event := range slices.Backward(undo) {
 		if event.Old == nil {
-			entries.Delete(event.New)
+			entries.Delete(event.New.Key)
 		} else {
-			entries.ReplaceOrInsert(event.Old)
+			entries.Set(event.Old.Key, event.Old)
 		}
 	}
 	return Snapshot{Revision: revision, collection: c, entries: entries}, nil
@@ -54,7 +54,7 @@ func (c *Collection) Snapshot(revision int64, topic Topic) (Snapshot, error) {
 func (s Snapshot) Scan(ctx context.Context, prefix, from string, visit func(*Entry) bool) error {
 	from = max(from, prefix)
 	if s.index != nil {
-		s.index.AscendGreaterOrEqual(indexed{s.value, &Entry{Key: from}}, func(item indexed) bool {
+		s.index.Ascend(indexed{s.value, &Entry{Key: from}}, func(item indexed) bool {
 			return item.value == s.value && strings.HasPrefix(item.Key, prefix) && visit(item.Entry)
 		})
 		return nil
@@ -63,16 +63,21 @@ func (s Snapshot) Scan(ctx context.Context, prefix, from string, visit func(*Ent
 		_, err := s.scanStore(ctx, prefix, from, func(kv *mvccpb.KeyValue) bool { return visit(s.collection.newEntry(kv)) })
 		return err
 	}
-	s.entries.AscendGreaterOrEqual(&Entry{Key: from}, func(entry *Entry) bool {
-		return strings.HasPrefix(entry.Key, prefix) && visit(entry)
+	left := countFrom(s.entries, prefix, from) // Comparing each key with the prefix would cost a cache miss.
+	s.entries.Ascend(from, func(_ string, entry *Entry) bool {
+		left--
+		return left >= 0 && visit(entry)
 	})
 	return nil
 }
 
 // Count returns how many entries Scan would visit.
 func (s Snapshot) Count(ctx context.Context, prefix, from string) (count int64, err error) {
-	if s.entries == nil && s.index == nil {
-		return s.scanStore(ctx, prefix, max(from, prefix), func(*mvccpb.KeyValue) bool { return false })
+	if from = max(from, prefix); s.entries != nil {
+		return int64(countFrom(s.entries, prefix, from)), nil
+	}
+	if s.index == nil {
+		return s.scanStore(ctx, prefix, from, func(*mvccpb.KeyValue) bool { return false })
 	}
 	err = s.Scan(ctx, prefix, from, func(*Entry) bool {
 		count++

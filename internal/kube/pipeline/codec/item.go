@@ -58,6 +58,15 @@ func (it Item) Bytes(format Format) ([]byte, error) {
 	return Marshal(obj, format)
 }
 
+// Encodes reports whether Raw is what Marshal gives for obj.
+func (it Item) Encodes(obj runtime.Object) (bool, error) {
+	if m, ok := obj.(interface{ Size() int }); ok && it.Format == Protobuf && m.Size() != len(it.Raw) {
+		return false, nil
+	}
+	raw, err := Marshal(obj, it.Format)
+	return err == nil && bytes.Equal(raw, it.Raw), err
+}
+
 // AppendJSON appends what Marshal would give.
 func (it Item) AppendJSON(buf []byte) ([]byte, error) {
 	if l := it.layout(); l != nil {

@@ -24,6 +24,8 @@ import (
 type layout struct {
 	members []member
 	slots   []uint8 // by field number: the index in members
+	// Sets of members, with a bit for each: those that are written even if absent, and those that aren't if zero or empty.
+	required, omitBlank uint64
 }
 
 type member struct {
@@ -80,7 +82,13 @@ func (p *planner) layout(t reflect.Type) *layout {
 		}
 		l.slots = append(l.slots, make([]uint8, max(0, number+1-len(l.slots)))...)
 		l.slots[number] = uint8(len(l.members))
-		l.members = append(l.members, p.member(field))
+		m, bit := p.member(field), uint64(1)<<len(l.members)
+		if m.omitBlank {
+			l.omitBlank |= bit
+		} else if !m.omitAbsent {
+			l.required |= bit
+		}
+		l.members = append(l.members, m)
 	}
 	return l
 }

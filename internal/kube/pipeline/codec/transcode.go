@@ -2,6 +2,7 @@ package codec
 
 import (
 	"encoding/base64"
+	"math/bits"
 	"strconv"
 	"time"
 
@@ -37,23 +38,27 @@ func (l *layout) appendObject(buf []byte, v protofield.Value) ([]byte, error) {
 func (l *layout) appendMembers(buf, raw []byte) (_ []byte, err error) {
 	// Where each member's fields lie in raw. Marshal writes the repeats of a field next to each other.
 	var spans [maxMembers]struct{ from, to uint32 }
+	wanted := l.required
 	for rest := raw; len(rest) > 0; {
 		from := uint32(len(raw) - len(rest))
 		var f protofield.Field
 		if rest, err = f.Read(rest); err != nil || int(f.Number) >= len(l.slots) {
 			return nil, protofield.ErrMalformed
 		}
-		span := &spans[l.slots[f.Number]]
+		slot := l.slots[f.Number] % maxMembers
+		span := &spans[slot]
 		if span.to == 0 {
-			span.from = from
+			if f.Scalar == 0 && len(f.Bytes) == 0 && l.omitBlank&(1<<slot) != 0 {
+				continue
+			}
+			span.from, wanted = from, wanted|1<<slot
 		}
 		span.to = uint32(len(raw) - len(rest))
 	}
-	for i := range l.members {
-		if m, fields := &l.members[i], raw[spans[i].from:spans[i].to]; len(fields) > 0 || !m.omitAbsent {
-			if buf, err = m.append(buf, fields); err != nil {
-				return nil, err
-			}
+	for ; wanted != 0; wanted &= wanted - 1 {
+		i := bits.TrailingZeros64(wanted) % maxMembers
+		if buf, err = l.members[i].append(buf, raw[spans[i].from:spans[i].to]); err != nil {
+			return nil, err
 		}
 	}
 	return buf, nil
@@ -64,11 +69,8 @@ func (m *member) append(buf, fields []byte) (_ []byte, err error) {
 	if len(fields) > 0 {
 		_, _ = v.Read(fields) // appendMembers has checked it.
 	}
-	switch {
-	case m.inline != nil:
+	if m.inline != nil {
 		return m.inline.appendMembers(buf, v.Bytes)
-	case m.omitBlank && v.Scalar == 0 && len(v.Bytes) == 0:
-		return buf, nil
 	}
 	if buf[len(buf)-1] != '{' {
 		buf = append(buf, ',')

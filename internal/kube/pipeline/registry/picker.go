@@ -66,7 +66,7 @@ func (e *Endpoint) newPicker(c *Call, selector kind.Selector) (*picker, error) {
 			p.labels = append(p.labels, r.Key(), values[0])
 		}
 	}
-	p.needs = p.labels.Fingerprint() | p.fields.Fingerprint()
+	p.needs = cache.FingerprintOf(p.labels, p.fields)
 	if name, exact := p.Fields.RequiresExactMatch(nameField); exact && (c.Namespace != "" || !e.Kind.Namespaced) {
 		p.only = cache.Key(c.Namespace, name)
 	}

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"bytes"
 	"context"
 	"errors"
 
@@ -76,8 +75,7 @@ func (s *served) holds(c *Call, current *cache.Entry, obj kind.Object) (bool, er
 	if err != nil {
 		return false, err
 	}
-	raw, err := codec.Marshal(obj, ready.Format)
-	if err != nil || !bytes.Equal(raw, ready.Raw) {
+	if same, err := ready.Encodes(obj); !same {
 		return false, err
 	}
 	// Only the store knows whether the entry is still current, and in which version and under which key it is held.
