@@ -93,35 +93,35 @@ func folderOf(key []byte) []byte { return key[:bytes.LastIndexByte(key, '/')+1] 
 // blockBytes trades how well a block packs against how much must be unpacked to find one key.
 const blockBytes = 512 << 10
 
-// A batch is records on their way into a segment.
+// A batch is records on their way into a segment. They share their keys and values with the watch's events, which never change.
 type batch struct {
-	blocks []plainBlock
-	size   int
-}
-
-type plainBlock struct {
-	records []byte
-	keys    []uint32
+	records []record
+	size    int
 }
 
 func (b *batch) add(r record) {
-	if n := len(b.blocks); n == 0 || r.step == 0 && len(b.blocks[n-1].records) >= blockBytes {
-		b.blocks = append(b.blocks, plainBlock{})
-	}
-	last := &b.blocks[len(b.blocks)-1]
-	if last.records = r.appendTo(last.records); r.kind == changeRecord {
-		last.keys = append(last.keys, checksum(r.key), checksum(folderOf(r.key)))
-	}
-	b.size += len(r.key) + len(r.value)
+	b.records, b.size = append(b.records, r), b.size+len(r.key)+len(r.value)
 }
 
+// writeTo ends a block only between two revisions.
 func (b *batch) writeTo(w *pieceWriter) error {
-	for _, plain := range b.blocks {
-		slices.Sort(plain.keys)
-		keys, _ := binary.Append(nil, binary.LittleEndian, slices.Compact(plain.keys)) // Numbers always encode.
-		if err := w.add(plain.records, keys); err != nil {
+	var (
+		plain = make([]byte, 0, min(b.size+b.size/8, blockBytes+blockBytes/8))
+		sums  []uint32
+	)
+	for i, r := range b.records {
+		if plain = r.appendTo(plain); r.kind == changeRecord {
+			sums = append(sums, checksum(r.key), checksum(folderOf(r.key)))
+		}
+		if i+1 < len(b.records) && (len(plain) < blockBytes || b.records[i+1].step != 0) {
+			continue
+		}
+		slices.Sort(sums)
+		keys, _ := binary.Append(nil, binary.LittleEndian, slices.Compact(sums)) // Numbers always encode.
+		if err := w.add(plain, keys); err != nil {
 			return err
 		}
+		plain, sums = plain[:0], sums[:0]
 	}
 	return nil
 }
