@@ -20,7 +20,9 @@ import (
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
 	"k8s.io/apiserver/pkg/cel/environment"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
 
+	"github.com/keelson/keelson/internal/kube/guard/admission/offline"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/listers"
 )
@@ -78,6 +80,7 @@ func (p *policies[P, B, E]) dispatch(ctx context.Context, a admission.Attributes
 	if len(hooks) == 0 {
 		return nil
 	}
+	defer offline.Recover(&err)
 	return p.dispatcher.Dispatch(ctx, a, o, hooks)
 }
 
@@ -156,7 +159,8 @@ func (p *policies[P, B, E]) fromManifests(manifests []manifest) ([]generic.Polic
 }
 
 func (s *server) policyMatcher() *matching.Matcher {
-	return matching.NewMatcher(corelisters.NewNamespaceLister(emptyIndexer()), s.client())
+	none := corelisters.NewNamespaceLister(cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)) // The matcher then asks its client.
+	return matching.NewMatcher(none, offline.Clientset(s.namespaces))
 }
 
 // A policyCompiler knows one policy's variables.

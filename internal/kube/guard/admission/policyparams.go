@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
+	"github.com/keelson/keelson/internal/kube/guard/admission/offline"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
@@ -68,7 +69,7 @@ type params struct {
 	ref kind.Ref
 }
 
-func (params) Informer() cache.SharedIndexInformer { return syncedInformer() }
+func (params) Informer() cache.SharedIndexInformer { return offline.EmptyInformer() }
 func (p params) Lister() cache.GenericLister       { return p }
 
 func (p params) ByNamespace(namespace string) cache.GenericNamespaceLister {
@@ -93,7 +94,7 @@ type remoteParams struct {
 	report    func(error)
 }
 
-func (remoteParams) Informer() cache.SharedIndexInformer { return syncedInformer() }
+func (remoteParams) Informer() cache.SharedIndexInformer { return offline.EmptyInformer() }
 func (p remoteParams) Lister() cache.GenericLister       { return p }
 
 func (p remoteParams) ByNamespace(namespace string) cache.GenericNamespaceLister {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/validating"
 	"k8s.io/apiserver/pkg/util/webhook"
 
+	"github.com/keelson/keelson/internal/kube/guard/admission/offline"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/listers"
@@ -67,7 +68,7 @@ func (s *server) webhooks(name, resource string, credentials webhook.Authenticat
 		if err != nil || len(all) == 0 && static == nil {
 			return nil, err
 		}
-		factory, err := newFixedFactory(all)
+		factory, err := offline.Factory(all)
 		if err != nil {
 			return nil, err
 		}
@@ -76,22 +77,22 @@ func (s *server) webhooks(name, resource string, credentials webhook.Authenticat
 			return nil, err
 		}
 		p.SetExternalKubeInformerFactory(factory)
-		p.SetExternalKubeClientSet(s.client())
+		p.SetExternalKubeClientSet(offline.Clientset(s.namespaces))
 		p.SetUnconditionalAuthorizer(s.Authorizer)
 		p.SetServiceResolver(s.ServiceResolver)
 		p.SetAuthenticationInfoResolverWrapper(s.clients(credentials))
 		p.SetAuthenticationInfoResolverWrapper(checkingPatches)
 		return p, p.ValidateInitialization()
 	}
-	return func(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
+	return func(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) (err error) {
 		if configuresAdmission(a) && fromFiles == nil || sparesReviews && isReview(a.GetResource()) {
 			return nil
 		}
+		defer offline.Recover(&err)
 		var version webhooksVersion
 		if fromFiles != nil {
 			version.static = fromFiles()
 		}
-		var err error
 		if version.stored, err = configurations.Version(); err != nil {
 			return apierrors.NewInternalError(err)
 		}

@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,12 +84,15 @@ func (x *exchange) auditList(listType schema.GroupVersionKind, page *registry.Pa
 
 // auditEncoder is the library's way to our JSON. It never decodes.
 type auditEncoder struct {
-	runtime.Decoder
 	skip bool // The library encodes a request even when it will keep only the name.
 }
 
 func (e auditEncoder) negotiated() runtime.NegotiatedSerializer {
 	return runtime.NewSimpleNegotiatedSerializer(runtime.SerializerInfo{MediaType: runtime.ContentTypeJSON, Serializer: e})
+}
+
+func (auditEncoder) Decode([]byte, *schema.GroupVersionKind, runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	return nil, nil, errors.ErrUnsupported
 }
 
 func (auditEncoder) Identifier() runtime.Identifier { return "audit" }
