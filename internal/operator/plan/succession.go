@@ -7,8 +7,9 @@ import (
 	"github.com/keelson/keelson/internal/operator/api"
 )
 
-// A new cluster, a recovery and a restore are one procedure. A seed gets its data while the old members are left alone;
-// then they are stopped, the seed is started, and it takes their place in the ledger once it serves.
+// A new cluster, a recovery and a restore are one procedure. Each begins with a seed, which is the first member of the new cluster.
+// The seed gets its data while the old members are left alone. Then they are stopped, the seed is started, and it takes
+// their place in the ledger once it serves.
 
 // found starts a cluster that has never run.
 func (c *cluster) found() *Step {
@@ -58,6 +59,13 @@ func describe(source api.Source) string {
 	return fmt.Sprintf("the survivor %s at revision %d", source.Subject, source.Revision)
 }
 
+// A succession is a cluster in which a seed is on its way to replacing the old members.
+type succession struct {
+	*cluster
+	state *api.Succession
+	seed  *member
+}
+
 // succeed decides every step while a succession is under way.
 func (c *cluster) succeed() *Step {
 	s := c.Ledger.Succession
@@ -67,11 +75,11 @@ func (c *cluster) succeed() *Step {
 	seed := c.see(s.Seed)
 	switch {
 	case s.Stage == api.Seeding:
-		return c.seed(s, seed)
+		return succession{c, s, seed}.fill()
 	case len(c.Findings) > 0:
 		return say(Forget, "", "")
 	case s.Stage == api.Fencing:
-		return c.fence(s, seed)
+		return succession{c, s, seed}.fence()
 	case !c.Members[seed.Name].removed():
 		return say(Discard, "MemberDeleted", "deleting the abandoned seed %s", seed.Name).on(seed.Name)
 	case s.Cause == api.Founding && seed.pod != nil: // No gate holds a founder, so it may be running.
@@ -80,7 +88,9 @@ func (c *cluster) succeed() *Step {
 	return c.record(func(l *api.Ledger) { l.Succession = nil }, "", "")
 }
 
-func (c *cluster) seed(s *api.Succession, seed *member) *Step {
+// fill gets the seed its data, and leaves the old members alone.
+func (c succession) fill() *Step {
+	s, seed := c.state, c.seed
 	survivor := c.members.named(string(s.Source.Subject))
 	switch {
 	case s.Cause == api.Recovery && (c.hasQuorum() || c.canComeBack()):
@@ -100,7 +110,7 @@ func (c *cluster) seed(s *api.Succession, seed *member) *Step {
 	case seed.pod.CannotFetch && (seed.pod.Crashing || seed.pod.Age >= patience): // A new inspection tells an outage from damage.
 		return c.abandon(seed.pod.Problem)
 	case seed.pod.Crashing, s.Source.Subject == c.Restore && !seed.pod.Seeded && seed.failing() && seed.pod.Age >= patience:
-		return c.fail(s, seed)
+		return c.fail()
 	case !seed.pod.Seeded && seed.failing():
 		return say(Wait, "Seeding", "%s", seed.trouble())
 	case !seed.pod.Seeded:
@@ -111,7 +121,9 @@ func (c *cluster) seed(s *api.Succession, seed *member) *Step {
 	return c.record(func(l *api.Ledger) { l.Succession.Stage = api.Fencing }, "Seeded", "%s holds a verified copy", seed.Name)
 }
 
-func (c *cluster) fence(s *api.Succession, seed *member) *Step {
+// fence stops the old members, and only then lets the seed serve.
+func (c succession) fence() *Step {
+	s, seed := c.state, c.seed
 	founding := s.Cause == api.Founding
 	switch {
 	case founding && (c.obsolete(seed.Template) && seed.answer == nil || seed.claim == ClaimLost || seed.claim == ClaimDeleted):
@@ -122,7 +134,7 @@ func (c *cluster) fence(s *api.Succession, seed *member) *Step {
 		return c.record(func(l *api.Ledger) { l.Succession.Seed.Template = c.trusted() }, "MemberUpdated", "%s does not run, so it gets the new spec", seed.Name)
 	case s.Cause == api.Restore && len(c.members) > 0 && c.canComeBack() && seed.failing() && !seed.pod.Fetches && seed.pod.Template == seed.Template &&
 		(seed.pod.Crashing || s.Source.Subject != c.Restore): // It has had no clients, so the old members lack nothing.
-		return c.fail(s, seed)
+		return c.fail()
 	case seed.durable() && seed.pod != nil && !seed.pod.Terminating && (seed.pod.Fetches || seed.pod.Ended || seed.pod.Template != seed.Template):
 		// A Pod that fetched holds the source's volume or credentials, and was placed beside the old members.
 		return say(Stop, "MemberStopped", "deleting the Pod %s, to start it afresh", seed.Name).on(seed.Name)
@@ -151,11 +163,12 @@ func (c *cluster) fence(s *api.Succession, seed *member) *Step {
 	case seed.answer.Revision < s.Revision-ceilingStep: // etcdutl counts from the last key, which may be a little behind.
 		return say(Blocked, "RevisionTooLow", "%s began at revision %d, not %d: its etcdutl does not honour --bump-revision", seed.Name, seed.answer.Revision, s.Revision)
 	}
-	return c.crown(s, seed)
+	return c.takeOver()
 }
 
-// crown makes the seed the cluster.
-func (c *cluster) crown(s *api.Succession, seed *member) *Step {
+// takeOver makes the seed the cluster.
+func (c succession) takeOver() *Step {
+	s, seed := c.state, c.seed
 	reason, message := "Created", seed.Name+" has founded the cluster"
 	if s.Cause != api.Founding {
 		reason = map[api.Cause]string{api.Recovery: "Recovered", api.Restore: "Restored"}[s.Cause]
@@ -183,15 +196,15 @@ func (c *cluster) crown(s *api.Succession, seed *member) *Step {
 	}, reason, "%s", message)
 }
 
-func (c *cluster) abandon(why string) *Step {
-	return c.record(func(l *api.Ledger) { l.Succession.Stage = api.Abandoned }, "SeedAbandoned", "giving up the seed %s: %s", c.Ledger.Succession.Seed.Name, why)
+func (c succession) abandon(why string) *Step {
+	return c.record(func(l *api.Ledger) { l.Succession.Stage = api.Abandoned }, "SeedAbandoned", "giving up the seed %s: %s", c.seed.Name, why)
 }
 
 // fail abandons a seed that does not run, and ends the restore that asked for it.
-func (c *cluster) fail(s *api.Succession, seed *member) *Step {
-	step := c.abandon(seed.pod.Problem)
-	if s.Source.Subject == c.Restore {
-		step.Ledger.LastRestore = &api.RestoreOutcome{Subject: c.Restore, Failure: seed.pod.Problem}
+func (c succession) fail() *Step {
+	step := c.abandon(c.seed.pod.Problem)
+	if c.state.Source.Subject == c.Restore {
+		step.Ledger.LastRestore = &api.RestoreOutcome{Subject: c.Restore, Failure: c.seed.pod.Problem}
 	}
 	return step
 }

@@ -3,14 +3,11 @@ package registry
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/warning"
 	"k8s.io/utils/ptr"
@@ -36,7 +33,7 @@ func (e *Endpoint) Delete(c *Call, options *metav1.DeleteOptions) (item codec.It
 		}
 		if ptr.Deref(options.IgnoreStoreReadErrorWithClusterBreakingPotential, false) {
 			if gone, err = e.deleteUnsafely(c, current, options); gone {
-				return e.deletedStatus(c.Name, ""), err
+				return deletedStatus(e.Kind, c.Name, ""), err
 			}
 		}
 		obj, err := e.admitDelete(c, current, options)
@@ -67,7 +64,7 @@ func (e *Endpoint) admitDelete(c *Call, current *cache.Entry, options *metav1.De
 			return nil, err
 		}
 	}
-	if err := e.checkPreconditions(obj, options.Preconditions); err != nil {
+	if err := checkPreconditions(e.Kind, obj, options.Preconditions); err != nil {
 		return nil, err
 	}
 	if e.Kind.GracePeriod != nil && obj.GetDeletionTimestamp() == nil { // Admission sees the period that will apply.
@@ -93,17 +90,17 @@ const (
 func (e *Endpoint) delete(c *Call, current *cache.Entry, obj kind.Object, options *metav1.DeleteOptions) (codec.Item, deletionState, error) {
 	if e.Kind.Terminate != nil && obj.GetDeletionTimestamp() == nil {
 		obj.SetDeletionTimestamp(new(metav1.Now()))
-		obj.SetFinalizers(e.collectorFinalizers(obj, options))
+		obj.SetFinalizers(collectorFinalizers(e.Kind, obj, options))
 		e.Kind.Terminate(obj)
 		item, err := e.store(c, obj, current)
 		return item, deletionPending, err
 	}
-	grace := e.grace(obj, options)
-	if grace == graceRunning || e.held(obj) {
+	grace := applyGrace(e.Kind, obj, options)
+	if grace == graceRunning || isHeld(e.Kind, obj) {
 		item, err := e.item(c, current)
 		return item, deletionPending, err
 	}
-	obj.SetFinalizers(e.collectorFinalizers(obj, options))
+	obj.SetFinalizers(collectorFinalizers(e.Kind, obj, options))
 	finalizing := len(obj.GetFinalizers()) > 0
 	if grace == graceNone && finalizing {
 		markDeleting(obj, time.Now(), 0)
@@ -126,7 +123,7 @@ func (e *Endpoint) delete(c *Call, current *cache.Entry, obj kind.Object, option
 	}
 	item, err := e.remove(c, current, obj)
 	if err == nil && !e.Kind.ReturnDeleted {
-		item = e.deletedStatus(obj.GetName(), obj.GetUID())
+		item = deletedStatus(e.Kind, obj.GetName(), obj.GetUID())
 	}
 	return item, deletionDone, err
 }
@@ -159,71 +156,6 @@ func (e *Endpoint) remove(c *Call, current *cache.Entry, obj kind.Object) (codec
 	}
 	obj.SetResourceVersion(fmt.Sprint(revision))
 	return codec.Item{Object: obj}, nil
-}
-
-func (e *Endpoint) deletedStatus(name string, uid types.UID) codec.Item {
-	return codec.Item{Object: &metav1.Status{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusSuccess,
-		Details: &metav1.StatusDetails{Name: name, Group: e.Kind.Group, Kind: e.Kind.Plural, UID: uid},
-	}}
-}
-
-func (e *Endpoint) checkPreconditions(obj kind.Object, want *metav1.Preconditions) error {
-	var broken error
-	switch {
-	case want == nil:
-		return nil
-	case want.UID != nil && *want.UID != obj.GetUID():
-		broken = fmt.Errorf("the UID in the precondition (%s) does not match the UID in record (%s). "+
-			"The object might have been deleted and then recreated", *want.UID, obj.GetUID())
-	case want.ResourceVersion != nil && *want.ResourceVersion != obj.GetResourceVersion():
-		broken = fmt.Errorf("the ResourceVersion in the precondition (%s) does not match the ResourceVersion in record (%s). "+
-			"The object might have been modified", *want.ResourceVersion, obj.GetResourceVersion())
-	default:
-		return nil
-	}
-	return apierrors.NewConflict(schema.GroupResource{Group: e.Kind.Group, Resource: e.Kind.Kind}, obj.GetName(), broken)
-}
-
-func (e *Endpoint) held(obj kind.Object) bool { return e.Kind.Held != nil && e.Kind.Held(obj) }
-
-// finalized reports whether an update takes away the last thing that kept a deleted object.
-func (e *Endpoint) finalized(obj, old kind.Object) bool {
-	grace := old.GetDeletionGracePeriodSeconds()
-	return old.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) == 0 && !e.held(obj) && (grace == nil || *grace == 0)
-}
-
-// collectorFinalizers returns obj's finalizers with the garbage collector's set as the delete asks.
-func (e *Endpoint) collectorFinalizers(obj kind.Object, options *metav1.DeleteOptions) []string {
-	finalizers := obj.GetFinalizers()
-	var policy metav1.DeletionPropagation
-	orphan := options.OrphanDependents //nolint:staticcheck // Clients still send it.
-	switch {
-	case e.Kind.Uncollected:
-		return finalizers
-	case orphan != nil && *orphan:
-		policy = metav1.DeletePropagationOrphan
-	case orphan != nil:
-		policy = metav1.DeletePropagationBackground
-	case options.PropagationPolicy != nil:
-		policy = *options.PropagationPolicy
-	case e.Kind.OrphanByDefault && !slices.Contains(finalizers, metav1.FinalizerDeleteDependents):
-		policy = metav1.DeletePropagationOrphan
-	default:
-		return finalizers
-	}
-	finalizers = keepIf(finalizers, metav1.FinalizerOrphanDependents, policy == metav1.DeletePropagationOrphan)
-	return keepIf(finalizers, metav1.FinalizerDeleteDependents, policy == metav1.DeletePropagationForeground)
-}
-
-func keepIf(names []string, name string, wanted bool) []string {
-	switch present := slices.Contains(names, name); {
-	case wanted && !present:
-		return append(names, name)
-	case !wanted && present:
-		return slices.DeleteFunc(names, func(other string) bool { return other == name })
-	}
-	return names
 }
 
 // DeleteCollection deletes what the query lists, and returns that list.

@@ -18,9 +18,9 @@ const (
 	graceChanged                   // the delete starts or shortens one
 )
 
-// grace starts or shortens obj's grace period as the delete asks.
-func (e *Endpoint) grace(obj kind.Object, options *metav1.DeleteOptions) graceState {
-	if e.Kind.GracePeriod == nil {
+// applyGrace starts or shortens obj's grace period as the delete asks.
+func applyGrace(k *kind.Kind, obj kind.Object, options *metav1.DeleteOptions) graceState {
+	if k.GracePeriod == nil {
 		return graceNone
 	}
 	if asked := options.GracePeriodSeconds; asked != nil && *asked < 0 {
@@ -29,7 +29,7 @@ func (e *Endpoint) grace(obj kind.Object, options *metav1.DeleteOptions) graceSt
 	now, end, running := time.Now(), obj.GetDeletionTimestamp(), obj.GetDeletionGracePeriodSeconds()
 	switch {
 	case end == nil:
-		if !e.Kind.GracePeriod(obj, options) {
+		if !k.GracePeriod(obj, options) {
 			return graceNone
 		}
 		markDeleting(obj, now.Add(seconds(*options.GracePeriodSeconds)), *options.GracePeriodSeconds)

@@ -76,7 +76,7 @@ func (e *Endpoint) commit(c *Call, obj, old kind.Object, current *cache.Entry) (
 	}
 	var err error
 	switch {
-	case old != nil && e.finalized(obj, old):
+	case old != nil && finalized(e.Kind, obj, old):
 		_, err = e.remove(c, current, old)
 		return codec.Item{Object: obj}, err
 	case old != nil:
