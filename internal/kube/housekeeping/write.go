@@ -15,17 +15,9 @@ import (
 
 // edit changes an object, unless it is gone or another has taken its name.
 func (h *house) edit(ctx context.Context, o *object, change func(kind.Object)) error {
-	_, err := h.update(ctx, o.address, func(obj kind.Object) error {
-		if obj.GetUID() != o.uid {
-			return errOutdated
-		}
-		change(obj)
-		return nil
+	return work.EditIfSame(o.uid, change, func(edit func(kind.Object) error) (kind.Object, error) {
+		return h.update(ctx, o.address, edit)
 	})
-	if errors.Is(err, errOutdated) {
-		return nil
-	}
-	return work.UnlessNotFound(err)
 }
 
 var errOutdated = errors.New("the object is no longer the one that was judged")

@@ -62,17 +62,9 @@ func (s *Store[T]) update(ctx context.Context, obj T, subresource string, change
 
 // Edit changes an object as it is now, unless it is gone or another has taken its name.
 func (s *Store[T]) Edit(ctx context.Context, obj T, subresource string, change func(T)) error {
-	_, err := kind.Update(ctx, s.cluster.API, s.Ref(ctx, obj, subresource), func(current T) error {
-		if current.GetUID() != obj.GetUID() {
-			return ErrStale
-		}
-		change(current)
-		return nil
+	return work.EditIfSame(obj.GetUID(), change, func(edit func(T) error) (T, error) {
+		return kind.Update(ctx, s.cluster.API, s.Ref(ctx, obj, subresource), edit)
 	})
-	if errors.Is(err, ErrStale) {
-		return nil
-	}
-	return work.UnlessNotFound(err)
 }
 
 // Delete deletes an object, unless it is gone or another has taken its name. Its dependents follow in the background.

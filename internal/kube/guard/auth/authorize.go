@@ -6,15 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
+	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
@@ -61,13 +60,7 @@ func (a *Access) Permit(ctx context.Context, who user.Info, info *request.Reques
 	default:
 		audit.AddAuditAnnotations(ctx, decisionNote, "forbid", reasonNote, reason)
 	}
-	switch {
-	case decision == authorizer.DecisionAllow:
-		return nil
-	case err != nil:
-		return apierrors.NewInternalError(err)
-	}
-	return responsewriters.ForbiddenStatusError(attributes, reason)
+	return kind.UnlessAllowed(attributes, decision, reason, err)
 }
 
 const (

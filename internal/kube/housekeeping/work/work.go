@@ -5,6 +5,7 @@ package work
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/util/workqueue"
@@ -112,4 +114,21 @@ func UnlessNotFound(err error) error {
 		return nil
 	}
 	return err
+}
+
+var errReplaced = errors.New("another object has taken the name")
+
+// EditIfSame changes an object by way of update, unless it is gone or another has taken its name.
+func EditIfSame[T kind.Object](uid types.UID, change func(T), update func(func(T) error) (T, error)) error {
+	_, err := update(func(current T) error {
+		if current.GetUID() != uid {
+			return errReplaced
+		}
+		change(current)
+		return nil
+	})
+	if errors.Is(err, errReplaced) {
+		return nil
+	}
+	return UnlessNotFound(err)
 }

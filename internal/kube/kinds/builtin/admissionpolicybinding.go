@@ -82,7 +82,7 @@ func checkBound(e *kind.Errors, policy string, params *admissionv1.ParamRef, mat
 func checkParamRef(e *kind.Errors, at *field.Path, ref *admissionv1.ParamRef) {
 	checkIfSet(e, at.Child("name"), ref.Name, content.IsPathSegmentName)
 	checkSelector(e, at.Child("selector"), ref.Selector)
-	switch countTrue(ref.Name != "", ref.Selector != nil) {
+	switch kind.CountTrue(ref.Name != "", ref.Selector != nil) {
 	case 0:
 		e.Required(at, "one of name or selector must be specified")
 	case 2:

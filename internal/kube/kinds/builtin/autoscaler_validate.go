@@ -124,7 +124,7 @@ func checkObjectMetric(e *kind.Errors, at *field.Path, m *autoscalingv2.ObjectMe
 
 func checkExternalMetric(e *kind.Errors, at *field.Path, m *autoscalingv2.ExternalMetricSource) {
 	checkNamedMetric(e, at, m.Metric, m.Target)
-	switch countTrue(m.Target.Value != nil, m.Target.AverageValue != nil) {
+	switch kind.CountTrue(m.Target.Value != nil, m.Target.AverageValue != nil) {
 	case 0:
 		e.Required(at.Child("target", "averageValue"), "must set either a target value for metric or a per-pod target")
 	case 2:
@@ -155,7 +155,7 @@ func checkUsageMetric(e *kind.Errors, at *field.Path, name corev1.ResourceName, 
 		e.Required(at.Child("name"), "must specify a resource name")
 	}
 	checkMetricTarget(e, at.Child("target"), target)
-	switch countTrue(target.AverageUtilization != nil, target.AverageValue != nil) {
+	switch kind.CountTrue(target.AverageUtilization != nil, target.AverageValue != nil) {
 	case 0:
 		e.Required(at.Child("target", "averageUtilization"), "must set either a target raw value or a target utilization")
 	case 2:

@@ -174,7 +174,7 @@ func checkAttribute(e *kind.Errors, at *field.Path, a resourcev1.DeviceAttribute
 		}
 		checkLength(e, at.Child("version"), *version, resourcev1.DeviceAttributeMaxValueLength)
 	}
-	if n := countTrue(a.BoolValue != nil, a.IntValue != nil, a.StringValue != nil, a.VersionValue != nil, hasListValue(a)); n == 0 {
+	if n := kind.CountTrue(a.BoolValue != nil, a.IntValue != nil, a.StringValue != nil, a.VersionValue != nil, hasListValue(a)); n == 0 {
 		reportMissing(e, at, "exactly one value must be specified")
 	} else if n > 1 {
 		e.Invalid(at, a, "exactly one value must be specified")

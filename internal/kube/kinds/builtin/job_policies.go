@@ -44,7 +44,7 @@ func checkPodFailurePolicy(e *kind.Errors, list *field.Path, spec *batchv1.JobSp
 			checkFormat(e, at.Child("type"), pattern.Type, content.IsLabelKey)
 			requireListed(e, at.Child("status"), pattern.Status, corev1.ConditionFalse, corev1.ConditionTrue, corev1.ConditionUnknown)
 		}
-		switch countTrue(rule.OnExitCodes != nil, len(rule.OnPodConditions) > 0) {
+		switch kind.CountTrue(rule.OnExitCodes != nil, len(rule.OnPodConditions) > 0) {
 		case 0:
 			e.Invalid(at, field.OmitValueType{}, "specifying one of OnExitCodes and OnPodConditions is required")
 		case 2:

@@ -121,7 +121,7 @@ func (s *podSummary) addInitContainers(p *corev1.Pod) (ofSidecars podRestarts, d
 		case end != nil && end.ExitCode == 0:
 			continue
 		case sidecars[c.Name] && c.Started != nil && *c.Started:
-			s.ready += countTrue(c.Ready)
+			s.ready += kind.CountTrue(c.Ready)
 			continue
 		case end != nil:
 			s.status = "Init:" + containerEnd(end)

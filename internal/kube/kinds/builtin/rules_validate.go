@@ -129,17 +129,6 @@ func requireText[S ~string](e *kind.Errors, at *field.Path, value S) {
 	}
 }
 
-// countTrue counts the members of a union that are set.
-func countTrue(conditions ...bool) int {
-	n := 0
-	for _, holds := range conditions {
-		if holds {
-			n++
-		}
-	}
-	return n
-}
-
 // nameIsPathSegment is the ValidName of a kind whose names need only fit in a URL.
 func nameIsPathSegment(name string, prefix bool) []string {
 	if prefix {

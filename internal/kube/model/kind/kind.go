@@ -190,3 +190,13 @@ func FillZero[V comparable](field *V, value V) {
 		*field = value
 	}
 }
+
+// CountTrue counts the members of a union that are set.
+func CountTrue(conditions ...bool) (n int) {
+	for _, holds := range conditions {
+		if holds {
+			n++
+		}
+	}
+	return n
+}

@@ -104,7 +104,7 @@ func glusterfs(e *kind.Errors, at *field.Path, s *corev1.GlusterfsVolumeSource) 
 
 // Flocker checks a Flocker dataset.
 func Flocker(e *kind.Errors, at *field.Path, s *corev1.FlockerVolumeSource) {
-	switch count(s.DatasetName != "", s.DatasetUUID != "") {
+	switch kind.CountTrue(s.DatasetName != "", s.DatasetUUID != "") {
 	case 0:
 		e.Required(at, "one of datasetName and datasetUUID is required")
 	case 2:
@@ -156,7 +156,7 @@ func Quobyte(e *kind.Errors, at *field.Path, s *corev1.QuobyteVolumeSource) {
 
 // FC checks a Fibre Channel volume.
 func FC(e *kind.Errors, at *field.Path, s *corev1.FCVolumeSource) {
-	switch count(len(s.TargetWWNs) > 0, len(s.WWIDs) > 0) {
+	switch kind.CountTrue(len(s.TargetWWNs) > 0, len(s.WWIDs) > 0) {
 	case 0:
 		e.Required(at.Child("targetWWNs"), "must specify either targetWWNs or wwids, but not both")
 	case 2:

@@ -51,7 +51,7 @@ func (c *checker) environment(owner *field.Path, container *corev1.Container) {
 		if source.SecretRef != nil {
 			required(e, at.Child("secretRef"), "name", source.SecretRef.Name, namePrefix)
 		}
-		switch count(source.ConfigMapRef != nil, source.SecretRef != nil) {
+		switch kind.CountTrue(source.ConfigMapRef != nil, source.SecretRef != nil) {
 		case 0:
 			e.Invalid(list, "", "must specify one of: `configMapRef` or `secretRef`")
 		case 2:
@@ -80,7 +80,7 @@ func (c *checker) valueFrom(at *field.Path, variable *corev1.EnvVar) {
 	if from.FileKeyRef != nil {
 		c.fileKeyRef(at.Child("fileKeyRef"), from.FileKeyRef)
 	}
-	switch sources := count(from.FieldRef != nil, from.ResourceFieldRef != nil, from.ConfigMapKeyRef != nil, from.SecretKeyRef != nil, from.FileKeyRef != nil); {
+	switch sources := kind.CountTrue(from.FieldRef != nil, from.ResourceFieldRef != nil, from.ConfigMapKeyRef != nil, from.SecretKeyRef != nil, from.FileKeyRef != nil); {
 	case sources == 0 && level.Enabled("EnvFiles"):
 		e.Invalid(at, "", "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef`, `secretKeyRef` or `fileKeyRef`")
 	case sources == 0:

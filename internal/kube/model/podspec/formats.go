@@ -97,15 +97,6 @@ func (s seen[K]) again(key K) bool {
 	return repeated
 }
 
-func count(flags ...bool) (n int) {
-	for _, flag := range flags {
-		if flag {
-			n++
-		}
-	}
-	return n
-}
-
 func unless(ok bool, detail string) []string {
 	if ok {
 		return nil

@@ -122,7 +122,7 @@ func (c *checker) resourceClaims(list *field.Path) {
 		} else if required(c.Errors, at, "name", claim.Name, validation.IsDNS1123Label) {
 			names[claim.Name] = true
 		}
-		switch count(claim.ResourceClaimName != nil, claim.ResourceClaimTemplateName != nil) {
+		switch kind.CountTrue(claim.ResourceClaimName != nil, claim.ResourceClaimTemplateName != nil) {
 		case 0:
 			c.Invalid(at, claim, "must specify one of: `resourceClaimName`, `resourceClaimTemplateName`")
 		case 2:

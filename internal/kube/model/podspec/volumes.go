@@ -216,7 +216,7 @@ func (c *checker) projected(volume *field.Path, s *corev1.ProjectedVolumeSource)
 				occupy(f.path, f.path)
 			}
 		}
-		if count(p.Secret != nil, p.ConfigMap != nil, p.DownwardAPI != nil, p.ServiceAccountToken != nil, p.ClusterTrustBundle != nil, p.PodCertificate != nil) > 1 {
+		if kind.CountTrue(p.Secret != nil, p.ConfigMap != nil, p.DownwardAPI != nil, p.ServiceAccountToken != nil, p.ClusterTrustBundle != nil, p.PodCertificate != nil) > 1 {
 			e.Forbidden(at, "may not specify more than 1 volume type per source")
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
-	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
@@ -64,13 +63,7 @@ func (e *Endpoint) authorize(c *Call, verb string) error {
 		APIGroup: e.Kind.Group, APIVersion: e.Kind.Version, Resource: e.Kind.Plural,
 	}
 	decision, reason, err := judge.Authorize(c, asked)
-	switch {
-	case decision == authorizer.DecisionAllow:
-		return nil
-	case err != nil:
-		return apierrors.NewInternalError(err)
-	}
-	return responsewriters.ForbiddenStatusError(asked, reason)
+	return kind.UnlessAllowed(asked, decision, reason, err)
 }
 
 func (e *Endpoint) notFound(c *Call) error {
