@@ -31,11 +31,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"# nothing\n":                    "is empty",
 	} {
 		write(path, []byte(content))
-		var doubts []string
+		var warnings []string
 		document, err := Load(path, func(content []byte) ([]byte, error) {
-			return JSON(content, func(doubt string) { doubts = append(doubts, doubt) })
+			return JSON(content, func(warning string) { warnings = append(warnings, warning) })
 		})
-		if got := fmt.Sprintf("%s %v %v", document, err, doubts); !strings.Contains(got, want) {
+		if got := fmt.Sprintf("%s %v %v", document, err, warnings); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", content, got, want)
 		}
 	}

@@ -23,12 +23,12 @@ import (
 var ErrEmpty = errors.New("the file is empty")
 
 // Warn is told of each part of a file that is passed over, as kube-apiserver passes over it.
-type Warn func(doubt string)
+type Warn func(warning string)
 
 // WarnOf logs the warnings about a file. The logger may be nil.
 func WarnOf(path string, logger *slog.Logger) Warn {
-	return func(doubt string) {
-		cmp.Or(logger, slog.Default()).Warn("part of a file is ignored", "path", path, "part", doubt)
+	return func(warning string) {
+		cmp.Or(logger, slog.Default()).Warn("part of a file is ignored", "path", path, "part", warning)
 	}
 }
 
@@ -101,9 +101,9 @@ func DecodeLeniently[T any](content []byte, install func(*runtime.Scheme), warn 
 		return nil, err
 	}
 	value, err := decode[T](document, install, reflect.TypeFor[T]().Name())
-	if doubts, ok := runtime.AsStrictDecodingError(err); ok && value != nil {
-		for _, doubt := range doubts.Errors() {
-			warn(doubt.Error())
+	if warnings, ok := runtime.AsStrictDecodingError(err); ok && value != nil {
+		for _, warning := range warnings.Errors() {
+			warn(warning.Error())
 		}
 		return value, nil
 	}

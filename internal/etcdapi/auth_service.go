@@ -28,7 +28,7 @@ func (s authService) Authenticate(ctx context.Context, r *pb.AuthenticateRequest
 	for {
 		state := s.member.Auth()
 		err := checkPassword(state, r)
-		if trace.Mark(ctx, trace.Password); err != nil {
+		if trace.EndStep(ctx, trace.Password); err != nil {
 			return nil, err
 		}
 		token, err := s.tokens.issue(ctx, r.Name, state.Revision)
@@ -69,7 +69,7 @@ func (s authService) hash(ctx context.Context, request proto.Message, password s
 	if _, err := s.current(ctx, request); err != nil {
 		return "", err
 	}
-	defer trace.Mark(ctx, trace.Password)
+	defer trace.EndStep(ctx, trace.Password)
 	hashed, err := bcrypt.GenerateFromPassword([]byte(password), s.opts.Auth.BcryptCost)
 	return base64.StdEncoding.EncodeToString(hashed), err
 }

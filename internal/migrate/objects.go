@@ -35,8 +35,8 @@ const (
 // leftovers are folders that kube-apiserver doesn't serve either.
 var leftovers = []string{"podsecuritypolicy", "podpresets", "peerserverleases"}
 
-// A survey goes through a snapshot once. Objects with the same trouble make one finding.
-type survey struct {
+// A scan goes through a snapshot once. Objects with the same trouble make one finding.
+type scan struct {
 	prefix   string
 	builtin  map[string]*kind.Resource
 	keys     *encryption.Keys
@@ -76,7 +76,7 @@ func (t *tally) String() string {
 }
 
 func checkObjects(ctx context.Context, cfg Config, file *snapshot.File, prefix string) (*findings, error) {
-	s := &survey{
+	s := &scan{
 		prefix: prefix, builtin: map[string]*kind.Resource{}, index: regexp.MustCompile(`\[\d+\]`),
 		troubles: map[trouble]*tally{}, defined: map[string]bool{}, custom: map[string]*tally{},
 	}
@@ -110,7 +110,7 @@ func checkObjects(ctx context.Context, cfg Config, file *snapshot.File, prefix s
 	return s.findings(fmt.Sprintf("%d objects in %s, at revision %d and API level %s", s.objects, cfg.Snapshot, file.Revision(), level.Served())), nil
 }
 
-func (s *survey) visit(ctx context.Context, name string, stored []byte) {
+func (s *scan) visit(ctx context.Context, name string, stored []byte) {
 	first, rest, _ := strings.Cut(name, "/")
 	second, _, _ := strings.Cut(rest, "/")
 	folder := first + "/" + second
@@ -136,7 +136,7 @@ func (s *survey) visit(ctx context.Context, name string, stored []byte) {
 	}
 }
 
-func (s *survey) decrypt(ctx context.Context, resource schema.GroupResource, name string, stored []byte) (plain []byte, ok bool) {
+func (s *scan) decrypt(ctx context.Context, resource schema.GroupResource, name string, stored []byte) (plain []byte, ok bool) {
 	if !bytes.HasPrefix(stored, []byte("k8s:enc:")) {
 		return stored, true
 	}
@@ -153,7 +153,7 @@ func (s *survey) decrypt(ctx context.Context, resource schema.GroupResource, nam
 	return nil, false
 }
 
-func (s *survey) visitBuiltin(ctx context.Context, resource *kind.Resource, name string, plain []byte) {
+func (s *scan) visitBuiltin(ctx context.Context, resource *kind.Resource, name string, plain []byte) {
 	what := resource.Stored().GroupResource().String()
 	item, err := codec.Identify(plain, resource)
 	if err != nil {
@@ -184,7 +184,7 @@ func (s *survey) visitBuiltin(ctx context.Context, resource *kind.Resource, name
 	}
 }
 
-func (s *survey) findings(title string) *findings {
+func (s *scan) findings(title string) *findings {
 	for folder, objects := range s.custom {
 		if !s.defined[folder] {
 			s.troubles[trouble{fmt.Sprintf("%q has no CRD, so no server serves it; its keys stay in the store", folder), false}] = objects

@@ -42,8 +42,8 @@ const (
 
 const (
 	// A key of keyBucket is a revision, '_', the step within it, and for a deletion 't'.
-	positionLen  = 8 + 1 + 8
-	deletionMark = 't'
+	positionLen     = 8 + 1 + 8
+	tombstoneSuffix = 't'
 	// maxRevision leaves room to count on, after any bump.
 	maxRevision = 1 << 61
 )
@@ -65,7 +65,7 @@ func encodePosition(revision, step int64) []byte {
 }
 
 func decodePosition(b []byte) (revision int64, deletion bool, err error) {
-	deletion = len(b) == positionLen+1 && b[positionLen] == deletionMark
+	deletion = len(b) == positionLen+1 && b[positionLen] == tombstoneSuffix
 	if len(b) != positionLen && !deletion || b[8] != '_' || binary.BigEndian.Uint64(b) > maxRevision {
 		return 0, false, fmt.Errorf("%x is not a revision", b)
 	}
@@ -75,7 +75,7 @@ func decodePosition(b []byte) (revision int64, deletion bool, err error) {
 // encodeVersion takes a version as the store has it, where a deletion has Version 0.
 func encodeVersion(kv *mvccpb.KeyValue, step int64) (key, value []byte, err error) {
 	if key = encodePosition(kv.ModRevision, step); kv.Version == 0 {
-		key, kv = append(key, deletionMark), &mvccpb.KeyValue{Key: kv.Key}
+		key, kv = append(key, tombstoneSuffix), &mvccpb.KeyValue{Key: kv.Key}
 	}
 	value, err = proto.Marshal(kv)
 	return key, value, err

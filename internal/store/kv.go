@@ -61,7 +61,7 @@ func query[Q proto.Message, R response](ctx context.Context, m *Member, serializ
 	if err := m.Authorize(ctx, request); err != nil {
 		return resp, err
 	}
-	defer trace.Mark(ctx, trace.Keys)
+	defer trace.EndStep(ctx, trace.Keys)
 	if resp, err = run(request); err == nil {
 		m.stamp(resp.GetHeader())
 	}

@@ -15,7 +15,7 @@ const overdraftVersion = -0x6f76657264726166
 // Overdraft returns a comparison that always holds, and that lets its transaction take the store up to a tenth past its quota.
 //
 // Deleting a Kubernetes object often begins with a put: of a timestamp, or of the object without a finalizer. Were that
-// refused at the quota, such objects could never make room. A store that doesn't know the mark takes it for a plain comparison.
+// refused at the quota, such objects could never make room. A store that doesn't know this version takes it for a plain comparison.
 func Overdraft(key []byte) *pb.Compare {
 	return &pb.Compare{Key: key, Target: pb.Compare_VERSION, Result: pb.Compare_NOT_EQUAL, TargetUnion: &pb.Compare_Version{Version: overdraftVersion}}
 }

@@ -59,10 +59,10 @@ func (l *SlowLog) End(t *Trace, describe func() Request) {
 	if time.Since(t.began) < l.threshold {
 		return
 	}
-	Mark(t, Other)
+	EndStep(t, Other)
 	r := describe()
 	t.mu.Lock()
-	r.Began, r.Took, r.User, r.Steps = t.began, t.marked, t.user, slices.Clone(t.steps)
+	r.Began, r.Took, r.User, r.Steps = t.began, t.counted, t.user, slices.Clone(t.steps)
 	if t.name != "" && r.Verb == "create" {
 		r.Object += "/" + t.name
 	}

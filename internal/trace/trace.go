@@ -60,7 +60,7 @@ type Trace struct {
 	name    string
 	span    oteltrace.Span // nil unless the request is exported
 	spans   int
-	marked  time.Duration // how much of the time since began is accounted for
+	counted time.Duration // how much of the time since began is accounted for
 	overlap time.Duration // how much is in more than one webhook's step
 	steps   []Step
 	room    [14]Step // enough for a write, so that steps needs no allocation
@@ -89,9 +89,9 @@ func From(ctx context.Context) *Trace {
 	return t
 }
 
-// Mark puts the time since the last mark down to a step. Parts are shares of that time that were
+// EndStep puts the time since the last step ended down to the named one. Parts are shares of that time that were
 // measured elsewhere, such as a disk sync, the latest first. The step gets what is left before them.
-func Mark(ctx context.Context, name string, parts ...Step) {
+func EndStep(ctx context.Context, name string, parts ...Step) {
 	t := From(ctx)
 	if t == nil {
 		return
@@ -101,12 +101,12 @@ func Mark(ctx context.Context, name string, parts ...Step) {
 	now := time.Since(t.began)
 	until := now
 	for _, part := range parts {
-		from := min(until, max(t.marked, until-part.Took))
+		from := min(until, max(t.counted, until-part.Took))
 		t.add(part.Name, from, until)
 		until = from
 	}
-	t.add(name, t.marked, until)
-	t.marked = now
+	t.add(name, t.counted, until)
+	t.counted = now
 }
 
 // Call begins a call to a webhook in the middle of a step. Several may run side by side, and each gets its whole time.
@@ -115,15 +115,15 @@ func Call(ctx context.Context, step, webhook string) (end func()) {
 	if t == nil {
 		return func() {}
 	}
-	Mark(t, step)
+	EndStep(t, step)
 	from := time.Since(t.began)
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		now := time.Since(t.began)
 		t.add(webhookPrefix+webhook, from, now)
-		t.overlap += max(0, t.marked-from)
-		t.marked = now
+		t.overlap += max(0, t.counted-from)
+		t.counted = now
 	}
 }
 
@@ -167,7 +167,7 @@ func SetName(ctx context.Context, name string) {
 // Began returns when the request arrived.
 func (t *Trace) Began() time.Time { return t.began }
 
-// Steps returns the steps in the order in which they were first marked.
+// Steps returns the steps in the order in which they first ended.
 func (t *Trace) Steps() []Step {
 	t.mu.Lock()
 	defer t.mu.Unlock()

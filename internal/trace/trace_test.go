@@ -20,7 +20,7 @@ func TestSlowRequestsAreLoggedAndStormsSummarised(t *testing.T) {
 			time.Sleep(20 * time.Millisecond)
 			end()
 			time.Sleep(sync + 5*time.Millisecond)
-			Mark(ctx, Raft, Step{Sync, sync})
+			EndStep(ctx, Raft, Step{Sync, sync})
 			log.End(ctx, func() Request { return Request{Verb: "create", Object: "/pods", Result: "201", Client: "c"} })
 		}
 		request(400 * time.Millisecond)
@@ -65,7 +65,7 @@ func TestWebhooksSideBySideEachGetTheirWholeTime(t *testing.T) {
 func TestStepsAreBounded(t *testing.T) {
 	ctx := Begin(t.Context())
 	for i := range 3 * maxSteps {
-		Mark(ctx, fmt.Sprint(i))
+		EndStep(ctx, fmt.Sprint(i))
 	}
 	if steps := ctx.Steps(); len(steps) != maxSteps+1 || steps[maxSteps].Name != Other {
 		t.Errorf("got %v", steps)

@@ -42,12 +42,12 @@ func Store(ctx context.Context, config clientv3.Config) (health.Report, error) {
 		return health.Report{}, fmt.Errorf("connect to %s: %w", strings.Join(config.Endpoints, ","), err)
 	}
 	defer func() { _ = client.Close() }()
-	s := &survey{client: client, web: &http.Transport{TLSClientConfig: config.TLS.Clone(), DisableKeepAlives: true}}
+	p := &prober{client: client, web: &http.Transport{TLSClientConfig: config.TLS.Clone(), DisableKeepAlives: true}}
 
 	// The endpoints come first, since what a member advertises may be out of our reach.
-	findings := each(config.Endpoints, func(endpoint string) finding { return s.ask(ctx, endpoint) })
-	findings, err = s.complete(ctx, findings)
-	s.measureLag(ctx, findings)
+	findings := each(config.Endpoints, func(endpoint string) finding { return p.ask(ctx, endpoint) })
+	findings, err = p.complete(ctx, findings)
+	p.measureLag(ctx, findings)
 	report := merge(findings, ownCertificate(config.TLS))
 	if err != nil {
 		report.Unlisted = err.Error()
@@ -65,7 +65,7 @@ func each[T any](items []T, ask func(T) finding) []finding {
 	return findings
 }
 
-type survey struct {
+type prober struct {
 	client *clientv3.Client
 	web    *http.Transport
 }
@@ -77,7 +77,7 @@ type finding struct {
 }
 
 // complete names the members that were found, and adds the rest of their cluster. Every endpoint keeps its finding.
-func (s *survey) complete(ctx context.Context, found []finding) ([]finding, error) {
+func (p *prober) complete(ctx context.Context, found []finding) ([]finding, error) {
 	asked := slices.IndexFunc(found, func(f finding) bool { return f.Error == "" && !f.Learner && !f.Starting })
 	if asked < 0 {
 		if slices.ContainsFunc(found, func(f finding) bool { return f.Error == "" && f.Learner }) {
@@ -85,7 +85,7 @@ func (s *survey) complete(ctx context.Context, found []finding) ([]finding, erro
 		}
 		return found, nil
 	}
-	members, err := s.list(ctx, found[asked].Endpoint)
+	members, err := p.list(ctx, found[asked].Endpoint)
 	if err != nil {
 		return found, err
 	}
@@ -93,7 +93,7 @@ func (s *survey) complete(ctx context.Context, found []finding) ([]finding, erro
 	for i := range found {
 		f := &found[i]
 		at := slices.IndexFunc(members, func(member *pb.Member) bool {
-			return f.ID == hex(member.ID) || f.ID == "" && s.isAt(member, f.Endpoint)
+			return f.ID == hex(member.ID) || f.ID == "" && p.isAt(member, f.Endpoint)
 		})
 		if f.Outsider = at < 0 || f.Cluster != "" && f.Cluster != cluster; !f.Outsider {
 			f.Name, f.ID, f.Learner = members[at].Name, hex(members[at].ID), members[at].IsLearner
@@ -105,7 +105,7 @@ func (s *survey) complete(ctx context.Context, found []finding) ([]finding, erro
 	return append(found, each(members, func(member *pb.Member) finding {
 		f := finding{Member: health.Member{Error: "it was added, and has not started"}}
 		if len(member.ClientURLs) > 0 {
-			f = s.ask(ctx, member.ClientURLs[0])
+			f = p.ask(ctx, member.ClientURLs[0])
 		}
 		if f.Error == "" && f.ID != hex(member.ID) { // Such as when every member advertises localhost.
 			f = finding{Member: health.Member{Endpoint: f.Endpoint, Error: "its address leads to member " + f.ID + ", so name its own with --endpoints"}}
@@ -116,10 +116,10 @@ func (s *survey) complete(ctx context.Context, found []finding) ([]finding, erro
 }
 
 // list asks one member, since the endpoints may be of several clusters. It needs no quorum, whose loss is when it is needed most.
-func (s *survey) list(ctx context.Context, endpoint string) ([]*pb.Member, error) {
+func (p *prober) list(ctx context.Context, endpoint string) ([]*pb.Member, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	conn, err := s.client.Dial(endpoint)
+	conn, err := p.client.Dial(endpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -130,24 +130,24 @@ func (s *survey) list(ctx context.Context, endpoint string) ([]*pb.Member, error
 
 func hex(id uint64) string { return strconv.FormatUint(id, 16) }
 
-func (s *survey) isAt(member *pb.Member, endpoint string) bool {
-	return slices.Contains(member.ClientURLs, s.webURL(endpoint))
+func (p *prober) isAt(member *pb.Member, endpoint string) bool {
+	return slices.Contains(member.ClientURLs, p.webURL(endpoint))
 }
 
 // ask uses etcd's API and, side by side, Keelson's own report. That tells more, even before the member
 // has found a quorum. From etcd it brings only the certificates, and the reason why there is no connection.
-func (s *survey) ask(ctx context.Context, endpoint string) finding {
+func (p *prober) ask(ctx context.Context, endpoint string) finding {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	f := finding{Member: health.Member{Endpoint: endpoint}}
 	var webErr error
 	var fetching sync.WaitGroup
 	fetching.Go(func() {
-		if f.report, webErr = fetch(ctx, &http.Client{Transport: s.web}, s.webURL(endpoint)); isHopeless(webErr) {
+		if f.report, webErr = fetch(ctx, &http.Client{Transport: p.web}, p.webURL(endpoint)); isHopeless(webErr) {
 			cancel() // gRPC would try again until the deadline.
 		}
 	})
-	status, err := s.client.Status(ctx, endpoint)
+	status, err := p.client.Status(ctx, endpoint)
 	fetching.Wait()
 	if len(f.report.Members) == 1 {
 		f.Member = f.report.Members[0]
@@ -194,7 +194,7 @@ func isAboutCertificates(err error) bool {
 }
 
 // measureLag gives the members that are behind some time to reach the furthest.
-func (s *survey) measureLag(ctx context.Context, findings []finding) {
+func (p *prober) measureLag(ctx context.Context, findings []finding) {
 	var furthest uint64
 	for _, f := range findings {
 		if !f.Outsider {
@@ -209,7 +209,7 @@ func (s *survey) measureLag(ctx context.Context, findings []finding) {
 		}
 		for f.Applied < furthest && ctx.Err() == nil {
 			time.Sleep(catchUpPause)
-			if status, err := s.client.Status(ctx, f.Endpoint); err == nil {
+			if status, err := p.client.Status(ctx, f.Endpoint); err == nil {
 				f.Applied, f.Revision = status.RaftAppliedIndex, status.Header.Revision
 			}
 		}
@@ -218,11 +218,11 @@ func (s *survey) measureLag(ctx context.Context, findings []finding) {
 	}))
 }
 
-func (s *survey) webURL(endpoint string) string {
+func (p *prober) webURL(endpoint string) string {
 	switch {
 	case strings.Contains(endpoint, "://"):
 		return endpoint
-	case s.web.TLSClientConfig != nil:
+	case p.web.TLSClientConfig != nil:
 		return "https://" + endpoint
 	}
 	return "http://" + endpoint

@@ -60,7 +60,7 @@ func (s *server) withPermission(next http.Handler) http.Handler {
 		if err == nil {
 			err = s.access.PermitSession(ctx, who, info)
 		}
-		trace.Mark(ctx, trace.Authorization)
+		trace.EndStep(ctx, trace.Authorization)
 		if err != nil {
 			refuse(w, req, err)
 			return

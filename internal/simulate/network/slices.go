@@ -108,8 +108,8 @@ func sameShape(a, b *slice) bool {
 
 // keepSlices makes a manager's slices of a Service hold what is wanted. A slice that is left over is reused before another is made.
 func (n *network) keepSlices(ctx context.Context, service cluster.Key, manager string, wanted []*slice) error {
-	marks := map[string]string{discoveryv1.LabelServiceName: service.Name, discoveryv1.LabelManagedBy: manager}
-	spare := cluster.Filter(n.Slices.Matching(service.Namespace, labels.ValidatedSetSelector(marks)), cluster.Alive)
+	ownLabels := map[string]string{discoveryv1.LabelServiceName: service.Name, discoveryv1.LabelManagedBy: manager}
+	spare := cluster.Filter(n.Slices.Matching(service.Namespace, labels.ValidatedSetSelector(ownLabels)), cluster.Alive)
 	slices.SortFunc(spare, func(a, b *slice) int { return cmp.Compare(a.Name, b.Name) })
 	var parts []part
 	for _, whole := range wanted {
@@ -124,7 +124,7 @@ func (n *network) keepSlices(ctx context.Context, service cluster.Key, manager s
 	}
 	err := cluster.ForEach(parts, func(p part) (err error) {
 		fill := func(s *slice) {
-			s.Labels, s.OwnerReferences, s.Ports, s.Endpoints = cluster.Merged(p.whole.Labels, marks), p.whole.OwnerReferences, p.whole.Ports, p.endpoints
+			s.Labels, s.OwnerReferences, s.Ports, s.Endpoints = cluster.Merged(p.whole.Labels, ownLabels), p.whole.OwnerReferences, p.whole.Ports, p.endpoints
 		}
 		if p.current != nil {
 			_, err = n.Slices.Update(ctx, p.current, fill)

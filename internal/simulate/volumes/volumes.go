@@ -70,13 +70,13 @@ func ProvideDefaultClass(ctx context.Context, c *cluster.Cluster) error {
 	return err
 }
 
-// defaultClass returns the newest of those that are marked, or nil.
+// defaultClass returns the newest of the default classes, or nil.
 func defaultClass(c *cluster.Cluster) *storagev1.StorageClass {
-	marked := cluster.Filter(c.Classes.All(), func(class *storagev1.StorageClass) bool { return class.Annotations[defaultClassAnnotation] == "true" })
-	if marked == nil {
+	defaults := cluster.Filter(c.Classes.All(), func(class *storagev1.StorageClass) bool { return class.Annotations[defaultClassAnnotation] == "true" })
+	if defaults == nil {
 		return nil
 	}
-	return slices.MinFunc(marked, func(a, b *storagev1.StorageClass) int {
+	return slices.MinFunc(defaults, func(a, b *storagev1.StorageClass) int {
 		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 }

@@ -174,14 +174,14 @@ func (r *rollout) refreshNewest(ctx context.Context) error {
 
 func (r *rollout) createNewest(ctx context.Context) error {
 	d, hash := r.d, templateHash(level.Served(), &r.d.Spec.Template, r.status.CollisionCount)
-	mark := map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: hash}
+	hashLabel := map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: hash}
 	rs := &replicaSet{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: d.Namespace, Name: d.Name[:min(len(d.Name), validation.DNS1123SubdomainMaxLength-1-len(hash))] + "-" + hash,
-			OwnerReferences: cluster.ControlledBy(d), Labels: cluster.Merged(d.Spec.Template.Labels, mark),
+			OwnerReferences: cluster.ControlledBy(d), Labels: cluster.Merged(d.Spec.Template.Labels, hashLabel),
 		},
 		Spec: appsv1.ReplicaSetSpec{MinReadySeconds: d.Spec.MinReadySeconds, Template: d.Spec.Template, Selector: &metav1.LabelSelector{
-			MatchLabels: cluster.Merged(d.Spec.Selector.MatchLabels, mark), MatchExpressions: d.Spec.Selector.MatchExpressions,
+			MatchLabels: cluster.Merged(d.Spec.Selector.MatchLabels, hashLabel), MatchExpressions: d.Spec.Selector.MatchExpressions,
 		}},
 	}
 	rs.Spec.Template.Labels = rs.Labels

@@ -147,7 +147,7 @@ func (r *Replica) ProposeInTerm(ctx context.Context, c machine.Command) (proto.M
 	var applying time.Duration
 	syncedBefore := r.Syncs().elapsed()
 	defer func() {
-		trace.Mark(ctx, trace.Raft, trace.Step{Name: trace.Apply, Took: applying}, trace.Step{Name: trace.Sync, Took: r.Syncs().elapsed() - syncedBefore})
+		trace.EndStep(ctx, trace.Raft, trace.Step{Name: trace.Apply, Took: applying}, trace.Step{Name: trace.Sync, Took: r.Syncs().elapsed() - syncedBefore})
 	}()
 	r.step(func(n *node) {
 		switch {

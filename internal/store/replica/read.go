@@ -75,7 +75,7 @@ func (r *Replica) Linearize(ctx context.Context) error {
 	}
 	ctx, cancel := r.Bounded(ctx)
 	defer cancel()
-	defer trace.Mark(ctx, trace.Raft)
+	defer trace.EndStep(ctx, trace.Raft)
 	var round *readRound
 	r.step(func(n *node) {
 		if n.reads.next == nil {

@@ -17,7 +17,7 @@ func defaultStorageClass(s *server) plugin {
 	classes := listers.Metadata(s.API, storagev1.SchemeGroupVersion.WithResource("storageclasses"))
 	return plugin{mutate: []step{onCreate(func(_ context.Context, claim *corev1.PersistentVolumeClaim) (err error) {
 		if claim.Spec.StorageClassName == nil && !metav1.HasAnnotation(claim.ObjectMeta, corev1.BetaStorageClassAnnotation) {
-			claim.Spec.StorageClassName, err = newestMarked(classes, "storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+			claim.Spec.StorageClassName, err = newestDefault(classes, "storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
 		}
 		return err
 	})}}
@@ -28,19 +28,19 @@ func defaultIngressClass(s *server) plugin {
 	classes := listers.Metadata(s.API, networkingv1.SchemeGroupVersion.WithResource("ingressclasses"))
 	return plugin{mutate: []step{onCreate(func(_ context.Context, ingress *networkingv1.Ingress) (err error) {
 		if ingress.Spec.IngressClassName == nil && !metav1.HasAnnotation(ingress.ObjectMeta, "kubernetes.io/ingress.class") {
-			ingress.Spec.IngressClassName, err = newestMarked(classes, networkingv1.AnnotationIsDefaultIngressClass)
+			ingress.Spec.IngressClassName, err = newestDefault(classes, networkingv1.AnnotationIsDefaultIngressClass)
 		}
 		return err
 	})}}
 }
 
-// newestMarked returns the name of the newest class with one of the annotations set to true; among equals, the first by name.
-func newestMarked(classes *listers.Lister[*metav1.ObjectMeta], marks ...string) (*string, error) {
+// newestDefault returns the name of the newest class with one of the annotations set to true; among equals, the first by name.
+func newestDefault(classes *listers.Lister[*metav1.ObjectMeta], annotations ...string) (*string, error) {
 	all, err := classes.List("")
 	var newest *metav1.ObjectMeta
 	for _, class := range all {
-		marked := slices.ContainsFunc(marks, func(mark string) bool { return class.Annotations[mark] == "true" })
-		if marked && (newest == nil || class.CreationTimestamp.After(newest.CreationTimestamp.Time)) {
+		isDefault := slices.ContainsFunc(annotations, func(key string) bool { return class.Annotations[key] == "true" })
+		if isDefault && (newest == nil || class.CreationTimestamp.After(newest.CreationTimestamp.Time)) {
 			newest = class
 		}
 	}

@@ -122,7 +122,7 @@ func (r *settingsReader) readEntry(entry apiserver.AdmissionPluginConfiguration,
 		toJSON = configfile.JSON
 	}
 	_, err := configfile.Load(path, func(content []byte) (none struct{}, err error) {
-		document, err := toJSON(content, func(doubt string) { r.warn(path + ": " + doubt) })
+		document, err := toJSON(content, func(warning string) { r.warn(path + ": " + warning) })
 		if errors.Is(err, configfile.ErrEmpty) {
 			r.warn(path + " is empty, so " + entry.Name + " has its defaults")
 			return none, nil
@@ -136,7 +136,7 @@ func (r *settingsReader) readEntry(entry apiserver.AdmissionPluginConfiguration,
 
 // read takes one plugin's settings, as JSON.
 func (r *settingsReader) read(plugin string, document []byte) (err error) {
-	warn := func(doubt string) { r.warn(plugin + ": " + doubt) }
+	warn := func(warning string) { r.warn(plugin + ": " + warning) }
 	switch plugin {
 	case "PodSecurity":
 		if r.podSecurity, err = podsecurityload.LoadFromData(document); err == nil {
@@ -212,9 +212,9 @@ func parseWebhookSettings(document []byte, locate func(string) string, warn conf
 
 // decodeLeniently warns of the fields that T lacks.
 func decodeLeniently[T any](document []byte, warn configfile.Warn) (value T, err error) {
-	doubts, _ := strictjson.UnmarshalStrict(document, new(T)) // What makes it fail makes the next call fail.
-	for _, doubt := range doubts {
-		warn(doubt.Error())
+	warnings, _ := strictjson.UnmarshalStrict(document, new(T)) // What makes it fail makes the next call fail.
+	for _, warning := range warnings {
+		warn(warning.Error())
 	}
 	err = json.Unmarshal(document, &value)
 	return value, err

@@ -121,7 +121,7 @@ func (g *Gate) enterLevel(ctx context.Context, r *route, f flow) error {
 		meter.waiting.Inc()
 		why := r.level.enter(ctx, f, g.maxWait)
 		meter.waiting.Dec()
-		trace.Mark(ctx, trace.Queueing)
+		trace.EndStep(ctx, trace.Queueing)
 		if waited = time.Since(began); why != notRefused {
 			meter.refuse(why, waited)
 			return errBusy

@@ -73,11 +73,11 @@ func (g paramGuard) paramRef(r *kind.Request, binding kind.Object, ref *admissio
 	if err := r.API.Sync(r); err != nil { // Another server may just have changed the policy.
 		return err
 	}
-	resource, doubt := anyResource, ""
+	resource, failedTo := anyResource, ""
 	if p, err := r.API.Get(r, policy); err != nil {
-		doubt = "get policy " + policy.Name
+		failedTo = "get policy " + policy.Name
 	} else if params := paramKindOf(p); params != nil {
-		resource, doubt = paramResource(r, params)
+		resource, failedTo = paramResource(r, params)
 	}
 	verb := "get"
 	if ref.Name == "" {
@@ -87,15 +87,15 @@ func (g paramGuard) paramRef(r *kind.Request, binding kind.Object, ref *admissio
 		return nil
 	}
 	detail := fmt.Sprintf("user %v does not have %q permission on the object referenced by paramRef", r.User, verb)
-	if doubt != "" {
+	if failedTo != "" {
 		detail = fmt.Sprintf("unable to %s to determine minimum required permissions and user %v does not have %q permission for all groups, versions and resources",
-			doubt, r.User, verb)
+			failedTo, r.User, verb)
 	}
 	return forbidField(binding, specPath.Child("paramRef"), detail)
 }
 
-// paramResource finds the route of a kind. What it can't tell is "*", and then doubt says why.
-func paramResource(r *kind.Request, params *admissionv1.ParamKind) (resource schema.GroupVersionResource, doubt string) {
+// paramResource finds the route of a kind. What it can't tell is "*", and then failedTo names the step that failed.
+func paramResource(r *kind.Request, params *admissionv1.ParamKind) (resource schema.GroupVersionResource, failedTo string) {
 	version, err := schema.ParseGroupVersion(params.APIVersion)
 	if err != nil {
 		return anyResource, fmt.Sprintf("parse paramKind &{%s %s}", params.APIVersion, params.Kind)

@@ -25,8 +25,8 @@ var rewrite = flag.Bool("rewrite", false, "write newer.tsv anew")
 // withdrawn are alpha fields that a level knows and drops, and that the linked types no longer have.
 var withdrawn = []string{"PodSpec.workloadRef", "Device.nodeAllocatableResourceMappings", "NodeAllocatableResourceClaimStatus.resources"}
 
-// A survey compares the linked types with the level's definitions.
-type survey struct {
+// A comparison compares the linked types with the level's definitions.
+type comparison struct {
 	t       *testing.T
 	level   Level
 	lacking map[string][]string
@@ -34,7 +34,7 @@ type survey struct {
 	cyclic  []reflect.Type
 }
 
-func (s *survey) visit(t reflect.Type) {
+func (s *comparison) visit(t reflect.Type) {
 	t = elementType(t)
 	if t.Kind() != reflect.Struct {
 		return
@@ -89,7 +89,7 @@ func TestNewerFields(t *testing.T) {
 	var lines []string
 	var cyclic []reflect.Type
 	for _, l := range All() {
-		s := survey{t: t, level: l, lacking: map[string][]string{}, entered: map[reflect.Type]bool{}}
+		s := comparison{t: t, level: l, lacking: map[string][]string{}, entered: map[reflect.Type]bool{}}
 		for _, goType := range scheme.AllKnownTypes() {
 			_, isObject := goType.FieldByName("ObjectMeta")
 			if _, has := l.lookUp(definitions, Name(goType)); isObject && has {

@@ -35,9 +35,9 @@ func TestCheck(t *testing.T) {
 }
 
 func TestEveryQuantityOfEveryKindIsFoundAndNothingElse(t *testing.T) {
-	const mark, endless = "123456789123", "1e-999999999" // Of one length, so that one can take the other's place in protobuf.
+	const placeholder, endless = "123456789123", "1e-999999999" // Of one length, so that one can take the other's place in protobuf.
 	filler := randfill.NewWithSeed(1).NilChance(0).NumElements(1, 1).Funcs(
-		func(q *resource.Quantity, _ randfill.Continue) { *q = resource.MustParse(mark) },
+		func(q *resource.Quantity, _ randfill.Continue) { *q = resource.MustParse(placeholder) },
 		func(s *string, _ randfill.Continue) { *s = endless },
 		func(*metav1.FieldsV1, randfill.Continue) {},
 		func(*runtime.RawExtension, randfill.Continue) {},
@@ -61,11 +61,11 @@ func TestEveryQuantityOfEveryKindIsFoundAndNothingElse(t *testing.T) {
 		}{{text, quantity.CheckJSON}, {text, checkTree}, {must.Get(obj.Marshal()), input.CheckProtobuf}} {
 			must.Pass(t, form.check(form.document, goType))
 			for at := range form.document {
-				if !bytes.HasPrefix(form.document[at:], []byte(mark)) {
+				if !bytes.HasPrefix(form.document[at:], []byte(placeholder)) {
 					continue
 				}
 				found++
-				if err := form.check(slices.Concat(form.document[:at], []byte(endless), form.document[at+len(mark):]), goType); !errors.Is(err, quantity.ErrTooLong) {
+				if err := form.check(slices.Concat(form.document[:at], []byte(endless), form.document[at+len(placeholder):]), goType); !errors.Is(err, quantity.ErrTooLong) {
 					t.Errorf("%s: got %v after %q", name, err, form.document[max(0, at-60):at])
 				}
 			}

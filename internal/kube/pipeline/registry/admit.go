@@ -24,7 +24,7 @@ func (e *Endpoint) mutate(c *Call, operation admission.Operation, obj, old kind.
 	if !ok || !c.Admit || !chain.Handles(operation) {
 		return nil
 	}
-	defer trace.Mark(c, trace.Admission)
+	defer trace.EndStep(c, trace.Admission)
 	if obj == nil {
 		return chain.Admit(c, e.attributes(c, operation, nil, old), admissionTypes{e, c})
 	}
@@ -49,7 +49,7 @@ func (e *Endpoint) validate(c *Call, operation admission.Operation, obj runtime.
 	if !ok || !c.Admit || !chain.Handles(operation) {
 		return nil
 	}
-	defer trace.Mark(c, trace.Admission)
+	defer trace.EndStep(c, trace.Admission)
 	return chain.Validate(c, e.attributes(c, operation, obj, old), admissionTypes{e, c})
 }
 

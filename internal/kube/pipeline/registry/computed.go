@@ -24,7 +24,7 @@ func (e *Endpoint) compute(c *Call, selector kind.Selector) (*Page, error) {
 	return page, err
 }
 
-func (e *Endpoint) surveyOne(c *Call) (codec.Item, error) {
+func (e *Endpoint) computeOne(c *Call) (codec.Item, error) {
 	page, err := e.compute(c, kind.Selector{})
 	if err != nil {
 		return codec.Item{}, err

@@ -44,7 +44,7 @@ type Page struct {
 // Get returns the object, at the given resourceVersion or later.
 func (e *Endpoint) Get(c *Call, resourceVersion string) (codec.Item, error) {
 	if e.Kind.Compute != nil {
-		return e.surveyOne(c)
+		return e.computeOne(c)
 	}
 	objects, err := e.freshCollection(c, resourceVersion)
 	if err != nil {
@@ -71,7 +71,7 @@ func (e *Endpoint) freshCollection(ctx context.Context, resourceVersion string) 
 		return nil, err
 	}
 	all := e.served.cache
-	defer trace.Mark(ctx, trace.Cache)
+	defer trace.EndStep(ctx, trace.Cache)
 	if resourceVersion == "" {
 		return objects, all.Sync(ctx)
 	}
@@ -100,7 +100,7 @@ func (e *Endpoint) List(c *Call, query Query) (*Page, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer trace.Mark(c, trace.Selecting)
+	defer trace.EndStep(c, trace.Selecting)
 	page := &Page{ListMeta: metav1.ListMeta{ResourceVersion: strconv.FormatInt(snapshot.Revision, 10)}}
 	next, err := picker.scan(c, snapshot, from, query.Limit, func(entry *cache.Entry, item codec.Item) error {
 		page.Items, page.entries = append(page.Items, item), append(page.entries, entry)

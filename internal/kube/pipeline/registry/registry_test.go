@@ -241,14 +241,14 @@ func TestASlowWatcherIsEndedWithNoGap(t *testing.T) {
 // rotatingKey marks what it writes with its generation, and calls other marks stale.
 type rotatingKey struct{ generation atomic.Int32 }
 
-func (k *rotatingKey) mark() []byte { return []byte{byte(k.generation.Load())} }
+func (k *rotatingKey) prefix() []byte { return []byte{byte(k.generation.Load())} }
 
 func (k *rotatingKey) TransformToStorage(_ context.Context, data []byte, _ value.Context) ([]byte, error) {
-	return append(k.mark(), data...), nil
+	return append(k.prefix(), data...), nil
 }
 
 func (k *rotatingKey) TransformFromStorage(_ context.Context, data []byte, _ value.Context) ([]byte, bool, error) {
-	return data[1:], !bytes.HasPrefix(data, k.mark()), nil
+	return data[1:], !bytes.HasPrefix(data, k.prefix()), nil
 }
 
 func TestAnUnchangedObjectIsStoredOnlyIfItsKeyIsStale(t *testing.T) {

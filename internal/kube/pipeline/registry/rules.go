@@ -25,7 +25,7 @@ func (e *Endpoint) check(c *Call, obj, old kind.Object) error {
 		e.rules.Validate(&errs, obj, old)
 	}
 	c.warn(errs.Warnings...)
-	trace.Mark(c, trace.Validation)
+	trace.EndStep(c, trace.Validation)
 	if len(errs.List) > 0 {
 		return Invalid(e.Kind, obj.GetName(), errs.List)
 	}

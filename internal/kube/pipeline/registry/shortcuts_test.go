@@ -75,7 +75,7 @@ func TestAnIndexGivesWhatAScanWould(t *testing.T) {
 	}
 }
 
-// The writes cross revisions 10 and 100, and some hold the mark that stands for the resourceVersion in a draft.
+// The writes cross revisions 10 and 100, and some hold the placeholder that stands for the resourceVersion in a draft.
 func TestAWriterSeesWhatAnotherServerReads(t *testing.T) {
 	backend := registrytest.NewBackend(t)
 	writer, reader := startSelectable(t, backend), startSelectable(t, backend)

@@ -108,7 +108,7 @@ func (s *served) put(c *Call, obj kind.Object, current *cache.Entry) (*cache.Ent
 		return nil, err
 	}
 	defer objects.Draft(key, obj, value)()
-	trace.Mark(c, trace.Encoding)
+	trace.EndStep(c, trace.Encoding)
 	put := storage.Put{Key: key, Value: value}
 	if current != nil {
 		put.Revision, put.Deleting = current.Revision, s.furthersDeletion(c, obj, int64(len(value))-current.Size())
@@ -143,14 +143,14 @@ func (s *served) send(c *Call, write func() (storage.Outcome, error)) (int64, er
 	}
 	before := s.cache.Position()
 	outcome, err := write()
-	trace.Mark(c, trace.Store)
+	trace.EndStep(c, trace.Store)
 	if err != nil {
 		if !storage.IsRefusal(err) {
 			c.outcome = kind.MaybeStored
 		}
 		return 0, err
 	}
-	defer trace.Mark(c, trace.Cache)
+	defer trace.EndStep(c, trace.Cache)
 	if outcome.Done {
 		c.outcome = kind.Stored
 	}

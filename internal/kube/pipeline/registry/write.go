@@ -40,7 +40,7 @@ func (e *Endpoint) admit(c *Call, p proposal, old kind.Object) (kind.Object, err
 		}
 		obj = tracker.Update(old, obj, c.Manager)
 	}
-	trace.Mark(c, trace.Tracking)
+	trace.EndStep(c, trace.Tracking)
 	if err := e.mutate(c, operationOn(old), obj, old); err != nil {
 		return nil, err
 	}

@@ -52,7 +52,7 @@ func (x *exchange) readBody() ([]byte, error) {
 		return nil, badRequest(fmt.Errorf("reading the body: %w", err))
 	}
 	x.body = body.Bytes()
-	trace.Mark(x.call, trace.Reading)
+	trace.EndStep(x.call, trace.Reading)
 	return x.body, nil
 }
 
@@ -74,7 +74,7 @@ func (x *exchange) readObject(fieldValidation string) (kind.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer trace.Mark(x.call, trace.Decoding)
+	defer trace.EndStep(x.call, trace.Decoding)
 	obj := k.New()
 	strictErrs, err := codec.Decode(body, format, obj)
 	if err == nil {

@@ -67,7 +67,7 @@ func (x *exchange) patch() error {
 		x.warnOfSharedPorts(body)
 	}
 	return x.respondWritten(x.endpoint.Edit(x.call, func(old kind.Object) (kind.Object, error) {
-		defer trace.Mark(x.call, trace.Decoding)
+		defer trace.EndStep(x.call, trace.Decoding)
 		obj := x.endpoint.Body.New()
 		strictErrs, err := patchers[patchType](old, body, obj)
 		if err == nil {
@@ -90,7 +90,7 @@ func (x *exchange) apply(body []byte, options *metav1.PatchOptions) error {
 	if err := x.judge(strictErrs, options.FieldValidation); err != nil {
 		return badRequest(fmt.Errorf("error strict decoding %s: %w", appliedBody(), err))
 	}
-	trace.Mark(x.call, trace.Decoding)
+	trace.EndStep(x.call, trace.Decoding)
 	return x.respondWritten(x.endpoint.Apply(x.call, intent, options.Force != nil && *options.Force))
 }
 

@@ -100,8 +100,8 @@ type answer struct {
 
 // write sends a piece that isn't the last, and reports whether the client is still there.
 func (a *answer) write(piece []byte) bool {
-	trace.Mark(a.req.Context(), trace.Encoding)
-	defer trace.Mark(a.req.Context(), trace.Writing)
+	trace.EndStep(a.req.Context(), trace.Encoding)
+	defer trace.EndStep(a.req.Context(), trace.Writing)
 	if a.body == nil {
 		a.start(len(piece), false)
 	}
@@ -110,8 +110,8 @@ func (a *answer) write(piece []byte) bool {
 }
 
 func (a *answer) finish(piece []byte) {
-	trace.Mark(a.req.Context(), trace.Encoding)
-	defer trace.Mark(a.req.Context(), trace.Writing)
+	trace.EndStep(a.req.Context(), trace.Encoding)
+	defer trace.EndStep(a.req.Context(), trace.Writing)
 	if a.body == nil {
 		a.start(len(piece), true)
 	}

@@ -204,7 +204,7 @@ func call[Response any](ctx context.Context, r *Remote, method string, request a
 		var reached peer.Peer
 		var trailer metadata.MD
 		err = r.members[t.index].conn.Invoke(needingLeader(attempt), method, request, response, grpc.Peer(&reached), grpc.Trailer(&trailer))
-		trace.Mark(ctx, trace.Store, trace.Decode(trailer.Get(trace.Trailer))...)
+		trace.EndStep(ctx, trace.Store, trace.Decode(trailer.Get(trace.Trailer))...)
 		if repeat {
 			return isOutage(err) || attempt.Err() != nil, err
 		}

@@ -60,7 +60,7 @@ func (b *backend) forward(w http.ResponseWriter, req *http.Request) {
 
 	f := b.verified.Forwarder(target, req)
 	f.RejectForwardingRedirects = !b.cfg.ForwardRedirects
-	defer trace.Mark(req.Context(), trace.Aggregated)
+	defer trace.EndStep(req.Context(), trace.Aggregated)
 	if info, _ := request.RequestInfoFrom(req.Context()); info.Verb == "watch" { // Its initial events are the other server's cost.
 		flowcontrol.SeatOf(req.Context()).Leave()
 	}

@@ -42,7 +42,7 @@ func (h *handler) edition() *edition {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	defer trace.Mark(req.Context(), trace.Encoding)
+	defer trace.EndStep(req.Context(), trace.Encoding)
 	e := h.edition()
 	switch path := req.URL.Path; path {
 	case "/openapi/v2":

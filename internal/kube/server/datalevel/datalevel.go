@@ -17,8 +17,8 @@ import (
 // Key holds the record, below the prefix: a level such as "1.36". No resource has this folder, so kube-apiserver passes it by.
 const Key = "keelson/api-level"
 
-// A mark is what the kube-apiserver of a level leaves in its ClusterRoles, and no earlier one does.
-type mark struct {
+// A signature is what the kube-apiserver of a level leaves in its ClusterRoles, and no earlier one does.
+type signature struct {
 	level level.Level
 	// roles must all exist, since a feature gate can bring one of them a level early.
 	roles []string
@@ -26,8 +26,8 @@ type mark struct {
 	word string
 }
 
-// marks are in order, the latest first. Servers add to the default roles and never take from them.
-var marks = []mark{
+// signatures are in order, the latest first. Servers add to the default roles and never take from them.
+var signatures = []signature{
 	{37, []string{
 		"system:cluster-trust-bundle-discovery", "system:controller:podcertificaterequestcleaner",
 		"system:controller:storage-version-migrator-controller", "system:controller:device-taint-eviction-controller",
@@ -43,12 +43,12 @@ type Getter func(name string) ([]byte, error)
 type Data struct {
 	// Recorded is the highest level at which Keelson has served it, or zero.
 	Recorded level.Level
-	// Marked is the level that the default roles show, and no less than the oldest.
-	Marked level.Level
+	// Inferred is the level that the default roles show, and no less than the oldest.
+	Inferred level.Level
 }
 
 // Level is the highest level that has written the data.
-func (d Data) Level() level.Level { return max(d.Recorded, d.Marked) }
+func (d Data) Level() level.Level { return max(d.Recorded, d.Inferred) }
 
 // Read examines a store that holds objects.
 func Read(get Getter) (d Data, err error) {
@@ -57,7 +57,7 @@ func Read(get Getter) (d Data, err error) {
 		d.Recorded, err = parseRecord(record)
 	}
 	if err == nil {
-		d.Marked, err = marked(get, max(d.Recorded, level.Oldest))
+		d.Inferred, err = infer(get, max(d.Recorded, level.Oldest))
 	}
 	return d, err
 }
@@ -75,23 +75,23 @@ func parseRecord(record []byte) (level.Level, error) {
 	return level.Level(minor), nil
 }
 
-// marked returns the latest level that has left its mark, if that is above floor.
-func marked(get Getter, floor level.Level) (level.Level, error) {
-	for _, m := range marks {
-		if m.level <= floor {
+// infer returns the latest level that has left its signature, if that is above floor.
+func infer(get Getter, floor level.Level) (level.Level, error) {
+	for _, s := range signatures {
+		if s.level <= floor {
 			break
 		}
-		if found, err := m.foundBy(get); found || err != nil {
-			return m.level, err
+		if found, err := s.foundBy(get); found || err != nil {
+			return s.level, err
 		}
 	}
 	return floor, nil
 }
 
-func (m mark) foundBy(get Getter) (bool, error) {
-	for _, role := range m.roles {
+func (s signature) foundBy(get Getter) (bool, error) {
+	for _, role := range s.roles {
 		// Protobuf and JSON both hold a string as it is.
-		if stored, err := get("clusterroles/" + role); stored == nil || !bytes.Contains(stored, []byte(m.word)) {
+		if stored, err := get("clusterroles/" + role); stored == nil || !bytes.Contains(stored, []byte(s.word)) {
 			return false, err
 		}
 	}

@@ -21,14 +21,14 @@ func TestChoose(t *testing.T) {
 	}{
 		{Data{}, 0, Owned, "^1.37$"},
 		{Data{}, 35, Shared, "^1.35$"},
-		{Data{Marked: 34}, 0, Owned, "^1.34$"},
-		{Data{Marked: 36}, 0, Shared, "^1.36$"},
+		{Data{Inferred: 34}, 0, Owned, "^1.34$"},
+		{Data{Inferred: 36}, 0, Shared, "^1.36$"},
 		{Data{35, 35}, 0, Shared, "^1.35$"},
 		{Data{35, 35}, 36, Owned, "^1.36$"},
 		{Data{35, 35}, 37, Owned, "1.37 would skip a level: .* one of 1.35, 1.36$"},
 		{Data{35, 35}, 34, Owned, "can't be served at 1.34: .* one of 1.35, 1.36$"},
 		{Data{35, 35}, 34, Shared, "^1.34$"},
-		{Data{Marked: 37}, 35, Shared, "can't be served at 1.35: .* one of 1.36, 1.37$"},
+		{Data{Inferred: 37}, 35, Shared, "can't be served at 1.35: .* one of 1.36, 1.37$"},
 		{Data{34, 35}, 0, Shared, "^1.34$"},
 		{Data{34, 36}, 0, Shared, "can't be served at 1.34"},
 		{Data{34, 36}, 0, Owned, "^1.34$"},
@@ -56,8 +56,8 @@ func TestTheDefaultRolesTellTheLevel(t *testing.T) {
 				stored["clusterroles/"+name] = []byte(strings.Join(role.Parts, "\n"))
 			}
 		}
-		if got := must.Get(Read(func(name string) ([]byte, error) { return stored[name], nil })); got != (Data{Marked: l}) {
-			t.Errorf("the roles of %s give %+v: every level needs a mark", l, got)
+		if got := must.Get(Read(func(name string) ([]byte, error) { return stored[name], nil })); got != (Data{Inferred: l}) {
+			t.Errorf("the roles of %s give %+v: every level needs a signature", l, got)
 		}
 	}
 }

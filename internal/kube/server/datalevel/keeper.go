@@ -69,7 +69,7 @@ func (k *Keeper) read(ctx context.Context) (Data, error) {
 		return append([]byte{}, kv.Value...), nil
 	}
 	data, err := Read(get)
-	if err != nil || data.Recorded != 0 || data.Marked > level.Oldest {
+	if err != nil || data.Recorded != 0 || data.Inferred > level.Oldest {
 		return data, err
 	}
 	end := strings.TrimSuffix(store.Prefix(), "/") + "0" // The character after the slash.
@@ -87,7 +87,7 @@ func (k *Keeper) Record(ctx context.Context) error {
 		return nil
 	}
 	err := k.raise(ctx)
-	if err != nil && k.served <= k.data.Marked { // The data says as much, and a full store must still be served.
+	if err != nil && k.served <= k.data.Inferred { // The data says as much, and a full store must still be served.
 		k.Logger.Warn("the API level can't be recorded", "error", err)
 		return nil
 	}
@@ -114,7 +114,7 @@ func (k *Keeper) raise(ctx context.Context) error {
 		}
 		recorded, err := parseRecord(kv.GetValue())
 		if err == nil && recorded != 0 { // Another server may have come first.
-			_, err = Data{Recorded: recorded, Marked: k.data.Marked}.Choose(k.served, k.Use)
+			_, err = Data{Recorded: recorded, Inferred: k.data.Inferred}.Choose(k.served, k.Use)
 		}
 		if err != nil || recorded >= k.served {
 			return err

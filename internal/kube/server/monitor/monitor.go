@@ -100,7 +100,7 @@ func (m *Monitor) Authenticated(req *http.Request, who user.Info) {
 	if m.exporter != nil {
 		m.startSpan(t, req, who)
 	}
-	trace.Mark(t, trace.Authentication)
+	trace.EndStep(t, trace.Authentication)
 }
 
 func (m *Monitor) startSpan(t *trace.Trace, req *http.Request, who user.Info) {

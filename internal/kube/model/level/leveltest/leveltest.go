@@ -17,8 +17,8 @@ import (
 // choiceVariable tells such a process which subtest it is for.
 const choiceVariable = "KEELSON_TEST_CHOICE"
 
-// ranMark is how the process shows that it has found that subtest.
-const ranMark = "leveltest: the test has run"
+// ranLine is how the process shows that it has found that subtest.
+const ranLine = "leveltest: the test has run"
 
 // At runs test as a subtest at each of the levels, or at all if none is given.
 // What comes before the call runs in each process, and must not ask for the level.
@@ -41,7 +41,7 @@ func With(t *testing.T, choice level.Choice, test func(*testing.T)) {
 				t.Fatal(err)
 			}
 			test(t)
-			fmt.Println(ranMark)
+			fmt.Println(ranLine)
 			return
 		}
 		if len(choice.Switched) == 0 && level.Served() == choice.Level {
@@ -51,7 +51,7 @@ func With(t *testing.T, choice level.Choice, test func(*testing.T)) {
 		pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 		child := exec.CommandContext(t.Context(), os.Args[0], append(ownFlags(), "-test.run="+pattern)...)
 		child.Env = append(os.Environ(), level.Variable+"="+choice.Level.String(), choiceVariable+"="+t.Name())
-		if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), ranMark) {
+		if out, err := child.CombinedOutput(); err != nil || !strings.Contains(string(out), ranLine) {
 			t.Errorf("the test didn't pass (%v):\n%s", err, out)
 		}
 	})
