@@ -79,4 +79,3 @@ func keepIf(names []string, name string, wanted bool) []string {
 	}
 	return names
 }
-
