@@ -85,6 +85,7 @@ kubelet_settings() {
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 cgroupDriver: cgroupfs
+failCgroupV1: false
 failSwapOn: false
 oomScoreAdj: 0
 resolvConf: ""

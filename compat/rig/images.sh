@@ -59,10 +59,15 @@ END
   tar -C "$dir" -cf "$dir/image.tar" manifest.json config.json layer.tar
 }
 
+# load_pause NODES NAME:TAG. As the real one does, it exits if it is asked for its version.
+load_pause() {
+  printf '#!/bin/sh\n[ "$1" = -v ] || exec sleep 2147483647\n' >"$RIG_DIR/pause"
+  load_image "$1" "$2" "$RIG_DIR/pause" busybox:{sh,sleep}
+}
+
 load_base_images() {
   local applets
-  printf '#!/bin/sh\nexec sleep 2147483647\n' >"$RIG_DIR/pause"
-  load_image "$(nodes)" localhost/pause:1 "$RIG_DIR/pause" busybox:{sh,sleep}
+  load_pause "$(nodes)" localhost/pause:1
   mapfile -t applets < <(busybox --list | grep -vx sh)
   load_image "$(nodes)" localhost/busybox:1 busybox:sh "${applets[@]/#/busybox:}"
 }

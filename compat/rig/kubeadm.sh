@@ -13,7 +13,8 @@ kubeadm_up() {
   fi
   init_config "$token" "$key" "$endpoint" >"$RIG_DIR/init.yaml"
   write_patches
-  load_kubeadm_images "$(seq "$planes")"
+  seq "$planes" >"$RIG_DIR/control-planes"
+  load_kubeadm_images
   run_kubeadm 1 init --config "$RIG_DIR/init.yaml" --upload-certs
   on_node 1 cat /etc/kubernetes/admin.conf >"$RIG_DIR/kubeconfig"
   simplify_dns
@@ -77,8 +78,10 @@ END
 
 # kubeadm's manifests run each program by name, so whatever stands under that name and tag is what runs.
 load_kubeadm_images() {
-  local planes=$1 images image
-  images=$(on_node 1 kubeadm config images list --config "$RIG_DIR/init.yaml" 2>"$RIG_DIR/log/kubeadm-images.log")
+  local planes images image
+  planes=$(<"$RIG_DIR/control-planes")
+  images=$(on_node 1 kubeadm config images list --image-repository localhost --kubernetes-version "$(kubeadm version -o short)" \
+    2>"$RIG_DIR/log/kubeadm-images.log")
   [[ -z ${KEELSON_IMAGE:-} ]] || load_archive "$planes" "$KEELSON_IMAGE"
   for image in $images; do
     case $image in
@@ -88,17 +91,19 @@ load_kubeadm_images() {
       */kube-scheduler:*) load_image "$planes" "$image" kube-scheduler ;;
       */kube-proxy:*) load_image "$(nodes)" "$image" kube-proxy nft ;;
       */coredns:*) load_image "$(nodes)" "$image" coredns ;;
+      */pause:*) load_pause "$(nodes)" "$image" ;;
     esac
   done
 }
 
 # load_replaceable NODES NAME:TAG FILE:NAME is load_image, unless Keelson's image takes its place by a patch.
-load_replaceable() { [[ -n ${KEELSON_IMAGE:-} ]] || load_image "$@"; }
+# An upgrade pulls the stock image all the same, so something must have its name.
+load_replaceable() { if [[ -n ${KEELSON_IMAGE:-} ]]; then load_pause "$1" "$2"; else load_image "$@"; fi; }
 
 # The manual's own commands write the patches.
 write_patches() {
   if [[ -n ${KEELSON_IMAGE:-} ]]; then
-    sed -n '/^mkdir patches/,/^done/p' "$here/../../docs/kubeadm.md" | (cd "$RIG_DIR" && bash -e)
+    sed -n '/^mkdir -p patches/,/^done/p' "$here/../../docs/kubeadm.md" | (cd "$RIG_DIR" && bash -e)
   else
     mkdir -p "$RIG_DIR/patches"
   fi
@@ -123,6 +128,6 @@ END
 # conda-forge's CoreDNS is too old for kubeadm's Corefile, and there is no server to forward to.
 simplify_dns() {
   in_hub kubectl -n kube-system patch configmap coredns \
-    -p '{"data": {"Corefile": ". {\n health\n ready\n kubernetes cluster.local {\n  ttl 1\n }\n}\n"}}' >/dev/null
+    -p '{"data": {"Corefile": ". {\n health\n ready\n kubernetes cluster.local in-addr.arpa ip6.arpa {\n  pods insecure\n  ttl 1\n }\n}\n"}}' >/dev/null
   in_hub kubectl -n kube-system delete pods -l k8s-app=kube-dns --wait=false >/dev/null
 }
