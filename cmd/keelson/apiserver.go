@@ -16,6 +16,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/kube/server/flags"
 	"github.com/keelson/keelson/internal/simulate"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 func newAPIServerCommand() *cobra.Command {
@@ -44,7 +45,7 @@ The flags below are honoured. Each of the others is logged as having no effect, 
 			if err == nil {
 				defer stop()
 				cfg.Insight.StoreReport = remoteStoreReport(cmd.Context(), cmd.Flags())
-				cfg.Housekeeping = housekeeping.Config{Controllers: controllers, RootCA: rootCA(cmd, cfg.Certificate)}
+				cfg.Housekeeping = housekeeping.Config{Controllers: controllers, RootCA: wake.NewChanging(rootCA(cmd, cfg.Certificate))}
 				simulation.Attach(&cfg)
 				err = server.Run(cmd.Context(), cfg, func() {
 					cfg.Logger.Info("the API server is ready", "address", cfg.Listener.Addr().String(), "version", server.Version(level.Served()).GitVersion)

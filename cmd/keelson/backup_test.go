@@ -1,12 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -80,6 +82,26 @@ func TestAnOlderCopyBlindsNoClient(t *testing.T) {
 	p.addMap(t, "last")
 	if got := p.resume(t, lost); got != "last" {
 		t.Errorf("after a restart of the copy, the watch gave %s", got)
+	}
+}
+
+func TestADiskThatIsRolledBackAndBootedBlindsNoClient(t *testing.T) {
+	t.Parallel()
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		t.Skip("only Linux tells one boot from another")
+	}
+	dir := t.TempDir()
+	p := startUp(t, dir)
+	last := must.Get(strconv.Atoi(p.addMap(t, "early")))
+	kill(p.Cmd)
+	seal := filepath.Join(dir, "store", "member", "SEAL") // All is as it was, but for the boot in which it was written.
+	must.Do(os.WriteFile(seal, bytes.ReplaceAll(must.Get(os.ReadFile(seal)), boot, []byte("earlier\n")), 0o600))
+	p = startUp(t, dir)
+	p.addMap(t, "first")
+	p.addMap(t, "second")
+	if got := p.resume(t, strconv.Itoa(last+1)); got != "expired" {
+		t.Errorf("from a lost revision, the watch gave %s", got)
 	}
 }
 

@@ -53,7 +53,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w: see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(newUpCommand(), newRunCommand(), newEnvtestCommand(), newStoreCommand(), newAPIServerCommand(), newSnapshotCommand(), newArchiveCommand(), newHistoryCommand(), newUndoCommand(),
-		newMigrateCommand(), newStatusCommand(), newKubeconfigCommand(), newRotateCommand(), newOperatorCommand(), newVersionCommand())
+		newMigrateCommand(), newStatusCommand(), newKubeconfigCommand(), newRotateCommand(), newMemberCommand(), newOperatorCommand(), newVersionCommand())
 	return root
 }
 

@@ -6,12 +6,9 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -66,42 +63,6 @@ func TestAPlaneIsReadyForNodes(t *testing.T) {
 	if got, err := p.Pods("default").GetLogs("p", &corev1.PodLogOptions{}).DoRaw(t.Context()); string(got) != "kube-apiserver-kubelet-client" {
 		t.Errorf("the kubelet saw %q, and the error is %v", got, err)
 	}
-}
-
-func TestRotationRefusesOldCredentialsOnlyAtItsEnd(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	p := startUp(t, dir)
-	must.Get(p.ServiceAccounts("default").Create(t.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "s"}}, metav1.CreateOptions{}))
-	credentials := func() []*rest.Config {
-		token := must.Get(p.ServiceAccounts("default").CreateToken(t.Context(), "s", &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))
-		return []*rest.Config{issued(t, dir, "ann"), {BearerToken: token.Status.Token}}
-	}
-	// advance runs a stage, and checks clients that trust the bundle as it was before.
-	advance := func(stage string, authorities int, accepted map[bool][]*rest.Config) {
-		bundle := must.Get(os.ReadFile(filepath.Join(dir, "pki", "ca.crt")))
-		wantOutput(t, true, "Restart the plane", "rotate", stage, "--data-dir", dir)
-		kill(p.Cmd)
-		p = startUp(t, dir)
-		for want, configs := range accepted {
-			for _, config := range configs {
-				config.Host, config.CAData = "https://"+p.address, bundle
-				if err := must.Get(corev1client.NewForConfig(config)).RESTClient().Get().AbsPath("/api").Do(t.Context()).Error(); (err == nil) != want {
-					t.Errorf("after %s, a client that should be accepted (%v) got %v", stage, want, err)
-				}
-			}
-		}
-		awaitText(t, func() string {
-			published, _ := p.ConfigMaps("default").Get(t.Context(), "kube-root-ca.crt", metav1.GetOptions{}) // It is empty until it exists.
-			return fmt.Sprint(strings.Count(published.Data["ca.crt"], "BEGIN"), " published")
-		}, fmt.Sprint(authorities, " published"))
-	}
-	old := credentials()
-	wantOutput(t, false, "must begin first", "rotate", "switch", "--data-dir", dir)
-	advance("begin", 2, map[bool][]*rest.Config{true: old})
-	wantOutput(t, false, "must switch first", "rotate", "finish", "--data-dir", dir)
-	advance("switch", 2, map[bool][]*rest.Config{true: old})
-	advance("finish", 1, map[bool][]*rest.Config{true: credentials(), false: old})
 }
 
 func TestUpsHelpStartsWithItsOwnFlags(t *testing.T) {

@@ -50,7 +50,7 @@ func (p *planeFlags) addTo(cmd *cobra.Command, listen string) {
 
 // usage puts the few flags that most people need first, and the rest under their topics.
 func (p *planeFlags) usage(cmd *cobra.Command) error {
-	first := []string{"data-dir", "listen", "tls-san", "archive", "keep", "controllers", "quota-backend-bytes", "save", "help"}
+	first := []string{"data-dir", "listen", "tls-san", "peer-address", "join", "archive", "keep", "controllers", "quota-backend-bytes", "save", "help"}
 	own, more := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if slices.Contains(first, flag.Name) {

@@ -61,6 +61,8 @@ The first start makes the data directory, a certificate authority and an adminis
 		},
 	}
 	cmd.Flags().StringVar(&plane.cfg.DataDir, "data-dir", defaultDataDir, "`directory` for the data, the keys and the kubeconfig")
+	cmd.Flags().StringVar(&plane.cfg.PeerAddress, "peer-address", "", "`host:port` at which the plane's other machines reach this one")
+	cmd.Flags().StringVar(&plane.cfg.Invitation, "join", "", "become a machine of a running plane, with the `file` that keelson member invite wrote")
 	cmd.Flags().StringVar(&plane.cfg.Archive, "archive", "", "write every change to this `folder` or s3://BUCKET/PREFIX, so that any moment can be brought back")
 	cmd.Flags().DurationVar(&plane.cfg.Keep, "keep", archive.DefaultKeep, "how far back the archive's moments stay restorable; 0 keeps all")
 	cmd.Flags().BoolVar(&plane.cfg.ForTests, "for-tests", false, "accept requests for faults, and log refused requests and warning Events")

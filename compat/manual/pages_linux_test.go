@@ -34,7 +34,7 @@ var tours = map[string]struct {
 	"a plane's backup": {
 		stops: []string{
 			"../README.md#Run it", "up.md#Backing it up", "kubectl delete configmap greeting", "kill %1; wait", "up.md#Restoring it",
-			"kubectl get configmap greeting -o yaml", "up.md#Kubeconfigs for others", "kubectl --kubeconfig ann.kubeconfig auth whoami",
+			"kubectl get configmap greeting -o yaml", "keys.md#Kubeconfigs for others", "kubectl --kubeconfig ann.kubeconfig auth whoami",
 		},
 		want: []string{"text: hello", "developers"},
 	},

@@ -9,23 +9,40 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"k8s.io/client-go/util/cert"
 )
 
-// Pool follows a file of CAs. Its pools also have those of base, which may be nil.
-func Pool(path string, base *x509.CertPool, logger *slog.Logger) (func() *x509.CertPool, error) {
+// Pool follows a file of CAs. Its pools also have those that base gives, if that is set. It gives the same pool until either changes.
+func Pool(path string, base func() *x509.CertPool, logger *slog.Logger) (func() *x509.CertPool, error) {
 	if base == nil {
-		base = x509.NewCertPool()
+		base = Fixed(x509.NewCertPool())
 	}
-	return Follow(path, logger, func(content []byte) (*x509.CertPool, error) {
-		authorities, err := cert.ParseCertsPEM(content)
-		pool := base.Clone()
-		for _, authority := range authorities {
-			pool.AddCert(authority)
-		}
-		return pool, err
+	type joined struct{ base, whole *x509.CertPool }
+	type content struct {
+		authorities []*x509.Certificate
+		last        atomic.Pointer[joined]
+	}
+	file, err := Follow(path, logger, func(text []byte) (*content, error) {
+		authorities, err := cert.ParseCertsPEM(text)
+		return &content{authorities: authorities}, err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return func() *x509.CertPool {
+		current, others := file(), base()
+		if last := current.last.Load(); last != nil && last.base == others {
+			return last.whole
+		}
+		whole := others.Clone()
+		for _, authority := range current.authorities {
+			whole.AddCert(authority)
+		}
+		current.last.Store(&joined{others, whole})
+		return whole
+	}, nil
 }
 
 // KeyPair follows a certificate and its key. While only one of the two is replaced, the old pair stays.

@@ -60,6 +60,20 @@ func (r Report) split() string {
 	return ""
 }
 
+// differentKeys finds two machines of a plane that a change of its keys has not both reached.
+func (r Report) differentKeys() (a, b Member, differ bool) {
+	for _, m := range r.Members {
+		switch {
+		case m.Keys == "":
+		case a.Keys == "":
+			a = m
+		case m.Keys != a.Keys:
+			return a, m, true
+		}
+	}
+	return a, b, false
+}
+
 // Spare returns how many more voters may fail while writes go on. It is below zero if too many have, or if that can't be known.
 func (r Report) Spare() int {
 	voters, working := 0, 0

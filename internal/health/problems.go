@@ -36,6 +36,9 @@ func (r Report) Problems(now time.Time) (problems []string) {
 	for _, m := range r.distinct() {
 		problems = append(problems, m.problems()...)
 	}
+	if a, b, differ := r.differentKeys(); differ {
+		problems = append(problems, fmt.Sprintf("members %s and %s have different keys. On the machine where they were last changed, run: keelson rotate share", a.label(), b.label()))
+	}
 	for _, alarm := range r.Alarms {
 		problems = append(problems, fmt.Sprintf("alarm %s: %s", alarm, r.alarmAdvice(alarm)))
 	}
@@ -108,11 +111,15 @@ func (m Member) problems() (problems []string) {
 		say("doesn't answer, so start it or read its log: %s", m.Error)
 		return problems
 	}
+	remove, revive := "etcdctl member remove "+m.ID, "start one survivor with --force-new-cluster"
+	if m.Keys != "" {
+		remove, revive = "keelson member remove "+m.Name, "stop a survivor, save a snapshot of its directory, and restore that with --replace"
+	}
 	if m.Corrupt {
-		say("has data that differs from the others'. Add it again with an empty data directory, after you run: etcdctl member remove %s", m.ID)
+		say("has data that differs from the others'. Add it again with an empty data directory, after you run: %s", remove)
 	}
 	if !m.HasLeader {
-		say("knows no leader: most members are down, or it can't reach them. Bring them back, or if they are lost for good, start one survivor with --force-new-cluster")
+		say("knows no leader: most members are down, or it can't reach them. Bring them back, or if they are lost for good, %s", revive)
 	} else if m.Starting {
 		say("serves no clients yet: it is catching up")
 	}

@@ -47,6 +47,8 @@ type Member struct {
 	Instance string `json:"instance,omitempty"`
 	// Version is Keelson's, or "etcd" and etcd's.
 	Version string `json:"version,omitempty"`
+	// Keys is a digest of a plane's keys. Only a member that keelson up runs with peers has it.
+	Keys string `json:"keys,omitempty"`
 	// Outsider says that the cluster doesn't list it.
 	Outsider bool `json:"outsider,omitzero"`
 	// Refused says that it runs, and that Error is about credentials.

@@ -15,6 +15,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/util/cert"
@@ -88,7 +89,15 @@ func (a *Authority) CertPEM() []byte {
 	return bundle
 }
 
-// Pool returns a pool that trusts only those.
+// SignerPEM returns the authority's own certificate alone.
+func (a *Authority) SignerPEM() []byte { return encodeCert(a.cert) }
+
+// trusts reports whether the bundle has a certificate for the key that another authority signs with.
+func (a *Authority) trusts(other *Authority) bool {
+	return certifies(other.key)(a.cert) || slices.ContainsFunc(a.others, certifies(other.key))
+}
+
+// Pool returns a pool that trusts only the bundle.
 func (a *Authority) Pool() *x509.CertPool {
 	pool := x509.NewCertPool()
 	pool.AddCert(a.cert)

@@ -85,6 +85,14 @@ func readBundle(certPath, keyPath string) (own tls.Certificate, others []*x509.C
 	if err != nil {
 		return own, nil, err
 	}
+	key, err := os.ReadFile(keyPath)
+	if err != nil {
+		return own, nil, err
+	}
+	return parseBundle(text, key)
+}
+
+func parseBundle(text, key []byte) (own tls.Certificate, others []*x509.Certificate, err error) {
 	text = bytes.ReplaceAll(text, []byte("\ufeff"), nil) // Each of the files that were joined may have had one.
 	all, err := cert.ParseCertsPEM(text)
 	if err != nil {
@@ -92,10 +100,6 @@ func readBundle(certPath, keyPath string) (own tls.Certificate, others []*x509.C
 	}
 	if begun := bytes.Count(text, []byte("BEGIN CERTIFICATE-")); begun != len(all) { // The parser passes over a broken block.
 		return own, nil, fmt.Errorf("only %d of its %d certificates are whole", len(all), begun)
-	}
-	key, err := os.ReadFile(keyPath)
-	if err != nil {
-		return own, nil, err
 	}
 	for i, candidate := range all {
 		if own, err = tls.X509KeyPair(encodeCert(candidate), key); err == nil {

@@ -20,18 +20,13 @@ const (
 	previousSuffix = ".previous"
 )
 
-// A Rotation replaces an authority and a key for tokens together.
-type Rotation struct {
-	Cert, Key, TokenKey string
-}
-
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// OtherKeys returns the keys that a rotation keeps beside the one at path.
-func OtherKeys(path string) (keys []crypto.PublicKey, err error) {
+// otherKeys returns the keys that a rotation keeps beside the one at path.
+func otherKeys(path string) (keys []crypto.PublicKey, err error) {
 	for _, other := range []string{path + nextSuffix, path + previousSuffix} {
 		if exists(other) {
 			key, err := OpenKey(other)
@@ -51,48 +46,62 @@ func certifies(key crypto.Signer) func(*x509.Certificate) bool {
 	}
 }
 
+// rotated returns the authorities that a rotation replaces together with the key for tokens.
+func (f Folder) rotated() []authorityFiles {
+	if f.hasPeers() {
+		return []authorityFiles{f.authority(clusterCA), f.authority(peerCA)}
+	}
+	return []authorityFiles{f.authority(clusterCA)}
+}
+
 // Begin makes the new keys, which are trusted and don't sign yet.
-func (r Rotation) Begin() error {
-	if exists(r.Key+previousSuffix) || exists(r.TokenKey+previousSuffix) {
+func (f Folder) Begin() error {
+	if exists(f.authority(clusterCA).key+previousSuffix) || exists(f.path(tokenKey+previousSuffix)) {
 		return errors.New("the last rotation has not been finished")
 	}
-	current, err := OpenAuthority(r.Cert, r.Key)
-	if err != nil {
-		return err
-	}
-	key, err := OpenKey(r.Key + nextSuffix)
-	if err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(current.others, certifies(key)) {
-		next, err := NewAuthority(key)
-		if err != nil {
-			return err
-		}
-		if err := durable.WriteFile(r.Cert, append(current.CertPEM(), next.CertPEM()...)); err != nil {
+	for _, a := range f.rotated() {
+		if err := a.addNext(); err != nil {
 			return err
 		}
 	}
-	_, err = OpenKey(r.TokenKey + nextSuffix) // Last, so that it shows the stage to be complete.
+	_, err := OpenKey(f.path(tokenKey + nextSuffix)) // Last, so that it shows the stage to be complete.
 	return err
 }
 
-// Switch makes the new keys sign. The old ones are still trusted.
-func (r Rotation) Switch() error {
-	if !exists(r.TokenKey + nextSuffix) {
-		return errors.New("no new keys wait: a rotation must begin first")
-	}
-	if err := promote(r.Key); err != nil {
-		return err
-	}
-	current, err := OpenAuthority(r.Cert, r.Key)
+func (a authorityFiles) addNext() error {
+	current, err := a.open()
 	if err != nil {
 		return err
 	}
-	if err := durable.WriteFile(r.Cert, current.CertPEM()); err != nil { // Other programs expect the signer first.
+	key, err := OpenKey(a.key + nextSuffix)
+	if err != nil || slices.ContainsFunc(current.others, certifies(key)) {
 		return err
 	}
-	return promote(r.TokenKey)
+	next, err := NewAuthority(key)
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(a.cert, append(current.CertPEM(), next.CertPEM()...))
+}
+
+// Switch makes the new keys sign. The old ones are still trusted.
+func (f Folder) Switch() error {
+	if !exists(f.path(tokenKey + nextSuffix)) {
+		return errors.New("no new keys wait: a rotation must begin first")
+	}
+	for _, a := range f.rotated() {
+		if err := promote(a.key); err != nil {
+			return err
+		}
+		current, err := a.open()
+		if err != nil {
+			return err
+		}
+		if err := durable.WriteFile(a.cert, current.CertPEM()); err != nil { // Other programs expect the signer first.
+			return err
+		}
+	}
+	return promote(f.path(tokenKey))
 }
 
 // promote never leaves the path without a key, since a start would then make one.
@@ -120,26 +129,33 @@ func promote(path string) error {
 }
 
 // Finish ends the trust in the old keys, and deletes them.
-func (r Rotation) Finish() error {
-	if exists(r.TokenKey+nextSuffix) || !exists(r.TokenKey+previousSuffix) {
+func (f Folder) Finish() error {
+	if exists(f.path(tokenKey+nextSuffix)) || !exists(f.path(tokenKey+previousSuffix)) {
 		return errors.New("no old keys are left over: a rotation must switch first")
 	}
-	if exists(r.Key + previousSuffix) {
-		current, err := OpenAuthority(r.Cert, r.Key)
-		if err != nil {
-			return err
-		}
-		old, err := OpenKey(r.Key + previousSuffix)
-		if err != nil {
-			return err
-		}
-		current.others = slices.DeleteFunc(current.others, certifies(old))
-		if err := durable.WriteFile(r.Cert, current.CertPEM()); err != nil {
+	for _, a := range f.rotated() {
+		if err := a.dropPrevious(); err != nil {
 			return fmt.Errorf("drop the old authority: %w", err)
 		}
-		if err := os.Remove(r.Key + previousSuffix); err != nil {
-			return err
-		}
 	}
-	return os.Remove(r.TokenKey + previousSuffix)
+	return os.Remove(f.path(tokenKey + previousSuffix))
+}
+
+func (a authorityFiles) dropPrevious() error {
+	if !exists(a.key + previousSuffix) {
+		return nil
+	}
+	current, err := a.open()
+	if err != nil {
+		return err
+	}
+	old, err := OpenKey(a.key + previousSuffix)
+	if err != nil {
+		return err
+	}
+	current.others = slices.DeleteFunc(current.others, certifies(old))
+	if err := durable.WriteFile(a.cert, current.CertPEM()); err != nil {
+		return err
+	}
+	return os.Remove(a.key + previousSuffix)
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/keelson/keelson/internal/store/watch"
 )
 
+// ErrNeedsPeers refuses a start without a Transport.
+var ErrNeedsPeers = errors.New("belongs to a cluster of several members")
+
 // open loads the member's data, and makes its parts.
 func (m *Member) open() error {
 	if err := m.load(m.forceOnce); err != nil {
@@ -86,7 +89,7 @@ func (c *Config) checkCluster(cluster *machine.Cluster, self uint64) error {
 	case cluster.Version > machine.Version:
 		return fmt.Errorf("the cluster is at version %d and this release supports %d: run a later release", cluster.Version, machine.Version)
 	case c.Transport == nil && len(cluster.Members) != 1:
-		return fmt.Errorf("%s belongs to a cluster of several members: start it with its peer URLs, or force a new cluster", c.Dir)
+		return fmt.Errorf("%s %w: start it with its peer URLs, or force a new cluster", c.Dir, ErrNeedsPeers)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package up
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -52,6 +53,9 @@ func Replace(ctx context.Context, path string, file *snapshot.File, bump int64, 
 	if err := dir.claim(); err != nil {
 		return "", err
 	}
+	if err := dir.checkPeersStopped(ctx); err != nil {
+		return "", err
+	}
 	switch found, err := originOf(file); {
 	case err != nil:
 		return "", err
@@ -74,7 +78,8 @@ func Replace(ctx context.Context, path string, file *snapshot.File, bump int64, 
 		return "", err
 	}
 	file.DropAuth() // No one but the plane can reach its store.
-	if aside, err = file.Replace(ctx, store.Config{Dir: dir.join("store")}, bump); err != nil {
+	// A token of its own makes it another cluster, so that no machine with the old data is taken for a member.
+	if aside, err = file.Replace(ctx, store.Config{Dir: dir.join("store"), ClusterToken: rand.Text()}, bump); err != nil {
 		return "", err
 	}
 	_ = dir.seal() // Without it, the next start raises the revision once more.

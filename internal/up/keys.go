@@ -2,7 +2,6 @@ package up
 
 import (
 	"fmt"
-	"os"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -11,19 +10,24 @@ import (
 	"github.com/keelson/keelson/internal/pki"
 )
 
-func (d *dataDir) keyFiles() pki.Rotation {
-	return pki.Rotation{Cert: d.join("pki", "ca.crt"), Key: d.join("pki", "ca.key"), TokenKey: d.join("pki", "sa.key")}
+func (d *dataDir) keyFolder() pki.Folder { return pki.Folder(d.join("pki")) }
+
+// keysOf reads the keys of a plane that has been started before. It may be running.
+func keysOf(path string) (keys *pki.Keys, err error) {
+	err = withKeys(path, func(folder pki.Folder) error {
+		keys, err = folder.Open()
+		return err
+	})
+	return keys, err
 }
 
-// KeysOf names the keys of a plane that has been started before. It may be running.
-func KeysOf(path string) (pki.Rotation, error) {
-	files := (&dataDir{path: path}).keyFiles()
-	for _, file := range []string{files.Cert, files.Key, files.TokenKey} {
-		if _, err := os.Stat(file); err != nil {
-			return files, fmt.Errorf("%w: give the --data-dir of a plane that keelson up has run", err)
-		}
+// withKeys is keysOf for any use of the files.
+func withKeys(path string, use func(pki.Folder) error) error {
+	folder := (&dataDir{path: path}).keyFolder()
+	if err := folder.Check(); err != nil {
+		return fmt.Errorf("%w: give the --data-dir of a plane that keelson up has run", err)
 	}
-	return files, nil
+	return folder.Locked(func() error { return use(folder) })
 }
 
 // A Client is whom a kubeconfig is for.
@@ -37,7 +41,7 @@ type Client struct {
 
 // Kubeconfig makes a kubeconfig with a new certificate of the plane in a directory.
 func (c Client) Kubeconfig(path string) ([]byte, error) {
-	files, err := KeysOf(path)
+	keys, err := keysOf(path)
 	if err != nil {
 		return nil, err
 	}
@@ -48,21 +52,17 @@ func (c Client) Kubeconfig(path string) ([]byte, error) {
 		}
 		c.Server = admin.Host
 	}
-	authority, err := pki.OpenAuthority(files.Cert, files.Key)
-	if err != nil {
-		return nil, err
-	}
 	key, err := newAdminKey()
 	if err != nil {
 		return nil, err
 	}
-	pair, err := authority.IssueClientLasting(c.TTL, key, c.User, c.Groups...)
+	pair, err := keys.Cluster.IssueClientLasting(c.TTL, key, c.User, c.Groups...)
 	if err != nil {
 		return nil, err
 	}
 	context := c.User + "@" + contextName
 	return clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{contextName: {Server: c.Server, CertificateAuthorityData: authority.CertPEM()}},
+		Clusters:       map[string]*clientcmdapi.Cluster{contextName: {Server: c.Server, CertificateAuthorityData: keys.Cluster.CertPEM()}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{c.User: {ClientCertificateData: pair.Cert, ClientKeyData: pair.Key}},
 		Contexts:       map[string]*clientcmdapi.Context{context: {Cluster: contextName, AuthInfo: c.User}},
 		CurrentContext: context,

@@ -1,4 +1,4 @@
-// Package up runs a whole control plane in one process, out of one directory.
+// Package up runs a whole control plane in one process, out of one directory. Several such processes can be one plane.
 //   - Only one process uses a directory at a time.
 //   - Nothing is written until both the directory and the address have proved usable.
 //   - A start that is killed at any point leaves what the next one can complete.
@@ -19,12 +19,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/keelson/keelson/internal/archive"
 	"github.com/keelson/keelson/internal/durable"
 	"github.com/keelson/keelson/internal/etcdapi"
-	"github.com/keelson/keelson/internal/health"
 	"github.com/keelson/keelson/internal/kube/guard/auth"
 	"github.com/keelson/keelson/internal/kube/guard/auth/token"
 	"github.com/keelson/keelson/internal/kube/housekeeping"
@@ -32,22 +30,16 @@ import (
 	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 	"github.com/keelson/keelson/internal/kube/proxy"
 	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/kube/server/datalevel"
 	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
 	"github.com/keelson/keelson/internal/kube/server/flags"
 	"github.com/keelson/keelson/internal/manifest"
-	"github.com/keelson/keelson/internal/pki"
 	"github.com/keelson/keelson/internal/simulate"
 	"github.com/keelson/keelson/internal/snapshot"
 	"github.com/keelson/keelson/internal/store"
 )
 
-const (
-	tokenIssuer = "https://kubernetes.default.svc.cluster.local"
-	// kubeletClientName is kubeadm's name for the certificate that kubelets are shown.
-	kubeletClientName = "kube-apiserver-kubelet-client"
-	// renewalPeriod is how often the administrator's certificate is looked at.
-	renewalPeriod = 24 * time.Hour
-)
+const tokenIssuer = "https://kubernetes.default.svc.cluster.local"
 
 // Config says where a plane keeps its data, and where it listens.
 type Config struct {
@@ -56,6 +48,10 @@ type Config struct {
 	Listen string
 	// Names go into the serving certificate, beside those that follow from Listen.
 	Names []string
+	// PeerAddress, if set, is the host and port at which the plane's other machines reach this one.
+	PeerAddress string
+	// Invitation, if set, is the file with which a first start joins a running plane.
+	Invitation string
 	// QuotaBytes is the store's. A copy has none by default, since the cluster's may have been any.
 	QuotaBytes int64
 	// Policy holds the flags that the plane shares with kube-apiserver. It may be nil.
@@ -82,18 +78,17 @@ type Config struct {
 
 // A plane is what the API server stands on.
 type plane struct {
-	dir            *dataDir
-	endpoint       *endpoint
-	member         *store.Member
-	metrics        *etcdapi.Metrics
-	authority      *pki.Authority
-	proxyAuthority *pki.Authority
-	tokenKey       crypto.Signer
-	otherTokenKeys []crypto.PublicKey
-	policy         *flags.Table
-	controllers    *housekeeping.Selection
-	quotaBytes     int64
-	logger         *slog.Logger
+	dir      *dataDir
+	endpoint *endpoint
+	member   *store.Member
+	metrics  *etcdapi.Metrics
+	keys     *keyring
+	// peers is nil without a peer address.
+	peers       *peers
+	policy      *flags.Table
+	controllers *housekeeping.Selection
+	quotaBytes  int64
+	logger      *slog.Logger
 	// follower is nil without an archive.
 	follower      *archive.Follower
 	adminKey      func() (crypto.Signer, error)
@@ -117,7 +112,7 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	}
 	p := &plane{dir: &dataDir{}, logger: cfg.Logger, controllers: cfg.Controllers, quotaBytes: cfg.QuotaBytes, policy: cmp.Or(cfg.Policy, flags.Policy())}
 	p.adminKey, p.localWebhooks, p.forTests, p.simulation = newAdminKey, cfg.LocalWebhooks, cfg.ForTests, cfg.Simulation
-	if err := p.policy.Vet(); err != nil {
+	if err := cmp.Or(p.policy.Vet(), cfg.checkPeering()); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, p.close()) }()
@@ -155,17 +150,14 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	if p.endpoint, err = listen(p.policy.Address(cfg.Listen), cfg.Names, p.logger); err != nil {
 		return err
 	}
-	if err := p.dir.initialize(); err != nil {
+	p.keys = &keyring{folder: p.dir.keyFolder(), names: append(p.policy.ServerNames(), p.endpoint.names...)}
+	if err := p.prepareDir(ctx, cfg); err != nil {
 		return err
 	}
 	if err := errors.Join(p.copySnapshot(ctx), p.closeSnapshot()); err != nil {
 		return err
 	}
-	var opening errgroup.Group
-	opening.Go(p.openKeys)
-	opening.Go(p.openProxyAuthority)
-	opening.Go(p.openStore)
-	if err := opening.Wait(); err != nil {
+	if err := p.open(ctx); err != nil {
 		return err
 	}
 	if err := p.serve(ctx, ready); ctx.Err() == nil {
@@ -174,30 +166,21 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	return nil // Being stopped in mid-start is no failure.
 }
 
-func (p *plane) openKeys() (err error) {
-	if err := durable.MkdirAll(p.dir.join("pki")); err != nil {
-		return p.dir.unusable(err)
-	}
-	files := p.dir.keyFiles()
-	if p.authority, err = pki.OpenAuthority(files.Cert, files.Key); err != nil {
-		return err
-	}
-	if p.tokenKey, err = pki.OpenKey(files.TokenKey); err != nil {
-		return err
-	}
-	p.otherTokenKeys, err = pki.OtherKeys(files.TokenKey)
-	return err
-}
-
-func (p *plane) openStore() (err error) {
-	if err := durable.MkdirAll(p.dir.join("store")); err != nil {
+// open starts the store, and reads or makes the keys. Only a store with peers has to wait for them.
+func (p *plane) open(ctx context.Context) error {
+	if err := errors.Join(durable.MkdirAll(p.dir.join("pki")), durable.MkdirAll(p.dir.join("store"))); err != nil {
 		return p.dir.unusable(err)
 	}
 	p.metrics = etcdapi.NewMetrics(false)
 	cfg := p.storeConfig()
 	cfg.Observer = p.metrics
-	p.member, err = store.Start(cfg)
-	return err
+	if p.peers != nil {
+		return p.openWithPeers(ctx, cfg)
+	}
+	var opening errgroup.Group
+	opening.Go(p.keys.open)
+	opening.Go(func() error { return p.openAlone(cfg) })
+	return opening.Wait()
 }
 
 func (p *plane) storeConfig() store.Config {
@@ -209,7 +192,7 @@ func (p *plane) storeConfig() store.Config {
 }
 
 func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) error {
-	if err := p.member.WaitReady(ctx); err != nil {
+	if err := p.awaitStore(ctx); err != nil {
 		return err
 	}
 	if err := p.leaveLostTimeline(ctx); err != nil {
@@ -234,6 +217,9 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 		isolate(&cfg)
 	}
 	cfg.Egress.Store = nil // It is in this process.
+	if p.peers != nil {
+		cfg.DataLevel.Use = datalevel.Shared // Another machine may raise the level.
+	}
 	joinable := cfg.Auth.BootstrapTokens && p.origin == nil
 	if joinable {
 		p.endpoint.url = p.endpoint.urlForNodes(cfg.Endpoints)
@@ -247,7 +233,8 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 	}
 	group.Go(func() error { return run(ctx, cfg, func() { close(serving) }) })
 	group.Go(func() error {
-		if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority, p.adminKey, p.logger); err != nil {
+		keys, replaced := p.keys.Watch()
+		if err := refreshKubeconfig(kubeconfig, p.endpoint.url, keys.Cluster, p.adminKey, p.logger); err != nil {
 			return fmt.Errorf("write the kubeconfig: %w", err)
 		}
 		select {
@@ -255,29 +242,24 @@ func (p *plane) serve(ctx context.Context, ready func(url, kubeconfig string)) e
 		case <-ctx.Done():
 			return nil
 		}
-		if joinable {
-			if err := p.prepareJoining(ctx, kubeconfig, &cfg); err != nil { // The nodes that have joined must be served all the same.
-				p.logger.Warn("kubeadm join may fail, since its objects can't be written", "error", err)
-			}
-		}
+		announce := func(keys *stage) { p.announce(ctx, keys, &cfg, joinable) }
+		announce(keys)
 		if err := p.apply(ctx, kubeconfig); err != nil {
 			return err
 		}
+		if err := p.takeVote(ctx); err != nil {
+			return err
+		}
 		ready(p.endpoint.url, kubeconfig)
+		p.followKeys(ctx, replaced, announce)
 		return nil
 	})
 	group.Go(func() error {
-		for renewal := time.Tick(renewalPeriod); ; {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-p.member.Done():
-				return fmt.Errorf("the store has stopped: %w", p.member.Err())
-			case <-renewal:
-				if err := refreshKubeconfig(kubeconfig, p.endpoint.url, p.authority, newAdminKey, p.logger); err != nil {
-					p.logger.Warn("the kubeconfig can't be renewed", "error", err)
-				}
-			}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-p.member.Done():
+			return fmt.Errorf("the store has stopped: %w", explainRemoval(p.member.Err()))
 		}
 	})
 	return group.Wait()
@@ -297,32 +279,25 @@ func (p *plane) apply(ctx context.Context, kubeconfig string) error {
 }
 
 func (p *plane) serverConfig() server.Config {
-	clientCAs := p.authority.Pool()
 	return server.Config{
 		Backend:     backend{storage.NewLocal(p.member), p.member},
 		Listener:    p.endpoint.Listener,
-		Certificate: p.authority.Serving(append(p.policy.ServerNames(), p.endpoint.names...)...),
+		Certificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return p.keys.Get().serving(hello) },
 		Auth: auth.Config{
-			ClientCAs:       func() *x509.CertPool { return clientCAs },
-			ServiceAccounts: token.Config{Issuers: []string{tokenIssuer}, SigningKey: p.tokenKey, OtherKeys: p.otherTokenKeys},
+			ClientCAs:       func() *x509.CertPool { return p.keys.Get().clients },
+			ServiceAccounts: token.Config{Issuers: []string{tokenIssuer}, Rotating: &p.keys.tokens},
 		},
 		Builtin: builtin.Config{
 			SecurePort: p.endpoint.Addr().(*net.TCPAddr).Port,
-			Proxy:      proxy.Config{KubeletTLS: &tls.Config{GetClientCertificate: p.authority.Client(kubeletClientName, user.SystemPrivilegedGroup)}},
+			Proxy:      proxy.Config{KubeletTLS: &tls.Config{GetClientCertificate: p.keys.forKubelets}},
 		},
-		LocalWebhooks: server.LocalWebhooks{Ports: p.localWebhooks, Authority: p.authority.CertPEM()},
-		Endpoints:     endpointreconciler.Config{Alone: true},
+		LocalWebhooks: server.LocalWebhooks{Ports: p.localWebhooks, Authority: p.keys.bundle.Get()},
+		Endpoints:     endpointreconciler.Config{Alone: p.peers == nil},
 		Aggregation:   p.aggregationConfig(),
-		Housekeeping:  housekeeping.Config{Controllers: p.chosenControllers(), RootCA: p.authority.CertPEM()},
+		Housekeeping:  housekeeping.Config{Controllers: p.chosenControllers(), RootCA: &p.keys.bundle},
 		Insight:       server.Insight{StoreReport: p.report, StoreMetrics: []prometheus.Gatherer{p.metrics.Of(p.member)}},
 		Logger:        p.logger,
 	}
-}
-
-func (p *plane) report() health.Report {
-	report := p.member.Report()
-	report.Members[0].AutoCompacts = true // The API server does it.
-	return report
 }
 
 func (p *plane) chosenControllers() housekeeping.Selection {
@@ -339,6 +314,9 @@ func (p *plane) chosenControllers() housekeeping.Selection {
 func (p *plane) close() (err error) {
 	if p.endpoint != nil {
 		_ = p.endpoint.Close() // The server has closed it, if it got as far as serving.
+	}
+	if p.peers != nil {
+		_ = p.peers.listener.Close() // The store closes it, if it got as far as starting.
 	}
 	if p.member != nil {
 		err = p.member.Close()

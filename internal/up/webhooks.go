@@ -39,13 +39,14 @@ func (p *plane) writeWebhookCertificate(ports server.LocalPorts) error {
 	if len(ports) == 0 {
 		return nil
 	}
-	pair, err := p.authority.IssueServer(ports.ServerNames()...)
+	authority := p.keys.Get().Cluster
+	pair, err := authority.IssueServer(ports.ServerNames()...)
 	if err != nil {
 		return err
 	}
 	return errors.Join(
 		durable.MkdirAll(p.dir.join(WebhookCertDir)),
-		durable.WriteFile(p.dir.join(WebhookCertDir, "ca.crt"), p.authority.CertPEM()),
+		durable.WriteFile(p.dir.join(WebhookCertDir, "ca.crt"), authority.CertPEM()),
 		durable.WriteFile(p.dir.join(WebhookCertDir, "tls.key"), pair.Key),
 		durable.WriteFile(p.dir.join(WebhookCertDir, "tls.crt"), pair.Cert),
 	)

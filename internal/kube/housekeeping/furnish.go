@@ -31,33 +31,52 @@ var (
 )
 
 func provideServiceAccounts(h *house) controller {
-	return furnish(h, serviceAccounts, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, nil)
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
+	return furnish(h, newQueue[string](h), serviceAccounts, func() kind.Object { return account }, nil)
 }
 
 func publishRootCA(h *house) controller {
-	if h.rootCA == "" {
+	first, replaced := h.rootCA.Watch()
+	if len(first) == 0 {
 		return controller{changed: func(change) {}, work: func(context.Context) {}}
 	}
-	published := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: rootCAName, Annotations: map[string]string{descriptionKey: rootCADescription}},
-		Data:       map[string]string{rootCAKey: h.rootCA},
+	published := func() kind.Object {
+		return &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: rootCAName, Annotations: map[string]string{descriptionKey: rootCADescription}},
+			Data:       map[string]string{rootCAKey: string(h.rootCA.Get())},
+		}
 	}
 	var rival rival
-	return furnish(h, configMaps, published, func(ctx context.Context, o *object) error {
+	queue := newQueue[string](h)
+	c := furnish(h, queue, configMaps, published, func(ctx context.Context, o *object) error {
+		bundle := string(h.rootCA.Get())
 		current, err := kind.Get[*corev1.ConfigMap](ctx, h.api, o.ref())
 		if err != nil {
 			return work.UnlessNotFound(err)
 		}
 		if len(current.Data) == 1 && current.Annotations[descriptionKey] != "" &&
-			(current.Data[rootCAKey] == h.rootCA || rival.publishes(current)) {
+			(current.Data[rootCAKey] == bundle || rival.publishes(current)) {
 			return nil
 		}
 		return h.edit(ctx, o, func(obj kind.Object) {
 			current := obj.(*corev1.ConfigMap)
-			current.Data = map[string]string{rootCAKey: h.rootCA}
+			current.Data = map[string]string{rootCAKey: bundle}
 			metav1.SetMetaDataAnnotation(&current.ObjectMeta, descriptionKey, rootCADescription)
 		})
 	})
+	publish := c.work
+	c.work = func(ctx context.Context) {
+		var following sync.WaitGroup
+		defer following.Wait()
+		following.Go(func() {
+			h.rootCA.OnChange(ctx.Done(), replaced, func() {
+				rival.forget()
+				queue.Add(metav1.NamespaceAll)
+			})
+		})
+		publish(ctx)
+	}
+	return c
 }
 
 // A rival is another publisher with another bundle: a real controller manager, or a second server. Its bundle must stay, or the
@@ -70,6 +89,13 @@ type rival struct {
 	rounds  int
 	version string
 	seen    time.Time
+}
+
+// forget is for a new bundle of our own. The rival may have been a server that has since got the same.
+func (r *rival) forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.bundle, r.rounds, r.version = "", 0, ""
 }
 
 // publishes reports whether a ConfigMap has a rival's bundle.
@@ -87,10 +113,11 @@ func (r *rival) publishes(c *corev1.ConfigMap) bool {
 }
 
 // furnish gives every live namespace a copy of an object. Repair, if set, sees each copy when it changes.
-func furnish(h *house, resource schema.GroupVersionResource, model kind.Object, repair func(context.Context, *object) error) controller {
-	queue, name := newQueue[string](h), model.GetName()
+// A task in the queue is a namespace, or NamespaceAll.
+func furnish(h *house, queue work.Queue[string], resource schema.GroupVersionResource, model func() kind.Object, repair func(context.Context, *object) error) controller {
+	name := model().GetName()
 	create := func(ctx context.Context, namespace string) error {
-		_, err := h.api.Create(ctx, h.writing(kind.Ref{Resource: resource, Namespace: namespace}), model)
+		_, err := h.api.Create(ctx, h.writing(kind.Ref{Resource: resource, Namespace: namespace}), model())
 		if apierrors.IsAlreadyExists(err) {
 			return nil
 		}
@@ -112,6 +139,13 @@ func furnish(h *house, resource schema.GroupVersionResource, model kind.Object, 
 		}
 	}
 	provide := func(ctx context.Context, namespace string) error {
+		if namespace == metav1.NamespaceAll {
+			return h.inventory.view(ctx, func() {
+				for each := range h.inventory.in(namespaces, "") {
+					queue.Add(each)
+				}
+			})
+		}
 		var home, present *object
 		err := h.inventory.view(ctx, func() {
 			home, present = h.inventory.in(namespaces, "")[namespace], h.inventory.in(resource, namespace)[name]

@@ -20,6 +20,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/guard/quota"
 	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 const (
@@ -33,7 +34,7 @@ const (
 type Config struct {
 	Controllers Selection
 	// RootCA is the PEM bundle by which Pods verify the API server. Without one, none is published.
-	RootCA []byte
+	RootCA *wake.Changing[[]byte]
 }
 
 // Parts are the other parts of the server that the controllers use.
@@ -57,7 +58,7 @@ type house struct {
 	trail     auditlog.Trail
 	inventory *inventory
 	quotas    *quota.Keeper
-	rootCA    string
+	rootCA    *wake.Changing[[]byte]
 	signToken func(*corev1.ServiceAccount, *corev1.Secret) (string, error)
 	actor     *kind.Actor
 	log       *slog.Logger
@@ -80,7 +81,7 @@ func Start(ctx context.Context, cfg Config, parts Parts) (wait func()) {
 		if cfg.Controllers.names.Has(c.name) {
 			actor := work.ActorOf(c.account)
 			inventory.controllers = append(inventory.controllers, c.build(&house{
-				api: parts.Audit.API(parts.API), trail: parts.Audit, inventory: inventory, quotas: parts.Quotas, rootCA: string(cfg.RootCA), signToken: parts.SignToken,
+				api: parts.Audit.API(parts.API), trail: parts.Audit, inventory: inventory, quotas: parts.Quotas, rootCA: cfg.RootCA, signToken: parts.SignToken,
 				remote: sync.OnceValue(func() dynamic.Interface { return parts.Aggregated.Client(actor.User) }),
 				actor:  actor, log: parts.Logger.With("controller", c.name),
 			}))

@@ -79,7 +79,7 @@ func (h *house) tendToken(ctx context.Context, secret *corev1.Secret) error {
 // missingTokenData replaces nothing that is there, or we and a real controller manager with another bundle would take turns for ever.
 func (h *house) missingTokenData(account *corev1.ServiceAccount, secret *corev1.Secret) (map[string][]byte, error) {
 	missing := map[string][]byte{}
-	for key, value := range map[string]string{corev1.ServiceAccountRootCAKey: h.rootCA, corev1.ServiceAccountNamespaceKey: secret.Namespace} {
+	for key, value := range map[string]string{corev1.ServiceAccountRootCAKey: string(h.rootCA.Get()), corev1.ServiceAccountNamespaceKey: secret.Namespace} {
 		if len(secret.Data[key]) == 0 && value != "" {
 			missing[key] = []byte(value)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/housekeeping"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/must"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 const plums = "/apis/" + orchardVersion + "/namespaces/default/plums/"
@@ -138,7 +139,7 @@ func TestOwnerOfADelegatedVersionIsNotJudgedByLocalData(t *testing.T) {
 
 func TestRootCAYieldsOnlyToARealRival(t *testing.T) {
 	c := startCluster(t, func(_ *cluster, cfg *server.Config) {
-		cfg.Housekeeping = housekeeping.Config{Controllers: housekeeping.All(), RootCA: []byte("ours")}
+		cfg.Housekeeping = housekeeping.Config{Controllers: housekeeping.All(), RootCA: wake.NewChanging([]byte("ours"))}
 	})
 	bundleIn := func(namespace string) string {
 		return "/api/v1/namespaces/" + namespace + "/configmaps/kube-root-ca.crt"

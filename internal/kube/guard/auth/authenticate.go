@@ -2,7 +2,6 @@ package auth
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -52,11 +51,7 @@ func (a *Access) setAuthenticators(lifetime context.Context, cfg Config) error {
 
 func requestChain(cfg Config, tokens authenticator.Token) (chain []authenticator.Request, err error) {
 	if cfg.ClientCAFile != "" {
-		var own *x509.CertPool
-		if cfg.ClientCAs != nil {
-			own = cfg.ClientCAs()
-		}
-		if cfg.ClientCAs, err = configfile.Pool(cfg.ClientCAFile, own, cfg.Logger); err != nil {
+		if cfg.ClientCAs, err = configfile.Pool(cfg.ClientCAFile, cfg.ClientCAs, cfg.Logger); err != nil {
 			return nil, fmt.Errorf("read the client CAs: %w", err)
 		}
 	}

@@ -76,6 +76,8 @@ type Aggregator struct {
 	backends atomic.Pointer[map[schema.GroupVersion]*backend]
 	// localChanged says that the local APIServices may be out of date.
 	localChanged wake.Signal
+	// publishedClientCA belongs to publishTrust.
+	publishedClientCA []byte
 
 	mu          sync.Mutex
 	stored      map[string]*apiService

@@ -48,6 +48,9 @@ func (a *Aggregator) Bootstrap(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if _, replaced := a.cfg.Trust.RotatingClientCA.Watch(); replaced != nil {
+		a.running.Go(func() { a.cfg.Trust.RotatingClientCA.OnChange(a.ctx.Done(), replaced, trustChanged.Raise) })
+	}
 	var group errgroup.Group
 	group.Go(func() error { return a.registerLocal(ctx, true) })
 	group.Go(func() error { return a.publishTrust(ctx) })

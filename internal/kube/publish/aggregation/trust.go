@@ -1,6 +1,7 @@
 package aggregation
 
 import (
+	"bytes"
 	"context"
 	"crypto/x509"
 	"encoding/json"
@@ -15,11 +16,13 @@ import (
 
 	"github.com/keelson/keelson/internal/configfile"
 	"github.com/keelson/keelson/internal/kube/model/kind"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 const (
 	// rereadPeriod is how often the authorities' files are looked at.
 	rereadPeriod = 5 * time.Second
+	clientKey    = "client-ca-file"
 	// expiryGrace keeps an authority that has just expired, for machines whose clocks are behind.
 	expiryGrace = 5 * time.Minute
 )
@@ -29,6 +32,8 @@ var trustRef = kind.Ref{Resource: corev1.SchemeGroupVersion.WithResource("config
 // Trust is how an aggregated server should tell who is asking. It reads that from a ConfigMap.
 type Trust struct {
 	ClientCA, ProxyCA Authorities
+	// RotatingClientCA, if set, adds to ClientCA. All servers of the cluster have the same, so what is no longer in it is withdrawn.
+	RotatingClientCA *wake.Changing[[]byte]
 	// AllowedNames are those of the proxies' certificates. The rest name the headers of an identity.
 	AllowedNames, UsernameHeaders, UIDHeaders, GroupHeaders, ExtraPrefixes []string
 }
@@ -65,7 +70,7 @@ func (t Trust) rereads() <-chan time.Time {
 // addTo only adds, but for what has expired or can't be read: each server of a cluster puts its own in the same ConfigMap.
 func (t Trust) addTo(data map[string]string) error {
 	const proxyKey = "requestheader-client-ca-file"
-	for key, authorities := range map[string]Authorities{"client-ca-file": t.ClientCA, proxyKey: t.ProxyCA} {
+	for key, authorities := range map[string]Authorities{clientKey: t.ClientCA, proxyKey: t.ProxyCA} {
 		own, err := authorities.read()
 		if err != nil {
 			return fmt.Errorf("read the authorities for %s: %w", key, err)
@@ -113,12 +118,26 @@ func union[T any](first, second []T, equal func(a, b T) bool) []T {
 	return all
 }
 
+// publishTrust withdraws authorities once for each change of its own. If it did so at every round, two servers would take turns while a rotation reaches them.
 func (a *Aggregator) publishTrust(ctx context.Context) error {
+	trust, rotating := a.cfg.Trust, a.cfg.Trust.RotatingClientCA.Get()
+	trust.ClientCA.PEM = slices.Concat(trust.ClientCA.PEM, rotating)
+	err := a.writeTrust(ctx, trust, !bytes.Equal(rotating, a.publishedClientCA))
+	if err == nil {
+		a.publishedClientCA = rotating
+	}
+	return err
+}
+
+func (a *Aggregator) writeTrust(ctx context.Context, trust Trust, replaceClientCA bool) error {
 	fill := func(c *corev1.ConfigMap) error {
 		if c.Data == nil {
 			c.Data = map[string]string{}
 		}
-		return a.cfg.Trust.addTo(c.Data)
+		if replaceClientCA {
+			delete(c.Data, clientKey)
+		}
+		return trust.addTo(c.Data)
 	}
 	_, err := kind.Update(ctx, a.parts.API, trustRef, fill)
 	if !apierrors.IsNotFound(err) {

@@ -46,7 +46,7 @@ func (a *Authority) publishedKeys() []jose.JSONWebKey {
 	if a.cfg.External != nil {
 		return a.cfg.External.current("", fetchPause).published
 	}
-	return a.keys
+	return a.keys().public
 }
 
 func document[T any](contentType string, content func() T) http.Handler {

@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -25,10 +26,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/lru"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/listers"
+	"github.com/keelson/keelson/internal/wake"
 )
 
 // Config holds kube-apiserver's --service-account-* settings.
@@ -39,7 +40,9 @@ type Config struct {
 	Audiences []string
 	// SigningKey is an RSA or ECDSA key.
 	SigningKey crypto.Signer
-	// External, if set, signs and has the keys, in place of SigningKey and OtherKeys.
+	// Rotating, if set, has keys that may change while the server runs. SigningKey takes the place of the one that signs.
+	Rotating *wake.Changing[*Keys]
+	// External, if set, signs and has the keys, in place of all others.
 	External *ExternalSigner
 	// OtherKeys verify tokens too, as while a key is rotated.
 	OtherKeys []crypto.PublicKey
@@ -65,9 +68,7 @@ const (
 type Authority struct {
 	cfg                Config
 	issuers, audiences []string
-	signer             jose.Signer
-	keys               []jose.JSONWebKey
-	verified           *lru.Cache // From a token to its *claims.
+	keySet             atomic.Pointer[keySet]
 
 	api                            kind.API
 	accounts, pods, secrets, nodes *listers.Lister[life]
@@ -103,42 +104,28 @@ type life struct {
 
 // NewAuthority checks the keys. The authority is of use once it follows a server.
 func NewAuthority(cfg Config) (*Authority, error) {
-	if len(cfg.Issuers) == 0 || cfg.SigningKey == nil && cfg.External == nil {
+	if len(cfg.Issuers) == 0 || cfg.SigningKey == nil && cfg.Rotating == nil && cfg.External == nil {
 		return nil, errors.New("ServiceAccount tokens need an issuer and a signing key")
 	}
-	a := &Authority{cfg: cfg, issuers: cfg.Issuers, audiences: cfg.Audiences, verified: lru.New(maxVerified)}
+	a := &Authority{cfg: cfg, issuers: cfg.Issuers, audiences: cfg.Audiences}
 	if len(a.audiences) == 0 {
 		a.audiences = cfg.Issuers
 	}
 	if cfg.External != nil {
 		a.cfg.MaxLifetime = cmp.Or(cfg.MaxLifetime, cfg.External.MaxLifetime)
-		return a, nil
 	}
-	for _, public := range append([]crypto.PublicKey{cfg.SigningKey.Public()}, cfg.OtherKeys...) {
-		key, err := webKey(public)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.ContainsFunc(a.keys, func(known jose.JSONWebKey) bool { return known.KeyID == key.KeyID }) {
-			a.keys = append(a.keys, key)
-		}
+	set, err := cfg.newKeySet(cfg.Rotating.Get())
+	if err != nil {
+		return nil, err
 	}
-	private := a.keys[0]
-	private.Key = cfg.SigningKey
-	if cfg.OnlyOtherKeys && !cfg.ListsSigningKey() {
-		a.keys = a.keys[1:]
-	}
-	var err error
-	if a.signer, err = jose.NewSigner(jose.SigningKey{Algorithm: jose.SignatureAlgorithm(private.Algorithm), Key: private}, nil); err != nil {
-		return nil, fmt.Errorf("use the ServiceAccount signing key: %w", err)
-	}
+	a.keySet.Store(set)
 	return a, nil
 }
 
 // sign makes a token of two sets of claims.
 func sign[First, Second any](ctx context.Context, a *Authority, first First, second Second) (string, error) {
 	if a.cfg.External == nil {
-		return jwt.Signed(a.signer).Claims(first).Claims(second).Serialize()
+		return jwt.Signed(a.keys().signer).Claims(first).Claims(second).Serialize()
 	}
 	one, err := json.Marshal(first)
 	if err != nil {

@@ -20,7 +20,7 @@ func TestASigningKeyVerifiesOnlyIfItIsListed(t *testing.T) {
 	} {
 		c.cfg.Issuers, c.cfg.SigningKey = []string{"issuer"}, signing
 		a := must.Get(NewAuthority(c.cfg))
-		signed := must.Get(must.Get(a.signer.Sign([]byte(`{"iss":"issuer"}`))).CompactSerialize())
+		signed := must.Get(must.Get(a.keys().signer.Sign([]byte(`{"iss":"issuer"}`))).CompactSerialize())
 		if claims, err := a.open(signed); (claims != nil) != c.want {
 			t.Errorf("%s: got %v and %v", name, claims, err)
 		}

@@ -66,7 +66,8 @@ func (a *Authority) bearer(ctx context.Context, token string, c *claims) (user.I
 
 // open returns the claims of a token that one of our keys signed.
 func (a *Authority) open(token string) (*claims, error) {
-	if known, ok := a.verified.Get(token); ok {
+	set := a.keys()
+	if known, ok := set.verified.Get(token); ok {
 		return known.(*claims), nil
 	}
 	var unverified jwt.Claims
@@ -78,7 +79,7 @@ func (a *Authority) open(token string) (*claims, error) {
 		return nil, nil
 	}
 	id := parsed.Headers[0].KeyID
-	keys, remember := a.keys, len(token) <= maxVerifiedBytes
+	keys, remember := set.public, len(token) <= maxVerifiedBytes
 	if a.cfg.External != nil { // It may withdraw a key at any time.
 		keys, remember = a.cfg.External.current(id, fetchPause).all, false
 	}
@@ -86,7 +87,7 @@ func (a *Authority) open(token string) (*claims, error) {
 		c := &claims{}
 		if (id == "" || id == key.KeyID) && parsed.Claims(key, c) == nil {
 			if remember {
-				a.verified.Add(token, c)
+				set.verified.Add(token, c)
 			}
 			return c, nil
 		}

@@ -72,7 +72,7 @@ func (p *plane) prepareJoining(ctx context.Context, kubeconfig string, cfg *serv
 		return err
 	}
 	info, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters: map[string]*clientcmdapi.Cluster{"": {Server: "https://" + cfg.Advertised, CertificateAuthorityData: p.authority.CertPEM()}},
+		Clusters: map[string]*clientcmdapi.Cluster{"": {Server: "https://" + cfg.Advertised, CertificateAuthorityData: p.keys.bundle.Get()}},
 	})
 	if err != nil {
 		return err
