@@ -7,6 +7,7 @@ import (
 // families finds an owner's dependents by its UID.
 type families map[types.UID]*family
 
+// A family is the dependents of one owner, which may be gone.
 type family struct {
 	dependents map[*object]struct{}
 	// kind is the one that the references give the owner. It is empty if they disagree.

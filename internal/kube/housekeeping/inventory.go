@@ -57,6 +57,7 @@ type inventory struct {
 // A kindName is a served kind, as an owner reference spells it.
 type kindName struct{ apiVersion, kind string }
 
+// A sighting is one change to an object, as the inventory is told of it.
 type sighting struct {
 	address
 	// read is nil if the object was deleted.

@@ -12,7 +12,19 @@ import (
 	"github.com/keelson/keelson/internal/wake"
 )
 
-// takeOver makes this member's table the one that counts. It leads in s, and has applied all of earlier terms.
+// This file is how the deadlines pass from one leader to the next. A new leader does this before it renews or revokes anything:
+//
+//  1. It applies every entry of earlier terms, so that it knows which leases exist.
+//  2. It asks the other voters for their deadlines, until it has those of a quorum. Each lease gets the latest one.
+//  3. It adds the time for which the cluster had no working leader, since no client could renew then.
+//  4. It extends a lease that is about to end, so that the client has time to find the new leader.
+//
+// A deadline that is too late only keeps a dead client's lease for longer. But if each election added a little, a cluster
+// with frequent elections would never end a lease. So followers keep their deadlines accurate. A member that applies a
+// grant, or that restarts, doesn't know when the lease was last renewed, and assumes that it was just now. Such a deadline
+// is called a guess. Guesses are left out of what a member tells a new leader, and follow replaces them with the leader's deadlines.
+
+// takeOver makes this member's table the one that counts. The member leads in s, and has applied every entry of earlier terms.
 func (l *Lessor) takeOver(s *replica.State) error {
 	cluster := l.machine.Cluster()
 	quorum := len(cluster.Voters())/2 + 1
@@ -60,7 +72,8 @@ func (l *Lessor) gather(s *replica.State, cluster *machine.Cluster, quorum int) 
 	return reports, nil
 }
 
-// reportToNewLeader is also a promise to hear no leader of an earlier term, and so it waits until a restart can't undo that.
+// reportToNewLeader answers a new leader's request for this member's deadlines. The answer is also a promise to refuse
+// the renewals of every earlier leader. So the member first waits until the new term is on its disk, where a restart can't undo it.
 func (l *Lessor) reportToNewLeader(ctx context.Context, term machine.Term) (report, error) {
 	if err := l.replica.AwaitDurable(ctx, term); err != nil {
 		return report{}, err

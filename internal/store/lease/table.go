@@ -14,11 +14,11 @@ type Remaining map[machine.LeaseID]time.Duration
 // report is one member's table, for another.
 type report struct {
 	Left Remaining `json:"left"`
-	// Graced are the leases whose time includes that for an election.
+	// Graced are the leases that an election has already extended since their last renewal.
 	Graced map[machine.LeaseID]bool `json:"graced,omitempty"`
 	// Informed says that it lacks no renewal that the member has acknowledged.
 	Informed bool `json:"informed"`
-	// Silence is for how long the member has not seen the leases' time run under a working leader.
+	// Silence is how long ago the member last saw a working leader.
 	Silence time.Duration `json:"silence,omitempty"`
 }
 
@@ -286,7 +286,7 @@ func (t *table) Lead(others []report, quorum int, outage, grace time.Duration) {
 	t.requeue()
 }
 
-// BeginTerm is for a leader that has applied all of earlier terms. A revocation of theirs that hasn't come by now never will.
+// BeginTerm is for a leader that has applied every entry of earlier terms. An earlier leader's revocation that hasn't come by now never will.
 func (t *table) BeginTerm() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -350,6 +350,7 @@ func (t *table) first() *appointment {
 	return nil
 }
 
+// An appointment is the time at which the leader must next look at a lease.
 type appointment struct {
 	at    time.Time
 	id    machine.LeaseID
