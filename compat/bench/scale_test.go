@@ -92,7 +92,7 @@ func simulate(s *subject, nodes int) (f scaleFigures) {
 	perPod := func(do func(i int) error) float64 {
 		return float64(s.cpuOf(func() { harness.Check(s.b, each(c.pods(), 64, do)) }).Microseconds()) / float64(c.pods())
 	}
-	c.makeNamespaces()
+	s.makeNamespaces(c.pods())
 	c.register()
 	f.createCPU = perPod(func(i int) error { return s.admin.write(http.MethodPost, podsPath(i), newPod(i, nodes), nil) })
 	harness.Check(s.b, each(nodes, 16, c.follow))
@@ -108,13 +108,13 @@ func simulate(s *subject, nodes int) (f scaleFigures) {
 	return f
 }
 
-func (c *cluster) makeNamespaces() {
-	for i := 0; i < c.pods(); i += podsPerNamespace {
+func (s *subject) makeNamespaces(pods int) {
+	for i := 0; i < pods; i += podsPerNamespace {
 		name := namespaceOf(i)
-		harness.Check(c.b, c.admin.write(http.MethodPost, "/api/v1/namespaces", &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, nil))
-		err := c.admin.write(http.MethodPost, "/api/v1/namespaces/"+name+"/serviceaccounts", &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, nil)
+		harness.Check(s.b, s.admin.write(http.MethodPost, "/api/v1/namespaces", &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, nil))
+		err := s.admin.write(http.MethodPost, "/api/v1/namespaces/"+name+"/serviceaccounts", &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, nil)
 		if r, refused := errors.AsType[*refusal](err); !refused || r.code != http.StatusConflict { // Housekeeping may be first.
-			harness.Check(c.b, err)
+			harness.Check(s.b, err)
 		}
 	}
 }

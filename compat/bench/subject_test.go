@@ -20,8 +20,8 @@ type subject struct {
 	store *harness.Process
 }
 
-func startKeelson(b *testing.B) *subject {
-	p := harness.StartKeelson(b, "--controllers=all")
+func startKeelson(b *testing.B, flags ...string) *subject {
+	p := harness.StartKeelson(b, append(flags, "--controllers=all")...)
 	return &subject{Plane: p, b: b, admin: newClient(b, p.Config)}
 }
 

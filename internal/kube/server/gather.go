@@ -19,7 +19,7 @@ var gatherBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // A gatheringConn sends from a goroutine of its own, which runs once those that are ready have had their turn.
 // So the four writes in which net/http gives one answer, and the events of all the watches on a connection,
-// share a system call, and no timer delays any of them.
+// share a system call, and no timer delays any of them. BenchmarkTricks/gathering in compat/bench shows what that saves.
 type gatheringConn struct {
 	net.Conn
 	// on is set once the connection speaks HTTP/2, which never counts on a write just before Close.

@@ -3,7 +3,7 @@ package server
 import "net/http"
 
 // withGrownStack gives a request's goroutine the stack that it will need. Go doubles a stack that is full and adjusts every
-// frame on it, so growing it once, while it is shallow, is cheaper. BenchmarkTricks shows by how much.
+// frame on it, so growing it once, while it is shallow, is cheaper. BenchmarkTricks/stack in compat/bench shows by how much.
 func withGrownStack(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if req.Method == http.MethodGet {

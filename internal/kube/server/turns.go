@@ -19,7 +19,7 @@ import (
 const maxCRDWrites = 32
 
 // withTurns keeps a burst of CRDs, each of which takes milliseconds to check, from filling the processors' queues.
-// One write is let in each time the scheduler has gone round all that is ready to run.
+// One write is let in each time the scheduler has gone round all that is ready to run. BenchmarkTricks/turns in compat/bench shows the effect.
 func withTurns(next http.Handler) http.Handler {
 	underWay, turn := make(chan struct{}, maxCRDWrites), make(chan struct{}, 1)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
