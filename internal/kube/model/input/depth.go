@@ -5,7 +5,10 @@
 // Flaws that hurt only the sender are left to the decoders, whose wording clients know.
 package input
 
-import "fmt"
+import (
+	"bytes"
+	"fmt"
+)
 
 // MaxDepth bounds nesting. The deepest real CRDs need about 60 levels.
 const MaxDepth = 500
@@ -15,7 +18,8 @@ var ErrTooDeep = fmt.Errorf("the document is nested more than %d levels deep", M
 
 // CheckDepth refuses JSON that is nested beyond MaxDepth.
 func CheckDepth(text []byte) error {
-	if depthOf(text) > MaxDepth {
+	// Counting is many times quicker than walking, and most texts have too few brackets to be too deep.
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > MaxDepth && depthOf(text) > MaxDepth {
 		return ErrTooDeep
 	}
 	return nil

@@ -61,6 +61,16 @@ func (h entryHeads) GetManagedFields() (heads []metav1.ManagedFieldsEntry) {
 	return heads
 }
 
+// entriesOf is GetManagedFields.
+func entriesOf(obj kind.Object) (entries []metav1.ManagedFieldsEntry) {
+	if custom, ok := obj.(*unstructured.Unstructured); ok {
+		if encoded, err := jsonv2.Marshal(entriesTree(custom), jsonv2.Deterministic(true)); err == nil && jsonv2.Unmarshal(encoded, &entries) == nil {
+			return entries
+		}
+	}
+	return obj.GetManagedFields()
+}
+
 // setEntries is SetManagedFields.
 func setEntries(obj kind.Object, entries []metav1.ManagedFieldsEntry) {
 	if custom, ok := obj.(*unstructured.Unstructured); ok && entries != nil {

@@ -71,10 +71,10 @@ func (q *quick) update(live, obj kind.Object, manager string) bool {
 	}
 	var entries []metav1.ManagedFieldsEntry
 	if q.subresource == "" {
-		entries = obj.GetManagedFields() // A client may edit them, or send an empty list to clear them.
+		entries = entriesOf(obj) // A client may edit them, or send an empty list to clear them.
 	}
 	if entries == nil {
-		entries = live.GetManagedFields()
+		entries = entriesOf(live)
 	}
 	if len(entries) == 0 && (entries != nil || live.GetUID() != "") {
 		return false
@@ -124,7 +124,7 @@ func (q *quick) update(live, obj kind.Object, manager string) bool {
 
 // apply declines a conflict, a patch that gives up fields, and an object that kubectl last applied on the client's side.
 func (q *quick) apply(live kind.Object, patch *unstructured.Unstructured, manager string, force bool) (kind.Object, bool) {
-	owners, ok := q.readOwners(live.GetManagedFields())
+	owners, ok := q.readOwners(entriesOf(live))
 	gvk := q.objects.kind.GVK()
 	if !ok || len(owners) == 0 && !reflect.DeepEqual(live, q.objects.empty()) ||
 		live.GetObjectKind().GroupVersionKind() != gvk || patch.GroupVersionKind() != gvk || entriesTree(patch) != nil {

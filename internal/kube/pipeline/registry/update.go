@@ -1,11 +1,9 @@
 package registry
 
 import (
-	"slices"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -127,33 +125,4 @@ func parseVersion(text string) (int64, error) {
 		return 0, apierrors.NewBadRequest("invalid resource version: " + Clip(err.Error()))
 	}
 	return int64(revision), nil
-}
-
-// keepTimesIfUnchanged undoes new times in managedFields when they are all that differs. That happens when
-// defaults or the kind's rules put back what a client changed, and would make every such write a change.
-func (e *Endpoint) keepTimesIfUnchanged(obj, old kind.Object) error {
-	now, before := obj.GetManagedFields(), old.GetManagedFields()
-	if len(now) != len(before) || slices.EqualFunc(now, before, sameEntry) {
-		return nil
-	}
-	for _, entry := range now {
-		if !slices.ContainsFunc(before, func(other metav1.ManagedFieldsEntry) bool { return sameOwnership(entry, other) }) {
-			return nil
-		}
-	}
-	obj.SetManagedFields(before)
-	same, err := codec.Equal(obj, old)
-	if !same {
-		obj.SetManagedFields(now)
-	}
-	return err
-}
-
-func sameEntry(a, b metav1.ManagedFieldsEntry) bool {
-	return a.Time.Equal(b.Time) && sameOwnership(a, b)
-}
-
-func sameOwnership(a, b metav1.ManagedFieldsEntry) bool {
-	return a.Manager == b.Manager && a.Operation == b.Operation && a.APIVersion == b.APIVersion && a.Subresource == b.Subresource &&
-		a.FieldsType == b.FieldsType && (a.FieldsV1 == b.FieldsV1 || a.FieldsV1 != nil && b.FieldsV1 != nil && a.FieldsV1.Equal(*b.FieldsV1))
 }

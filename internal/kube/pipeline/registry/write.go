@@ -6,6 +6,7 @@ import (
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/cache"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/kube/pipeline/fields"
 	"github.com/keelson/keelson/internal/trace"
 )
 
@@ -80,7 +81,7 @@ func (e *Endpoint) commit(c *Call, obj, old kind.Object, current *cache.Entry) (
 		_, err = e.remove(c, current, old)
 		return codec.Item{Object: obj}, err
 	case old != nil:
-		err = e.keepTimesIfUnchanged(obj, old)
+		err = fields.KeepTimesIfUnchanged(obj, old)
 	case c.DryRun:
 		err = e.checkNameIsFree(c)
 	default:

@@ -137,17 +137,22 @@ func jsonPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error) 
 }
 
 func mergePatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error) {
-	_, strictErrs, err := parsePatch(patch)
+	changes, strictErrs, err := parsePatch(patch)
 	if err != nil {
 		return nil, err
 	}
-	return patchText(old, obj, strictErrs, func(text []byte) ([]byte, error) {
+	touched, putBack := narrow(old, changes)
+	strictErrs, err = patchText(touched, obj, strictErrs, func(text []byte) ([]byte, error) {
 		patched, err := jsonpatch.MergePatch(text, patch)
 		if err != nil {
 			return nil, badRequest(err)
 		}
 		return patched, nil
 	})
+	if err == nil {
+		putBack(obj)
+	}
+	return strictErrs, err
 }
 
 // patchText runs a patch that works on JSON text.

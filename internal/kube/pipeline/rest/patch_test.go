@@ -2,13 +2,18 @@ package rest
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/keelson/keelson/internal/kube/model/input"
+	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
 	"github.com/keelson/keelson/internal/must"
 )
@@ -22,20 +27,40 @@ func samplePod() *corev1.Pod {
 	return pod
 }
 
+func sampleCustom() *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: must.Get(runtime.DefaultUnstructuredConverter.ToUnstructured(samplePod()))}
+}
+
 func TestNarrowSetsAsideWhatAPatchLeavesAlone(t *testing.T) {
-	touched, _ := narrow(samplePod(), map[string]any{"status": nil})
-	if pod := touched.(*corev1.Pod); pod.Spec.Containers != nil || pod.ManagedFields != nil {
-		t.Errorf("got %+v", pod)
+	for _, old := range []kind.Object{samplePod(), sampleCustom()} {
+		touched, _ := narrow(old, map[string]any{"status": nil, "metadata": map[string]any{"labels": nil}})
+		if text := string(must.Get(codec.Marshal(touched, codec.JSON))); strings.Contains(text, "containerPort") || strings.Contains(text, "managedFields") {
+			t.Errorf("got %s", text)
+		}
 	}
 }
 
-// No patch panics, changes the old object or gives one that can't be served. A strategic one gives what it would on the whole object.
+// mergedWhole is what a merge or strategic patch gives if nothing is set aside.
+func mergedWhole(patchType types.PatchType, old kind.Object, patch []byte, into kind.Object) kind.Object {
+	if patchType == types.MergePatchType {
+		must.Get(patchText(old, into, nil, func(text []byte) ([]byte, error) { return jsonpatch.MergePatch(text, patch) }))
+		return into
+	}
+	changes, _, _ := parsePatch(patch)
+	merged := must.Get(strategicpatch.StrategicMergeMapPatch(must.Get(runtime.DefaultUnstructuredConverter.ToUnstructured(old)), changes, old))
+	must.Do(runtime.DefaultUnstructuredConverter.FromUnstructured(merged, into))
+	into.GetObjectKind().SetGroupVersionKind(old.GetObjectKind().GroupVersionKind())
+	return into
+}
+
+// No patch panics, changes the old object or gives one that can't be served. One that is narrowed gives what it would on the whole object.
 func FuzzPatches(f *testing.F) {
 	for _, patch := range []string{
 		`{}`, `{"status":{"conditions":[{"type":"Ready","$patch":"delete"}]}}`, `{"metadata":{"labels":null,"$deleteFromPrimitiveList/finalizers":["a"]}}`,
 		`{"$patch":"replace","apiVersion":"v1","status":{}}`, `{"$retainKeys":["status"],"status":{"phase":"Failed"}}`, `{"spec":null}`, `{"Spec":{"nodeName":"n"}}`,
 		`{"spec":{"$setElementOrder/containers":[{"name":"b"},{"name":"a"}],"containers":[{"name":"a","resources":{"limits":{"cpu":"1e9"}}}]}}`,
 		`{"spec":{"volumes":[{"name":"v","$retainKeys":["name","hostPath"],"hostPath":{"path":"/"}}]},"metadata":{"managedFields":[{}]}}`,
+		`null`, `{"metadata":null}`, `{"metadata":7}`, `{"metadata":{"managedFields":null}}`, `{"metadata":{"$patch":"replace","name":"a"}}`,
 		`{"spec":{"containers":[{"name":{}}]}}`, `{"metadata":{"finalizers":[null,{}]}}`,
 		`[{"op":"move","from":"/spec/containers/0","path":"/spec/containers/-"},{"op":"test","path":"/metadata/finalizers","value":["a",null]}]`,
 	} {
@@ -45,27 +70,32 @@ func FuzzPatches(f *testing.F) {
 		if input.CheckDepth(patch) != nil {
 			return
 		}
-		old := samplePod()
 		for patchType, patcher := range patchers {
-			patched := &corev1.Pod{}
-			if _, err := patcher(old, patch, patched); err != nil {
-				continue
+			checkPatch(t, patchType, patcher, samplePod, patch)
+			if patchType != types.StrategicMergePatchType {
+				checkPatch(t, patchType, patcher, sampleCustom, patch)
 			}
-			got := must.Get(codec.Marshal(patched, codec.JSON))
-			if patchType != "application/strategic-merge-patch+json" {
-				continue
-			}
-			changes, _, _ := parsePatch(patch)
-			merged := must.Get(strategicpatch.StrategicMergeMapPatch(must.Get(runtime.DefaultUnstructuredConverter.ToUnstructured(old)), changes, old))
-			whole := &corev1.Pod{}
-			must.Do(runtime.DefaultUnstructuredConverter.FromUnstructured(merged, whole))
-			whole.TypeMeta = old.TypeMeta
-			if want := must.Get(codec.Marshal(whole, codec.JSON)); string(got) != string(want) {
-				t.Errorf("got %s\nwant %s", got, want)
-			}
-		}
-		if !reflect.DeepEqual(old, samplePod()) {
-			t.Errorf("the old object became %+v", old)
 		}
 	})
+}
+
+func checkPatch[T any, Object interface {
+	*T
+	kind.Object
+}](t *testing.T, patchType types.PatchType, patcher patcher, sample func() Object, patch []byte) {
+	old, patched := sample(), Object(new(T))
+	_, err := patcher(old, patch, patched)
+	if !reflect.DeepEqual(old, sample()) {
+		t.Errorf("the old object became %+v", old)
+	}
+	if err != nil {
+		return
+	}
+	got := must.Get(codec.Marshal(patched, codec.JSON))
+	if patchType == types.JSONPatchType {
+		return
+	}
+	if want := must.Get(codec.Marshal(mergedWhole(patchType, old, patch, Object(new(T))), codec.JSON)); string(got) != string(want) {
+		t.Errorf("%s gave %s\nwant %s", patchType, got, want)
+	}
 }
