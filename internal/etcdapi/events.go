@@ -16,6 +16,8 @@ const (
 	// Bounds on what a response holds beside its events, and on an event's tag and length.
 	responseOverhead = 64
 	eventOverhead    = 6
+	// An event of fewer bytes is copied into each response: to point at it would take more.
+	minSharedEvent = 256
 )
 
 // delivery is what one watcher is to be sent. The zero value is nothing, for no one.
@@ -37,7 +39,7 @@ func (d delivery) cutAfter(revision int64) (through, later delivery) {
 func (ws *watchStream) send(d delivery) error {
 	w := d.to
 	if len(d.Events) == 0 {
-		if !d.Progress || w.request.StartRevision > d.Revision+1 {
+		if !d.Progress || w.start > d.Revision+1 {
 			return nil
 		}
 		return ws.stream.Send(&pb.WatchResponse{Header: ws.headerAt(d.Revision), WatchId: w.id})
@@ -45,7 +47,7 @@ func (ws *watchStream) send(d delivery) error {
 	w.busy = true
 	ws.opts.Metrics.events.Add(float64(len(d.Events)))
 	for rest := d.Events; len(rest) > 0; {
-		n := fitting(rest, ws.opts.MaxRequestBytes, w.request.Fragment)
+		n := fitting(rest, ws.opts.MaxRequestBytes, w.fragments)
 		events := rest[:n]
 		rest = rest[n:]
 		// Some clients resume from the header's revision, so it is never past an event that is still to come.
@@ -53,7 +55,7 @@ func (ws *watchStream) send(d delivery) error {
 		if len(rest) == 0 {
 			revision = max(revision, min(d.Revision, w.Created()))
 		}
-		head := &pb.WatchResponse{Header: ws.headerAt(revision), WatchId: w.id, Fragment: w.request.Fragment && len(rest) > 0}
+		head := &pb.WatchResponse{Header: ws.headerAt(revision), WatchId: w.id, Fragment: w.fragments && len(rest) > 0}
 		if err := ws.stream.SendMsg(&eventsResponse{head, events}); err != nil {
 			return err
 		}
@@ -83,13 +85,28 @@ type eventsResponse struct {
 }
 
 func (r *eventsResponse) encode() (mem.BufferSlice, error) {
-	own, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, 0, responseOverhead+eventOverhead*len(r.events)), r.head)
-	data := make(mem.BufferSlice, 0, 2*len(r.events))
+	size, shared := responseOverhead, 0
 	for _, e := range r.events {
-		own = protowire.AppendTag(own, eventsField, protowire.BytesType)
-		own = protowire.AppendVarint(own, uint64(len(e.Encoded())))
-		data = append(data, mem.SliceBuffer(own), mem.SliceBuffer(e.Encoded()))
-		own = own[len(own):]
+		n := len(e.Encoded())
+		if size += protowire.SizeTag(eventsField) + protowire.SizeVarint(uint64(n)); n < minSharedEvent {
+			size += n
+		} else {
+			shared++
+		}
+	}
+	own, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, 0, size), r.head)
+	data := make(mem.BufferSlice, 0, 2*shared+1)
+	for _, e := range r.events {
+		encoded := e.Encoded()
+		own = protowire.AppendVarint(protowire.AppendTag(own, eventsField, protowire.BytesType), uint64(len(encoded)))
+		if len(encoded) < minSharedEvent {
+			own = append(own, encoded...)
+		} else {
+			data, own = append(data, mem.SliceBuffer(own), mem.SliceBuffer(encoded)), own[len(own):]
+		}
+	}
+	if len(own) > 0 {
+		data = append(data, mem.SliceBuffer(own))
 	}
 	return data, err
 }

@@ -55,10 +55,10 @@ type watchStream struct {
 
 type watcher struct {
 	*watch.Subscription
-	request *pb.WatchCreateRequest
-	id      int64
-	busy    bool // It has had events since the last tick.
-	due     bool // Guarded by the stream's mu.
+	id, start                int64
+	fragments, wantsProgress bool
+	busy                     bool // It has had events since the last tick.
+	due                      bool // Guarded by the stream's mu.
 }
 
 func (s watchService) Watch(stream pb.Watch_WatchServer) (err error) {
@@ -125,7 +125,7 @@ func (ws *watchStream) create(r *pb.WatchCreateRequest) (*watcher, error) {
 	if err := ws.mayWatch(ws.stream.Context(), r.Key, r.RangeEnd); err != nil {
 		return nil, err
 	}
-	w := &watcher{request: r, id: r.WatchId}
+	w := &watcher{id: r.WatchId, start: r.StartRevision, fragments: r.Fragment, wantsProgress: r.ProgressNotify}
 	switch {
 	case ws.member.Suspected(): // Its history may be wrong. Open watches get nothing new, since writes have stopped.
 		return nil, rpctypes.ErrCorrupt
@@ -179,7 +179,7 @@ func (ws *watchStream) takeDue() (due []*watcher) {
 
 func (ws *watchStream) tick() {
 	for _, w := range ws.watchers {
-		if w.request.ProgressNotify && !w.busy {
+		if w.wantsProgress && !w.busy {
 			w.RequestProgress()
 		}
 		w.busy = false
@@ -241,7 +241,7 @@ func (ws *watchStream) poll(w *watcher) (delivery, error) {
 func (ws *watchStream) sendProgress(header *pb.ResponseHeader) error {
 	ws.progressOwed = false
 	for _, w := range ws.watchers {
-		if w.request.StartRevision > header.Revision+1 {
+		if w.start > header.Revision+1 {
 			return nil
 		}
 	}

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"context"
 	"errors"
 	"io"
 	"maps"
@@ -71,7 +72,7 @@ func (c Content) Write(to io.Writer) error {
 }
 
 func (c Content) putKeys(put putter) error {
-	return putVersions(put, c.Revision, func(visit func(*mvccpb.KeyValue, int64) error) error {
+	return putVersions(context.Background(), put, c.Revision, func(visit func(*mvccpb.KeyValue, int64) error) error {
 		var revision, step int64
 		return c.Keys(func(kv *mvccpb.KeyValue) error {
 			if step++; kv.ModRevision != revision {

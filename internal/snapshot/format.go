@@ -13,6 +13,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/keelson/keelson/internal/store/machine"
@@ -59,8 +60,10 @@ func (p Progress) report(done, total int64) {
 
 func encodeNumber(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 
-func encodePosition(revision, step int64) []byte {
-	b := binary.BigEndian.AppendUint64(make([]byte, 0, positionLen+1), uint64(revision))
+func encodePosition(revision, step int64) []byte { return appendPosition(nil, revision, step) }
+
+func appendPosition(b []byte, revision, step int64) []byte {
+	b = binary.BigEndian.AppendUint64(b, uint64(revision))
 	return binary.BigEndian.AppendUint64(append(b, '_'), uint64(step))
 }
 
@@ -72,13 +75,31 @@ func decodePosition(b []byte) (revision int64, deletion bool, err error) {
 	return int64(binary.BigEndian.Uint64(b)), deletion, nil
 }
 
-// encodeVersion takes a version as the store has it, where a deletion has Version 0.
-func encodeVersion(kv *mvccpb.KeyValue, step int64) (key, value []byte, err error) {
-	if key = encodePosition(kv.ModRevision, step); kv.Version == 0 {
-		key, kv = append(key, tombstoneSuffix), &mvccpb.KeyValue{Key: kv.Key}
+// encodeVersion takes a version as the store has it, where a deletion has Version 0, and reuses the room of key and value.
+// It writes what proto.Marshal would, without its reflection, which would be most of what a snapshot of small values costs.
+func encodeVersion(key, value []byte, kv *mvccpb.KeyValue, step int64) (_, _ []byte) {
+	key, value = appendPosition(key[:0], kv.ModRevision, step), appendBytesField(value[:0], 1, kv.Key)
+	if kv.Version == 0 {
+		return append(key, tombstoneSuffix), value
 	}
-	value, err = proto.Marshal(kv)
-	return key, value, err
+	value = appendIntField(value, 2, kv.CreateRevision)
+	value = appendIntField(value, 3, kv.ModRevision)
+	value = appendIntField(value, 4, kv.Version)
+	return key, appendIntField(appendBytesField(value, 5, kv.Value), 6, kv.Lease)
+}
+
+func appendBytesField(b []byte, field protowire.Number, data []byte) []byte {
+	if len(data) == 0 {
+		return b
+	}
+	return protowire.AppendBytes(protowire.AppendTag(b, field, protowire.BytesType), data)
+}
+
+func appendIntField(b []byte, field protowire.Number, n int64) []byte {
+	if n == 0 {
+		return b
+	}
+	return protowire.AppendVarint(protowire.AppendTag(b, field, protowire.VarintType), uint64(n))
 }
 
 // decodeVersion reverses encodeVersion. An entry that only raises the revision comes back without a Key.

@@ -2,12 +2,12 @@ package snapshot
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
@@ -71,7 +71,10 @@ func writeSummed(to io.Writer, plan *bolt.Plan) error {
 // Close releases the member's state.
 func (s *Stream) Close() { s.view.Close() }
 
-type putter = func(key, value []byte) error
+type (
+	putter        = func(key, value []byte) error
+	versionSource = func(visit func(kv *mvccpb.KeyValue, step int64) error) error
+)
 
 func bucketsOf(ctx context.Context, view *mvcc.View) ([]bolt.Bucket, error) {
 	access, err := auth.Load(view)
@@ -79,21 +82,26 @@ func bucketsOf(ctx context.Context, view *mvcc.View) ([]bolt.Bucket, error) {
 		return nil, err
 	}
 	current, _, err := view.Revisions()
-	return layOut(map[string]func(putter) error{
+	versions := func(each versionSource) func(putter) error {
+		return func(put putter) error { return putVersions(ctx, put, current, each) }
+	}
+	buckets := layOut(map[string]func(putter) error{
 		authBucket:  func(put putter) error { return putAuth(put, access) },
 		rolesBucket: func(put putter) error { return putNamed(put, access.RoleNames(), access.Role) },
 		usersBucket: func(put putter) error { return putNamed(put, access.UserNames(), access.User) },
-		keyBucket: func(put putter) error {
-			return putVersions(func(key, value []byte) error { return cmp.Or(ctx.Err(), put(key, value)) }, current, view.Versions)
-		},
+		keyBucket:   versions(view.Versions),
 		leaseBucket: func(put putter) error { return putLeases(put, view) },
 		metaBucket:  func(put putter) error { return putMeta(put, view) },
-	}), err
+	})
+	buckets[slices.Index(bucketNames, keyBucket)].Outline = versions(view.Outline)
+	return buckets, err
 }
+
+var bucketNames = []string{"alarm", authBucket, rolesBucket, usersBucket, "cluster", keyBucket, leaseBucket, "members", "members_removed", metaBucket}
 
 // layOut returns all of etcd's buckets, in order. Those that aren't given are empty.
 func layOut(fills map[string]func(putter) error) (buckets []bolt.Bucket) {
-	for _, name := range []string{"alarm", authBucket, rolesBucket, usersBucket, "cluster", keyBucket, leaseBucket, "members", "members_removed", metaBucket} {
+	for _, name := range bucketNames {
 		bucket := bolt.Bucket{Name: name, Fill: fills[name]}
 		if bucket.Fill == nil {
 			bucket.Fill = func(putter) error { return nil }
@@ -128,13 +136,15 @@ func putNamed[M proto.Message](put putter, names []string, find func(string) (M,
 	return nil
 }
 
-func putVersions(put putter, current int64, each func(visit func(kv *mvccpb.KeyValue, step int64) error) error) error {
-	last := int64(1)
+func putVersions(ctx context.Context, put putter, current int64, each versionSource) error {
+	const checkEvery = 256 // Versions between two looks at ctx.
+	var key, value []byte
+	last, count := int64(1), 0
 	err := each(func(kv *mvccpb.KeyValue, step int64) error {
-		key, value, err := encodeVersion(kv, step)
-		if err != nil {
-			return err
+		if count++; count%checkEvery == 1 && ctx.Err() != nil {
+			return ctx.Err()
 		}
+		key, value = encodeVersion(key, value, kv, step)
 		last = kv.ModRevision
 		return put(key, value)
 	})

@@ -17,8 +17,10 @@ const (
 // Bucket is a name and a source of entries.
 type Bucket struct {
 	Name string
-	// Fill puts the entries in order of key, and the same ones each time. Put keeps its arguments.
+	// Fill puts the entries in order of key, and the same ones each time. Put copies its arguments.
 	Fill func(put func(key, value []byte) error) error
+	// Outline, if set, puts entries of the same lengths as Fill does, at less cost.
+	Outline func(put func(key, value []byte) error) error
 }
 
 // Plan is a file that has been measured. Its first pages describe its last, so its buckets are gone through twice.
@@ -104,8 +106,11 @@ func (w *pageWriter) writeNode(kind uint16, elements []element) (number uint64, 
 func (w *pageWriter) writeBuckets(buckets []Bucket) (root uint64, err error) {
 	top := tree{pages: w}
 	for _, bucket := range buckets {
-		t := tree{pages: w}
-		if err := bucket.Fill(func(key, value []byte) error { return t.put(element{key: key, value: value}) }); err != nil {
+		t, fill := tree{pages: w}, bucket.Fill
+		if w.to == nil && bucket.Outline != nil {
+			fill = bucket.Outline
+		}
+		if err := fill(func(key, value []byte) error { return t.put(element{key: key, value: value}) }); err != nil {
 			return 0, err
 		}
 		if root, err = t.finish(); err != nil {
@@ -124,6 +129,7 @@ type tree struct {
 	pages     *pageWriter
 	leaf      []element
 	leafBytes int
+	copies    []byte      // The leaf's keys and values.
 	branches  [][]element // The lowest first.
 }
 
@@ -132,7 +138,12 @@ func (t *tree) put(e element) error {
 		if err := t.close(leafPage, t.leaf, 0); err != nil {
 			return err
 		}
-		t.leaf, t.leafBytes = t.leaf[:0], 0
+		t.leaf, t.leafBytes, t.copies = t.leaf[:0], 0, t.copies[:0]
+	}
+	if t.pages.to != nil { // Measuring needs only the lengths.
+		start := len(t.copies)
+		t.copies = append(append(t.copies, e.key...), e.value...)
+		e.key, e.value = t.copies[start:][:len(e.key)], t.copies[start+len(e.key):]
 	}
 	t.leaf, t.leafBytes = append(t.leaf, e), t.leafBytes+e.size()
 	return nil
@@ -147,7 +158,7 @@ func (t *tree) close(kind uint16, node []element, level int) error {
 	if level == len(t.branches) {
 		t.branches = append(t.branches, nil)
 	}
-	open := append(t.branches[level], element{key: node[0].key, child: number})
+	open := append(t.branches[level], element{key: slices.Clone(node[0].key), child: number})
 	if len(open) == branchEntries+2 { // Two stay behind: bbolt panics when it rebalances a branch with one child.
 		err = t.close(branchPage, open[:branchEntries], level+1)
 		open = slices.Delete(open, 0, branchEntries)

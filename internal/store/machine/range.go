@@ -54,18 +54,26 @@ func answerRange(keys keySpace, r *pb.RangeRequest) (*pb.RangeResponse, error) {
 	}
 	byValue := r.SortTarget == pb.RangeRequest_VALUE
 	q.KeysOnly = r.KeysOnly && !byValue
-	inKeyOrder := r.SortTarget == pb.RangeRequest_KEY && r.SortOrder != pb.RangeRequest_DESCEND
 	// With a target but no order, etcd sorts only the first keys, and so do we.
-	cutFirst := inKeyOrder || r.SortOrder == pb.RangeRequest_NONE && q.Match == nil
-	if cutFirst && r.Limit > 0 && r.Limit < math.MaxInt64 {
+	cutFirst := r.SortOrder == pb.RangeRequest_NONE && q.Match == nil
+	var sortLater func(a, b *mvccpb.KeyValue) int
+	switch {
+	case r.SortTarget == pb.RangeRequest_KEY:
+		q.Descending = r.SortOrder == pb.RangeRequest_DESCEND
+	case byValue || cutFirst || r.Limit <= 0:
+		sortLater = func(a, b *mvccpb.KeyValue) int { return compareAs(r, sortKeyOf(a), sortKeyOf(b)) }
+	default: // The index picks the first, so that only their values are read.
+		q.Order = func(a, b mvcc.Meta) int { return compareAs(r, sortKey{Meta: a}, sortKey{Meta: b}) }
+	}
+	if (cutFirst || sortLater == nil) && r.Limit > 0 && r.Limit < math.MaxInt64 {
 		q.Limit = r.Limit + 1
 	}
 	kvs, total, err := keys.Range(q)
 	if err != nil {
 		return nil, err
 	}
-	if !inKeyOrder {
-		slices.SortStableFunc(kvs, ordering(r))
+	if sortLater != nil {
+		slices.SortStableFunc(kvs, sortLater)
 	}
 	resp := &pb.RangeResponse{Header: &pb.ResponseHeader{Revision: int64(current)}, Count: total, Kvs: kvs}
 	if r.Limit > 0 && int64(len(kvs)) > r.Limit {
@@ -90,23 +98,30 @@ func revisionFilter(r *pb.RangeRequest) func(mvcc.Meta) bool {
 	}
 }
 
-func ordering(r *pb.RangeRequest) func(a, b *mvccpb.KeyValue) int {
-	return func(a, b *mvccpb.KeyValue) int {
-		if r.SortOrder == pb.RangeRequest_DESCEND {
-			a, b = b, a
-		}
-		switch r.SortTarget {
-		case pb.RangeRequest_VERSION:
-			return cmp.Compare(a.Version, b.Version)
-		case pb.RangeRequest_CREATE:
-			return cmp.Compare(a.CreateRevision, b.CreateRevision)
-		case pb.RangeRequest_MOD:
-			return cmp.Compare(a.ModRevision, b.ModRevision)
-		case pb.RangeRequest_VALUE:
-			return bytes.Compare(a.Value, b.Value)
-		}
-		return bytes.Compare(a.Key, b.Key)
+// sortKey is what keys can be sorted by, other than themselves.
+type sortKey struct {
+	mvcc.Meta
+	value []byte
+}
+
+func sortKeyOf(kv *mvccpb.KeyValue) sortKey {
+	return sortKey{mvcc.Meta{CreateRevision: mvcc.Revision(kv.CreateRevision), ModRevision: mvcc.Revision(kv.ModRevision), Version: kv.Version}, kv.Value}
+}
+
+// compareAs compares in the order that r asks for.
+func compareAs(r *pb.RangeRequest, a, b sortKey) int {
+	if r.SortOrder == pb.RangeRequest_DESCEND {
+		a, b = b, a
 	}
+	switch r.SortTarget {
+	case pb.RangeRequest_VERSION:
+		return cmp.Compare(a.Version, b.Version)
+	case pb.RangeRequest_CREATE:
+		return cmp.Compare(a.CreateRevision, b.CreateRevision)
+	case pb.RangeRequest_MOD:
+		return cmp.Compare(a.ModRevision, b.ModRevision)
+	}
+	return bytes.Compare(a.value, b.value)
 }
 
 // current returns the live keys of a span.

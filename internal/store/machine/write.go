@@ -56,20 +56,31 @@ func (b *Batch) doPut(r *pb.PutRequest) (*pb.PutResponse, error) {
 	return resp, nil
 }
 
+// deletePage is how many keys a deletion looks up at a time, so that it doesn't hold a second copy of them all.
+const deletePage = 1024
+
 func (b *Batch) deleteRange(r *pb.DeleteRangeRequest) (*pb.DeleteRangeResponse, error) {
-	kvs, err := current(b.w, r.Key, r.RangeEnd, r.PrevKv && b.awaited)
-	if err != nil {
-		return nil, err
+	resp, wantsPrev := &pb.DeleteRangeResponse{}, r.PrevKv && b.awaited
+	q := mvcc.Query{Span: mvcc.SpanOf(r.Key, r.RangeEnd), Limit: deletePage, KeysOnly: !wantsPrev}
+	for {
+		q.Revision = b.w.Revision()
+		kvs, _, err := b.w.Range(q)
+		if err != nil {
+			return nil, err
+		}
+		for _, kv := range kvs {
+			b.w.Delete(kv.Key)
+			b.moveKey(kv.Key, LeaseID(kv.Lease), 0)
+		}
+		if resp.Deleted += int64(len(kvs)); wantsPrev {
+			resp.PrevKvs = append(resp.PrevKvs, kvs...)
+		}
+		if len(kvs) < deletePage {
+			resp.Header = b.header()
+			return resp, nil
+		}
+		q.Span.From = string(kvs[len(kvs)-1].Key) + "\x00"
 	}
-	for _, kv := range kvs {
-		b.w.Delete(kv.Key)
-		b.moveKey(kv.Key, LeaseID(kv.Lease), 0)
-	}
-	resp := &pb.DeleteRangeResponse{Header: b.header(), Deleted: int64(len(kvs))}
-	if r.PrevKv {
-		resp.PrevKvs = kvs
-	}
-	return resp, nil
 }
 
 func (b *Batch) compact(r *pb.CompactionRequest) (*pb.CompactionResponse, error) {

@@ -34,7 +34,10 @@ type position struct {
 }
 
 func (p position) compare(q position) int {
-	return cmp.Or(cmp.Compare(p.revision, q.revision), cmp.Compare(p.step, q.step))
+	if p.revision != q.revision {
+		return cmp.Compare(p.revision, q.revision)
+	}
+	return cmp.Compare(p.step, q.step)
 }
 
 func (p position) appendKey(b []byte, space byte) []byte {
@@ -51,7 +54,7 @@ func parsePosition(key []byte) position {
 func recordKey(t Table, name []byte) []byte { return append([]byte{spaceRecords, byte(t)}, name...) }
 
 func appendChange(b, key []byte, v version) []byte {
-	for _, n := range [...]int64{int64(v.created), v.number, v.lease, v.size} {
+	for _, n := range [...]int64{int64(v.created), v.number, v.lease, int64(v.size)} {
 		b = binary.AppendVarint(b, n)
 	}
 	return append(b, key...)
@@ -62,19 +65,27 @@ func parseChange(at, data []byte) (key []byte, v version, err error) {
 	if len(at) != positionKeyLen {
 		return nil, v, fmt.Errorf("malformed change at %x", at)
 	}
-	v.at = parsePosition(at)
-	for _, field := range [...]*int64{(*int64)(&v.created), &v.number, &v.lease, &v.size} {
+	var size int64
+	for _, field := range [...]*int64{(*int64)(&v.created), &v.number, &v.lease, &size} {
 		n, width := binary.Varint(data)
 		if width <= 0 {
 			return nil, v, fmt.Errorf("malformed change at %x", at)
 		}
 		*field, data = n, data[width:]
 	}
+	p := parsePosition(at)
+	v.revision, v.step, v.size = p.revision, uint32(p.step), uint32(size)
 	return data, v, nil
 }
 
-func (v version) cost(keyLen int) int64 { return int64(keyLen) + v.size + versionOverhead }
+func (v version) cost(keyLen int) int64 { return int64(keyLen) + int64(v.size) + versionOverhead }
 
 func (v version) keyValue(key []byte) *mvccpb.KeyValue {
-	return &mvccpb.KeyValue{Key: key, CreateRevision: int64(v.created), ModRevision: int64(v.at.revision), Version: v.number, Lease: v.lease}
+	kv := &mvccpb.KeyValue{Key: key}
+	v.describe(kv)
+	return kv
+}
+
+func (v version) describe(kv *mvccpb.KeyValue) {
+	kv.CreateRevision, kv.ModRevision, kv.Version, kv.Lease = int64(v.created), int64(v.revision), v.number, v.lease
 }

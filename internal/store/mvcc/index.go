@@ -2,134 +2,102 @@ package mvcc
 
 import (
 	"slices"
-	"sort"
+	"sync/atomic"
 )
 
-// maxFanout bounds the keys of a leaf and the children of a branch.
-const maxFanout = 64
-
-// version is all that is known of one change to a key, short of its value.
-type version struct {
-	at      position
-	created Revision
-	number  int64 // 0 marks a deletion.
-	lease   int64
-	size    int64 // Of the value.
+// index is a B+tree of histories that is copied on write while anyone reads it.
+//
+// A reader freezes the tree, which starts a new generation, and then walks it with no lock for as long as it likes.
+// The writer changes only nodes of the newest generation, which no reader has seen, and copies any other that is in its
+// way. When nobody reads, it copies nothing. The store's lock keeps a freeze and a change apart.
+type index struct {
+	root    *node
+	readers atomic.Int64
+	freezes atomic.Uint64
 }
 
-func (v version) deleted() bool { return v.number == 0 }
+// A generation is the number of freezes before a node was made.
+type generation uint64
 
-// history holds a key's versions, oldest first. It is never empty.
-type history struct {
-	key      string
-	versions []version
+func newIndex() *index { return &index{root: &node{}} }
+
+// freeze returns a tree that stays as it is until thaw.
+func (x *index) freeze() *node {
+	x.readers.Add(1)
+	x.freezes.Add(1)
+	return x.root
 }
 
-func (h *history) latest() version { return h.versions[len(h.versions)-1] }
+func (x *index) thaw() { x.readers.Add(-1) }
 
-// upTo counts the versions made at or before rev.
-func (h *history) upTo(rev Revision) int {
-	if h.latest().at.revision <= rev {
-		return len(h.versions)
+// unseen returns the oldest generation that no reader can be looking at.
+func (x *index) unseen() generation {
+	if x.readers.Load() == 0 {
+		return 0
 	}
-	return sort.Search(len(h.versions), func(i int) bool { return h.versions[i].at.revision > rev })
+	return generation(x.freezes.Load())
 }
 
-// at returns the version that was live at rev.
-func (h *history) at(rev Revision) (version, bool) {
-	n := h.upTo(rev)
-	if n == 0 {
-		return version{}, false
+// add appends v to key's history, and returns the version that it follows, or a deletion if there is none.
+func (x *index) add(key []byte, v version) (previous version) {
+	g := x.unseen()
+	x.root = x.root.writable(g)
+	previous = x.root.insert(g, key, v)
+	if x.root.width() > maxFanout {
+		x.root = &node{born: g, children: []*node{x.root, x.root.split(g)}}
+		x.root.summarize()
 	}
-	return h.versions[n-1], !h.versions[n-1].deleted()
+	return previous
 }
 
-// trim drops the versions that neither a read nor a watch from rev on can see.
-func (h *history) trim(rev Revision, drop func(*history, version)) {
-	n := h.upTo(rev - 1)
-	if n > 0 && n == h.upTo(rev) && !h.versions[n-1].deleted() {
-		n--
+// trim compacts at rev every history that changed at or after since, the previous compaction.
+func (x *index) trim(since, rev Revision, drop func(*history, version)) {
+	x.root = x.root.trim(x.unseen(), since, rev, drop)
+	for len(x.root.children) == 1 {
+		x.root = x.root.children[0]
 	}
-	if n == 0 {
-		return
-	}
-	for _, v := range h.versions[:n] {
-		drop(h, v)
-	}
-	h.versions = slices.Clone(h.versions[n:])
 }
 
-// node is a node of a B+tree of histories. Knowing how many keys live below it
-// and when one last changed, it can answer a count without a visit to its keys.
-type node struct {
-	low      string // No key below it belongs here, unless this is a first child.
-	keys     []*history
-	children []*node // Empty in a leaf.
-	live     int64
-	changed  Revision
-}
-
-func (n *node) leaf() bool { return len(n.children) == 0 }
-func (n *node) width() int { return len(n.keys) + len(n.children) }
-
-func (n *node) childFor(key string) int {
-	return sort.Search(len(n.children)-1, func(i int) bool { return n.children[i+1].low > key })
-}
-
-func (n *node) slotFor(key string) int {
-	return sort.Search(len(n.keys), func(i int) bool { return n.keys[i].key >= key })
-}
-
-func (n *node) find(key string) *history {
-	for !n.leaf() {
-		n = n.children[n.childFor(key)]
-	}
-	if i := n.slotFor(key); i < len(n.keys) && n.keys[i].key == key {
-		return n.keys[i]
-	}
-	return nil
-}
-
-// add appends v to key's history and returns the tree's root.
-func (n *node) add(key string, v version) *node {
-	n.insert(key, v)
-	if n.width() <= maxFanout {
+// writable returns n, or a copy if a reader may see n.
+func (n *node) writable(g generation) *node {
+	if n.born >= g {
 		return n
 	}
-	root := &node{children: []*node{n, n.split()}}
-	root.summarize()
-	return root
+	own := *n
+	own.born, own.keys, own.children = g, slices.Clone(n.keys), slices.Clone(n.children)
+	return &own
 }
 
-// insert returns by how much the number of live keys changed.
-func (n *node) insert(key string, v version) (delta int64) {
-	if n.leaf() {
-		i := n.slotFor(key)
-		if i == len(n.keys) || n.keys[i].key != key {
-			n.keys = slices.Insert(n.keys, i, &history{key: key})
-		} else if !n.keys[i].latest().deleted() {
-			delta--
+func (n *node) insert(g generation, key []byte, v version) (previous version) {
+	if !n.leaf() {
+		i := childFor(n, key)
+		child := n.children[i].writable(g)
+		n.children[i] = child
+		if previous = child.insert(g, key, v); child.width() > maxFanout {
+			n.children = slices.Insert(n.children, i+1, child.split(g))
 		}
-		n.keys[i].versions = append(n.keys[i].versions, v)
-		if !v.deleted() {
-			delta++
-		}
+	} else if i := slotFor(n, key); i < len(n.keys) && n.keys[i].key == string(key) {
+		previous = n.keys[i].latest
+		n.keys[i].add(v)
 	} else {
-		i := n.childFor(key)
-		child := n.children[i]
-		delta = child.insert(key, v)
-		if child.width() > maxFanout {
-			n.children = slices.Insert(n.children, i+1, child.split())
+		if len(n.keys) == cap(n.keys) { // Leaves are most of a member's memory, so they don't double.
+			n.keys = append(slices.Grow([]history(nil), min(len(n.keys)+maxFanout/8, maxFanout+1)), n.keys...)
 		}
+		n.keys = slices.Insert(n.keys, i, history{key: string(key), latest: v})
 	}
-	n.live += delta
-	n.changed = max(n.changed, v.at.revision)
-	return delta
+	if !previous.deleted() {
+		n.live--
+	}
+	if !v.deleted() {
+		n.live++
+	}
+	n.changed = max(n.changed, v.revision)
+	return previous
 }
 
 // split moves the upper half of n to a new node.
-func (n *node) split() *node {
-	half, upper := n.width()/2, &node{}
+func (n *node) split(g generation) *node {
+	half, upper := n.width()/2, &node{born: g}
 	if n.leaf() {
 		n.keys, upper.keys = slices.Clone(n.keys[:half]), slices.Clone(n.keys[half:])
 		upper.low = upper.keys[0].key
@@ -144,9 +112,9 @@ func (n *node) split() *node {
 
 func (n *node) summarize() {
 	n.live, n.changed = 0, 0
-	for _, h := range n.keys {
-		n.changed = max(n.changed, h.latest().at.revision)
-		if !h.latest().deleted() {
+	for i := range n.keys {
+		v := &n.keys[i].latest
+		if n.changed = max(n.changed, v.revision); !v.deleted() {
 			n.live++
 		}
 	}
@@ -156,87 +124,46 @@ func (n *node) summarize() {
 	}
 }
 
-// ascend visits the histories in s in order, until visit returns false.
-func (n *node) ascend(s Span, visit func(*history) bool) bool {
-	if n.leaf() {
-		for _, h := range n.keys[n.slotFor(s.From):] {
-			if s.endsBefore(h.key) || !visit(h) {
-				return false
-			}
-		}
-		return true
-	}
-	for _, c := range n.children[n.childFor(s.From):] {
-		if !c.ascend(s, visit) {
-			return false
-		}
-	}
-	return true
-}
-
-// count returns how many keys of s were live at rev. It descends only along
-// the two edges of s and toward keys that changed after rev.
-func (n *node) count(s Span, rev Revision) (total int64) {
-	if s == All && n.changed <= rev {
-		return n.live
-	}
-	if n.leaf() {
-		n.ascend(s, func(h *history) bool {
-			if _, live := h.at(rev); live {
-				total++
-			}
-			return true
-		})
-		return total
-	}
-	first, last := n.childFor(s.From), len(n.children)-1
-	if s.To != "" {
-		last = n.childFor(s.To)
-	}
-	for i := first; i <= last; i++ {
-		part := All
-		if i == first {
-			part.From = s.From
-		}
-		if i == last {
-			part.To = s.To
-		}
-		total += n.children[i].count(part, rev)
-	}
-	return total
-}
-
-// trim compacts at rev every history that changed at or after since, the
-// previous compaction, and merges nodes that have become small.
-func (n *node) trim(since, rev Revision, drop func(*history, version)) {
+// trim returns what is left of n, with the nodes that have become small merged.
+func (n *node) trim(g generation, since, rev Revision, drop func(*history, version)) *node {
 	if n.changed < since {
-		return
+		return n
 	}
-	n.keys = slices.DeleteFunc(n.keys, func(h *history) bool {
-		h.trim(rev, drop)
-		return len(h.versions) == 0
-	})
+	n = n.writable(g)
+	keys := n.keys[:0]
+	for i := range n.keys {
+		if n.keys[i].trim(rev, drop) {
+			keys = append(keys, n.keys[i])
+		}
+	}
+	if len(keys) < len(n.keys) {
+		n.keys = append([]history(nil), keys...)
+	}
 	var kept []*node
 	for _, c := range n.children {
-		c.trim(since, rev, drop)
+		c = c.trim(g, since, rev, drop)
 		switch last := len(kept) - 1; {
 		case c.width() == 0:
 		case last >= 0 && kept[last].width()+c.width() <= maxFanout/2:
-			kept[last].absorb(c)
+			kept[last] = kept[last].writable(g)
+			kept[last].absorb(g, c)
 		default:
 			kept = append(kept, c)
 		}
 	}
 	n.children = kept
 	n.summarize()
+	return n
 }
 
 // absorb takes over the content of n's next sibling.
-func (n *node) absorb(next *node) {
-	if !next.leaf() {
-		next.children[0].low = next.low // It stops being a first child, so its bound starts to count.
-	}
+func (n *node) absorb(g generation, next *node) {
+	first := len(n.children)
 	n.keys = append(n.keys, next.keys...)
 	n.children = append(n.children, next.children...)
+	if !next.leaf() { // Its first child stops being one, so that child's bound starts to count.
+		n.children[first] = n.children[first].writable(g)
+		n.children[first].low = next.low
+	}
 	n.summarize()
 }

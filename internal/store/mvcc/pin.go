@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sort"
-
-	"go.etcd.io/etcd/api/v3/mvccpb"
 )
 
 // A pin is the values of one moment. It must be released.
@@ -40,14 +38,16 @@ func (p pin) locate(at position) (*valueFile, []slot, error) {
 	return nil, nil, fmt.Errorf("%w: %s lacks the file with revision %d", errDamaged, p.of.dir, at.revision)
 }
 
-// read returns a copy of a version's value. An empty one is in no file.
-func (p pin) read(v version) ([]byte, error) {
-	if v.size == 0 {
-		return nil, nil
+// unfiled returns a value that is in no file yet. It must not be changed.
+func (p pin) unfiled(at position) ([]byte, bool) {
+	if len(p.recent) == 0 || at.compare(p.recent[0].at) < 0 {
+		return nil, false
 	}
-	kv := &mvccpb.KeyValue{}
-	err := p.fill([]wanted{{v.at, kv}})
-	return kv.Value, err
+	i, found := slices.BinarySearchFunc(p.recent, at, func(r recentValue, at position) int { return r.at.compare(at) })
+	if !found {
+		return nil, false
+	}
+	return p.recent[i].value, true
 }
 
 // fill gives each its value, reading in the order of the disk.
@@ -56,6 +56,11 @@ func (p pin) fill(wants []wanted) (err error) {
 	for count := 0; len(wants) > 0 && err == nil; wants = wants[count:] {
 		count, err = p.fillFirst(wants)
 	}
+	return p.report(err)
+}
+
+// report returns err, and tells the store's owner if it is damage.
+func (p pin) report(err error) error {
 	if errors.Is(err, errDamaged) {
 		p.of.damaged(err)
 	}
@@ -67,18 +72,16 @@ const maxRun = 16 << 10
 
 // fillFirst does as many as lie next to each other, and returns how many.
 func (p pin) fillFirst(wants []wanted) (count int, err error) {
-	if first := wants[0]; len(p.recent) > 0 && first.at.compare(p.recent[0].at) >= 0 {
-		if i, found := slices.BinarySearchFunc(p.recent, first.at, func(r recentValue, at position) int { return r.at.compare(at) }); found {
-			first.kv.Value = bytes.Clone(p.recent[i].value)
-			return 1, nil
-		}
+	if value, ok := p.unfiled(wants[0].at); ok {
+		wants[0].kv.Value = bytes.Clone(value)
+		return 1, nil
 	}
 	f, slots, err := p.locate(wants[0].at)
 	if err != nil {
 		return 0, err
 	}
 	for count = 1; count < min(len(wants), len(slots)); count++ {
-		if next := slots[count]; next.at() != wants[count].at || next.Offset+next.Size-slots[0].Offset > maxRun {
+		if next := slots[count]; next.at() != wants[count].at || next.end()-slots[0].Offset > maxRun {
 			break
 		}
 	}

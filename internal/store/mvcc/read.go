@@ -1,8 +1,8 @@
 package mvcc
 
 import (
-	"bytes"
 	"errors"
+	"slices"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 )
@@ -13,9 +13,12 @@ type Query struct {
 	Revision Revision
 	Limit    int64 // 0 means all.
 	// Match, if set, is asked about each key. Keys that it refuses count toward the total only.
-	Match     func(Meta) bool
-	KeysOnly  bool
-	CountOnly bool
+	Match func(Meta) bool
+	// Descending reverses the order of keys. Order, if set, comes before that of keys. Both apply before the Limit.
+	Descending bool
+	Order      func(a, b Meta) int
+	KeysOnly   bool
+	CountOnly  bool
 }
 
 // Meta is what the index knows of a key, and so what can be tested without a read from the disk.
@@ -24,60 +27,141 @@ type Meta struct {
 	Version, Lease, ValueSize   int64
 }
 
+func (v version) meta() Meta { return Meta{v.created, v.revision, v.number, v.lease, int64(v.size)} }
+
+// entry is a version with its key.
+type entry struct {
+	key string
+	version
+}
+
 // wanted is a key whose value is still to be read.
 type wanted struct {
 	at position
 	kv *mvccpb.KeyValue
 }
 
-// Range returns the selected keys in order, and how many the span held in all.
-func (s *Store) Range(q Query) (kvs []*mvccpb.KeyValue, total int64, err error) {
-	s.mu.RLock()
-	kvs, wants, total, err := s.find(q, s.Revision())
-	if err == nil && s.engine == nil {
-		err = ErrClosed
-	}
-	if err != nil || len(wants) == 0 {
-		s.mu.RUnlock()
-		return kvs, total, err
-	}
-	values := s.engine.values.pin() // Before a sweep can remove what was just found.
-	s.mu.RUnlock()
-	defer values.release()
-	return kvs, total, values.fill(wants)
+// selection is an answer without its values.
+type selection struct {
+	kvs   []*mvccpb.KeyValue
+	wants []wanted
 }
 
-// find answers q from the index.
-func (s *Store) find(q Query, newest Revision) (kvs []*mvccpb.KeyValue, wants []wanted, total int64, err error) {
-	switch {
-	case q.Revision > newest:
-		return nil, nil, 0, ErrFuture
-	case q.Revision < s.compacted:
-		return nil, nil, 0, ErrCompacted
-	case q.CountOnly:
-		return nil, nil, s.index.count(q.Span, q.Revision), nil
+func (s *selection) add(key []byte, v version, withValue bool) {
+	kv := v.keyValue(key)
+	if s.kvs = append(s.kvs, kv); withValue && v.size > 0 {
+		s.wants = append(s.wants, wanted{v.at(), kv})
 	}
-	s.index.ascend(q.Span, func(h *history) bool {
+}
+
+// frozen is the index and the values of one moment. It holds up no write, and must be released.
+type frozen struct {
+	root                *node
+	values              pin
+	revision, compacted Revision
+	of                  *index
+}
+
+func (s *Store) freeze() (frozen, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.engine == nil {
+		return frozen{}, ErrClosed
+	}
+	return s.freezeLocked(), nil
+}
+
+func (s *Store) freezeLocked() frozen {
+	return frozen{s.index.freeze(), s.engine.values.pin(), s.Revision(), s.compacted, s.index}
+}
+
+func (f frozen) release() {
+	f.of.thaw()
+	f.values.release()
+}
+
+// readable returns why rev can't be read, if it can't.
+func readable(rev, compacted, newest Revision) error {
+	switch {
+	case rev > newest:
+		return ErrFuture
+	case rev < compacted:
+		return ErrCompacted
+	}
+	return nil
+}
+
+// Range returns the selected keys in order, and how many the span held in all.
+func (s *Store) Range(q Query) (kvs []*mvccpb.KeyValue, total int64, err error) {
+	f, err := s.freeze()
+	if err != nil {
+		return nil, 0, err
+	}
+	defer f.values.release()
+	var found selection
+	if err = readable(q.Revision, f.compacted, f.revision); err == nil {
+		found, total = f.root.answer(q)
+	}
+	if f.of.thaw(); err != nil { // Before the disk is read, so that the writer has little to copy.
+		return nil, 0, err
+	}
+	return found.kvs, total, f.values.fill(found.wants)
+}
+
+// answer does all of q that needs no value.
+func (n *node) answer(q Query) (found selection, total int64) {
+	if q.CountOnly {
+		return found, n.count(q.Span, q.Revision)
+	}
+	best := ranking{order: q.Order, limit: q.Limit}
+	empty := func(n *node) bool { return n.live == 0 && n.changed <= q.Revision }
+	sawAll := n.walk(q.Span, route{q.Descending, empty}, func(h *history) bool {
 		v, live := h.at(q.Revision)
 		if !live {
 			return true
 		}
-		total++
-		if q.Match != nil && !q.Match(Meta{v.created, v.at.revision, v.number, v.lease, v.size}) {
-			return true
-		}
-		kv := v.keyValue([]byte(h.key))
-		kvs = append(kvs, kv)
-		if !q.KeysOnly && v.size > 0 {
-			wants = append(wants, wanted{v.at, kv})
-		}
-		if int64(len(kvs)) == q.Limit {
-			total = s.index.count(q.Span, q.Revision)
-			return false
+		switch total++; {
+		case q.Match != nil && !q.Match(v.meta()):
+		case q.Order != nil:
+			best.add(entry{h.key, v})
+		default:
+			found.add([]byte(h.key), v, !q.KeysOnly)
+			return int64(len(found.kvs)) != q.Limit
 		}
 		return true
 	})
-	return kvs, wants, total, nil
+	if !sawAll && !q.Span.Single() {
+		total = n.count(q.Span, q.Revision)
+	}
+	best.cut()
+	for _, e := range best.entries {
+		found.add([]byte(e.key), e.version, !q.KeysOnly)
+	}
+	return found, total
+}
+
+// ranking keeps the first entries in some order, in about twice their room. Of equal ones, those added earlier come first.
+type ranking struct {
+	order   func(a, b Meta) int
+	limit   int64 // 0 keeps all.
+	entries []entry
+	full    bool // The first limit entries are in order.
+}
+
+func (r *ranking) add(e entry) {
+	if r.full && r.order(e.meta(), r.entries[r.limit-1].meta()) >= 0 {
+		return
+	}
+	if r.entries = append(r.entries, e); r.limit > 0 && int64(len(r.entries))/2 >= r.limit {
+		r.cut()
+	}
+}
+
+func (r *ranking) cut() {
+	slices.SortStableFunc(r.entries, func(a, b entry) int { return r.order(a.meta(), b.meta()) })
+	if r.full = r.limit > 0 && int64(len(r.entries)) >= r.limit; r.full {
+		r.entries = r.entries[:r.limit]
+	}
 }
 
 // Previous returns what key held just before rev, or nil if that is nothing or has been compacted.
@@ -92,63 +176,12 @@ func (s *Store) Previous(key []byte, rev Revision) (*mvccpb.KeyValue, error) {
 	return kvs[0], nil
 }
 
-var errEnough = errors.New("enough")
-
-// Changes returns the changes to span from revision from on, in order; a
-// deletion has Version 0. It ends with the revision in which it has looked at
-// about budget bytes, or with the newest, and returns that revision as through.
-func (s *Store) Changes(span Span, from Revision, budget int) (changes []*mvccpb.KeyValue, through Revision, err error) {
-	s.mu.RLock()
-	through = s.Revision()
-	compacted := s.compacted
-	c, err := s.openCursor()
-	s.mu.RUnlock()
-	if err != nil {
-		return nil, 0, err
-	}
-	defer c.Close()
-	if from < compacted {
-		return nil, 0, ErrCompacted
-	}
-	if from > through {
-		return nil, through, nil
-	}
-	var wants []wanted
-	var last Revision
-	lower, upper := position{revision: from}, position{revision: through + 1}
-	err = scan(c.iter, lower.appendKey(nil, spaceChanges), upper.appendKey(nil, spaceChanges), func(at, data []byte) error {
-		key, v, err := parseChange(at, data)
-		if err != nil {
-			return err
-		}
-		if budget <= 0 && v.at.revision > last {
-			through = last
-			return errEnough
-		}
-		last = v.at.revision
-		budget -= len(data)
-		if span.Contains(string(key)) {
-			kv := v.keyValue(bytes.Clone(key))
-			changes = append(changes, kv)
-			budget -= int(v.cost(0))
-			if v.size > 0 {
-				wants = append(wants, wanted{v.at, kv})
-			}
-		}
-		return nil
-	})
-	if err != nil && !errors.Is(err, errEnough) {
-		return nil, 0, err
-	}
-	return changes, through, c.values.fill(wants)
-}
-
 // Leased visits the live keys that have a lease.
 func (s *Store) Leased(visit func(key string, lease int64)) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	s.index.ascend(All, func(h *history) bool {
-		if lease := h.latest().lease; lease != 0 {
+	s.index.root.walk(All, route{}, func(h *history) bool {
+		if lease := h.latest.lease; lease != 0 {
 			visit(h.key, lease)
 		}
 		return true

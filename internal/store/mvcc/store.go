@@ -2,7 +2,7 @@
 // their own, and all else in Pebble and also in an index in memory.
 //
 //   - One goroutine writes, through a Writer. Any number read.
-//   - A reader sees a revision only after Writer.Reveal, and then all of it.
+//   - A reader sees a revision only after Writer.Reveal, and then all of it. However much it reads, no write waits for it.
 //   - What a Writer commits is atomic and in order, but durable only after Flush.
 //   - Size and Hash depend on the writes alone, never on background work.
 package mvcc
@@ -38,7 +38,7 @@ type Store struct {
 
 	mu        sync.RWMutex
 	engine    *engine // Nil once closed.
-	index     *node
+	index     *index
 	compacted Revision
 	garbage   garbage
 }
@@ -52,7 +52,7 @@ func Open(dir string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{opts: opts, engine: e, index: &node{}}
+	s := &Store{opts: opts, engine: e, index: newIndex()}
 	if err := s.load(); err != nil {
 		return nil, errors.Join(fmt.Errorf("load %s: %w", dir, err), e.close())
 	}
@@ -98,18 +98,11 @@ func (s *Store) load() error {
 	defer values.release()
 	_, s.garbage.bytes = values.filedBytes() // Less those that are wanted, below.
 	err = view.changes(func(key []byte, v version) (err error) {
-		s.index = s.index.add(string(key), v)
-		s.size.Add(v.cost(len(key)))
-		if s.garbage.bytes -= v.size; v.size > 0 {
-			_, _, err = values.locate(v.at)
+		s.account(key, v, s.index.add(key, v))
+		if s.garbage.bytes -= int64(v.size); v.size > 0 {
+			_, _, err = values.locate(v.at())
 		}
 		return err
-	})
-	s.index.ascend(All, func(h *history) bool {
-		if v := h.latest(); !v.deleted() {
-			s.live.Add(v.cost(len(h.key)))
-		}
-		return true
 	})
 	for ; err == nil && len(surplus) > 0; surplus = surplus[1:] {
 		err = s.opts.FS.Remove(surplus[0])
@@ -118,6 +111,17 @@ func (s *Store) load() error {
 		s.trim(0, compacted) // Finds what the last sweep left behind.
 	}
 	return err
+}
+
+// account adds to the sizes a version of key that follows previous.
+func (s *Store) account(key []byte, v, previous version) {
+	s.size.Add(v.cost(len(key)))
+	if !previous.deleted() {
+		s.live.Add(-previous.cost(len(key)))
+	}
+	if !v.deleted() {
+		s.live.Add(v.cost(len(key)))
+	}
 }
 
 // Adopt replaces the content of s with that of next, which must not be used
@@ -150,7 +154,7 @@ func (s *Store) Revision() Revision { return Revision(s.revision.Load()) }
 // Size returns the logical bytes of all uncompacted versions.
 func (s *Store) Size() int64 { return s.size.Load() }
 
-// LiveSize returns the part of Size that no compaction frees. Imported versions count from the next Open.
+// LiveSize returns the part of Size that no compaction frees.
 func (s *Store) LiveSize() int64 { return s.live.Load() }
 
 // Compacted returns the oldest revision that can be read, or 0 before the first compaction.
@@ -164,7 +168,7 @@ func (s *Store) Compacted() Revision {
 func (s *Store) Keys() int64 {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.index.live
+	return s.index.root.live
 }
 
 // Congested reports whether writes are outrunning the disk.

@@ -26,12 +26,9 @@ type garbage struct {
 func (s *Store) trim(since, rev Revision) {
 	var freed int64
 	s.index.trim(since, rev, func(h *history, v version) {
-		s.garbage.positions = append(s.garbage.positions, v.at)
+		s.garbage.positions = append(s.garbage.positions, v.at())
 		freed += v.cost(len(h.key))
 	})
-	for len(s.index.children) == 1 {
-		s.index = s.index.children[0]
-	}
 	s.compacted = rev
 	s.garbage.bytes += freed
 	s.size.Add(-freed)

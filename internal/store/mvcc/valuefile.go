@@ -39,6 +39,21 @@ var (
 )
 
 func (s slot) at() position { return position{s.Revision, int64(s.Step)} }
+func (s slot) end() uint32  { return s.Offset + s.Size }
+
+// Slots are coded by hand, since encoding/binary's reflection would be most of what a small value costs.
+func (s slot) appendTo(b []byte) []byte {
+	b = binary.BigEndian.AppendUint64(b, uint64(s.Revision))
+	for _, n := range [...]uint32{s.Step, s.Offset, s.Size, s.Sum} {
+		b = binary.BigEndian.AppendUint32(b, n)
+	}
+	return b
+}
+
+func parseSlot(b []byte) slot {
+	be := binary.BigEndian
+	return slot{Revision(be.Uint64(b)), be.Uint32(b[8:]), be.Uint32(b[12:]), be.Uint32(b[16:]), be.Uint32(b[20:])}
+}
 
 // search returns the index of the first slot at or after a position.
 func search(slots []slot, at position) (i int, found bool) {
@@ -87,24 +102,39 @@ func (f *valueFile) readSlots() error {
 		return err
 	}
 	f.slots = make([]slot, end.Slots)
-	_, err = binary.Decode(data, binary.BigEndian, f.slots)
-	return err
+	for i := range f.slots {
+		f.slots[i] = parseSlot(data[i*slotLen:])
+	}
+	return nil
 }
 
 // read returns the values of neighbouring slots, in one piece.
 func (f *valueFile) read(run ...slot) ([]byte, error) {
 	data := make([]byte, sizeOf(run))
-	if _, err := f.file.ReadAt(data, int64(run[0].Offset)); errors.Is(err, io.EOF) {
-		return nil, f.damage("it is cut short")
-	} else if err != nil {
+	if err := f.readAt(data, run[0].Offset); err != nil {
 		return nil, err
 	}
 	for _, s := range run {
-		if crc32.Checksum(data[s.Offset-run[0].Offset:][:s.Size], castagnoli) != s.Sum {
-			return nil, f.damage(fmt.Sprintf("the bytes at %d fail their checksum", s.Offset))
+		if err := f.verify(s, data[s.Offset-run[0].Offset:][:s.Size]); err != nil {
+			return nil, err
 		}
 	}
 	return data, nil
+}
+
+func (f *valueFile) readAt(data []byte, offset uint32) error {
+	_, err := f.file.ReadAt(data, int64(offset))
+	if errors.Is(err, io.EOF) {
+		return f.damage("it is cut short")
+	}
+	return err
+}
+
+func (f *valueFile) verify(s slot, value []byte) error {
+	if crc32.Checksum(value, castagnoli) != s.Sum {
+		return f.damage(fmt.Sprintf("the bytes at %d fail their checksum", s.Offset))
+	}
+	return nil
 }
 
 func (f *valueFile) damage(reason string) error {
@@ -150,8 +180,13 @@ func (w *valueWriter) finish() (*valueFile, error) {
 	if w.file == nil {
 		return nil, w.err
 	}
-	slots, _ := binary.Append(nil, binary.BigEndian, w.slots) // It fails only for a type of no fixed size.
-	w.buffer, _ = binary.Append(append(w.buffer, slots...), binary.BigEndian, footer{uint32(len(w.slots)), crc32.Checksum(slots, castagnoli)})
+	start := len(w.buffer)
+	w.buffer = slices.Grow(w.buffer, len(w.slots)*slotLen+footerLen)
+	for _, s := range w.slots {
+		w.buffer = s.appendTo(w.buffer)
+	}
+	end := footer{uint32(len(w.slots)), crc32.Checksum(w.buffer[start:], castagnoli)}
+	w.buffer, _ = binary.Append(w.buffer, binary.BigEndian, end) // It fails only for a type of no fixed size.
 	if w.drain(); w.err == nil {
 		w.err = w.file.SyncData()
 	}

@@ -52,14 +52,29 @@ func (v *View) revisions() (current, compacted Revision, err error) {
 }
 
 // Versions visits all stored versions in order of revision and step; a deletion
-// has Version 0. Those that are compacted but not yet swept are among them.
+// has Version 0. Those that are compacted but not yet swept are among them. What visit gets is valid only during the call.
 func (v *View) Versions(visit func(kv *mvccpb.KeyValue, step int64) error) error {
+	return v.versions((&readAhead{pin: v.values}).value, visit)
+}
+
+// Outline is Versions for those who only measure. It reads no value, and gives as many zeros in its place.
+func (v *View) Outline(visit func(kv *mvccpb.KeyValue, step int64) error) error {
+	var zeros []byte
+	return v.versions(func(ver version) ([]byte, error) {
+		zeros = slices.Grow(zeros, int(ver.size))
+		return zeros[:ver.size], nil
+	}, visit)
+}
+
+func (v *View) versions(value func(version) ([]byte, error), visit func(kv *mvccpb.KeyValue, step int64) error) error {
+	kv := &mvccpb.KeyValue{}
 	return v.changes(func(key []byte, ver version) (err error) {
-		kv := ver.keyValue(bytes.Clone(key))
-		if kv.Value, err = v.values.read(ver); err != nil {
+		if kv.Value, err = value(ver); err != nil {
 			return err
 		}
-		return visit(kv, ver.at.step)
+		kv.Key = key
+		ver.describe(kv)
+		return visit(kv, int64(ver.step))
 	})
 }
 
@@ -81,7 +96,8 @@ func newChecksum() hash.Hash32 { return crc32.New(castagnoli) }
 func (v *View) CopyTo(to io.Writer) error {
 	sum := newChecksum()
 	w := bufio.NewWriterSize(io.MultiWriter(to, sum), 256<<10)
-	var head []byte
+	var head, change []byte
+	values := readAhead{pin: v.values}
 	pair := func(key, value []byte) error {
 		head = binary.BigEndian.AppendUint32(head[:0], uint32(len(key)))
 		head = append(binary.BigEndian.AppendUint32(head, uint32(len(value))), key...)
@@ -92,14 +108,16 @@ func (v *View) CopyTo(to io.Writer) error {
 		return err
 	}
 	err := v.changes(func(key []byte, ver version) error {
-		value, err := v.values.read(ver)
+		value, err := values.value(ver)
 		if err == nil && len(value) > 0 {
-			err = pair(ver.at.appendKey(nil, spaceValues), value)
+			change = ver.at().appendKey(change[:0], spaceValues)
+			err = pair(change, value)
 		}
 		if err != nil {
 			return err
 		}
-		return pair(ver.at.appendKey(nil, spaceChanges), appendChange(nil, key, ver))
+		change = appendChange(ver.at().appendKey(change[:0], spaceChanges), key, ver)
+		return pair(change[:positionKeyLen], change[positionKeyLen:])
 	})
 	if err == nil {
 		err = scan(v.iter, []byte{spaceRecords}, nil, pair)
@@ -120,7 +138,7 @@ func Receive(dir string, opts Options, from io.Reader) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{opts: opts, engine: e, index: &node{}}
+	s := &Store{opts: opts, engine: e, index: newIndex()}
 	if err = e.fill(bufio.NewReaderSize(from, 256<<10)); err == nil {
 		err = s.load()
 	}
@@ -171,66 +189,4 @@ func (e *engine) fill(from io.Reader) error {
 		return errors.New("the checksum does not match")
 	}
 	return e.flushUntil(e.stopping)
-}
-
-// Digest sums up the history between two revisions.
-type Digest struct {
-	Hash      uint32
-	Compacted Revision
-	Revision  Revision
-}
-
-// Hash digests every uncompacted version up to rev, values included; 0 means the newest.
-func (s *Store) Hash(rev Revision) (Digest, error) { return s.hash(rev, true) }
-
-// HashLive digests the keys as they were at rev, so that no compaction changes it.
-func (s *Store) HashLive(rev Revision) (Digest, error) { return s.hash(rev, false) }
-
-func (s *Store) hash(rev Revision, withHistory bool) (Digest, error) {
-	s.mu.RLock()
-	d := Digest{Compacted: s.compacted, Revision: s.Revision()}
-	if rev <= 0 {
-		rev = d.Revision
-	}
-	var kept []position
-	s.index.ascend(All, func(h *history) bool {
-		if withHistory {
-			for _, v := range h.versions[:h.upTo(rev)] {
-				kept = append(kept, v.at)
-			}
-		} else if v, live := h.at(rev); live {
-			kept = append(kept, v.at)
-		}
-		return true
-	})
-	c, err := s.openCursor()
-	s.mu.RUnlock()
-	if err != nil {
-		return d, err
-	}
-	defer c.Close()
-	switch {
-	case rev > d.Revision:
-		return d, ErrFuture
-	case rev < d.Compacted:
-		return d, ErrCompacted
-	}
-	d.Revision = rev
-	slices.SortFunc(kept, position.compare)
-	sum := newChecksum()
-	sum.Write(position{revision: rev}.appendKey(nil, spaceChanges))
-	var scratch []byte
-	err = c.changes(func(key []byte, v version) error {
-		if len(kept) == 0 || kept[0] != v.at {
-			return nil
-		}
-		kept = kept[1:]
-		value, err := c.values.read(v)
-		scratch = appendChange(v.at.appendKey(scratch[:0], spaceChanges), key, v)
-		sum.Write(scratch)
-		sum.Write(value)
-		return err
-	})
-	d.Hash = sum.Sum32()
-	return d, err
 }

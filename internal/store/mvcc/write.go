@@ -35,38 +35,30 @@ func (w *Writer) Compacted() Revision { return max(w.compact, w.store.compacted)
 
 // Range is Store.Range, staged changes included.
 func (w *Writer) Range(q Query) ([]*mvccpb.KeyValue, int64, error) {
-	if q.Revision < w.compact {
-		return nil, 0, ErrCompacted
+	if err := readable(q.Revision, w.Compacted(), w.Revision()); err != nil {
+		return nil, 0, err
 	}
-	kvs, wants, total, err := w.store.find(q, w.Revision()) // No lock: only this goroutine changes the index.
-	if len(wants) == 0 {
-		return kvs, total, err
+	found, total := w.store.index.root.answer(q) // No lock: only this goroutine changes the index.
+	if len(found.wants) == 0 {
+		return found.kvs, total, nil
 	}
 	values := w.store.engine.values.pin()
 	defer values.release()
-	return kvs, total, values.fill(wants)
+	return found.kvs, total, values.fill(found.wants)
 }
 
 // Put sets key, and returns the lease that it had. It keeps key and value.
 func (w *Writer) Put(key, value []byte, lease int64) (oldLease int64) {
-	v := version{created: w.revision + 1, number: 1, lease: lease, size: int64(len(value))}
-	if h := w.store.index.find(string(key)); h != nil && !h.latest().deleted() {
-		old := h.latest()
-		v.created, v.number, oldLease = old.created, old.number+1, old.lease
-		w.store.live.Add(-old.cost(len(key)))
+	v := version{created: w.revision + 1, number: 1, lease: lease}
+	if h := find(w.store.index.root, key); h != nil && !h.latest.deleted() {
+		v.created, v.number, oldLease = h.latest.created, h.latest.number+1, h.latest.lease
 	}
-	w.store.live.Add(v.cost(len(key)))
 	w.stage(key, value, v)
 	return oldLease
 }
 
 // Delete removes key, which must be live. It keeps key.
-func (w *Writer) Delete(key []byte) {
-	if h := w.store.index.find(string(key)); h != nil && !h.latest().deleted() {
-		w.store.live.Add(-h.latest().cost(len(key)))
-	}
-	w.stage(key, nil, version{})
-}
+func (w *Writer) Delete(key []byte) { w.stage(key, nil, version{}) }
 
 // Import adds a version that was made elsewhere; a deletion has Version 0.
 // Versions must come in order of revision.
@@ -74,28 +66,28 @@ func (w *Writer) Import(kv *mvccpb.KeyValue) {
 	if rev := Revision(kv.ModRevision); rev != w.revision+1 {
 		w.revision, w.step = rev-1, 0
 	}
-	w.stage(kv.Key, kv.Value, version{created: Revision(kv.CreateRevision), number: kv.Version, lease: kv.Lease, size: int64(len(kv.Value))})
+	w.stage(kv.Key, kv.Value, version{created: Revision(kv.CreateRevision), number: kv.Version, lease: kv.Lease})
 }
 
 // SkipTo ends the open revision and raises the current one to at least rev.
 func (w *Writer) SkipTo(rev Revision) { w.revision, w.step = max(w.Revision(), rev), 0 }
 
 func (w *Writer) stage(key, value []byte, v version) {
-	v.at = position{w.revision + 1, w.step}
+	v.revision, v.step, v.size = w.revision+1, uint32(w.step), uint32(len(value))
 	w.step++
-	w.scratch = appendChange(v.at.appendKey(w.scratch[:0], spaceChanges), key, v)
+	w.scratch = appendChange(v.at().appendKey(w.scratch[:0], spaceChanges), key, v)
 	w.set(w.scratch[:positionKeyLen], w.scratch[positionKeyLen:])
 	s, kv := w.store, v.keyValue(key)
 	if len(value) > 0 {
-		s.engine.values.add(v.at, value)
-		w.filed, kv.Value = w.filed+v.size, value
+		s.engine.values.add(v.at(), value)
+		w.filed, kv.Value = w.filed+int64(v.size), value
 	}
 	w.changes = append(w.changes, kv)
 
-	s.size.Add(v.cost(len(key)))
 	s.mu.Lock()
-	s.index = s.index.add(string(key), v)
+	previous := s.index.add(key, v)
 	s.mu.Unlock()
+	s.account(key, v, previous)
 }
 
 // EndRevision closes a transaction. One that changed nothing takes no revision.

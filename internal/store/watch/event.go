@@ -37,7 +37,7 @@ func (e *Event) Encoded() []byte {
 type change struct {
 	plain    Event
 	load     sync.Once
-	withPrev Event
+	withPrev *Event
 	err      error
 }
 
@@ -56,14 +56,22 @@ func (c *change) size() int {
 	return len(c.plain.Kv.Key) + len(c.plain.Kv.Value) + overhead
 }
 
+// run is changes in order. Subscribers share it, so they neither change it nor append in place.
+type run struct {
+	changes []*change
+	size    int
+}
+
+func (r *run) add(c *change) { r.changes, r.size = append(r.changes, c), r.size+c.size() }
+
 func (c *change) event(store *mvcc.Store, wantPrev bool) (*Event, error) {
 	kv := c.plain.Kv
 	if !wantPrev || kv.CreateRevision == kv.ModRevision {
 		return &c.plain, nil
 	}
 	c.load.Do(func() {
-		c.withPrev.Type, c.withPrev.Kv = c.plain.Type, kv
+		c.withPrev = &Event{Type: c.plain.Type, Kv: kv}
 		c.withPrev.PrevKv, c.err = store.Previous(kv.Key, c.revision())
 	})
-	return &c.withPrev, c.err
+	return c.withPrev, c.err
 }

@@ -18,14 +18,18 @@ import (
 type Hub struct {
 	store *mvcc.Store
 
-	mu     sync.Mutex
-	spans  spanIndex
-	closed error
+	mu          sync.Mutex
+	spans       spanIndex
+	closed      error
+	all, behind int // Subscriptions, and those of them that read history.
+
+	readingMu sync.Mutex
+	reading   map[pageID]func() (page, error)
 }
 
 // NewHub returns a hub for store.
 func NewHub(store *mvcc.Store) *Hub {
-	return &Hub{store: store, spans: spanIndex{groups: map[mvcc.Span]*group{}, singles: map[string]*group{}}}
+	return &Hub{store: store, spans: spanIndex{singles: map[string]*group{}}, reading: map[pageID]func() (page, error){}}
 }
 
 // Publish delivers changes, and calls reveal to show them to the store's
@@ -34,16 +38,24 @@ func NewHub(store *mvcc.Store) *Hub {
 func (h *Hub) Publish(changes []*mvccpb.KeyValue, reveal func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	concerned := make([]*group, 0, 8)
 	for _, kv := range changes {
 		var c *change
-		h.spans.visit(string(kv.Key), func(g *group) {
+		h.spans.visit(kv.Key, func(g *group) {
 			if c == nil {
 				c = newChange(kv)
 			}
-			for s := range g.subscribers {
-				s.offer(c)
+			if len(g.published.changes) == 0 {
+				concerned = append(concerned, g)
 			}
+			g.published.add(c)
 		})
+	}
+	for _, g := range concerned {
+		for _, s := range g.subscribers {
+			s.offer(g.published)
+		}
+		g.published = run{}
 	}
 	reveal()
 }
@@ -73,11 +85,5 @@ func (h *Hub) Close(reason error) {
 func (h *Hub) Count() (all, behind int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.spans.each(func(s *Subscription) {
-		all++
-		if s.behind {
-			behind++
-		}
-	})
-	return all, behind
+	return h.all, h.behind
 }

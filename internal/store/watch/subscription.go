@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
@@ -12,12 +13,9 @@ import (
 	"github.com/keelson/keelson/internal/wake"
 )
 
-const (
-	// maxBuffered is how many bytes of events wait for one subscriber before it is sent to history.
-	maxBuffered = 4 << 20
-	// historyBudget is about how many bytes one read of history covers.
-	historyBudget = 1 << 20
-)
+// maxBuffered is how many bytes of events wait for one subscriber before it is sent to history. The largest run doesn't
+// count: one transaction may be larger than any limit, and history would only give each subscriber a copy of its own.
+const maxBuffered = 4 << 20
 
 // ErrClosed is what Next returns after Close.
 var ErrClosed = errors.New("watch: subscription is closed")
@@ -38,8 +36,8 @@ type Options struct {
 	PrevKV   bool
 	NoPut    bool
 	NoDelete bool
-	// Notify, if set, is called when Poll may have something new, so that one
-	// goroutine can serve many subscriptions. It must not block or call the hub.
+	// Notify, if set, takes the place of Next. It is called when Poll may have something new,
+	// so that one goroutine can serve many subscriptions. It must not block or call the hub.
 	Notify func()
 }
 
@@ -55,31 +53,39 @@ type Batch struct {
 // Subscription is a stream of batches. One goroutine at a time may call Next or Poll; any may call the rest.
 type Subscription struct {
 	hub     *Hub
-	opts    Options
-	span    mvcc.Span
+	group   *group
 	created mvcc.Revision
-	ready   wake.Signal
+	notify  func()
+	ready   wake.Signal // Nil if there is a notify.
+
+	prevKV, noPut, noDelete bool
 
 	// Guarded by hub.mu.
-	next     mvcc.Revision // No event before this revision is still owed, but for those in buffer.
-	behind   bool          // Events come from history and not from Publish.
-	buffer   []*change
-	buffered int
+	behind   bool // Events come from history and not from Publish.
 	progress bool
 	closed   bool
+	place    int           // Among the group's subscribers.
+	next     mvcc.Revision // No event before this revision is still owed, but for those in buffer.
+	buffer   run
+	largest  int // The size of the largest run that went into buffer.
 }
 
 // Subscribe starts a subscription, which must be closed.
 func (h *Hub) Subscribe(o Options) *Subscription {
-	s := &Subscription{hub: h, opts: o, span: mvcc.SpanOf(o.Key, o.End), next: mvcc.Revision(o.Start), ready: wake.New()}
+	s := &Subscription{hub: h, notify: o.Notify, prevKV: o.PrevKV, noPut: o.NoPut, noDelete: o.NoDelete, next: mvcc.Revision(o.Start)}
+	if s.notify == nil {
+		s.ready = wake.New()
+	}
+	span := mvcc.SpanOf(o.Key, o.End)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	s.created = h.store.Revision()
 	if o.Start <= 0 {
 		s.next = s.created + 1
 	}
-	h.spans.add(s)
-	if s.behind = s.next <= s.created; s.behind {
+	h.spans.add(s, span)
+	h.all++
+	if s.setBehind(s.next <= s.created); s.behind {
 		s.wake()
 	}
 	return s
@@ -93,7 +99,9 @@ func (s *Subscription) Close() {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	if !s.closed {
-		s.closed, s.buffer = true, nil
+		s.setBehind(false)
+		s.closed, s.buffer = true, run{}
+		s.hub.all--
 		s.hub.spans.remove(s)
 		s.wake()
 	}
@@ -130,11 +138,11 @@ func (s *Subscription) Poll() (b Batch, ok bool, err error) {
 		defer h.mu.Unlock()
 		return Batch{}, false, cmp.Or(h.closed, ErrClosed)
 	}
-	behind, from, changes := s.behind, s.next, s.buffer
+	behind, from, changes := s.behind, s.next, s.buffer.changes
 	var through mvcc.Revision
 	if !behind {
 		through, b.Progress = h.store.Revision(), s.progress
-		s.buffer, s.buffered, s.progress = nil, 0, false
+		s.buffer, s.largest, s.progress = run{}, 0, false
 		s.next = max(s.next, through+1)
 	}
 	h.mu.Unlock()
@@ -146,7 +154,7 @@ func (s *Subscription) Poll() (b Batch, ok bool, err error) {
 	}
 	b.Revision, b.Events = int64(through), make([]*Event, len(changes))
 	for i, c := range changes {
-		if b.Events[i], err = c.event(h.store, s.opts.PrevKV); err != nil {
+		if b.Events[i], err = c.event(h.store, s.prevKV); err != nil {
 			return Batch{}, false, err
 		}
 	}
@@ -155,57 +163,78 @@ func (s *Subscription) Poll() (b Batch, ok bool, err error) {
 
 func (s *Subscription) readHistory(from mvcc.Revision) (changes []*change, through mvcc.Revision, err error) {
 	h := s.hub
-	kvs, through, err := h.store.Changes(s.span, from, historyBudget)
-	if errors.Is(err, mvcc.ErrCompacted) {
-		return nil, 0, &CompactedError{int64(h.store.Compacted())}
-	} else if err != nil {
+	p, err := h.readPage(s.group.span, from)
+	if err != nil {
 		return nil, 0, err
 	}
-	for _, kv := range kvs {
-		if c := newChange(kv); s.wants(c) {
-			changes = append(changes, c)
-		}
-	}
+	changes = s.filter(run{changes: p.changes}, from).changes
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	// A shared read may have begun before the revision that precedes from. Nothing up to that one is owed either.
+	current := h.store.Revision()
+	through = max(p.through, min(from-1, current))
 	s.next = max(from, through+1)
-	if s.behind = s.next <= h.store.Revision(); s.behind || s.progress {
+	if s.setBehind(s.next <= current); s.behind || s.progress {
 		s.wake()
 	}
 	return changes, through, nil
 }
 
-func (s *Subscription) wants(c *change) bool {
-	if c.plain.Type == mvccpb.DELETE {
-		return !s.opts.NoDelete
+// filter returns what the subscriber wants of r from a revision on.
+func (s *Subscription) filter(r run, from mvcc.Revision) (wanted run) {
+	if len(r.changes) == 0 || !s.noPut && !s.noDelete && r.changes[0].revision() >= from {
+		return r
 	}
-	return !s.opts.NoPut
+	for _, c := range r.changes {
+		deletes := c.plain.Type == mvccpb.DELETE
+		if c.revision() >= from && (deletes && !s.noDelete || !deletes && !s.noPut) {
+			wanted.add(c)
+		}
+	}
+	return wanted
 }
 
-func (s *Subscription) offer(c *change) {
-	if s.behind || c.revision() < s.next || !s.wants(c) {
+func (s *Subscription) offer(r run) {
+	if s.behind {
 		return
 	}
-	s.buffer = append(s.buffer, c)
-	if s.buffered += c.size(); s.buffered > maxBuffered {
-		s.fallBehind(c.revision())
-	} else if len(s.buffer) == 1 {
+	switch r = s.filter(r, s.next); {
+	case len(r.changes) == 0:
+	case len(s.buffer.changes) == 0:
+		s.buffer, s.largest = run{slices.Clip(r.changes), r.size}, r.size
 		s.wake()
+	case s.buffer.size+r.size-max(s.largest, r.size) > maxBuffered:
+		s.fallBehind(r.changes[0].revision())
+	default:
+		s.buffer, s.largest = run{append(s.buffer.changes, r.changes...), s.buffer.size + r.size}, max(s.largest, r.size)
 	}
 }
 
 // fallBehind drops the buffer. Nothing outside it is owed before revision next.
 func (s *Subscription) fallBehind(next mvcc.Revision) {
-	if len(s.buffer) > 0 {
-		next = s.buffer[0].revision()
+	if len(s.buffer.changes) > 0 {
+		next = s.buffer.changes[0].revision()
 	}
-	s.next, s.behind, s.buffer, s.buffered = max(s.next, next), true, nil, 0
+	s.next, s.buffer, s.largest = max(s.next, next), run{}, 0
+	s.setBehind(true)
 	s.wake()
 }
 
-func (s *Subscription) wake() {
-	if s.opts.Notify != nil {
-		s.opts.Notify()
+func (s *Subscription) setBehind(behind bool) {
+	if s.closed || s.behind == behind {
+		return
 	}
-	s.ready.Raise()
+	if s.behind = behind; behind {
+		s.hub.behind++
+	} else {
+		s.hub.behind--
+	}
+}
+
+func (s *Subscription) wake() {
+	if s.notify != nil {
+		s.notify()
+	} else {
+		s.ready.Raise()
+	}
 }
