@@ -20,8 +20,8 @@ import (
 //  4. It extends a lease that is about to end, so that the client has time to find the new leader.
 //
 // A deadline that is too late only keeps a dead client's lease for longer. But if each election added a little, a cluster
-// with frequent elections would never end a lease. So followers keep their deadlines accurate. A member that applies a
-// grant, or that restarts, doesn't know when the lease was last renewed, and assumes that it was just now. Such a deadline
+// with frequent elections would never end a lease. So followers keep their deadlines accurate. A follower that applies a
+// grant, or a member that restarts, doesn't know when the lease was last renewed, and assumes that it was just now. Such a deadline
 // is called a guess. Guesses are left out of what a member tells a new leader, and follow replaces them with the leader's deadlines.
 
 // takeOver makes this member's table the one that counts. The member leads in s, and has applied every entry of earlier terms.
