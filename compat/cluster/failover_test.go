@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -22,22 +23,39 @@ type load struct {
 	stop         func()
 	acknowledged sync.Map
 	count        atomic.Int64
+
+	mu sync.Mutex
+	// failure is the first, and longestPause the longest time in which no write was acknowledged.
+	failure      error
+	last         time.Time
+	longestPause time.Duration
+}
+
+func (l *load) note(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.failure = cmp.Or(l.failure, err); err == nil {
+		l.longestPause, l.last = max(l.longestPause, time.Since(l.last)), time.Now()
+	}
 }
 
 func (r *rig) startLoad() *load {
 	const writers, pause = 4, 100 * time.Millisecond
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
-	l := &load{stop: func() { cancel(); running.Wait() }}
-	for writer := range writers {
+	l := &load{stop: func() { cancel(); running.Wait() }, last: time.Now()}
+	for range writers {
 		running.Go(func() {
-			for i := 0; ctx.Err() == nil; i++ {
+			for ctx.Err() == nil {
 				attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
 				made, err := r.client.CoreV1().ConfigMaps("default").Create(attempt,
-					&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("load-%d-%d", writer, i)}}, metav1.CreateOptions{})
+					&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "load-"}}, metav1.CreateOptions{})
 				if cancel(); err == nil {
 					l.acknowledged.Store(made.Name, made.UID)
 					l.count.Add(1)
+				}
+				if ctx.Err() == nil {
+					l.note(err)
 				}
 				time.Sleep(pause)
 			}

@@ -109,19 +109,27 @@ write_patches() {
   fi
 }
 
-# run_kubeadm N init|join FLAG...: there is no systemd, so a loop plays the unit that keeps starting kubelet.
-run_kubeadm() {
-  local n=$1 log=$RIG_DIR/log/n$1-kubeadm.log; shift
+# start_kubelet_unit N: there is no systemd, so a loop plays the unit that keeps starting kubelet.
+start_kubelet_unit() {
+  local n=$1
   on_node "$n" install -D /dev/stdin /run/kubelet <<END
 #!/bin/sh
 while sleep 1; do
   [ -f /var/lib/kubelet/config.yaml ] && [ -f /var/lib/kubelet/kubeadm-flags.env ] || continue
   . /var/lib/kubelet/kubeadm-flags.env
   kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf \\
-    --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \$KUBELET_KUBEADM_ARGS
+    --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \$KUBELET_KUBEADM_ARGS &
+  echo \$! >/run/kubelet.pid
+  wait
 done
 END
   node_daemon "$n" /run/kubelet
+}
+
+# run_kubeadm N init|join FLAG...
+run_kubeadm() {
+  local n=$1 log=$RIG_DIR/log/n$1-kubeadm.log; shift
+  start_kubelet_unit "$n"
   on_node "$n" kubeadm "$@" &>"$log" || { tail "$log" >&2; die "kubeadm $1 failed: see $log, then run 'rig down'"; }
 }
 
