@@ -18,6 +18,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/keelson/keelson/internal/must"
 )
@@ -142,6 +144,26 @@ func TestAPlaneIsSavedAndReplaced(t *testing.T) {
 	if key := filepath.Join(dir, "pki", "ca.key"); contents(dir)[key] != before[key] {
 		t.Error("the authority changed")
 	}
+}
+
+func TestClientsThatStopReadingASnapshotAreCutOff(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	p := background(t, "up", "--data-dir", dir, "--listen", anyPort)
+	awaitText(t, p.log, "is ready")
+	admin := issued(t, dir, "ann", "--group", "system:masters")
+	admin.QPS = -1
+	large := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{GenerateName: "large-"}, BinaryData: map[string][]byte{"a": make([]byte, 1000<<10)}}
+	for range 20 { // More than the buffers on the way hold.
+		must.Get(must.Get(corev1client.NewForConfig(admin)).ConfigMaps("default").Create(t.Context(), large, metav1.CreateOptions{}))
+	}
+	for _, protocol := range []string{"h2", "http/1.1"} {
+		admin.NextProtos = []string{protocol}
+		resp := must.Get(must.Get(rest.HTTPClientFor(admin)).Get(admin.Host + "/keelson/snapshot"))
+		t.Cleanup(func() { _ = resp.Body.Close() })
+	}
+	awaitText(t, func() string { return fmt.Sprint(strings.Count(p.log(), "a snapshot was cut short"), " cut") }, "2 cut")
+	wantOutput(t, true, "Snapshot saved", "snapshot", "save", filepath.Join(t.TempDir(), "plane.db"), "--kubeconfig", filepath.Join(dir, "kubeconfig"))
 }
 
 func TestOnlyAdministratorsSaveAndMonitoringSeesTheStatus(t *testing.T) {
