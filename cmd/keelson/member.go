@@ -48,7 +48,7 @@ func newMemberCommand() *cobra.Command {
 			if err := up.RemoveMember(cmd.Context(), *dir, args[0]); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "Removed. Its data directory still holds the plane's keys: delete it, or else rotate them.")
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "Removed. Its data directory still holds the plane's keys, so delete it.")
 			return err
 		},
 	})

@@ -81,6 +81,7 @@ func TestAPlaneGrowsToThreeAndOutlivesEachMachine(t *testing.T) {
 			s.refused(i, "start it with --peer-address "+s.peers[i])
 			s.start(i)
 		} else {
+			s.peers[i] = must.FreeAddresses(t, 1)[0] // It has moved meanwhile.
 			s.start(i, "--join", s.invitation)
 		}
 	}

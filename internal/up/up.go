@@ -168,18 +168,21 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 
 // open starts the store, and reads or makes the keys. Only a store with peers has to wait for them.
 func (p *plane) open(ctx context.Context) error {
-	if err := errors.Join(durable.MkdirAll(p.dir.join("pki")), durable.MkdirAll(p.dir.join("store"))); err != nil {
-		return p.dir.unusable(err)
-	}
 	p.metrics = etcdapi.NewMetrics(false)
 	cfg := p.storeConfig()
 	cfg.Observer = p.metrics
+	within := func(folder string, open func() error) error {
+		if err := durable.MkdirAll(p.dir.join(folder)); err != nil {
+			return p.dir.unusable(err)
+		}
+		return open()
+	}
 	if p.peers != nil {
-		return p.openWithPeers(ctx, cfg)
+		return within("pki", func() error { return within("store", func() error { return p.openWithPeers(ctx, cfg) }) })
 	}
 	var opening errgroup.Group
-	opening.Go(p.keys.open)
-	opening.Go(func() error { return p.openAlone(cfg) })
+	opening.Go(func() error { return within("pki", p.keys.open) })
+	opening.Go(func() error { return within("store", func() error { return p.openAlone(cfg) }) })
 	return opening.Wait()
 }
 
