@@ -52,7 +52,8 @@ type Parts struct {
 
 // A house is what one controller works with.
 type house struct {
-	api kind.API
+	name string
+	api  kind.API
 	// remote calls aggregated servers in the actor's name.
 	remote    func() dynamic.Interface
 	trail     auditlog.Trail
@@ -83,7 +84,7 @@ func Start(ctx context.Context, cfg Config, parts Parts) (wait func()) {
 			inventory.controllers = append(inventory.controllers, c.build(&house{
 				api: parts.Audit.API(parts.API), trail: parts.Audit, inventory: inventory, quotas: parts.Quotas, rootCA: cfg.RootCA, signToken: parts.SignToken,
 				remote: sync.OnceValue(func() dynamic.Interface { return parts.Aggregated.Client(actor.User) }),
-				actor:  actor, log: parts.Logger.With("controller", c.name),
+				name:   c.name, actor: actor, log: parts.Logger.With("controller", c.name),
 			}))
 		}
 	}
@@ -113,7 +114,7 @@ func doFirstChores(ctx context.Context, controllers []controller) {
 
 // newQueue returns a queue whose tasks are tried again at once when webhooks or policies change.
 func newQueue[T comparable](h *house) work.Queue[T] {
-	q := work.NewQueue[T](h.log)
+	q := work.NewQueue[T](h.name, h.log)
 	h.inventory.retries = append(h.inventory.retries, q.Retry)
 	return q
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/keelson/keelson/internal/health"
 	"github.com/keelson/keelson/internal/kube/guard/admission"
 	"github.com/keelson/keelson/internal/kube/guard/webhookhealth"
+	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 	"github.com/keelson/keelson/internal/kube/server/monitor"
@@ -43,7 +44,7 @@ func (s *server) installInsight(paths *pathMux) {
 		stores = append(stores, other.Backend)
 	}
 	metrics := []prometheus.Gatherer{
-		s.gate.Metrics(), s.aggregator.Metrics(), admission.Metrics(), storage.Metrics(),
+		s.gate.Metrics(), s.aggregator.Metrics(), admission.Metrics(), storage.Metrics(), work.Metrics(),
 		monitor.Objects(s.registry.Counts), monitor.StoreSizes(stores), s.monitor.Deprecated(s.registry.Catalog),
 	}
 	paths.Handle("/metrics", s.monitor.Metrics(Version(level.Served()), append(metrics, s.cfg.Insight.StoreMetrics...)...))

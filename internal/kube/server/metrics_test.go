@@ -17,7 +17,7 @@ func TestMetricsOfAdmissionAndTheStore(t *testing.T) {
 		`apiserver_requested_deprecated_apis{group="",removed_release="",resource="endpoints",subresource="",version="v1"}`,
 		`apiserver_response_sizes_sum{component="apiserver",group="",resource="endpoints",scope="namespace",subresource="",verb="LIST",version="v1"}`,
 		`apiserver_storage_size_bytes{storage_cluster_id="etcd-0"}`,
-		`etcd_request_duration_seconds_count{group="",operation="create",resource=""}`,
+		`etcd_request_duration_seconds_count{group="",operation="list",resource=""}`,
 	} {
 		c.await("GET /metrics", regexp.QuoteMeta(series)+` [1-9]`)
 	}

@@ -171,7 +171,7 @@ func As(ctx context.Context, actor *kind.Actor) context.Context {
 
 // Control adds a controller, named as the real one's ServiceAccount is, which does a round for each key that is queued.
 func (c *Cluster) Control(name string, round func(context.Context, Key) error) Queue {
-	q, who := Queue{work.NewQueue[Key](c.log.With("controller", name))}, controller{name, work.ActorOf(name)}
+	q, who := Queue{work.NewQueue[Key](name, c.log.With("controller", name))}, controller{name, work.ActorOf(name)}
 	c.retries = append(c.retries, q.Retry)
 	c.workers = append(c.workers, q.Workers(ConcurrentWrites, func(ctx context.Context, key Key) error {
 		err := round(context.WithValue(ctx, controllerKey{}, who), key)

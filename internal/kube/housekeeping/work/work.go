@@ -47,9 +47,9 @@ type Queue[T comparable] struct {
 	heldUp *sync.Map
 }
 
-// NewQueue returns a queue that reports tasks which keep failing to log.
-func NewQueue[T comparable](log *slog.Logger) Queue[T] {
-	return Queue[T]{workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[T](firstRetry, SlowestRetry)), log, new(sync.Map)}
+// NewQueue returns a queue that has a name in Metrics, and reports tasks which keep failing to log.
+func NewQueue[T comparable](name string, log *slog.Logger) Queue[T] {
+	return Queue[T]{Measured(name, workqueue.NewTypedItemExponentialFailureRateLimiter[T](firstRetry, SlowestRetry)), log, new(sync.Map)}
 }
 
 // Retry tries the tasks that are held up now, and then as often as if they were new.

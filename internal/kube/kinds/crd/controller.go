@@ -22,6 +22,7 @@ import (
 	"k8s.io/apiserver/pkg/util/webhook"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/keelson/keelson/internal/kube/housekeeping/work"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 )
 
@@ -62,7 +63,7 @@ type Controller struct {
 
 // New makes a controller. Put its Resource in the catalog, then call Start.
 func New(config Config) *Controller {
-	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]())
+	queue := work.Measured("customresourcedefinitions", workqueue.DefaultTypedControllerRateLimiter[string]())
 	return &Controller{
 		log: cmp.Or(config.Logger, slog.Default()), asSaved: config.AsSaved, webhookFailed: config.WebhookFailed, wrapAuth: config.WrapAuth,
 		queue:           queue,

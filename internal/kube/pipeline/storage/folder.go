@@ -27,7 +27,11 @@ type Folder struct {
 
 // Folder returns the folder of a resource. Without a transformer, its values are stored in the clear.
 func (s *Store) Folder(resource *kind.Resource, transformer value.Transformer) *Folder {
-	return &Folder{Resource: resource, Path: s.prefix + resource.Prefix + "/", store: s, transformer: transformer}
+	f := &Folder{Resource: resource, Path: s.prefix + resource.Prefix + "/", store: s, transformer: transformer}
+	if timed, ok := s.backend.(*timedBackend); ok {
+		timed.label(f)
+	}
+	return f
 }
 
 // Encrypted reports whether reading a value may take a call to a key service.

@@ -3,6 +3,7 @@ package monitor
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -32,6 +33,8 @@ func (m *Monitor) Metrics(build version.Info, more ...prometheus.Gatherer) http.
 func gatherLibraries() ([]*dto.MetricFamily, error) {
 	const outgoing = "rest_client_requests_total"
 	families, err := legacyregistry.DefaultGatherer.Gather()
+	// A library's own queue would describe these families in other words than ours do, which is an error in a scrape.
+	families = slices.DeleteFunc(families, func(f *dto.MetricFamily) bool { return strings.HasPrefix(f.GetName(), "workqueue_") })
 	if slices.ContainsFunc(families, func(f *dto.MetricFamily) bool { return f.GetName() == outgoing }) {
 		return families, err
 	}
