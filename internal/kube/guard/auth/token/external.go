@@ -10,11 +10,11 @@ import (
 	"log/slog"
 	"net"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
@@ -41,8 +41,9 @@ type ExternalSigner struct {
 	client externaljwt.ExternalJWTSignerClient
 	logger *slog.Logger
 
-	keys     atomic.Pointer[externalKeys]
-	fetching sync.Mutex
+	keys atomic.Pointer[externalKeys]
+	// fetching is held for each fetch, and guards tried.
+	fetching *semaphore.Weighted
 	tried    time.Time
 }
 
@@ -64,7 +65,7 @@ func ConnectToSigner(ctx context.Context, socket string, logger *slog.Logger) (*
 	if err != nil {
 		return nil, err
 	}
-	s := &ExternalSigner{socket: socket, conn: conn, client: externaljwt.NewExternalJWTSignerClient(conn), logger: logger}
+	s := &ExternalSigner{socket: socket, conn: conn, fetching: semaphore.NewWeighted(1), client: externaljwt.NewExternalJWTSignerClient(conn), logger: logger}
 	if err := s.start(ctx); err != nil {
 		s.Close()
 		return nil, s.named(err)
@@ -125,15 +126,16 @@ func indexOfKey(keys []jose.JSONWebKey, id string) int {
 
 // current fetches the keys if they are due, or lack the one that is wanted. Only those who need an unknown key queue for a fetch.
 func (s *ExternalSigner) current(wanted string, pause time.Duration) *externalKeys {
-	known := s.keys.Load()
+	known, arrived := s.keys.Load(), time.Now()
 	switch {
 	case wanted != "" && indexOfKey(known.all, wanted) < 0:
-		s.fetching.Lock()
-	case time.Now().Before(known.due) || !s.fetching.TryLock():
+		_ = s.fetching.Acquire(context.Background(), 1) // It has no end.
+	case arrived.Before(known.due) || !s.fetching.TryAcquire(1):
 		return known
 	}
-	defer s.fetching.Unlock()
-	if s.keys.Load() == known && time.Since(s.tried) >= pause {
+	defer s.fetching.Release(1)
+	// Whoever has waited through a fetch that failed shares its failure, or a silent signer would hold up the last in line for ever.
+	if s.keys.Load() == known && arrived.Sub(s.tried) >= pause {
 		ctx, cancel := context.WithTimeout(context.Background(), signerPatience)
 		defer cancel()
 		if err := s.fetch(ctx); err != nil {
