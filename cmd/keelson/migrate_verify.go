@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,6 +46,9 @@ A running store is saved to a temporary file first. The credentials serve both s
 		if from == "" || to == "" || cmd.Flags().Changed("endpoints") {
 			return errors.New("name the stores with --from and --to, each a snapshot file or client URLs")
 		}
+		if from == to {
+			return errors.New("--from and --to are the same, which would prove nothing: name the old store and the new one")
+		}
 		old, err := openSide(cmd.Context(), client, from)
 		if err != nil {
 			return fmt.Errorf("--from: %w", err)
@@ -80,7 +84,8 @@ func verify(ctx context.Context, from, to *snapshot.File, out io.Writer) error {
 // openSide opens a file, or a snapshot from the first of some members that gives one.
 func openSide(ctx context.Context, flags *storeClient, side string) (*snapshot.File, error) {
 	endpoints := strings.Split(side, ",")
-	_, _, notAddress := net.SplitHostPort(endpoints[0])
+	_, port, _ := net.SplitHostPort(endpoints[0])
+	_, notAddress := strconv.ParseUint(port, 10, 16) // The name of a missing file may have a time in it.
 	if _, err := os.Stat(side); err == nil || notAddress != nil && !strings.Contains(side, "://") {
 		return snapshot.Open(side, snapshot.Options{AdmitBare: true})
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/apis/apiserver/install"
 	"k8s.io/apiserver/pkg/apis/apiserver/validation"
 	authenticationcel "k8s.io/apiserver/pkg/authentication/cel"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/keelson/keelson/internal/configfile"
 	"github.com/keelson/keelson/internal/kube/guard/admission"
@@ -49,8 +50,17 @@ func (c *component) fileChecks() map[string]fileCheck {
 		_, err := configfile.WebhookFile(path)
 		return err
 	}
+	signers := func(path string, _ configfile.Warn) error {
+		_, err := configfile.Load(path, cert.ParseCertsPEM)
+		return err
+	}
 	return map[string]fileCheck{
+		"client-ca-file": signers, "requestheader-client-ca-file": signers, "etcd-cafile": signers, "kubelet-certificate-authority": signers, "oidc-ca-file": signers,
+		"token-auth-file": func(path string, _ configfile.Warn) error { return auth.CheckTokenFile(path) },
 		"admission-control-config-file": func(path string, warn configfile.Warn) error {
+			if c.level != 0 { // The levels differ in their plugins, and in how strictly they read this file.
+				_ = c.flags.ApplyLevel(c.level) // It fails if a snapshot has already decided on another.
+			}
 			return admission.CheckFile(path, c.onNode, warn)
 		},
 		"audit-policy-file": func(path string, warn configfile.Warn) error {

@@ -22,6 +22,10 @@ func TestConfigurationFilesAreRead(t *testing.T) {
 		{"authentication-config", config + "kind: AuthenticationConfiguration\njwts: []", `obstacle: .*unknown field "jwts"`},
 		{"authorization-config", config + "kind: AuthorizationConfiguration\nauthorizers: [{type: ABAC, name: a}]", `obstacle: .*ABAC`},
 		{"egress-selector-config-file", "apiVersion: apiserver.k8s.io/v1beta1\nkind: EgressSelectorConfiguration\negressSelections: [{name: moon, connection: {proxyProtocol: Direct}}]", `obstacle: .*moon`},
+		{"audit_policy_file", policy + "rules: [{level: Nothing}]", `obstacle: .*rules\[0\].level`},
+		{"token-auth-file", "secret,ann", `obstacle: .*--token-auth-file`},
+		{"client-ca-file", "no PEM", `obstacle: .*--client-ca-file`},
+		{"tracing-config-file", "# To be filled in.", `The API server can move`},
 		{"tracing-config-file", "kind: Other", `obstacle: .*not TracingConfiguration`},
 	} {
 		dir, mounted := t.TempDir(), t.TempDir()
@@ -31,6 +35,21 @@ func TestConfigurationFilesAreRead(t *testing.T) {
 		got, obstacles := outcome(t, Config{Manifests: dir})
 		if !regexp.MustCompile(c.want).MatchString(got) || obstacles != strings.Count(c.want, "obstacle") {
 			t.Errorf("--%s with %q: want %s, got:\n%.600s", c.flag, c.content, c.want, got)
+		}
+	}
+}
+
+func TestEtcdsConfigurationFileIsRead(t *testing.T) {
+	for content, want := range map[string]string{
+		"{name: far, data-dir: /inside/db, max-wals: 5}": `(?s)note: max-wals.*The store can move.*mv \S+/db \S+/db.before.*--name=far`,
+		"{peer-transport-security: {allowed-cn: [a]}}":   `obstacle: .*--peer-trusted-ca-file`,
+	} {
+		dir, mounted := t.TempDir(), t.TempDir()
+		must.Do(os.WriteFile(filepath.Join(mounted, "config"), []byte(content), 0o600))
+		must.Do(os.WriteFile(filepath.Join(dir, "etcd.yaml"), []byte(`{kind: Pod, spec: {volumes: [{name: v, hostPath: {path: "`+mounted+`"}}], containers: [{
+  command: [etcd, --config-file=/inside/config], volumeMounts: [{name: v, mountPath: /inside}]}]}}`), 0o600))
+		if got, _ := outcome(t, Config{Manifests: dir}); !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("with %s: want %s, got:\n%s", content, want, got)
 		}
 	}
 }

@@ -33,6 +33,8 @@ type component struct {
 	mounts map[string]string
 	// level is the API level at which an API server would go on, or zero if its manifest doesn't tell.
 	level level.Level
+	// settings are a store's, from its flags, its variables or its configuration file.
+	settings map[string]string
 	// flags are an API server's, if they could be read.
 	flags *flags.Table
 }
@@ -42,15 +44,15 @@ func (c *component) flag(name, fallback string) string {
 	if c == nil {
 		return fallback
 	}
-	for _, variable := range c.environ { // Only etcd has flags of the names that it also takes from there.
-		if value, _ := strings.CutPrefix(variable, "ETCD_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))+"="); value != variable && value != "" {
-			fallback = value
-		}
+	if c.settings != nil {
+		return cmp.Or(c.settings[name], fallback)
 	}
 	for i, arg := range c.args {
-		if value, found := strings.CutPrefix(arg, "--"+name+"="); found {
+		switch spelled, value, joined := strings.Cut(arg, "="); {
+		case strings.ReplaceAll(spelled, "_", "-") != "--"+name:
+		case joined:
 			fallback = value
-		} else if arg == "--"+name && i+1 < len(c.args) {
+		case i+1 < len(c.args):
 			fallback = c.args[i+1]
 		}
 	}
@@ -101,14 +103,14 @@ func readManifests(dir string) (store, apiServer *component, err error) {
 			return nil, nil, fmt.Errorf("%s is no Pod manifest: %w", file, err)
 		}
 		for _, container := range pod.Spec.Containers {
-			program, c := componentOf(file, container)
+			program, c := componentOf(file, container, hostMounts(pod, container))
 			if c == nil {
 				continue
 			}
 			if other := found[program]; other != nil {
 				return nil, nil, fmt.Errorf("both %s and %s run %s: move the one that isn't meant out of the folder", other.file, file, program)
 			}
-			found[program], c.mounts = c, hostMounts(pod, container)
+			found[program] = c
 		}
 	}
 	if len(found) == 0 {
@@ -139,8 +141,8 @@ func readPod(file string) (*corev1.Pod, error) {
 var programs = map[string]string{"etcd": "etcd", "keelson store": "etcd", "kube-apiserver": "kube-apiserver", "keelson apiserver": "kube-apiserver"}
 
 // componentOf returns nil for a container that is neither etcd nor kube-apiserver.
-func componentOf(file string, container corev1.Container) (program string, _ *component) {
-	c := &component{file: file, image: container.Image}
+func componentOf(file string, container corev1.Container, mounts map[string]string) (program string, _ *component) {
+	c := &component{file: file, image: container.Image, mounts: mounts}
 	var references, unknown []string
 	for _, variable := range container.Env {
 		c.environ = append(c.environ, variable.Name+"="+variable.Value)
@@ -167,7 +169,8 @@ func componentOf(file string, container corev1.Container) (program string, _ *co
 	switch {
 	case started != "" && programs[started] == "": // The arguments are a wrapper's.
 	case program == "etcd":
-		c.obstacles, c.notes = daemon.Judge(c.args, c.environ)
+		judged := daemon.Judge(c.args, c.environ, c.onNode)
+		c.obstacles, c.notes, c.settings = judged.Refusals, judged.Notes, judged.Settings
 	default:
 		c.setAside(unknown)
 		c.judgeVersion()

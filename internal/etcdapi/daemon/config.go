@@ -37,6 +37,8 @@ type config struct {
 	given         map[string]string // By flag name.
 	flagged       map[string]bool   // Which of them came as flags.
 	notices       []notice
+	// locate, if set, says where the configuration file is to be found.
+	locate func(path string) string
 	// leftover is the refusal of a setting that was ignored, but that was meant to decide what a first start does.
 	leftover error
 
@@ -150,8 +152,9 @@ func (c *config) checkSide(f tlsFiles, prefix string, guarded, others types.URLs
 	case (f.dialCert == "") != (f.dialKey == ""):
 		return fmt.Errorf("--%sclient-cert-file and --%[1]sclient-key-file go together", prefix)
 	}
-	if i := slices.IndexFunc(slices.Concat(guarded, others), isSecure); i >= 0 && f.cert == "" && !f.auto {
-		return fmt.Errorf("a URL with TLS needs --%scert-file and --%[1]skey-file, or --%[1]sauto-tls", prefix)
+	all := slices.Concat(guarded, others)
+	if i := slices.IndexFunc(all, isSecure); i >= 0 && f.cert == "" && !f.auto {
+		return fmt.Errorf("%s needs --%scert-file and --%[2]skey-file, or --%[2]sauto-tls", all[i].String(), prefix)
 	}
 	if prefix == "peer-" && f.auto && f.cert == "" && f.verifies() && slices.ContainsFunc(guarded, isSecure) {
 		return errors.New("no one signs the certificates of --peer-auto-tls, so they can't be verified: give --peer-cert-file, or drop --peer-client-cert-auth and --peer-trusted-ca-file")

@@ -1,20 +1,45 @@
 package daemon
 
-// Judge says which settings would stop a member's start and which would have no effect, without starting one.
-// Unlike a start, it doesn't end at the first refusal.
-func Judge(args, environ []string) (refusals, ignored []string) {
-	c := &config{given: map[string]string{}}
+import (
+	"errors"
+	"io/fs"
+)
+
+// A Judgement says what a member would make of its settings.
+type Judgement struct {
+	// Refusals would stop its start. Notes are of what would have no effect, or couldn't be judged.
+	Refusals, Notes []string
+	// Settings are those that count, by their flags' names, wherever they were given.
+	Settings map[string]string
+}
+
+// Judge starts no member, and unlike a start it doesn't end at the first refusal.
+// Locate says where this process finds a path that the member would be given.
+func Judge(args, environ []string, locate func(path string) string) (j Judgement) {
+	c := &config{given: map[string]string{}, locate: locate}
 	table := settings(c)
-	if err := c.gather(table, args, environ); err != nil {
-		return []string{err.Error()}, nil
+	switch err := c.gather(table, args, environ); {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
+		return Judgement{Notes: []string{"the settings were not read: " + err.Error()}}
+	case err != nil:
+		return Judgement{Refusals: []string{err.Error()}}
 	}
 	for _, s := range table {
 		if err := c.apply(s); err != nil {
-			refusals = append(refusals, err.Error())
+			j.Refusals = append(j.Refusals, err.Error())
+		}
+	}
+	if len(j.Refusals) == 0 { // The URLs are left out: the kubelet may yet fill them in, and their rules are etcd's.
+		c.noteUnmetNeeds(table)
+		for _, err := range []error{c.checkTimes(), c.checkTLS(), c.resolveRetention()} {
+			if err != nil {
+				j.Refusals = append(j.Refusals, err.Error())
+			}
 		}
 	}
 	for _, n := range c.notices {
-		ignored = append(ignored, n.setting+": "+n.message)
+		j.Notes = append(j.Notes, n.setting+": "+n.message)
 	}
-	return refusals, ignored
+	j.Settings = c.given
+	return j
 }

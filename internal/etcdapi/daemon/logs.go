@@ -38,6 +38,9 @@ func (c logConfig) open(stdout, stderr io.Writer) (logger *slog.Logger, closeAll
 		}
 		return err
 	}
+	if len(c.outputs) == 0 {
+		return nil, nil, errors.New("--log-outputs can't be empty: name stderr, stdout or a file")
+	}
 	for _, output := range c.outputs {
 		switch output {
 		case "default", "stderr", "systemd/journal":

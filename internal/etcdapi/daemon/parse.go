@@ -22,6 +22,7 @@ func parse(args, environ []string) (*config, error) {
 			return nil, err
 		}
 	}
+	c.noteUnmetNeeds(table)
 	return c, c.complete()
 }
 
@@ -50,6 +51,9 @@ func (c *config) gather(table []setting, args, environ []string) error {
 			c.notices = append(c.notices, notice{name, "the setting is left out, because there is a configuration file"})
 		}
 		c.given, c.flagged = map[string]string{"config-file": path}, nil
+		if c.locate != nil {
+			path = c.locate(path)
+		}
 		if err := c.readFile(byName, path); err != nil {
 			return fmt.Errorf("--config-file %s: %w", path, err)
 		}

@@ -134,13 +134,15 @@ func TestManualIsCurrent(t *testing.T) {
 	const path = "../../../docs/store-flags.md"
 	var b strings.Builder
 	b.WriteString("# The flags of `keelson store`\n\n" +
-		"These are the flags of etcd 3.5 to 3.7. Each can also be a variable, such as `ETCD_DATA_DIR`, or a key in `--config-file`.\n" +
-		"One with no effect is logged at the start. One that is refused stops the start, unless its value is empty, `false` or `off`.\n\n" +
+		"Keelson takes the command line of etcd 3.5 to 3.7, and this page says what becomes of each flag.\n" +
+		"Each can also be given as a variable, such as `ETCD_DATA_DIR`, or as a key in `--config-file`.\n\n" +
+		"A flag that has no effect is accepted, and the log says so at the start. So it does for a flag that needs another, as a certificate needs a URL with TLS.\n" +
+		"A flag that is refused stops the start, unless its value is empty, `false` or `off`.\n\n" +
 		"<!-- Made by: go test ./internal/etcdapi/daemon -run Manual -update-manual -->\n")
 	table := settings(new(config))
 	for i, s := range table {
 		if i == 0 || s.fate != table[i-1].fate {
-			fmt.Fprintf(&b, "\n## %s\n\n| Flag | |\n|---|---|\n", fateTitles[s.fate])
+			fmt.Fprintf(&b, "\n## %s\n\n| Flag | In Keelson |\n|---|---|\n", fateTitles[s.fate])
 		}
 		fmt.Fprintf(&b, "| `--%s`", s.name)
 		if s.formerly != "" {

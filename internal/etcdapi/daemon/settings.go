@@ -13,6 +13,9 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/tlsutil"
 )
 
+// maxYears is about the most that a time.Duration holds.
+const maxYears = 290
+
 type fate int
 
 const (
@@ -98,24 +101,24 @@ func memberSettings(c *config) []setting {
 		honour("discovery-srv-name", text(&c.srvName), "", "Suffix of those records' service name"),
 		honour("force-new-cluster", toggle(&m.ForceNewCluster), "false", "Drop all other members, and keep this one's data"),
 		honour("strict-reconfig-check", negated(&m.SkipQuorumChecks), "true", "Refuse a change of membership that would lose quorum"),
-		honour("max-learners", number(&m.MaxLearners, 1, math.MaxInt32), "1", "Most learners at a time").onceExperimental(),
+		honour("max-learners", number(&m.MaxLearners, 1, math.MaxInt32), "1", "Most learners at a time, at least 1").onceExperimental(),
 		honour("heartbeat-interval", counted(&m.HeartbeatInterval, time.Millisecond), "100", "Milliseconds between heartbeats"),
 		honour("election-timeout", counted(&m.ElectionTimeout, time.Millisecond), "1000", "Milliseconds of silence before an election"),
 		honour("quota-backend-bytes", number(&m.QuotaBytes, math.MinInt64, math.MaxInt64), "0", "Quota of logical bytes. 0 is 2 GiB, and below 0 is none"),
-		honour("max-request-bytes", number(&m.MaxRequestBytes, 0, 128<<20), "1572864", "Largest request"),
-		honour("max-txn-ops", number(&m.MaxTxnOps, 0, math.MaxInt32), "128", "Most operations in a transaction"),
+		honour("max-request-bytes", number(&m.MaxRequestBytes, 0, 128<<20), "1572864", "Largest request, up to 128 MiB. 0 is the default"),
+		honour("max-txn-ops", number(&m.MaxTxnOps, 0, math.MaxInt32), "128", "Most operations in a transaction. 0 is the default"),
 		honour("auto-compaction-mode", oneOf(&c.retainRevisions, map[string]bool{"periodic": false, "revision": true}), "periodic", "Keep history by age (periodic) or by count (revision)"),
 		honour("auto-compaction-retention", text(&c.retention), "0", "History to keep: hours, a duration, or revisions. 0 keeps all"),
-		honour("watch-progress-notify-interval", duration(&c.api.ProgressInterval), "10m", "How often an idle watch that asked for it is told the revision").onceExperimental(),
+		honour("watch-progress-notify-interval", durationOrNone(&c.api.ProgressInterval), "10m", "How often an idle watch that asked for it is told the revision").onceExperimental(),
 		honour("corrupt-check-time", duration(&m.HashCheckInterval), "0s", "How often the leader compares members' hashes. 0 is 15m").onceExperimental(),
 		honour("experimental-initial-corrupt-check", toggle(&c.checkHashesFirst), "false", "Compare hashes with the other members before serving"),
 		honour("feature-gates", value{"list", c.setGates}, "", "NAME=true or false. InitialCorruptCheck is honoured, and etcd's other gates have no effect"),
 		honour("unsafe-no-fsync", toggle(&m.UnsafeNoSync), "false", "Never sync. A power cut then loses acknowledged writes"),
 		honour("enable-grpc-gateway", negated(&c.api.NoGateway), "true", "Serve the API as JSON under /v3/"),
 		honour("max-concurrent-streams", number(&c.maxStreams, 0, math.MaxUint32), "4294967295", "Most calls at a time on one connection"),
-		honour("grpc-keepalive-min-time", duration(&c.shortestClientPingGap), "5s", "Shortest time between a client's pings"),
-		honour("grpc-keepalive-interval", duration(&c.keepalive.Time), "2h", "Silence after which a client is pinged"),
-		honour("grpc-keepalive-timeout", duration(&c.keepalive.Timeout), "20s", "Time for a client to answer a ping"),
+		honour("grpc-keepalive-min-time", durationOrNone(&c.shortestClientPingGap), "5s", "Shortest time between a client's pings"),
+		honour("grpc-keepalive-interval", durationOrNone(&c.keepalive.Time), "2h", "Silence after which a client is pinged"),
+		honour("grpc-keepalive-timeout", durationOrNone(&c.keepalive.Timeout), "20s", "Time for a client to answer a ping"),
 		honour("socket-reuse-port", toggle(&c.sockets.ReusePort), "false", "Set SO_REUSEPORT on listeners"),
 		honour("socket-reuse-address", toggle(&c.sockets.ReuseAddress), "false", "Set SO_REUSEADDR on listeners"),
 	}
@@ -143,7 +146,7 @@ func securitySettings(c *config) []setting {
 		honour("peer-cert-allowed-hostname", list(&peer.hosts), "", "A member's certificate must be valid for one of these hosts"),
 		honour("peer-skip-client-san-verification", negated(&peer.matchAddress), "false", "Don't require a member's certificate to name the address that it dials from").onceExperimental(),
 		honour("peer-auto-tls", toggle(&peer.auto), "false", "Encrypt between members with self-signed certificates, which prove nothing"),
-		honour("self-signed-cert-validity", number(&c.selfSignedYears, 1, 100), "1", "Years for which a self-signed certificate holds"),
+		honour("self-signed-cert-validity", number(&c.selfSignedYears, 0, maxYears), "1", "Years for which a self-signed certificate holds"),
 		honour("tls-min-version", into(kindText, &c.protocol.oldest, tlsutil.GetTLSVersion), "TLS1.2", "TLS1.2 or TLS1.3"),
 		honour("tls-max-version", into(kindText, &c.protocol.newest, tlsutil.GetTLSVersion), "", "TLS1.2 or TLS1.3"),
 		honour("cipher-suites", suites, "", "Cipher suites of TLS 1.2. By default Go's"),

@@ -82,6 +82,16 @@ func duration(target *time.Duration) value {
 	})
 }
 
+// durationOrNone takes a negative duration for zero, as etcd does with some.
+func durationOrNone(target *time.Duration) value {
+	return value{kindDuration, func(s string) error {
+		if d, err := time.ParseDuration(s); err == nil && d < 0 {
+			s = "0"
+		}
+		return duration(target).set(s)
+	}}
+}
+
 func split(s string) (items []string) {
 	for item := range strings.SplitSeq(s, ",") {
 		if item = strings.TrimSpace(item); item != "" && !slices.Contains(items, item) {

@@ -81,3 +81,9 @@ func newTokenWebhook(cfg TokenWebhook, audiences []string, dial utilnet.DialFunc
 	}
 	return tokencache.New(remote, false, cfg.TTL, cfg.TTL), nil
 }
+
+// CheckTokenFile says why a file of static tokens would stop a start.
+func CheckTokenFile(path string) error {
+	_, err := configfile.Load(path, parseTokenFile)
+	return err
+}
