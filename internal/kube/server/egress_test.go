@@ -21,6 +21,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	konnectivity "sigs.k8s.io/apiserver-network-proxy/konnectivity-client/proto/client"
 
+	"github.com/keelson/keelson/internal/etcdapi/daemon"
+	"github.com/keelson/keelson/internal/kube/pipeline/storage"
 	"github.com/keelson/keelson/internal/kube/proxy/egress"
 	"github.com/keelson/keelson/internal/kube/server"
 	"github.com/keelson/keelson/internal/must"
@@ -109,7 +111,7 @@ func writeFile(t *testing.T, content string) string {
 func selectorFor(t *testing.T, protocol, transport string) egress.Selector {
 	connection := fmt.Sprintf("{proxyProtocol: %s, transport: %s}", protocol, transport)
 	return must.Get(egress.Load(writeFile(t, `{apiVersion: apiserver.k8s.io/v1beta1, kind: EgressSelectorConfiguration,
-  egressSelections: [{name: cluster, connection: `+connection+`}, {name: controlplane, connection: `+connection+`}]}`), nil))
+  egressSelections: [{name: cluster, connection: `+connection+`}, {name: controlplane, connection: `+connection+`}, {name: etcd, connection: `+connection+`}]}`), nil))
 }
 
 func startProxy(c *cluster, protocol, scheme string) (*mockProxy, egress.Selector) {
@@ -202,6 +204,46 @@ func TestEgressThroughAProxy(t *testing.T) {
 					}
 				}
 			}
+		})
+	}
+}
+
+// startStore runs a member until the test ends, and returns its address.
+func startStore(t *testing.T) string {
+	free, dir := must.FreeAddresses(t, 2), t.TempDir()
+	ctx, stop := context.WithCancel(context.Background())
+	ended := make(chan error)
+	go func() {
+		ended <- daemon.Main(ctx, "store", []string{
+			"--data-dir", dir, "--listen-client-urls=http://" + free[0], "--advertise-client-urls=http://" + free[0], "--listen-peer-urls=http://" + free[1],
+		}, nil, io.Discard, io.Discard)
+	}()
+	t.Cleanup(func() {
+		stop()
+		must.Pass(t, <-ended)
+	})
+	return free[0]
+}
+
+func TestTheStoreThroughAProxy(t *testing.T) {
+	for _, protocol := range []string{"HTTPConnect", "GRPC"} {
+		t.Run(protocol, func(t *testing.T) {
+			var proxy *mockProxy
+			c := startCluster(t, func(c *cluster, cfg *server.Config) {
+				address := startStore(t) // The server could reach it directly, so a way around the proxy would show as a success.
+				c.mocks.Store(address, address)
+				proxy, cfg.Egress = startProxy(c, protocol, "unix")
+				remote := must.Get(storage.NewRemote(storage.RemoteConfig{Endpoints: []string{"http://" + address}, Prefix: "/registry", Dial: cfg.Egress.Store, Logger: cfg.Logger}))
+				t.Cleanup(remote.Close)
+				must.Do(remote.WaitReady(t.Context()))
+				cfg.Backend = remote
+			})
+			const write = "POST " + core + `configmaps {"metadata":{"generateName":"a"}}`
+			c.want(write, `^201 `)
+			proxy.setDown(true)
+			c.await(write, `^5.*etcd egress proxy`)
+			proxy.setDown(false)
+			c.await(write, `^201 `)
 		})
 	}
 }

@@ -79,7 +79,7 @@ type Log struct {
 	// Sink is nil if there is no destination.
 	Sink audit.Backend
 	stop chan struct{}
-	file io.Closer
+	file *lumberjack.Logger
 }
 
 // Open fails on a file that can't be written, so that no request goes unrecorded for a typing mistake.
@@ -140,6 +140,13 @@ func (l *Log) openFile(f File) (audit.Backend, error) {
 		out, l.file = rotating, rotating
 	}
 	return f.wrap(logbackend.NewBackend(out, f.Format, auditv1.SchemeGroupVersion))
+}
+
+// SetRotation changes the limits that File gave. It must come before the first event.
+func (l *Log) SetRotation(megabytes, days, backups int) {
+	if l.file != nil {
+		l.file.MaxSize, l.file.MaxAge, l.file.MaxBackups = megabytes, days, backups
+	}
 }
 
 func openWebhook(w Webhook) (audit.Backend, error) {

@@ -215,11 +215,14 @@ func authorizationClient(cfg *apiserver.WebhookConfiguration, dial utilnet.DialF
 	if file := cfg.ConnectionInfo.KubeConfigFile; file != nil {
 		return configfile.Webhook(*file, dial)
 	}
+	if cfg.SubjectAccessReviewVersion != "v1" {
+		return nil, errors.New("connectionInfo.type is InClusterConfig, and a cluster takes only v1: set subjectAccessReviewVersion to v1")
+	}
 	client, err := rest.InClusterConfig()
 	if err != nil {
 		return nil, fmt.Errorf("connectionInfo.type is InClusterConfig: %w", err)
 	}
-	client.Host += "/apis/authorization.k8s.io/" + cfg.SubjectAccessReviewVersion + "/subjectaccessreviews"
+	client.Host += "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 	client.Dial, client.QPS = dial, -1
 	client.Wrap(configfile.BoundAnswers)
 	return client, nil

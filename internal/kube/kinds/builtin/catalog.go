@@ -27,7 +27,7 @@ type Config struct {
 	SecurePort int
 	// KubernetesNodePort, if set, makes that Service a NodePort.
 	KubernetesNodePort int32
-	// EventTTL is how long an Event lasts. Default: an hour.
+	// EventTTL is how long an Event lasts, or negative for ever. Default: an hour.
 	EventTTL time.Duration
 	// AllowPrivileged lets containers be privileged.
 	AllowPrivileged bool

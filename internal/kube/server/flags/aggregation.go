@@ -14,7 +14,7 @@ func aggregation(t *topic) configure {
 	t.StringVar(&files.Key, "proxy-client-key-file", "", "file of that certificate's key")
 	toEndpoints := t.Bool("enable-aggregator-routing", false, "reach aggregated servers and webhooks at their endpoints, not at their cluster IPs")
 	rejectRedirects := t.Bool("aggregator-reject-forwarding-redirect", true, "answer 502 when an aggregated server redirects")
-	t.ignore("it needs the UnknownVersionInteroperabilityProxy gate, which is off", text, "peer-advertise-ip", "peer-advertise-port", "peer-ca-file")
+	t.ignore("Keelson passes no request on to a server of another level", text, "peer-advertise-ip", "peer-advertise-port", "peer-ca-file")
 
 	return func(_ context.Context, cfg *server.Config) error {
 		cfg.RouteToEndpoints, cfg.Aggregation.ForwardRedirects = *toEndpoints, !*rejectRedirects

@@ -15,7 +15,8 @@ func apis(t *topic) configure {
 	t.StringSliceVar(&f.gates, "feature-gates", nil, "Name=true|false. A gate may have the level's default; one that only other components read has no effect; "+
 		"KMSv1, APIServerIdentity and the gates whose defaults differ between the levels may be changed, unless they are alpha or locked; any other change is refused")
 	t.StringSliceVar(&f.switches, "runtime-config", nil, "group/version=false or group/version/resource=false switches routes off, as do api/all and api/ga. "+
-		"api/all=true and api/beta=true mean all that Keelson has: no alpha API can be switched on, and only those beta APIs that have the shape of a stable one")
+		"api/all=true and api/beta=true mean all that Keelson has: no alpha API can be switched on, and only those beta APIs that have the shape of a stable one. "+
+		"A version that has no resources, such as imagepolicy.k8s.io/v1alpha1, has no effect")
 	t.check("emulated-version", func() error {
 		_, err := f.asked()
 		return err
@@ -33,7 +34,7 @@ func apis(t *topic) configure {
 		if l < 35 {
 			return tooOld(l, 35)
 		}
-		return unless(strings.TrimPrefix(*oldestPeer, "kube=") == (l-1).String(), "what "+l.String()+" writes always suits "+(l-1).String()+": leave it out")
+		return unless(*oldestPeer == "" || strings.TrimPrefix(*oldestPeer, "kube=") == (l-1).String(), "what "+l.String()+" writes always suits "+(l-1).String()+": leave it out")
 	})
 	t.refuseUnless("false", "a level serves nothing of a later one", boolean, "emulation-forward-compatible", "runtime-config-emulation-forward-compatible")
 

@@ -1,8 +1,8 @@
 package flags
 
 import (
-	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"maps"
 	"slices"
@@ -11,10 +11,12 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/apiserver/pkg/apis/apiserver"
+	"k8s.io/client-go/util/cert"
 	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/keelson/keelson/internal/configfile"
 	"github.com/keelson/keelson/internal/kube/guard/auth"
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
@@ -29,6 +31,7 @@ func authentication(t *topic) configure {
 	t.StringVar(&webhook.Kubeconfig, "authentication-token-webhook-config-file", "", "kubeconfig `file` of a service that reviews tokens")
 	t.DurationVar(&webhook.TTL, "authentication-token-webhook-cache-ttl", 2*time.Minute, "how long its answers are remembered")
 	t.reviewVersion(&webhook.Version, "authentication-token-webhook-version")
+	t.needsFlag("authentication-token-webhook-config-file", "authentication-token-webhook-")
 
 	return func(_ context.Context, cfg *server.Config) error {
 		a := &cfg.Auth
@@ -46,7 +49,7 @@ func (t *topic) reviewVersion(version *string, name string) {
 func (t *topic) choice(value *string, name, usage string, choices ...string) {
 	t.StringVar(value, name, choices[0], usage+": "+strings.Join(choices, " or "))
 	t.check(name, func() error {
-		if *value = cmp.Or(*value, choices[0]); !slices.Contains(choices, *value) {
+		if !slices.Contains(choices, *value) {
 			return errors.New("choose " + strings.Join(choices, " or "))
 		}
 		return nil
@@ -67,18 +70,47 @@ func frontProxy(t *topic) configure {
 	t.StringSliceVar(&p.UIDHeaders, "requestheader-uid-headers", nil, "headers with the user's UID, X-Remote-Uid among them")
 	t.StringSliceVar(&p.GroupHeaders, "requestheader-group-headers", nil, "headers with the user's groups, such as X-Remote-Group")
 	t.StringSliceVar(&p.ExtraPrefixes, "requestheader-extra-headers-prefix", nil, "prefixes of headers with extras, such as X-Remote-Extra-")
+	for name, list := range map[string]*[]string{
+		"allowed-names": &p.AllowedNames, "username-headers": &p.UsernameHeaders, "group-headers": &p.GroupHeaders, "extra-headers-prefix": &p.ExtraPrefixes,
+	} {
+		t.check("requestheader-"+name, func() error { return noBlanks(*list) })
+	}
 	t.check("requestheader-uid-headers", func() error {
 		if len(p.UIDHeaders) > 0 && !slices.ContainsFunc(p.UIDHeaders, func(h string) bool { return strings.EqualFold(h, "X-Remote-Uid") }) {
 			return errors.New("add X-Remote-Uid, in which aggregated servers are sent the UID")
 		}
-		return nil
+		return noBlanks(p.UIDHeaders)
 	})
+	t.needsFlag("requestheader-client-ca-file", "requestheader-")
+
 	return func(_ context.Context, cfg *server.Config) error {
-		if p.CAFile != "" {
-			cfg.Auth.FrontProxy = p
+		if p.CAFile == "" {
+			return nil
+		}
+		cfg.Auth.FrontProxy = p
+		if len(p.AllowedNames) == 0 && shareSigner(p.CAFile, cfg.Auth.ClientCAFile) {
+			const danger = "--requestheader-client-ca-file and --client-ca-file have a signer in common, so every client could name any user: give --requestheader-allowed-names"
+			t.settle = func(l level.Level) error {
+				if l >= 35 {
+					return errors.New(danger)
+				}
+				cfg.Logger.Warn(danger)
+				return nil
+			}
 		}
 		return nil
 	}
+}
+
+func noBlanks(items []string) error {
+	return unless(!slices.ContainsFunc(items, func(item string) bool { return strings.TrimSpace(item) == "" }), "one of its items is empty")
+}
+
+// shareSigner is false for a file that can't be read, of which the start will tell.
+func shareSigner(oneFile, otherFile string) bool {
+	some, _ := configfile.Load(oneFile, cert.ParseCertsPEM)
+	others, _ := configfile.Load(otherFile, cert.ParseCertsPEM)
+	return slices.ContainsFunc(some, func(signer *x509.Certificate) bool { return slices.ContainsFunc(others, signer.Equal) })
 }
 
 func openID(t *topic) configure {
@@ -92,13 +124,16 @@ func openID(t *topic) configure {
 	algorithms := t.StringSlice("oidc-signing-algs", []string{"RS256"}, "algorithms that may sign its tokens")
 	var required map[string]string
 	t.Var(cliflag.NewMapStringStringNoSplit(&required), "oidc-required-claim", "`claim=value` that its tokens must have; may be repeated")
+	for _, name := range t.named("oidc-") {
+		t.check(name, func() error {
+			return unless(*url != "" && *client != "", "it needs both --oidc-issuer-url and --oidc-client-id")
+		})
+	}
+	t.needs("--oidc-groups-claim", func() bool { return *groupsClaim != "" || *url == "" }, "oidc-groups-prefix")
 
 	return func(_ context.Context, cfg *server.Config) error {
-		if !t.anyGiven("oidc-") {
-			return nil
-		}
-		if (*url == "") != (*client == "") || *url == "" && cfg.Auth.File != "" {
-			return errors.New("--oidc-issuer-url and --oidc-client-id go together, and no --oidc-* flag goes with --authentication-config")
+		if t.anyGiven("oidc-") && cfg.Auth.File != "" {
+			return errors.New("no --oidc-* flag goes with --authentication-config: move them into the file")
 		}
 		if *url == "" {
 			return nil

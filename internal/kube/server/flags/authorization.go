@@ -19,6 +19,7 @@ func authorization(t *topic) configure {
 	t.DurationVar(&a.Webhook.AuthorizedTTL, "authorization-webhook-cache-authorized-ttl", 5*time.Minute, "how long its consent is remembered")
 	t.DurationVar(&a.Webhook.UnauthorizedTTL, "authorization-webhook-cache-unauthorized-ttl", 30*time.Second, "how long its refusal is remembered")
 	t.reviewVersion(&a.Webhook.Version, "authorization-webhook-version")
+	t.needsFlag("authorization-webhook-config-file", "authorization-webhook-")
 	t.refuse("Keelson has no ABAC: write the policy as RBAC roles", text, "authorization-policy-file")
 
 	return func(_ context.Context, cfg *server.Config) error {

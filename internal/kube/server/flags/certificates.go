@@ -18,10 +18,15 @@ func certificates(t *topic) configure {
 	certFile := t.String("tls-cert-file", "", "`file` with the serving certificate, followed by its chain")
 	keyFile := t.String("tls-private-key-file", "", "`file` with the serving certificate's key")
 	dir := t.String("cert-dir", "/var/run/kubernetes", "`directory` of apiserver.crt and apiserver.key, used without --tls-cert-file and made if missing")
+	t.needs("an empty --tls-cert-file", func() bool { return *certFile == "" }, "cert-dir")
 	var named []cliflag.NamedCertKey
 	t.Var(cliflag.NewNamedCertKeyArray(&named), "tls-sni-cert-key", "`cert,key[:name,...]` to serve for its own names, or for those given; may be repeated")
 	var minVersion string
-	t.choice(&minVersion, "tls-min-version", "oldest version of TLS", "VersionTLS12", "VersionTLS13", "VersionTLS11", "VersionTLS10")
+	t.StringVar(&minVersion, "tls-min-version", "", "oldest version of TLS: VersionTLS12, which is the default, or VersionTLS13, VersionTLS11 or VersionTLS10")
+	t.check("tls-min-version", func() error {
+		_, err := cliflag.TLSVersion(minVersion)
+		return unless(err == nil, "choose VersionTLS12, VersionTLS13, VersionTLS11 or VersionTLS10")
+	})
 	suites := t.StringSlice("tls-cipher-suites", nil, "cipher suites for TLS before 1.3, by their IANA names; by default Go's")
 	t.check("tls-cipher-suites", func() error {
 		_, err := cliflag.TLSCipherSuites(*suites)
@@ -40,10 +45,11 @@ func certificates(t *topic) configure {
 		if (*certFile == "") != (*keyFile == "") {
 			return errors.New("--tls-cert-file and --tls-private-key-file go together: give both or neither")
 		}
-		provided := !t.standalone && *certFile == "" && !t.Changed("cert-dir")
-		if *certFile == "" && !provided {
-			*certFile, *keyFile = filepath.Join(*dir, "apiserver.crt"), filepath.Join(*dir, "apiserver.key")
-			if err := ensureSelfSigned(*certFile, *keyFile, ownNames(cfg)); err != nil {
+		certFile, keyFile := *certFile, *keyFile
+		provided := !t.standalone && certFile == "" && !t.Changed("cert-dir")
+		if certFile == "" && !provided {
+			certFile, keyFile = filepath.Join(*dir, "apiserver.crt"), filepath.Join(*dir, "apiserver.key")
+			if err := ensureSelfSigned(certFile, keyFile, ownNames(cfg)); err != nil {
 				return inFlag("cert-dir", err)
 			}
 		}
@@ -57,7 +63,7 @@ func certificates(t *topic) configure {
 				certificate, _ := own(nil) // Without one, the handshake fails.
 				return certificate
 			}
-		} else if usual, err = configfile.KeyPair(*certFile, *keyFile, cfg.Logger); err != nil {
+		} else if usual, err = configfile.KeyPair(certFile, keyFile, cfg.Logger); err != nil {
 			return fmt.Errorf("the serving certificate: %w", err)
 		}
 		others := make([]configfile.Named, len(named))

@@ -1,13 +1,13 @@
 package flags
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"cmp"
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/keelson/keelson/internal/kube/model/level"
@@ -107,6 +107,13 @@ func (table *Table) settleLevel(ctx context.Context, cfg *server.Config) error {
 	}
 	if err := table.ApplyLevel(l); err != nil {
 		return err
+	}
+	for _, t := range table.topics {
+		if t.settle != nil {
+			if err := t.settle(l); err != nil {
+				return err
+			}
+		}
 	}
 	if !level.Enabled("APIServerIdentity") {
 		cfg.Hostname = ""

@@ -1,6 +1,7 @@
 package flags
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,14 +24,12 @@ func objects(t *topic) configure {
 	t.Var(&nodePorts, "service-node-port-range", "ports that Services may take on the nodes")
 	nodePort := t.Uint16("kubernetes-service-node-port", 0, "node port for the kubernetes Service, if it is yet to be made")
 	privileged := t.Bool("allow-privileged", !t.standalone, "allow privileged containers")
-	eventTTL := t.Duration("event-ttl", time.Hour, "how long Events are kept")
+	eventTTL := t.Duration("event-ttl", time.Hour, "how long Events are kept; less than a second keeps them for good")
 	t.check("service-cluster-ip-range", func() error {
-		_, err := serviceRanges(*ranges)
+		_, err := serviceRanges(cmp.Or(*ranges, usualRange))
 		return err
 	})
-	t.check("event-ttl", func() error {
-		return unless(*eventTTL >= time.Second, "Keelson keeps no Event for good: give a second or more")
-	})
+	t.check("event-ttl", notNegative(eventTTL))
 	t.check("kubernetes-service-node-port", func() error {
 		return unless(*nodePort == 0 || nodePorts.Contains(int(*nodePort)), "it must be within --service-node-port-range")
 	})
@@ -42,8 +41,11 @@ func objects(t *topic) configure {
 
 	return func(_ context.Context, cfg *server.Config) (err error) {
 		cfg.Builtin.NodePorts, cfg.Builtin.AllowPrivileged, cfg.Builtin.EventTTL = nodePorts, *privileged, *eventTTL
+		if *eventTTL < time.Second {
+			cfg.Builtin.EventTTL = -1
+		}
 		cfg.Builtin.KubernetesNodePort = int32(*nodePort)
-		cfg.Builtin.ServiceCIDRs, err = serviceRanges(*ranges)
+		cfg.Builtin.ServiceCIDRs, err = serviceRanges(cmp.Or(*ranges, usualRange))
 		return err
 	}
 }

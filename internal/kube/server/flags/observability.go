@@ -30,14 +30,13 @@ func observability(t *topic) configure {
 	contention := t.Bool("contention-profiling", false, "with --profiling, also record where goroutines block")
 	tracingFile := t.String("tracing-config-file", "", "`file` with a TracingConfiguration, to send each sampled request's steps to OpenTelemetry")
 	slow := t.Duration("slow-request-threshold", trace.DefaultThreshold, "log the steps of each request that takes this long; only Keelson has this flag")
+	t.check("slow-request-threshold", func() error { return unless(*slow > 0, "it must be above zero") })
+	t.needs("--profiling", func() bool { return *profiling || !*contention }, "contention-profiling")
 	t.ignore("profiles are served only on the secure port", text, "debug-socket-path")
 	t.ignore("the metrics are few, and none is hidden", text, "allow-metric-labels", "allow-metric-labels-manifest", "disabled-metrics", "show-hidden-metrics-for-version")
 	t.refuseUnless("false", "Keelson doesn't serve the machine's /var/log", boolean, "enable-logs-handler")
 
 	return func(ctx context.Context, cfg *server.Config) error {
-		if *slow <= 0 {
-			return inFlag("slow-request-threshold", errors.New("must be above zero"))
-		}
 		cfg.Insight.SlowAfter, cfg.Insight.NoProfiles = *slow, !*profiling
 		if *profiling && *contention {
 			runtime.SetBlockProfileRate(1)
@@ -63,7 +62,9 @@ func observability(t *topic) configure {
 func LoadTracing(path string, warn configfile.Warn) (*tracingapi.TracingConfiguration, error) {
 	return configfile.Load(path, func(content []byte) (*tracingapi.TracingConfiguration, error) {
 		text, err := configfile.JSON(content, warn)
-		if err != nil {
+		if errors.Is(err, configfile.ErrEmpty) { // kube-apiserver takes it for the defaults.
+			return &tracingapi.TracingConfiguration{}, nil
+		} else if err != nil {
 			return nil, err
 		}
 		var file struct {

@@ -17,7 +17,7 @@ import (
 
 func presence(t *topic) configure {
 	advertised := t.IP("advertise-address", nil, "address by which the cluster reaches this server; by default --bind-address, or else that of the default route")
-	reconciler := t.String("endpoint-reconciler-type", "lease", "lease keeps the address behind the kubernetes Service; none leaves that to others")
+	reconciler := t.String("endpoint-reconciler-type", "lease", "lease keeps the address behind the kubernetes Service; none leaves that to others; master-count is refused")
 	hostname := t.String("external-hostname", "", "host, with or without a port, that discovery tells clients to use")
 	var shutdown server.Shutdown
 	t.DurationVar(&shutdown.Delay, "shutdown-delay-duration", 0, "how long to go on serving after a signal, while /readyz fails")
@@ -26,7 +26,7 @@ func presence(t *topic) configure {
 	t.check("shutdown-delay-duration", notNegative(&shutdown.Delay))
 	t.check("shutdown-watch-termination-grace-period", notNegative(&shutdown.StreamGrace))
 	t.check("endpoint-reconciler-type", func() error {
-		if *reconciler != "lease" && *reconciler != "none" {
+		if *reconciler != "lease" && *reconciler != "none" && *reconciler != "" {
 			return errors.New("use lease on every server, or none")
 		}
 		return nil

@@ -1,6 +1,7 @@
 package flags
 
 import (
+	"cmp"
 	"net"
 	"strings"
 
@@ -26,7 +27,7 @@ func (table *Table) Address(fallback string) string {
 
 // ServerNames returns the names that the flags give the server, for its certificate.
 func (table *Table) ServerNames() (names []string) {
-	ranges, _ := serviceRanges(table.Value("service-cluster-ip-range")) // Vet refuses a bad one.
+	ranges, _ := serviceRanges(cmp.Or(table.Value("service-cluster-ip-range"), table.Lookup("service-cluster-ip-range").DefValue)) // Vet refuses a bad one.
 	for _, services := range ranges {
 		names = append(names, services.Addr().Next().String())
 	}

@@ -12,7 +12,17 @@ import (
 	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
+// emptyVersions are known to kube-apiserver, but have no resources at any level: they are the formats of webhooks, or were retired.
+// Guides have told people to switch them on, and the setting has stayed in their manifests.
+var emptyVersions = []string{
+	"admission.k8s.io/v1", "admission.k8s.io/v1beta1", "imagepolicy.k8s.io/v1alpha1", "authentication.k8s.io/v1alpha1", "authentication.k8s.io/v1beta1",
+	"authorization.k8s.io/v1beta1", "apps/v1beta1", "apps/v1beta2", "autoscaling/v2beta1", "autoscaling/v2beta2", "batch/v1beta1", "discovery.k8s.io/v1beta1",
+	"events.k8s.io/v1beta1", "extensions/v1beta1", "flowcontrol.apiserver.k8s.io/v1beta1", "flowcontrol.apiserver.k8s.io/v1beta2", "flowcontrol.apiserver.k8s.io/v1beta3",
+	"node.k8s.io/v1alpha1", "node.k8s.io/v1beta1", "policy/v1beta1", "rbac.authorization.k8s.io/v1alpha1", "rbac.authorization.k8s.io/v1beta1",
+}
+
 // switchedResources says of each built-in resource that --runtime-config changes whether it has routes.
+// The error is a noEffect if all is well, but some versions that are switched on are empty.
 func switchedResources(l level.Level, settings []string) (switched map[schema.GroupVersionResource]bool, err error) {
 	switches, err := parseSwitches(settings)
 	if err != nil || len(switches) == 0 {
@@ -43,7 +53,14 @@ func switchedResources(l level.Level, settings []string) (switched map[schema.Gr
 		}
 		switched[r] = on
 	}
+	var idle []string
 	for _, key := range slices.Sorted(maps.Keys(switches)) {
+		if slices.ContainsFunc(emptyVersions, func(version string) bool { return strings.HasPrefix(key+"/", version+"/") }) {
+			if switches[key] {
+				idle = append(idle, key)
+			}
+			continue
+		}
 		if switches[key] && !known[key] {
 			return nil, fmt.Errorf("%s can't be switched on: Keelson has the APIs that %s serves by default, and %s", key, l, strings.Join(slices.Compact(betas), ", "))
 		}
@@ -51,6 +68,9 @@ func switchedResources(l level.Level, settings []string) (switched map[schema.Gr
 		if !known[key] && !strings.Contains(key, "alpha") && !strings.Contains(key, "beta") && !newestHas(key) {
 			return nil, fmt.Errorf("%s is no built-in API: check its spelling", key)
 		}
+	}
+	if len(idle) > 0 {
+		return switched, noEffect("these have no resources to serve: " + strings.Join(idle, ", "))
 	}
 	return switched, nil
 }

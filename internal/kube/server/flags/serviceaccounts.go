@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
@@ -25,6 +27,14 @@ func serviceAccounts(t *topic) configure {
 	longest := t.Duration("service-account-max-token-expiration", 0, "shorten the tokens that are asked to last longer than this")
 	keysURL := t.String("service-account-jwks-uri", "", "HTTPS `URL` at which others find the public keys; by default on this server")
 	socket := t.String("service-account-signing-endpoint", "", "Unix `socket` of an external signer, which has the keys in place of the two flags for key files")
+	t.check("service-account-issuer", func() error {
+		for i, issuer := range *issuers {
+			if _, err := url.Parse(issuer); issuer == "" || err != nil && strings.Contains(issuer, ":") || slices.Contains((*issuers)[:i], issuer) {
+				return fmt.Errorf("%q is empty, repeated, or a malformed URL", issuer)
+			}
+		}
+		return nil
+	})
 	t.check("service-account-signing-endpoint", func() error {
 		return unless(*socket == "" || *signingKey == "" && len(*keyFiles) == 0, "it excludes --service-account-signing-key-file and --service-account-key-file")
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -34,7 +35,6 @@ func serving(t *topic) configure {
 	t.check("secure-port", func() error { return unless(*port != 0, "give a port from 1 to 65535") })
 	t.check("request-timeout", notNegative(timeout))
 	t.check("min-request-timeout", notNegative(watchSeconds))
-	t.check("http2-max-streams-per-connection", notNegative(&settings.MaxStreams))
 	t.check("goaway-chance", func() error {
 		return unless(settings.GoawayChance >= 0 && settings.GoawayChance <= maxGoawayChance, "give a share from 0 to 0.02")
 	})
@@ -42,6 +42,12 @@ func serving(t *topic) configure {
 		_, err := compileOrigins(*origins)
 		return err
 	})
+	t.check("strict-transport-security-directives", func() error {
+		return unless(!slices.ContainsFunc(*directives, func(d string) bool {
+			return d != "includeSubDomains" && d != "preload" && !strings.HasPrefix(d, "max-age=")
+		}), "the directives are max-age=SECONDS, includeSubDomains and preload")
+	})
+	t.needs("HTTP/2, which is disabled", func() bool { return !settings.NoHTTP2 }, "http2-max-streams-per-connection", "goaway-chance")
 	t.ignore("SO_REUSEADDR is always set", boolean, "permit-address-sharing")
 	t.ignore("nothing is answered until the server has started, and then it is live", duration, "livez-grace-period", "storage-initialization-timeout")
 
@@ -70,6 +76,7 @@ func serving(t *topic) configure {
 			}
 		}
 		cfg.RequestTimeout, cfg.MinWatchTime = *timeout, time.Duration(*watchSeconds)*time.Second
+		settings.MaxStreams = max(settings.MaxStreams, 0)
 		settings.StrictTransport = strings.Join(*directives, "; ")
 		settings.AllowedOrigins, err = compileOrigins(*origins)
 		cfg.HTTP = settings

@@ -1,5 +1,6 @@
 // Package flags is the one table of kube-apiserver's flags, those of every API level, in a file for each topic.
 //   - A flag is honoured, or accepted and logged as having no effect, or refused with the reason.
+//   - A flag that does nothing without another is logged too, if that one is missing.
 //   - A flag that guards access or data is never ignored.
 //   - Judging flags reads no file and opens nothing, so another machine's command line can be judged.
 package flags
@@ -34,7 +35,7 @@ func newTable(standalone bool) *Table {
 		if standalone || entry.policy {
 			t := &topic{
 				FlagSet: pflag.NewFlagSet(entry.title, pflag.ContinueOnError), standalone: standalone,
-				policy: entry.policy, level: &table.level, limits: map[string]limit{}, checks: map[string]func() error{},
+				policy: entry.policy, level: &table.level, limits: map[string]limit{}, checks: map[string]func() error{}, needed: map[string][]need{},
 			}
 			t.configure = entry.define(t)
 			table.topics = append(table.topics, t)
@@ -93,9 +94,6 @@ func (table *Table) Configure(ctx context.Context, cfg *server.Config) (stop fun
 	if err := table.Vet(); err != nil {
 		return nil, err
 	}
-	for _, finding := range table.Findings() {
-		cfg.Logger.Info("a flag has no effect", "flag", "--"+finding.Flag, "reason", finding.Reason)
-	}
 	// A signal interrupts the setting up, but what has been set up must outlast the drain.
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, cancel)()
@@ -119,6 +117,9 @@ func (table *Table) Configure(ctx context.Context, cfg *server.Config) (stop fun
 	if err := table.settleLevel(lasting, cfg); err != nil {
 		stop()
 		return nil, err
+	}
+	for _, finding := range table.Findings() { // Only now, since what a gate changes depends on the level.
+		cfg.Logger.Info("a flag has no effect", "flag", "--"+finding.Flag, "reason", finding.Reason)
 	}
 	return stop, nil
 }

@@ -75,6 +75,12 @@ func TestFindings(t *testing.T) {
 		"--feature-gates=Nonesuch=false":                                                "^refused.*no gate",
 		"--feature-gates=WatchList":                                                     "^refused.*Name=true",
 
+		"--runtime-config=imagepolicy.k8s.io/v1alpha1,extensions/v1beta1/deployments=true": "^ignored.*no resources",
+		"--audit-log-maxage=1":      "^ignored: it needs --audit-log-path$",
+		"--event-ttl=0":             honoured,
+		"--service-account-issuer=": "^refused.*empty",
+		"--storage-backend=":        honoured,
+
 		"--runtime-config=": honoured,
 		"--runtime-config=api/beta=false,batch/v1=false,api/v1=true,apps/v1": honoured,
 		"--runtime-config=api/all=true,api/alpha=false,api/beta=false":       honoured,

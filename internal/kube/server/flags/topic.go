@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
@@ -21,8 +24,11 @@ type topic struct {
 
 	limits    map[string]limit
 	checks    map[string]func() error
+	needed    map[string][]need
 	configure configure
-	releases  []func()
+	// settle, if set, completes configure once the API level is known.
+	settle   func(level.Level) error
+	releases []func()
 }
 
 // configure puts a topic's flags into effect. Its context lasts for as long as the server answers.
@@ -54,7 +60,7 @@ func (t *topic) refuse(reason string, define shape, names ...string) {
 	t.refuseUnless("", reason, define, names...)
 }
 
-// refuseUnless lets one value pass.
+// refuseUnless lets one more value pass.
 func (t *topic) refuseUnless(harmless, reason string, define shape, names ...string) {
 	t.limit(limit{refused: true, reason: reason, harmless: &harmless}, define, names)
 }
@@ -70,6 +76,37 @@ func (t *topic) limit(l limit, define shape, names []string) {
 // check refuses some values of an honoured flag. It runs only if the flag was given, and must read no file.
 func (t *topic) check(name string, check func() error) { t.checks[name] = check }
 
+// A need is what a flag has no effect without.
+type need struct {
+	what string
+	met  func() bool
+}
+
+// needs has flags logged as having no effect while something else is missing. The first unmet need is told, and the value isn't checked.
+func (t *topic) needs(what string, met func() bool, names ...string) {
+	for _, name := range names {
+		t.needed[name] = append(t.needed[name], need{what, met})
+	}
+}
+
+// needsFlag is needs for a flag with a text, on which all others with a prefix depend.
+func (t *topic) needsFlag(name, prefix string) {
+	t.needs("--"+name, func() bool { return t.Lookup(name).Value.String() != "" }, slices.DeleteFunc(t.named(prefix), func(other string) bool { return other == name })...)
+}
+
+// named returns the flags defined so far that have a prefix.
+func (t *topic) named(prefix string) (names []string) {
+	t.VisitAll(func(flag *pflag.Flag) {
+		if strings.HasPrefix(flag.Name, prefix) {
+			names = append(names, flag.Name)
+		}
+	})
+	return names
+}
+
+// isEmpty reports whether a flag's value asks for nothing.
+func isEmpty(flag *pflag.Flag) bool { return flag.Value.String() == "" || flag.Value.String() == "[]" }
+
 // noEffect is the error of a check for a value that is accepted all the same.
 type noEffect string
 
@@ -83,7 +120,12 @@ func (t *topic) judge(flag *pflag.Flag) (_ Finding, found bool) {
 		return Finding{}, false
 	}
 	if l, limited := t.limits[flag.Name]; limited {
-		return Finding{Flag: flag.Name, Refused: l.refused, Reason: l.reason}, l.harmless == nil || *l.harmless != flag.Value.String()
+		return Finding{Flag: flag.Name, Refused: l.refused, Reason: l.reason}, l.harmless == nil || *l.harmless != flag.Value.String() && !isEmpty(flag)
+	}
+	for _, n := range t.needed[flag.Name] {
+		if !n.met() {
+			return Finding{Flag: flag.Name, Reason: "it needs " + n.what}, !isEmpty(flag)
+		}
 	}
 	if check := t.checks[flag.Name]; check != nil {
 		if err := check(); err != nil {
