@@ -56,7 +56,7 @@ func TestDistributionsCommandLines(t *testing.T) {
 				must.Do(os.WriteFile(filepath.Join(dir, name), []byte(expand(content)), 0o600))
 			}
 			line := everyDistribution + string(must.Get(os.ReadFile(file)))
-			if name != "kwokctl" { // It has no kubelets and no front proxy.
+			if !strings.HasPrefix(name, "kwokctl") { // It has no kubelets and no front proxy.
 				line += string(must.Get(os.ReadFile("testdata/distributions/cluster.common")))
 			}
 			awaitText(t, background(t, strings.Fields("apiserver "+expand(line))...).log, "the API server is ready")
