@@ -21,15 +21,11 @@ const keysPatience = 30 * time.Second
 // every machine of the plane. It begins only if they all have the stage before, so that none signs with a key that another lacks.
 func Rotate(ctx context.Context, path string, stage func(pki.Folder) error) error {
 	dir := &dataDir{path: path}
-	keys, err := keysOf(path)
-	if err != nil {
-		return err
-	}
-	client := newPeerClient(keys)
-	others, err := dir.otherMachines(ctx, client)
+	keys, others, err := dir.keysAndOthers(ctx)
 	if err != nil {
 		return fmt.Errorf("nothing was changed: %w", err)
 	}
+	client := newPeerClient(keys)
 	for _, address := range others {
 		switch m, err := client.describe(ctx, address); {
 		case err != nil:
@@ -50,16 +46,18 @@ func Rotate(ctx context.Context, path string, stage func(pki.Folder) error) erro
 // ShareKeys puts the keys in a directory in force on every machine of its plane.
 func ShareKeys(ctx context.Context, path string) error {
 	dir := &dataDir{path: path}
-	keys, err := keysOf(path)
+	keys, others, err := dir.keysAndOthers(ctx)
 	if err != nil {
 		return err
 	}
-	client := newPeerClient(keys)
-	others, err := dir.otherMachines(ctx, client)
-	if err != nil {
-		return err
+	return dir.spreadKeys(ctx, newPeerClient(keys), others)
+}
+
+func (d *dataDir) keysAndOthers(ctx context.Context) (keys *pki.Keys, others []string, err error) {
+	if keys, err = keysOf(d.path); err == nil {
+		others, err = d.otherMachines(ctx, newPeerClient(keys))
 	}
-	return dir.spreadKeys(ctx, client, others)
+	return keys, others, err
 }
 
 func (d *dataDir) spreadKeys(ctx context.Context, client peerClient, others []string) error {

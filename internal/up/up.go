@@ -318,11 +318,11 @@ func (p *plane) close() (err error) {
 	if p.endpoint != nil {
 		_ = p.endpoint.Close() // The server has closed it, if it got as far as serving.
 	}
-	if p.peers != nil {
-		_ = p.peers.listener.Close() // The store closes it, if it got as far as starting.
-	}
 	if p.member != nil {
 		err = p.member.Close()
+	}
+	if p.peers != nil {
+		_ = p.peers.listener.Close() // The store has closed it, if it got as far as starting.
 	}
 	if p.onTimeline {
 		_ = p.dir.seal() // At worst, the next start takes the directory for a copy.
