@@ -17,10 +17,11 @@ import (
 	"github.com/keelson/keelson/internal/child"
 	"github.com/keelson/keelson/internal/health"
 	"github.com/keelson/keelson/internal/kube/server/flags"
+	"github.com/keelson/keelson/internal/memory"
 )
 
 func main() {
-	paceCollector()
+	memory.Manage()
 	health.Release = release()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -181,31 +180,6 @@ func init() {
 		time.Sleep(5 * time.Second)
 		note("%s", p.group[0].tail(4))
 		figure("all writes refused for %v with no live data; then %s", refused, p.health())
-	}
-	// Pods are created under `ulimit -d` of n MiB until the server ends. -mode gomemlimit tells Go of the cap.
-	scenarios["memory-cap"] = func() {
-		n := or(size, 400)
-		if launcher = []string{"prlimit", fmt.Sprint("--data=", n<<20)}; *mode == "gomemlimit" {
-			launcher = append(launcher, "env", fmt.Sprintf("GOMEMLIMIT=%dMiB", n*7/10))
-		}
-		p := up(false)
-		ns := p.namespace("a", "")
-		var acks atomic.Int64
-		var last string
-		for from := 0; from < 100000 && p.group[0].alive(); from += 2000 {
-			last = fmt.Sprintf("%d Pods, %s", acks.Load(), p.health())
-			each(from, from+2000, 16, func(i int) {
-				if code, _ := p.do("POST", ns+"/pods", pod(i, ""), protobuf); code == 201 {
-					acks.Add(1)
-				}
-			})
-		}
-		note("last seen: %s; out of memory in its log: %v", last, p.group[0].logged("out of memory")+p.group[0].logged("cannot allocate") > 0)
-		p.group[0].kill()
-		p.group[0].args = p.group[0].args[len(launcher):]
-		p.group[0].start()
-		p.ready()
-		figure("ended at %d acknowledged Pods under %d MiB; %d are there after a start", acks.Load(), n, p.count(ns+"/pods"))
 	}
 	// Events with a TTL of 10 s, on `keelson store` and `keelson apiserver`.
 	scenarios["events"] = func() {

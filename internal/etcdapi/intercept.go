@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 )
 
 // leaderlessElections is how many election timeouts a stream that requires a leader outlasts without one.
@@ -22,6 +23,9 @@ func (s *Server) interceptUnary(ctx context.Context, req any, info *grpc.UnarySe
 	call := s.opts.Metrics.begin(info.FullMethod)
 	steps := s.beginTrace(ctx, info.FullMethod)
 	admitted, err := s.admit(steps, info.FullMethod, learnersServe(req))
+	if err == nil {
+		err = s.shed(admitted, req.(proto.Message))
+	}
 	if err == nil {
 		if resp, err = handle(admitted, req); err != nil && servedByQueue(info.Server) && !errors.Is(err, rpctypes.ErrGRPCStopped) {
 			err = rpctypes.Error(err) // etcd serves these through a client of its own, which keeps only an error's text.

@@ -16,6 +16,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	oteltrace "go.opentelemetry.io/otel/trace"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -72,6 +73,7 @@ type Server struct {
 	writes  *writeBudget
 	gateway *http.ServeMux
 	slowLog *trace.SlowLog
+	shedLog rate.Sometimes
 
 	open chan struct{}   // Closed by Open.
 	life context.Context // Ends when Shutdown begins.
@@ -92,6 +94,7 @@ func New(member *store.Member, opts Options) (*Server, error) {
 
 	s := &Server{member: member, opts: opts, health: health.NewServer(), writes: newWriteBudget(), gateway: http.NewServeMux(), open: make(chan struct{})}
 	s.life, s.stop = context.WithCancel(context.Background())
+	s.shedLog.Interval = time.Minute
 	s.slowLog = trace.NewSlowLog(opts.Logger, opts.SlowRequest)
 	s.grpc = grpc.NewServer(append([]grpc.ServerOption{
 		grpc.Creds(finishedHandshake{}),

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/endpoints/filters"
 	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/keelson/keelson/internal/memory"
 )
 
 // withFilters puts in front of h what every request must pass. A request meets them from the last to the first.
@@ -17,7 +19,7 @@ func (s *server) withFilters(h http.Handler) http.Handler {
 	if s.cfg.Intercept != nil {
 		h = s.cfg.Intercept(h)
 	}
-	h = s.withAccess(withTurns(h))
+	h = s.withAccess(withShedding(withTurns(h), memory.Now, s.cfg.Logger))
 	h = filters.WithWarningRecorder(h)
 	h = ending{s.drain, s.cfg.RequestTimeout, s.aggregator.Upgrades, s.cfg.Logger}.wrap(h)
 	h = filters.WithCacheControl(h)

@@ -16,6 +16,7 @@ const (
 	minFlushSize   = 64 << 10
 	maxFlushSize   = 4 << 20
 	tableSize      = 512 << 10
+	blockSize      = 32 << 10 // Pebble is only ever read in order.
 	blockCacheSize = 10 << 20 // Pebble takes its memtables out of this.
 	// maxBacklog is how many flushes' worth may be written during one flush before writers
 	// are held back. It is far below the point where the apply loop would stall.
@@ -85,6 +86,9 @@ func openEngine(dir string, o Options, readOnly bool) (*engine, error) {
 	}
 	// Each flush overlaps the last table of changes, which is then rewritten. So tables are small.
 	opts.TargetFileSizes = [7]int64{2 * flushSize, tableSize, tableSize, tableSize, tableSize, tableSize, tableSize}
+	for i := range opts.Levels {
+		opts.Levels[i].BlockSize = blockSize
+	}
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	opts.Experimental.ReadSamplingMultiplier = -1
 	var err error

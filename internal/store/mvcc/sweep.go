@@ -6,10 +6,17 @@ import (
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/keelson/keelson/internal/memory"
 )
 
 const (
 	sweepBatch = 2048
+	// A sweep waits for a flush after so many deletions. Else it would fill memtables faster than they are
+	// flushed, which could stall the writer, and Pebble would hold on to their memory long afterwards.
+	sweepFlush = 16 * sweepBatch
+	// versionMemory is about what a version took in the index and among the slots.
+	versionMemory = 80
 	// Files are rewritten once garbage is a quarter of the live data, which
 	// bounds both the waste on disk and the cost of rewriting per byte written.
 	rewriteRatio   = 4
@@ -61,11 +68,16 @@ func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 	// Oldest first: a crash must not keep a put and lose the deletion that followed it.
 	// For the same reason a sweep, once begun, does not stop for ctx.
 	slices.SortFunc(dead, position.compare)
+	var erased int
 	for chunk := range slices.Chunk(dead, sweepBatch) {
 		if err := e.erase(chunk); err != nil {
 			return err
 		}
+		if erased += len(chunk); erased%sweepFlush == 0 {
+			_ = e.flushUntil(ctx.Done()) // It only sets the pace.
+		}
 	}
+	memory.Released(int64(len(dead)) * versionMemory)
 	if wasted == 0 || !thorough && wasted <= max(s.Size()/rewriteRatio, minRewriteSize) {
 		return nil
 	}

@@ -172,6 +172,8 @@ func (e *Endpoint) fromStore(c *Call, err error) error {
 		return unfitError{apierrors.NewBadRequest(err.Error())}
 	case storage.IsTooLarge(err):
 		return unfitError{apierrors.NewRequestEntityTooLargeError("the object is larger than the store takes: etcdserver: request is too large")}
+	case storage.IsBusy(err):
+		return apierrors.NewTooManyRequests("the store is overloaded or near its memory limit: etcdserver: too many requests", 1)
 	case storage.IsFull(err):
 		return e.served.registry.explainFull(c, e.served.followed)
 	case errors.Is(err, cache.ErrClosed) && c.outcome != kind.NotStored: // The server is stopping. Starting over could write twice.

@@ -182,9 +182,12 @@ func IsCompacted(err error) bool { return is(err, rpctypes.ErrCompacted) }
 // IsFull reports whether the store refused a write for want of space.
 func IsFull(err error) bool { return is(err, rpctypes.ErrNoSpace) }
 
+// IsBusy reports whether the store refused a write because it has too many in progress, or too little memory.
+func IsBusy(err error) bool { return is(err, rpctypes.ErrTooManyRequests) }
+
 // IsRefusal reports whether a write that failed is known not to have taken place. After any other error it may have.
 func IsRefusal(err error) bool {
-	return IsTooLarge(err) || IsFull(err) || errors.Is(err, ErrUnavailable)
+	return IsTooLarge(err) || IsFull(err) || IsBusy(err) || errors.Is(err, ErrUnavailable)
 }
 
 // IsTooLarge reports whether the store refused a write for its size.

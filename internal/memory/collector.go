@@ -1,0 +1,137 @@
+// Package memory paces the process's garbage collector, keeps it under the limit of its container, and says when that limit is near.
+//
+//   - Until Manage is called, as in tests, it changes nothing and reports no limit.
+//   - It refuses nothing itself. The servers ask Now, which costs one atomic load.
+package memory
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync/atomic"
+	"time"
+
+	"github.com/keelson/keelson/internal/wake"
+)
+
+// The least that the heap may grow between two garbage collections. A member of the store allocates
+// little for a request and has few pointers to follow, so it can afford to collect more often.
+const (
+	DefaultHeadroom = 64 << 20
+	StoreHeadroom   = 16 << 20
+)
+
+// headroom is how far the heap may grow between two garbage collections. Go's default, doubling, suits neither end:
+// a small heap is collected all the time, and a large one is mostly encoded objects, which cost the collector little.
+func headroom(live, least int64) int64 { return max(least, min(live/2, 256<<20), live/4) }
+
+// smallestHeap is the runtime's own floor, which it multiplies by the percentage too.
+const smallestHeap = 4 << 20
+
+// A burst is over once less than quietBytes are allocated in quietTime. If it left more than worthReturning, that goes back to the system.
+const (
+	quietTime      = time.Second
+	quietBytes     = 256 << 10
+	worthReturning = 6 << 20
+)
+
+var (
+	// leastHeadroom is 0 while the collector is left to the user's GOGC.
+	leastHeadroom atomic.Int64
+	// released counts the bytes that Released has been told of since the last return to the system.
+	released   atomic.Int64
+	mayBeSpare = wake.New()
+)
+
+// Manage looks after the heap from now on. If the user has set GOGC, that paces the collector; GOMEMLIMIT, if it is lower, limits it.
+// BenchmarkTricks/collector in compat/bench shows what this saves.
+func Manage() {
+	collected := wake.New()
+	go newGuard().run(collected)
+	if os.Getenv("GOGC") == "" {
+		leastHeadroom.Store(DefaultHeadroom)
+		go func() {
+			for range mayBeSpare {
+				returnLeftovers()
+			}
+		}()
+	}
+	afterCollection(collected)
+}
+
+// SetHeadroom takes the place of DefaultHeadroom.
+func SetHeadroom(least int64) {
+	if leastHeadroom.CompareAndSwap(DefaultHeadroom, least) {
+		setGrowth()
+	}
+}
+
+// Released tells of about so many bytes that are no longer in use. The runtime finds that out only when it collects, which a quiet process doesn't.
+func Released(bytes int64) {
+	if released.Add(bytes) > worthReturning {
+		mayBeSpare.Raise()
+	}
+}
+
+// afterCollection runs again after every collection.
+func afterCollection(collected wake.Signal) {
+	setGrowth()
+	runtime.AddCleanup(new(*byte), afterCollection, collected)
+	collected.Raise()
+	mayBeSpare.Raise()
+}
+
+func setGrowth() {
+	if least := leastHeadroom.Load(); least > 0 {
+		live := max(measure(liveHeap), smallestHeap)
+		debug.SetGCPercent(int(100 * headroom(live, least) / live))
+	}
+}
+
+// returnLeftovers waits for the end of a burst. The runtime would keep the burst's garbage for minutes, and the room for it for good.
+func returnLeftovers() {
+	for allocated := int64(quietBytes); allocated >= quietBytes; {
+		before := measure(allocations)
+		time.Sleep(quietTime)
+		allocated = measure(allocations) - before
+	}
+	if released.Swap(0) > worthReturning {
+		runtime.GC() // Pools keep their buffers through one collection.
+	}
+	if measure(heapObjects, heapFree)-measure(liveHeap) > worthReturning {
+		debug.FreeOSMemory()
+	}
+}
+
+// The runtime's metrics.
+const (
+	allocations  = "/gc/heap/allocs:bytes"
+	liveHeap     = "/gc/heap/live:bytes"
+	allMapped    = "/memory/classes/total:bytes"
+	heapObjects  = "/memory/classes/heap/objects:bytes"
+	heapFree     = "/memory/classes/heap/free:bytes"
+	heapReleased = "/memory/classes/heap/released:bytes"
+	heapUnused   = "/memory/classes/heap/unused:bytes"
+)
+
+// measure returns the sum of some metrics.
+func measure(names ...string) (sum int64) {
+	for _, value := range measureEach(names...) {
+		sum += value
+	}
+	return sum
+}
+
+// measureEach reads some metrics at one moment.
+func measureEach(names ...string) []int64 {
+	samples, values := make([]metrics.Sample, len(names)), make([]int64, len(names))
+	for i, name := range names {
+		samples[i].Name = name
+	}
+	metrics.Read(samples)
+	for i, sample := range samples {
+		values[i] = int64(sample.Value.Uint64())
+	}
+	return values
+}
