@@ -45,7 +45,7 @@ func init() {
 		there := p.count(pods)
 		p.step("list them", there, func() { p.drain(pods, protobuf) })
 		p.step("delete them, and create again", there, func() {
-			each(0, there, 16, func(i int) { p.do("DELETE", fmt.Sprint(pods, "/", podName(i)), "", protobuf) })
+			each(0, there, 16, func(i int) { p.do("DELETE", fmt.Sprintf("%s/pod-%06d?gracePeriodSeconds=0", pods, i), "", protobuf) })
 			if !until(time.Minute, func() bool { code, _ := p.do("POST", pods, pod(0, ""), protobuf); return code == http.StatusCreated }) {
 				fatal("FAILED: no Pod is taken after the deletion:", p.group[0].tail(5))
 			}

@@ -22,7 +22,8 @@ func systemLimit() int64 {
 	return int64(limit)
 }
 
-// dataLimit returns what `ulimit -d` leaves to the runtime. It also counts mappings that the runtime doesn't, touched or not.
+// dataLimit returns what `ulimit -d` leaves to the runtime. That limit also counts mappings that the runtime doesn't,
+// touched or not, and the gaps in the heap that have gone back to the system, for which an eighth is set aside.
 func dataLimit() uint64 {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_DATA, &limit); err != nil || limit.Cur >= math.MaxInt64 {
@@ -33,5 +34,5 @@ func dataLimit() uint64 {
 	var kib int64
 	_, _ = fmt.Sscan(figure, &kib)
 	others := max(kib<<10-measure(allMapped), 0)
-	return uint64(max(int64(limit.Cur)-others, 1))
+	return uint64(max((int64(limit.Cur)-others)/8*7, 1))
 }

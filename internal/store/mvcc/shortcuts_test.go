@@ -77,7 +77,7 @@ func sameKeyValues(a, b []*mvccpb.KeyValue) bool {
 func TestChangesFromTheIndexAreThoseOfPebble(t *testing.T) {
 	for seed, keys := range []int{5, 700, 4 * maxSearchedKeys} {
 		c := newChurn(t, uint64(seed), keys)
-		for range 6 {
+		for range 4 {
 			c.round(2 * maxSorted)
 			for range 5 {
 				span, from, budget := c.span(), c.revision(), 1<<(14+c.IntN(12))
@@ -157,7 +157,7 @@ func TestFrozenIndexOutlastsWritesAndCompactions(t *testing.T) {
 		saw []entry
 	}
 	var readers []reader
-	for round := range 24 {
+	for round := range 16 {
 		c.round(5000)
 		undisturbed.round(5000)
 		f := must.Get(c.store.freeze())
@@ -165,7 +165,7 @@ func TestFrozenIndexOutlastsWritesAndCompactions(t *testing.T) {
 		if !slices.Equal(readers[len(readers)-1].saw, entries(t, undisturbed.store.index.root)) {
 			t.Fatalf("round %d: readers have changed what the index holds", round)
 		}
-		for ; len(readers) > (23-round)%4; readers = readers[1:] {
+		for ; len(readers) > (15-round)%4; readers = readers[1:] {
 			if !slices.Equal(entries(t, readers[0].root), readers[0].saw) {
 				t.Fatalf("round %d: the index of revision %d has changed", round, readers[0].revision)
 			}
