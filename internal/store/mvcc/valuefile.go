@@ -191,7 +191,7 @@ func (w *valueWriter) finish() (*valueFile, error) {
 		}
 		end.SumOfSlots = crc32.Update(end.SumOfSlots, castagnoli, w.buffer[start:])
 	}
-	w.slots = nil // The open file has its own.
+	w.slots = nil                                                // The open file has its own.
 	w.buffer, _ = binary.Append(w.buffer, binary.BigEndian, end) // It fails only for a type of no fixed size.
 	if w.drain(); w.err == nil {
 		w.err = w.file.SyncData()
