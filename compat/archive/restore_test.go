@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -23,29 +24,71 @@ import (
 	"github.com/keelson/keelson/internal/must"
 )
 
-var seed = flag.Uint64("seed", 1, "of the random history")
+var (
+	seed       = flag.Uint64("seed", 1, "of the random history")
+	otherEtcds = flag.String("etcds", "", "more builds of etcd to follow, with commas between them")
+)
 
 func keelson(t testing.TB, args ...string) *exec.Cmd {
 	return exec.Command(harness.Keelson(t), args...)
 }
 
-// startStore runs "keelson store" or etcd on a directory.
-func startStore(t testing.TB, command []string, dir string) (*clientv3.Client, string) {
-	addresses := must.FreeAddresses(t, 2)
-	url := "http://" + addresses[0]
-	process := harness.Start(t, exec.Command(command[0], append(command[1:], "--data-dir="+dir, "--unsafe-no-fsync",
-		"--listen-client-urls="+url, "--advertise-client-urls="+url, "--listen-peer-urls=http://"+addresses[1])...))
-	client := harness.Must(clientv3.New(clientv3.Config{Endpoints: []string{url}, Logger: zap.NewNop()}))(t)
+// A store is one or more members of "keelson store" or etcd, and a client of them all.
+type store struct {
+	*clientv3.Client
+	members []*harness.Process
+	argvs   [][]string
+}
+
+func connect(t testing.TB, urls ...string) *clientv3.Client {
+	client := harness.Must(clientv3.New(clientv3.Config{Endpoints: urls, Logger: zap.NewNop()}))(t)
 	t.Cleanup(func() { _ = client.Close() })
-	process.Await("the store", func() error {
-		_, err := client.Get(t.Context(), "any")
-		return err
-	})
-	return client, url
+	return client
+}
+
+// startStore runs a member on each directory.
+func startStore(t testing.TB, command []string, dirs ...string) *store {
+	var urls, founders []string
+	s, addresses := &store{}, must.FreeAddresses(t, 2*len(dirs))
+	for i, dir := range dirs {
+		url, peer := "http://"+addresses[2*i], "http://"+addresses[2*i+1]
+		urls, founders = append(urls, url), append(founders, fmt.Sprintf("m%d=%s", i, peer))
+		s.argvs = append(s.argvs, slices.Concat(command, []string{
+			fmt.Sprint("--name=m", i), "--data-dir=" + dir, "--listen-client-urls=" + url, "--advertise-client-urls=" + url,
+			"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer,
+		}))
+	}
+	for i := range s.argvs {
+		s.argvs[i] = append(s.argvs[i], "--initial-cluster="+strings.Join(founders, ","))
+		s.members = append(s.members, harness.Start(t, exec.Command(command[0], s.argvs[i][1:]...)))
+	}
+	s.Client = connect(t, urls...)
+	s.awaitMembers(t)
+	return s
+}
+
+func (s *store) awaitMembers(t testing.TB) {
+	for i, url := range s.Endpoints() {
+		client := connect(t, url)
+		s.members[i].Await("a member", func() error {
+			_, err := client.Get(t.Context(), "any")
+			return err
+		})
+	}
+}
+
+func (s *store) restart(t testing.TB, i int) {
+	s.members[i].Kill()
+	s.members[i] = harness.Start(t, exec.Command(s.argvs[i][0], s.argvs[i][1:]...))
+	s.awaitMembers(t)
 }
 
 func stores(t testing.TB) map[string][]string {
-	return map[string][]string{"etcd": {harness.Reference(t, "etcd")}, "keelson": {harness.Keelson(t), "store"}}
+	commands := map[string][]string{"etcd": {harness.Reference(t, "etcd")}, "keelson": {harness.Keelson(t), "store"}}
+	for i, path := range strings.FieldsFunc(*otherEtcds, func(c rune) bool { return c == ',' }) {
+		commands[fmt.Sprint("other-etcd-", i)] = []string{path}
+	}
+	return commands
 }
 
 // awaitArchive waits until the archive holds this moment.
@@ -66,30 +109,43 @@ func TestMomentsInAFolder(t *testing.T) {
 	for name, command := range stores(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			testMoments(t, command, t.TempDir(), func(time.Duration) {})
+			testMoments(t, startStore(t, command, t.TempDir()), t.TempDir(), func() {})
 		})
 	}
 }
 
-// testMoments kills the follower and interrupts the storage while a store changes, and restores random moments to etcd.
-func testMoments(t *testing.T, command []string, location string, outage func(time.Duration)) {
+// Each member is killed in turn, so the leader and the one that the follower watches are among them.
+func TestMomentsThroughFailovers(t *testing.T) {
+	for name, command := range stores(t) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			live, killed := startStore(t, command, t.TempDir(), t.TempDir(), t.TempDir()), 0
+			testMoments(t, live, t.TempDir(), func() {
+				live.restart(t, killed%len(live.members))
+				killed++
+			})
+		})
+	}
+}
+
+// testMoments kills the follower and causes three more faults while a store changes, and restores random moments to etcd.
+func testMoments(t *testing.T, live *store, location string, fault func()) {
 	ctx, random := t.Context(), rand.New(rand.NewPCG(*seed, 0))
-	live, url := startStore(t, command, t.TempDir())
 	follow := func() *harness.Process {
-		return harness.Start(t, keelson(t, "archive", "follow", location, "--endpoints", url))
+		return harness.Start(t, keelson(t, "archive", "follow", location, "--endpoints", strings.Join(live.Endpoints(), ",")))
 	}
 	follower := follow()
 	awaitArchive(t, location)
 	lease := harness.Must(live.Grant(ctx, 900))(t).ID
 	harness.Must(live.UserAdd(ctx, "ann", "secret"))(t)
-	for range 300 {
+	for step := range 300 {
 		key := fmt.Sprint("/k/", random.IntN(40))
 		switch luck := random.IntN(100); {
+		case step%100 == 50:
+			fault()
 		case luck == 0:
 			follower.Signal(syscall.SIGKILL)
 			follower = follow()
-		case luck == 1:
-			outage(time.Second)
 		case luck < 12:
 			harness.Must(live.Delete(ctx, key, clientv3.WithPrefix()))(t)
 		case luck < 30:
@@ -112,7 +168,7 @@ func testMoments(t *testing.T, command []string, location string, outage func(ti
 		}
 		harness.Run(t, export)
 		harness.Run(t, exec.Command(harness.Reference(t, "etcdutl"), "snapshot", "restore", file, "--data-dir", dir))
-		restored, _ := startStore(t, stores(t)["etcd"], dir)
+		restored := startStore(t, stores(t)["etcd"], dir)
 		got := harness.Must(restored.Get(ctx, "/", clientv3.WithPrefix()))(t)
 		want := harness.Must(live.Get(ctx, "/", clientv3.WithPrefix(), clientv3.WithRev(revision)))(t)
 		if got.Header.Revision != revision || !slices.EqualFunc(got.Kvs, want.Kvs, func(a, b *mvccpb.KeyValue) bool { return proto.Equal(a, b) }) {

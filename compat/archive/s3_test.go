@@ -55,7 +55,7 @@ func TestMomentsInS3(t *testing.T) {
 	}
 	for name, command := range stores(t) {
 		t.Run(name, func(t *testing.T) {
-			testMoments(t, command, "s3://backups/"+name, func(d time.Duration) { awayUntil.Store(time.Now().Add(d).UnixNano()) })
+			testMoments(t, startStore(t, command, t.TempDir()), "s3://backups/"+name, func() { awayUntil.Store(time.Now().Add(time.Second).UnixNano()) })
 		})
 	}
 }
