@@ -10,6 +10,7 @@ import (
 	apiextv1beta1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
 )
@@ -30,11 +31,11 @@ func (c *Controller) Resource() *kind.Resource {
 		Default:      apiextv1.SetObjectDefaults_CustomResourceDefinition,
 		Generation:   specChanged,
 		Reserve:      c.reserveNames,
-		Rules:        kind.Rules[*crd]{Prepare: prepareCRD, Validate: validateCRD, Warn: warnOfFormats, Ignores: []string{"status"}},
+		Rules:        kind.Rules[*crd]{Prepare: prepareCRD, Validate: validateCRD, Warn: warnOfSchemas, Ignores: []string{"status"}},
 		Deletion:     kind.Deletion[*crd]{Terminate: markForCleanup},
 		Table:        definitionTable(),
 		Subresources: []kind.Subresource{kind.WithoutTable(kind.View("status", kind.Rules[*crd]{
-			Prepare:  func(_ *kind.Request, obj, old *crd) { obj.Spec = old.Spec },
+			Prepare:  prepareCRDStatus,
 			Validate: validateCRDStatus,
 			Ignores:  []string{"spec"},
 		}))},
@@ -112,6 +113,21 @@ func prepareCRD(_ *kind.Request, obj, _ *crd) {
 		}
 		return false
 	})
+}
+
+func prepareCRDStatus(_ *kind.Request, obj, old *crd) {
+	obj.Spec = old.Spec
+	gated.Drop(func(obj *crd, found gated.Found) {
+		observed := []*int64{&obj.Status.ObservedGeneration}
+		for i := range obj.Status.Conditions {
+			observed = append(observed, &obj.Status.Conditions[i].ObservedGeneration)
+		}
+		for _, generation := range observed {
+			if *generation != 0 {
+				found("CRDObservedGenerationTracking", func() { *generation = 0 })
+			}
+		}
+	}, obj, old)
 }
 
 // respell gives a JSON value its one spelling, so that key order or spacing is never a change.

@@ -162,19 +162,23 @@ func validateCRDStatus(e *kind.Errors, obj, _ *crd) {
 	e.Add(crdvalidation.ValidateCustomResourceDefinitionStatus(&status, at)...)
 }
 
-// warnOfFormats names the formats that a write brings in and that validation will ignore.
-func warnOfFormats(obj, old *crd) []string {
-	warnings := formatWarnings(obj)
+// warnOfSchemas names what a write brings in and the server will ignore.
+func warnOfSchemas(obj, old *crd) []string {
+	warnings := schemaWarnings(obj)
 	if old == nil || len(warnings) == 0 {
 		return warnings
 	}
-	known := formatWarnings(old)
+	known := schemaWarnings(old)
 	return slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(known, warning) })
 }
 
-func formatWarnings(obj *crd) (warnings []string) {
+func schemaWarnings(obj *crd) (warnings []string) {
 	oldestPeer := environment.DefaultCompatibilityVersion()
 	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
+		if items := setItems(s); (items == "object" || items == "array") && level.AtLeast(37) {
+			warnings = append(warnings,
+				fmt.Sprintf("x-kubernetes-list-type: set for items of type %q is not supported by server-side apply or CEL validation rules", items))
+		}
 		if s.Format == "" || s.Type != "string" && !level.AtLeast(36) {
 			return false
 		}
@@ -185,4 +189,12 @@ func formatWarnings(obj *crd) (warnings []string) {
 	})
 	slices.Sort(warnings)
 	return slices.Compact(warnings)
+}
+
+// setItems returns the type of the items of a list that is a set, or nothing.
+func setItems(s *apiextv1.JSONSchemaProps) string {
+	if s.XListType == nil || *s.XListType != "set" || s.Items == nil || s.Items.Schema == nil {
+		return ""
+	}
+	return s.Items.Schema.Type
 }
