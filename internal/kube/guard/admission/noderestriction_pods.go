@@ -14,7 +14,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
-	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/podrefs"
 )
 
@@ -65,8 +64,6 @@ func (w nodeWrite) podStatus(pod, old *corev1.Pod) error {
 	case !equality.Semantic.DeepEqual(pod.Status.ResourceClaimStatuses, old.Status.ResourceClaimStatuses):
 		return fmt.Errorf("node %q cannot update resource claim statues", w.node)
 	case !equality.Semantic.DeepEqual(pod.Status.ExtendedResourceClaimStatus, old.Status.ExtendedResourceClaimStatus):
-		return fmt.Errorf("node %q cannot update extended resource claim status", w.node)
-	case !equality.Semantic.DeepEqual(pod.Status.ExtendedResourceClaimStatus, old.Status.ExtendedResourceClaimStatus) && level.Enabled("DRAExtendedResource"):
 		return fmt.Errorf("node %q cannot update extended resource claim status", w.node)
 	}
 	return nil

@@ -44,6 +44,7 @@ func (l libraryLog) Handle(ctx context.Context, record slog.Record) (err error) 
 			webhookhealth.Note("authentication", webhookhealth.Closed, errors.New(record.Message))
 		}
 	case "k8s.io/apiserver/plugin/pkg/authorizer/webhook", "k8s.io/client-go/rest": // Their callers get the error.
+	case "k8s.io/streaming/pkg/httpstream/wsstream": // It reports an error whenever the server ends a session, as after every exec.
 	default:
 		return l.Handler.Handle(ctx, record)
 	}
