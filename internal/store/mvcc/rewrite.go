@@ -16,13 +16,14 @@ const tolerated = 16
 // remains are what is still needed of a file.
 type remains struct {
 	*valueFile
-	needed []bool // For each slot. A copy of the slots would take a fifth of a member's memory again.
-	bytes  int64  // Of the values that are needed, and of their slots.
+	kept []slot
 }
 
-func (r remains) garbage() int64 { return r.size - r.bytes - footerLen }
+func (r remains) garbage() int64 {
+	return r.size - sizeOf(r.kept) - int64(len(r.kept))*slotLen - footerLen
+}
 
-// A group is neighbouring files that become one, of size bytes. Slots count, or tiny values would all end up in one file.
+// A group is neighbouring files that become one, of size bytes of values.
 type group struct {
 	files []remains
 	size  int64
@@ -74,15 +75,16 @@ func (e *engine) groupFiles(before position, groupSize int64) ([]group, error) {
 			break
 		}
 		later, _ := search(f.slots, before) // The changes of these may not be committed yet.
-		r := remains{valueFile: f, needed: make([]bool, len(f.slots))}
-		for i, s := range f.slots {
-			if i >= later || c.iter.SeekGE(s.at().appendKey(nil, spaceChanges)) && c.iter.Key()[0] == spaceChanges && parsePosition(c.iter.Key()) == s.at() {
-				r.needed[i], r.bytes = true, r.bytes+int64(s.Size)+slotLen
+		r := remains{valueFile: f}
+		for _, s := range f.slots[:later] {
+			if c.iter.SeekGE(s.at().appendKey(nil, spaceChanges)) && c.iter.Key()[0] == spaceChanges && parsePosition(c.iter.Key()) == s.at() {
+				r.kept = append(r.kept, s)
 			} else if err := c.iter.Error(); err != nil {
 				return nil, err
 			}
 		}
-		switch size, last := r.bytes, len(groups)-1; {
+		r.kept = append(r.kept, f.slots[later:]...)
+		switch size, last := sizeOf(r.kept), len(groups)-1; {
 		case size == 0:
 			empty = append(empty, group{files: []remains{r}})
 		case last >= 0 && groups[last].size+size <= groupSize:
@@ -98,7 +100,7 @@ func (e *engine) groupFiles(before position, groupSize int64) ([]group, error) {
 func (v *values) merge(parts []remains) error {
 	var merged []*valueFile
 	obsolete := parts
-	if parts[0].bytes > 0 {
+	if len(parts[0].kept) > 0 {
 		f, err := v.copyRemains(parts)
 		if err != nil {
 			return err
@@ -132,9 +134,9 @@ func (v *values) removeObsolete() error {
 func (v *values) copyRemains(parts []remains) (*valueFile, error) {
 	w := newValueWriter(v.fs, parts[0].path, Rewrites)
 	for _, r := range parts {
-		for i, s := range r.slots {
-			if w.err != nil || !r.needed[i] {
-				continue
+		for _, s := range r.kept {
+			if w.err != nil {
+				break
 			}
 			var value []byte
 			if value, w.err = r.read(s); errors.Is(w.err, errDamaged) {
