@@ -12,7 +12,6 @@ import (
 func newStoreCommand() *cobra.Command {
 	run := func(cmd *cobra.Command, args []string) error {
 		memory.SetHeadroom(memory.StoreHeadroom)
-		memory.DropProgramPages()
 		return daemon.Main(cmd.Context(), cmd.CommandPath(), args, os.Environ(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
 	cmd := &cobra.Command{

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package memory
+
+func systemLimit() int64 { return 0 }

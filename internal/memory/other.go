@@ -1,8 +1,0 @@
-//go:build !linux
-
-package memory
-
-func systemLimit() int64 { return 0 }
-
-// DropProgramPages does something only on Linux.
-func DropProgramPages() {}
