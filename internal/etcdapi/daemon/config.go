@@ -149,6 +149,8 @@ func (c *config) checkSide(f tlsFiles, prefix string, guarded, others types.URLs
 	switch {
 	case (f.cert == "") != (f.key == ""):
 		return fmt.Errorf("--%scert-file and --%[1]skey-file go together", prefix)
+	case f.auto && f.cert == "" && c.selfSignedYears == 0:
+		return errors.New("--self-signed-cert-validity must be at least a year")
 	case (f.dialCert == "") != (f.dialKey == ""):
 		return fmt.Errorf("--%sclient-cert-file and --%[1]sclient-key-file go together", prefix)
 	}
@@ -163,7 +165,11 @@ func (c *config) checkSide(f tlsFiles, prefix string, guarded, others types.URLs
 		return errors.New("--peer-cert-allowed-cn and --peer-cert-allowed-hostname exclude each other")
 	}
 	if f.restricts() && !f.verifies() {
-		return fmt.Errorf("allowed names and revocation lists need verified certificates: set --%strusted-ca-file", prefix)
+		restrictions := "--client-cert-allowed-hostname and --client-crl-file"
+		if prefix == "peer-" {
+			restrictions = "--peer-cert-allowed-cn, --peer-cert-allowed-hostname and --peer-crl-file"
+		}
+		return fmt.Errorf("%s need verified certificates: set --%strusted-ca-file", restrictions, prefix)
 	}
 	for _, u := range guarded {
 		if !isSecure(u) && f.verifies() {

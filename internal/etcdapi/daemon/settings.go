@@ -127,6 +127,13 @@ func memberSettings(c *config) []setting {
 func securitySettings(c *config) []setting {
 	client, peer := &c.clientTLS, &c.peerTLS
 	suites := into("list", &c.protocol.suites, func(s string) ([]uint16, error) { return tlsutil.GetCipherSuites(split(s)) })
+	// The server takes an empty list for every host, and etcd takes an empty flag for none.
+	hosts := into("list", &c.api.Hosts, func(s string) ([]string, error) {
+		if names := split(s); len(names) > 0 {
+			return names, nil
+		}
+		return []string{""}, nil
+	})
 	return []setting{
 		honour("cert-file", text(&client.cert), "", "Certificate shown to clients"),
 		honour("key-file", text(&client.key), "", "Its key"),
@@ -151,7 +158,7 @@ func securitySettings(c *config) []setting {
 		honour("tls-max-version", into(kindText, &c.protocol.newest, tlsutil.GetTLSVersion), "", "TLS1.2 or TLS1.3"),
 		honour("cipher-suites", suites, "", "Cipher suites of TLS 1.2. By default Go's"),
 		honour("cors", list(&c.api.Origins), "*", "Origins that may call from a browser"),
-		honour("host-whitelist", list(&c.api.Hosts), "*", "Hosts that an HTTP request without TLS may name"),
+		honour("host-whitelist", hosts, "*", "Hosts that an HTTP request without TLS may name. An empty flag allows none"),
 		honour("auth-token", text(&c.api.Auth.Token), "simple", "Kind of token: simple, or jwt with its options"),
 		honour("auth-token-ttl", counted(&c.api.Auth.TokenTTL, time.Second), "300", "Seconds for which an unused simple token holds"),
 		honour("bcrypt-cost", number(&c.api.Auth.BcryptCost, 0, math.MaxInt32), "10", "Cost of a password's hash"),
