@@ -1,3 +1,3 @@
-// Package monitoring shows with a real Prometheus that a platform's rules for etcd and the API server work on Keelson.
-// Its test has the tag slow, and needs prometheus on the PATH.
+// Package monitoring holds Keelson's metrics against kube-apiserver's, and against a platform's rules for etcd and the API server.
+// The test of the rules has the tag slow, and needs prometheus on the PATH.
 package monitoring

@@ -42,16 +42,6 @@ func TestThePlatformsRulesFindTheirSeries(t *testing.T) {
 	members := startStore(t)
 	plane := harness.StartAPIServer(t, []string{harness.Keelson(t), "apiserver"}, "http://"+members[0])
 	plane.Install(harness.RealPlatform(t)...)
-	listable := strings.Fields(plane.Kubectl("api-resources", "--verbs=list", "-o", "name"))
-	plane.Kubectl("get", "--all-namespaces", "-o", "name", strings.Join(listable, ","))
-	manager := harness.Start(t, plane.Command("kube-controller-manager", "--kubeconfig", plane.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=500"))
-	plane.Kubectl("create", "namespace", "emptied")
-	plane.Kubectl("delete", "namespace", "emptied")
-	size := len(plane.Kubectl("get", "--raw", "/metrics"))
-	manager.Kill()
-	if t.Logf("/metrics has %d bytes, under the controller manager, once each of %d resources has been listed", size, len(listable)); size >= 1e6 {
-		t.Error("that is too much")
-	}
 
 	groups := ruleGroups(t, plane)
 	prometheus := startPrometheus(t, plane, members, groups)
