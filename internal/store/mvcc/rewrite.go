@@ -16,14 +16,13 @@ const tolerated = 16
 // remains are what is still needed of a file.
 type remains struct {
 	*valueFile
-	kept []slot
+	needed []bool // For each slot. A copy of the slots would take a fifth of a member's memory again.
+	bytes  int64  // Of the values that are needed, and of their slots.
 }
 
-func (r remains) garbage() int64 {
-	return r.size - sizeOf(r.kept) - int64(len(r.kept))*slotLen - footerLen
-}
+func (r remains) garbage() int64 { return r.size - r.bytes - footerLen }
 
-// A group is neighbouring files that become one, of size bytes of values.
+// A group is neighbouring files that become one, of size bytes. Slots count, or tiny values would all end up in one file.
 type group struct {
 	files []remains
 	size  int64
@@ -75,16 +74,15 @@ func (e *engine) groupFiles(before position, groupSize int64) ([]group, error) {
 			break
 		}
 		later, _ := search(f.slots, before) // The changes of these may not be committed yet.
-		r := remains{valueFile: f}
-		for _, s := range f.slots[:later] {
-			if c.iter.SeekGE(s.at().appendKey(nil, spaceChanges)) && c.iter.Key()[0] == spaceChanges && parsePosition(c.iter.Key()) == s.at() {
-				r.kept = append(r.kept, s)
+		r := remains{valueFile: f, needed: make([]bool, len(f.slots))}
+		for i, s := range f.slots {
+			if i >= later || c.iter.SeekGE(s.at().appendKey(nil, spaceChanges)) && c.iter.Key()[0] == spaceChanges && parsePosition(c.iter.Key()) == s.at() {
+				r.needed[i], r.bytes = true, r.bytes+int64(s.Size)+slotLen
 			} else if err := c.iter.Error(); err != nil {
 				return nil, err
 			}
 		}
-		r.kept = append(r.kept, f.slots[later:]...)
-		switch size, last := sizeOf(r.kept), len(groups)-1; {
+		switch size, last := r.bytes, len(groups)-1; {
 		case size == 0:
 			empty = append(empty, group{files: []remains{r}})
 		case last >= 0 && groups[last].size+size <= groupSize:
@@ -100,7 +98,7 @@ func (e *engine) groupFiles(before position, groupSize int64) ([]group, error) {
 func (v *values) merge(parts []remains) error {
 	var merged []*valueFile
 	obsolete := parts
-	if len(parts[0].kept) > 0 {
+	if parts[0].bytes > 0 {
 		f, err := v.copyRemains(parts)
 		if err != nil {
 			return err
@@ -134,9 +132,9 @@ func (v *values) removeObsolete() error {
 func (v *values) copyRemains(parts []remains) (*valueFile, error) {
 	w := newValueWriter(v.fs, parts[0].path, Rewrites)
 	for _, r := range parts {
-		for _, s := range r.kept {
-			if w.err != nil {
-				break
+		for i, s := range r.slots {
+			if w.err != nil || !r.needed[i] {
+				continue
 			}
 			var value []byte
 			if value, w.err = r.read(s); errors.Is(w.err, errDamaged) {

@@ -180,12 +180,18 @@ func (w *valueWriter) finish() (*valueFile, error) {
 	if w.file == nil {
 		return nil, w.err
 	}
-	start := len(w.buffer)
-	w.buffer = slices.Grow(w.buffer, len(w.slots)*slotLen+footerLen)
-	for _, s := range w.slots {
-		w.buffer = s.appendTo(w.buffer)
+	end := footer{Slots: uint32(len(w.slots))}
+	for part := range slices.Chunk(w.slots, writeChunk/slotLen) {
+		if len(w.buffer) >= writeChunk {
+			w.drain()
+		}
+		start := len(w.buffer)
+		for _, s := range part {
+			w.buffer = s.appendTo(w.buffer)
+		}
+		end.SumOfSlots = crc32.Update(end.SumOfSlots, castagnoli, w.buffer[start:])
 	}
-	end := footer{uint32(len(w.slots)), crc32.Checksum(w.buffer[start:], castagnoli)}
+	w.slots = nil                                                // The open file has its own.
 	w.buffer, _ = binary.Append(w.buffer, binary.BigEndian, end) // It fails only for a type of no fixed size.
 	if w.drain(); w.err == nil {
 		w.err = w.file.SyncData()

@@ -225,3 +225,24 @@ func TestMisnamedValueFilesAreDamageAndAreKept(t *testing.T) {
 	states.check(t, s)
 	must.Pass(t, s.Close())
 }
+
+func TestFilesOfTinyValuesStaySmall(t *testing.T) {
+	const keys = 30000
+	s := must.Get(Open("/", options(t)))
+	for _, every := range []int{1, 4} {
+		w := s.Write()
+		for i := 0; i < keys; i += every {
+			w.Put(fmt.Append(nil, i), []byte{byte(i)}, 0)
+		}
+		w.EndRevision()
+		must.Pass(t, w.Compact(w.Revision()))
+		commit(t, w)
+		<-must.Get(s.Flush())
+	}
+	s.engine.values.fileSize = keys * slotLen / 2
+	must.Pass(t, s.Sweep(t.Context(), true))
+	if files := s.engine.values.shelf.files; len(files) != 2 || len(files[0].slots) != keys*3/4 {
+		t.Errorf("%d files are left, the first with %d values", len(files), len(files[0].slots))
+	}
+	must.Pass(t, s.Close())
+}
