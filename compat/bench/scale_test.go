@@ -61,7 +61,7 @@ func BenchmarkScale(b *testing.B) {
 	row("Get a Pod, p99", "ms", "1 s", func(f scaleFigures) float64 { return f.get })
 	row("List a namespace's 3,000 Pods, p99", "ms", "5 s", func(f scaleFigures) float64 { return f.namespaceList })
 	row("List all Pods, p99", "ms", "30 s", func(f scaleFigures) float64 { return f.allList })
-	row("Highest memory", "MiB", "3072 MiB", func(f scaleFigures) float64 { return f.peak })
+	row("Highest memory", "MiB", "1536 MiB", func(f scaleFigures) float64 { return f.peak })
 	row("CPU while it runs", "ms/s", "", func(f scaleFigures) float64 { return f.cpu })
 	row("CPU to create a Pod", "µs", "", func(f scaleFigures) float64 { return f.createCPU })
 	row("CPU for a node to report it running", "µs", "", func(f scaleFigures) float64 { return f.statusCPU })
