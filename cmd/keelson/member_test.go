@@ -1,6 +1,9 @@
 package main
 
 import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"maps"
 	"os"
@@ -179,4 +182,28 @@ func TestAJoinThatIsRefusedChangesNothing(t *testing.T) {
 		}
 	}
 	startUp(t, dir, "--peer-address", peer, "--join", write("saved", "\ufeff"+strings.ReplaceAll(whole, "\n", "\r\n"))).addMap(t, "joined")
+}
+
+func TestMistakesOnOneMachineDoNotSpread(t *testing.T) {
+	t.Parallel()
+	s := grow(t, 2)
+	key := filepath.Join(s.dirs[1], "pki", "sa.key")
+	good := must.Get(os.ReadFile(key))
+	unusable := must.Get(x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
+	must.Do(os.WriteFile(key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: unusable}), 0o600))
+	wantOutput(t, false, "was not shared", "rotate", "share", "--data-dir", s.dirs[1])
+	if string(must.Get(os.ReadFile(filepath.Join(s.dirs[0], "pki", "sa.key")))) != string(good) {
+		t.Error("the other machine got the key")
+	}
+
+	kill(s.planes[1].Cmd)
+	wantOutput(t, false, "may lack the latest writes", "snapshot", "save", filepath.Join(t.TempDir(), "plane.db"), "--kubeconfig", filepath.Join(s.dirs[0], "kubeconfig"))
+	must.Do(os.Remove(key))
+	s.refused(1, "copy the folder pki", "--peer-address", s.peers[1])
+	must.Do(os.WriteFile(key, good, 0o600))
+
+	clone := filepath.Join(t.TempDir(), "clone")
+	must.Do(os.CopyFS(clone, os.DirFS(s.dirs[1])))
+	s.start(1)
+	wantOutput(t, false, "is a copy of the machine that runs at "+s.peers[1], "up", "--data-dir", clone, "--listen", anyPort, "--peer-address", must.FreeAddresses(t, 1)[0])
 }

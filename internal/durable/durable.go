@@ -44,6 +44,14 @@ func Replace(path string, fill func(*os.File) error) error {
 	return SyncDir(vfs.Default, filepath.Dir(path))
 }
 
+// Remove deletes a file, so that no power cut brings it back.
+func Remove(path string) error {
+	if err := os.Remove(path); err != nil {
+		return err
+	}
+	return SyncDir(vfs.Default, filepath.Dir(path))
+}
+
 // MkdirAll makes a folder and its missing parents, with mode 0700.
 func MkdirAll(path string) error {
 	path = filepath.Clean(path)

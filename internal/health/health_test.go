@@ -50,6 +50,8 @@ func TestBrokenStates(t *testing.T) {
 		"a slow disk":                {func(_ *Report, b *Member) { b.LastSync = time.Second }, "last sync took 1s", 1},
 		"a disk that hangs":          {func(_ *Report, b *Member) { b.PendingSync = 4 * time.Second }, "pending for 4s", 1},
 		"a full disk":                {func(_ *Report, b *Member) { b.DiskFull = true }, "has a full disk", 1},
+		"a member short of memory":   {func(_ *Report, b *Member) { b.ShortOfMemory = true }, "member b is near its memory limit", 1},
+		"a server short of memory":   {func(r *Report, _ *Member) { r.ShortOfMemory = true }, "API server is near its memory limit", 1},
 		"diverged data":              {func(_ *Report, b *Member) { b.Corrupt = true }, "etcdctl member remove b1", 0},
 		"a plane's diverged data":    {func(_ *Report, b *Member) { b.Corrupt, b.Keys = true, "k" }, "keelson member remove b", 0},
 		"a plane with no leader":     {func(_ *Report, b *Member) { b.HasLeader, b.Keys = false, "k" }, "restore that with --replace", 0},

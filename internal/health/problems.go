@@ -27,6 +27,9 @@ func (r Report) Problems(now time.Time) (problems []string) {
 		problems = append(problems, "the API server can't decrypt or read some of its "+strings.Join(r.Unreadable, ", ")+
 			": start it with the --encryption-provider-config that has their keys. To see the cause, run: kubectl get -A "+r.Unreadable[0])
 	}
+	if r.ShortOfMemory {
+		problems = append(problems, "the API server is near its memory limit, and refuses new objects: delete objects, or raise the limit")
+	}
 	for _, check := range r.FailedChecks {
 		problems = append(problems, "the API server fails its check "+check+". Run: kubectl get --raw /readyz/"+check)
 	}
@@ -134,6 +137,9 @@ func (m Member) problems() (problems []string) {
 	}
 	if m.DiskFull {
 		say("has a full disk, and refuses new data: free some space")
+	}
+	if m.ShortOfMemory {
+		say("is near its memory limit, and refuses new data: delete data, or raise the limit")
 	}
 	if m.Lag > 0 {
 		say("is lagging, %d entries behind the others: look at its disk and its network", m.Lag)

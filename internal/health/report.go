@@ -30,6 +30,8 @@ type Report struct {
 	Unlisted string `json:"unlisted,omitempty"`
 	// Unreadable names the resources of which an API server can't read every object.
 	Unreadable []string `json:"unreadableResources,omitempty"`
+	// ShortOfMemory says that an API server refuses requests for want of memory.
+	ShortOfMemory bool `json:"shortOfMemory,omitzero"`
 	// FailedChecks are further checks of an API server's /readyz that fail.
 	FailedChecks []string `json:"failedChecks,omitempty"`
 	// Largest is what takes the most room in a store that is nearly full, as far as an API server knows.
@@ -74,6 +76,8 @@ type Member struct {
 	Quota        int64         `json:"quotaBytes"`
 	LastSync     time.Duration `json:"lastSyncNanoseconds"`
 	PendingSync  time.Duration `json:"pendingSyncNanoseconds"`
+	// ShortOfMemory says that it refuses new data for want of memory.
+	ShortOfMemory bool `json:"shortOfMemory,omitzero"`
 	// Idle says that the last sync is older than IdleAfter.
 	Idle bool `json:"idle,omitzero"`
 }

@@ -9,13 +9,30 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/keelson/keelson/internal/durable"
 )
+
+// writeFile gives what root writes to the folder's owner, whose plane must read it. That comes before the
+// file has its name, so that a command which is cut short leaves none that would keep the plane from starting.
+func writeFile(path string, data []byte) error {
+	return durable.Replace(path, func(f *os.File) error {
+		var folder unix.Stat_t
+		if os.Geteuid() == 0 && unix.Stat(filepath.Dir(path), &folder) == nil && folder.Uid != 0 {
+			if err := f.Chown(int(folder.Uid), int(folder.Gid)); err != nil {
+				return err
+			}
+		}
+		_, err := f.Write(data)
+		return err
+	})
+}
 
 // OpenKey reads a private key, or makes the file if there is none.
 func OpenKey(path string) (crypto.Signer, error) {
@@ -46,7 +63,7 @@ func createKey(path string) (crypto.Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return key, durable.WriteFile(path, data)
+	return key, writeFile(path, data)
 }
 
 // OpenAuthority reads an authority, or makes its files if there are none. The certificate's file may be a bundle, in any order.
@@ -76,7 +93,7 @@ func OpenAuthority(certPath, keyPath string) (*Authority, error) {
 		return nil, err
 	}
 	authority.others = others
-	return authority, durable.WriteFile(certPath, authority.CertPEM())
+	return authority, writeFile(certPath, authority.CertPEM())
 }
 
 // readBundle returns the key with its certificate, and the other certificates.

@@ -63,38 +63,34 @@ func (f Folder) authority(name string) authorityFiles {
 
 func (f Folder) hasPeers() bool { return exists(f.authority(peerCA).cert) }
 
-// Locked calls use while no other caller does. What root has written is then given to the folder's owner, whose plane must read it.
+// Locked calls use while no other caller does.
 func (f Folder) Locked(use func() error) (err error) {
 	dir, err := os.Open(string(f))
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, dir.Close()) }()
-	var folder unix.Stat_t
-	if err := errors.Join(unix.Flock(int(dir.Fd()), unix.LOCK_EX), unix.Fstat(int(dir.Fd()), &folder)); err != nil {
+	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX); err != nil {
 		return fmt.Errorf("lock %s: %w", f, err)
 	}
-	if err = use(); os.Geteuid() == 0 && folder.Uid != 0 {
-		for _, name := range fileNames {
-			if failure := os.Lchown(f.path(name), int(folder.Uid), int(folder.Gid)); !errors.Is(failure, fs.ErrNotExist) {
-				err = errors.Join(err, failure)
-			}
-		}
-	}
-	return err
+	return use()
 }
 
 // Check fails if the cluster's authority or the key for tokens is missing, so that Open would make it. It needs no lock.
 func (f Folder) Check() error { return f.need("ca.crt", "ca.key", tokenKey) }
 
+// CheckWithPeers is Check for a plane that has had peers.
+func (f Folder) CheckWithPeers() error {
+	return cmp.Or(f.Check(), f.need("peer-ca.crt", "peer-ca.key"))
+}
+
 // CheckAsComplete is Check for every key of a set that has been read before.
 func (f Folder) CheckAsComplete(keys *Keys) error {
+	check := f.Check
 	if keys.Peers != nil {
-		if err := f.need("peer-ca.crt", "peer-ca.key"); err != nil {
-			return err
-		}
+		check = f.CheckWithPeers
 	}
-	return cmp.Or(f.Check(), f.need("front-proxy-ca.crt", "front-proxy-ca.key"))
+	return cmp.Or(check(), f.need("front-proxy-ca.crt", "front-proxy-ca.key"))
 }
 
 func (f Folder) need(names ...string) error {
@@ -174,14 +170,14 @@ func (f Folder) Install(files Files) error {
 	}
 	for _, name := range fileNames {
 		if content, wanted := files[name]; wanted && !bytes.Equal(content, old[name]) {
-			if err := durable.WriteFile(f.path(name), content); err != nil {
+			if err := writeFile(f.path(name), content); err != nil {
 				return err
 			}
 		}
 	}
 	for _, name := range fileNames {
 		if files[name] == nil && old[name] != nil {
-			if err := os.Remove(f.path(name)); err != nil {
+			if err := durable.Remove(f.path(name)); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -144,4 +145,49 @@ func TestABundleIsKeptWholeInAnyOrder(t *testing.T) {
 			t.Errorf("with half a certificate: %v", err)
 		}
 	})
+}
+
+func TestRootLeavesNoFileThatThePlaneCannotRead(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file away")
+	}
+	const owner = 65534
+	folder := Folder(t.TempDir())
+	must.Do(os.Chown(string(folder), owner, owner))
+	must.Do(folder.Locked(func() error { // The command may be killed before it lets go.
+		must.Get(folder.Open())
+		must.Do(folder.Begin())
+		must.Do(folder.Switch())
+		for name := range must.Get(folder.Files()) {
+			if got := must.Get(os.Stat(folder.path(name))).Sys().(*syscall.Stat_t).Uid; got != owner {
+				t.Errorf("%s belongs to %d", name, got)
+			}
+		}
+		return nil
+	}))
+}
+
+// A machine that is given a stage may lose power after any file.
+func TestAStageThatIsInstalledInPartOpensAndCanBeCompleted(t *testing.T) {
+	source := Folder(t.TempDir())
+	must.Do(source.AddPeers())
+	must.Get(source.Open())
+	for _, stage := range []func() error{source.Begin, source.Switch, source.Finish} {
+		files := must.Get(source.Files())
+		must.Do(stage())
+		wanted := must.Get(source.Files())
+		for _, name := range fileNames {
+			if wanted[name] == nil || bytes.Equal(wanted[name], files[name]) {
+				continue
+			}
+			files[name] = wanted[name]
+			cut := Folder(t.TempDir())
+			must.Do(cut.Install(files))
+			must.Do(must.Get(cut.Open()).MayBecome(wanted))
+			must.Do(cut.Install(wanted))
+			if must.Get(cut.Open()).Digest() != must.Get(source.Open()).Digest() {
+				t.Errorf("after %s, the keys stay different", name)
+			}
+		}
+	}
 }

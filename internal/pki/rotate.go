@@ -81,7 +81,7 @@ func (a authorityFiles) addNext() error {
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(a.cert, append(current.CertPEM(), next.CertPEM()...))
+	return writeFile(a.cert, append(current.CertPEM(), next.CertPEM()...))
 }
 
 // Switch makes the new keys sign. The old ones are still trusted.
@@ -97,7 +97,7 @@ func (f Folder) Switch() error {
 		if err != nil {
 			return err
 		}
-		if err := durable.WriteFile(a.cert, current.CertPEM()); err != nil { // Other programs expect the signer first.
+		if err := writeFile(a.cert, current.CertPEM()); err != nil { // Other programs expect the signer first.
 			return err
 		}
 	}
@@ -118,14 +118,14 @@ func promote(path string) error {
 		if err != nil {
 			return err
 		}
-		if err := durable.WriteFile(path+previousSuffix, old); err != nil {
+		if err := writeFile(path+previousSuffix, old); err != nil {
 			return err
 		}
 	}
-	if err := durable.WriteFile(path, next); err != nil {
+	if err := writeFile(path, next); err != nil {
 		return err
 	}
-	return os.Remove(path + nextSuffix)
+	return durable.Remove(path + nextSuffix)
 }
 
 // Finish ends the trust in the old keys, and deletes them.
@@ -138,7 +138,7 @@ func (f Folder) Finish() error {
 			return fmt.Errorf("drop the old authority: %w", err)
 		}
 	}
-	return os.Remove(f.path(tokenKey + previousSuffix))
+	return durable.Remove(f.path(tokenKey + previousSuffix))
 }
 
 func (a authorityFiles) dropPrevious() error {
@@ -154,8 +154,8 @@ func (a authorityFiles) dropPrevious() error {
 		return err
 	}
 	current.others = slices.DeleteFunc(current.others, certifies(old))
-	if err := durable.WriteFile(a.cert, current.CertPEM()); err != nil {
+	if err := writeFile(a.cert, current.CertPEM()); err != nil {
 		return err
 	}
-	return os.Remove(a.key + previousSuffix)
+	return durable.Remove(a.key + previousSuffix)
 }

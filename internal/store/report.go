@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/keelson/keelson/internal/health"
+	"github.com/keelson/keelson/internal/memory"
 )
 
 // Report describes this member for `keelson status`.
@@ -19,7 +20,7 @@ func (m *Member) Report() health.Report {
 		Leader: s.Leader == m.ID(), HasLeader: s.Leader != 0, Learner: s.Learner,
 		Revision: s.Revision, Applied: s.AppliedIndex, Size: s.Size, Quota: s.Quota,
 		LastSync: s.LastSync, PendingSync: s.PendingSync, DiskFull: m.storage.Dir.Full(),
-		Idle: time.Since(m.replica.Syncs().Ended()) > health.IdleAfter,
+		Idle: time.Since(m.replica.Syncs().Ended()) > health.IdleAfter, ShortOfMemory: memory.Now().Pressure > memory.Ample,
 	}}}
 	for _, alarm := range s.Alarms {
 		if name := alarm.Alarm.String(); !slices.Contains(report.Alarms, name) {

@@ -33,6 +33,9 @@ type backend struct {
 
 // Snapshot implements server.Snapshotter.
 func (b backend) Snapshot(ctx context.Context) (server.Snapshot, error) {
+	if err := b.member.Linearize(ctx); err != nil { // A machine that lags or is cut off lacks acknowledged writes.
+		return nil, fmt.Errorf("this machine may lack the latest writes (%w): save from another, or stop it and save with --data-dir", err)
+	}
 	stream, err := snapshot.Of(ctx, b.member)
 	if err != nil {
 		return nil, err

@@ -54,6 +54,10 @@ type stage struct {
 
 func (r *keyring) open() error { return r.folder.Locked(r.load) }
 
+func tokenKeys(keys *pki.Keys) *token.Keys {
+	return &token.Keys{Signing: keys.Token, Others: keys.OtherTokens}
+}
+
 // load is called with the folder locked.
 func (r *keyring) load() error {
 	keys, err := r.folder.Open()
@@ -61,7 +65,7 @@ func (r *keyring) load() error {
 		return err
 	}
 	files, err := r.folder.Files()
-	tokens := &token.Keys{Signing: keys.Token, Others: keys.OtherTokens}
+	tokens := tokenKeys(keys)
 	if err := errors.Join(err, tokens.Check()); err != nil {
 		return err
 	}

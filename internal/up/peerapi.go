@@ -2,7 +2,9 @@ package up
 
 import (
 	"context"
+	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -40,7 +42,15 @@ func (p *plane) peerAPI() http.Handler {
 			http.Error(w, "it is starting", http.StatusServiceUnavailable)
 			return
 		}
-		mux.ServeHTTP(w, req)
+		// A connection may outlive the invitation or the authority that let it in, and must not fetch later keys.
+		_, err := req.TLS.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: p.keys.Get().Peers.Pool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+		if err != nil {
+			http.Error(w, "the caller's certificate is no longer valid", http.StatusForbidden)
+			return
+		}
+		if http.NewResponseController(w).SetReadDeadline(time.Now().Add(callTimeout)) == nil { // Or else the caller has gone.
+			mux.ServeHTTP(w, req)
+		}
 	})
 }
 
@@ -89,6 +99,9 @@ func (p *plane) find(name string) *pb.Member {
 func (p *plane) addMachine(ctx context.Context, address string) ([]string, error) {
 	if err := checkPeerAddress(address); err != nil {
 		return nil, err
+	}
+	if !p.onTimeline.Load() { // Only a lone member can still raise its revision.
+		return nil, errors.New("it is starting")
 	}
 	if _, err := p.listMachines(ctx, none{}); err != nil {
 		return nil, err

@@ -145,22 +145,26 @@ func (p *plane) openAlone(cfg store.Config) error {
 	switch p.member, err = store.Start(cfg); {
 	case errors.Is(err, store.ErrNeedsPeers):
 		return fmt.Errorf("data directory %q is of a plane on several machines: start it with --peer-address %s", p.dir.path, last)
-	case err != nil || last == "":
+	case err != nil || last == "" && !p.dir.has(joinedFile):
 		return explainRemoval(err)
 	}
 	return p.dir.forget(joinedFile, peerFile)
 }
 
-func (p *plane) openWithPeers(ctx context.Context, cfg store.Config) (err error) {
+func (p *plane) openWithPeers(ctx context.Context, cfg store.Config) error {
 	if p.peers.invitation != nil {
 		cfg.Join, cfg.Founders = true, func() (map[string][]string, error) { return p.askToJoin(ctx) }
 	} else if err := p.dir.refuseFounding(&cfg); err != nil {
 		return err
 	}
-	if err := p.keys.folder.Locked(p.keys.folder.AddPeers); err != nil {
+	last, err := p.dir.peerAddress()
+	if err != nil {
 		return err
 	}
-	if err := p.keys.open(); err != nil {
+	if err := p.openSharedKeys(last != ""); err != nil {
+		return err
+	}
+	if err := p.refuseClone(ctx, last); err != nil {
 		return err
 	}
 	current := func() *tls.Config { return peerTLS(p.keys.Get().Peers) }
@@ -173,10 +177,34 @@ func (p *plane) openWithPeers(ctx context.Context, cfg store.Config) (err error)
 		return explainRemoval(err)
 	}
 	p.peers.started.Store(true)
-	if last, err := p.dir.peerAddress(); err != nil || last == p.peers.address {
-		return err
+	if last == p.peers.address {
+		return nil
 	}
 	return durable.WriteFile(p.dir.join(peerFile), []byte(p.peers.address))
+}
+
+// openSharedKeys makes no key in the place of one that other machines may have. They would refuse all that it signs.
+func (p *plane) openSharedKeys(hadPeers bool) error {
+	folder := p.keys.folder
+	if hadPeers {
+		if err := folder.CheckWithPeers(); err != nil {
+			return fmt.Errorf("a key that the plane's machines share is missing (%w): copy the folder pki from another machine, or from a backup", err)
+		}
+	} else if err := folder.Locked(folder.AddPeers); err != nil {
+		return err
+	}
+	return p.keys.open()
+}
+
+// refuseClone tells a machine that has moved from a copy of one that still runs. Two of one member could lose acknowledged writes.
+func (p *plane) refuseClone(ctx context.Context, last string) error {
+	if last == "" || last == p.peers.address {
+		return nil
+	}
+	if _, err := newPeerClient(p.keys.Get().Keys).describe(ctx, last); err == nil {
+		return fmt.Errorf("data directory %q is a copy of the machine that runs at %s: to add a machine, start it with an empty --data-dir and --join", p.dir.path, last)
+	}
+	return nil
 }
 
 func explainRemoval(err error) error {

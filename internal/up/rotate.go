@@ -72,6 +72,9 @@ func (d *dataDir) spreadKeys(ctx context.Context, client peerClient, others []st
 	if err != nil {
 		return err
 	}
+	if err := tokenKeys(keys).Check(); err != nil { // No machine could start with it.
+		return fmt.Errorf("the key for tokens can't be used, and was not shared: %w", err)
+	}
 	for _, address := range others {
 		_, failure := call[none](ctx, client, http.MethodPut, address, keysPath, files)
 		err = errors.Join(err, failure)

@@ -62,7 +62,7 @@ func (p *plane) leaveLostTimeline(ctx context.Context) error {
 		}
 		p.logger.Info("the machine has rebooted, or the data directory is a copy. In case the data is older, the revision is raised, so that clients list again", "from", revision, "to", raised)
 	}
-	p.onTimeline = true
+	p.onTimeline.Store(true)
 	if err := p.dir.seal(); err != nil { // A plane must start on a full disk too.
 		p.logger.Warn("the next start will take the data directory for a copy", "error", err)
 	}

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -97,8 +98,10 @@ type plane struct {
 	forTests      bool
 	simulation    simulate.Config
 
-	// neverHadClients spares a private copy the raising of its revision. onTimeline is set once no raising is due.
-	neverHadClients, onTimeline bool
+	// neverHadClients spares a private copy the raising of its revision.
+	neverHadClients bool
+	// onTimeline is set once no raising is due.
+	onTimeline atomic.Bool
 
 	// origin is nil unless the plane is a copy. The snapshot is open until it has been copied.
 	origin   *origin
@@ -324,7 +327,7 @@ func (p *plane) close() (err error) {
 	if p.peers != nil {
 		_ = p.peers.listener.Close() // The store has closed it, if it got as far as starting.
 	}
-	if p.onTimeline {
+	if p.onTimeline.Load() {
 		_ = p.dir.seal() // At worst, the next start takes the directory for a copy.
 	}
 	return errors.Join(err, p.closeSnapshot(), p.dir.release())

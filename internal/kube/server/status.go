@@ -10,6 +10,7 @@ import (
 
 	"github.com/keelson/keelson/internal/health"
 	"github.com/keelson/keelson/internal/kube/guard/auth"
+	"github.com/keelson/keelson/internal/memory"
 )
 
 // addOwnState completes a report with what is wrong in the server itself.
@@ -17,6 +18,7 @@ func (s *server) addOwnState(req *http.Request, report *health.Report) {
 	if report.StoreError == "" {
 		report.Unreadable = s.unreadable()
 	}
+	report.ShortOfMemory = memory.Now().Pressure > memory.Ample
 	for _, check := range s.cfg.ReadyChecks {
 		if check.Check(req) != nil {
 			report.FailedChecks = append(report.FailedChecks, check.Name())

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // The protocol is HTTP/1.1. A call is a POST to callPath + method. Raft's
@@ -77,7 +79,7 @@ func NewHTTP(opts Options) *HTTP {
 	}
 	t.server = &http.Server{
 		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * idleTimeout, MaxHeaderBytes: 16 << 10,
-		ErrorLog: slog.NewLogLogger(opts.Logger.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(sparingLog{opts.Logger.Handler(), rate.NewLimiter(1, 10)}, slog.LevelWarn),
 	}
 	for _, l := range opts.Listeners {
 		t.workers.Go(func() {
@@ -87,6 +89,19 @@ func NewHTTP(opts Options) *HTTP {
 		})
 	}
 	return t
+}
+
+// A sparingLog keeps a port scanner, or a machine with stale keys, from flooding the log with failed handshakes.
+type sparingLog struct {
+	slog.Handler
+	lines *rate.Limiter
+}
+
+func (l sparingLog) Handle(ctx context.Context, record slog.Record) error {
+	if !l.lines.Allow() {
+		return nil
+	}
+	return l.Handler.Handle(ctx, record)
 }
 
 // Serve is Transport's.
