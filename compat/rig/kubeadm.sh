@@ -37,7 +37,8 @@ END
   hub_daemon busybox nc -ll -p 6443 -e "$RIG_DIR/hub/forward"
 }
 
-registration() { echo "nodeRegistration: {imagePullPolicy: Never, taints: [], kubeletExtraArgs: [{name: node-ip, value: $(node_ip "$1")}]}"; }
+# From 1.35, kubeadm must be told to accept cgroup v1.
+registration() { echo "nodeRegistration: {imagePullPolicy: Never, ignorePreflightErrors: [SystemVerification], taints: [], kubeletExtraArgs: [{name: node-ip, value: $(node_ip "$1")}]}"; }
 
 # init_config TOKEN CERTIFICATE-KEY ENDPOINT. With the version given, kubeadm does not look one up on the internet.
 init_config() {
