@@ -15,7 +15,9 @@ import (
 	"testing"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	admissionv1 "k8s.io/api/admission/v1"
 	hooksv1 "k8s.io/api/admissionregistration/v1"
@@ -143,4 +145,13 @@ func TestASlowRequestIsFollowedIntoTheStore(t *testing.T) {
 	awaitText(t, server.log, `"verb":"create","object":"/api/v1/namespaces/default/configmaps/`, `","result":"201","user":"admin"`, `"webhook_slow.example.com":`)
 	awaitText(t, members[0].log, `"msg":"slow request"`, `"object":"/registry/`)
 	awaitText(t, status(t, "--kubeconfig", kubeconfig), "\nonly ", "create /api/v1/namespaces/default/configmaps", `Problem: webhook "broken.example.com" is failing`)
+}
+
+func TestHashingAPasswordIsNotBlamedOnRaft(t *testing.T) {
+	t.Parallel()
+	members, urls := startMembers(t, []string{"only"}, "--warning-unary-request-duration=1ns")
+	client := must.Get(clientv3.New(clientv3.Config{Endpoints: urls, Logger: zap.NewNop()}))
+	defer func() { _ = client.Close() }()
+	must.Get(client.UserAdd(t.Context(), "ann", "secret"))
+	awaitText(t, members[0].log, `"hashing_a_password":`)
 }

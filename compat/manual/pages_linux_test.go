@@ -54,6 +54,13 @@ var tours = map[string]struct {
 		stops: []string{"store-cluster.md#Three members"},
 		want:  []string{"127.0.0.1:32379 is healthy"},
 	},
+	"a store without Kubernetes": {
+		stops: []string{
+			"plain-store.md#Compaction", "export ROOT_PASSWORD=one APP_PASSWORD=two", "plain-store.md#Users and roles",
+			"etcdctl --user app:two put /app/a 1", "! etcdctl --user app:two put /other 1",
+		},
+		want: []string{"Authentication Enabled", "permission denied"},
+	},
 	"a backup": {
 		stops: []string{
 			"store-cluster.md#One member", "backup.md#Back up", "kill %1; wait", "backup.md#Restore", "etcdctl get greeting",
