@@ -31,6 +31,7 @@ type Network struct {
 	cut      map[link]bool
 	stalled  map[link]time.Time
 	loss     float64
+	heldTill time.Time // The end of the longest stall, which Heal doesn't shorten for what is already under way.
 	minDelay time.Duration
 	maxDelay time.Duration
 	calls    map[string]int // By the URL called.
@@ -82,7 +83,18 @@ func (n *Network) Cut(from, to string) {
 func (n *Network) Stall(from, to string, d time.Duration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.stalled[link{from, to}] = time.Now().Add(d)
+	end := time.Now().Add(d)
+	if n.stalled[link{from, to}] = end; end.After(n.heldTill) {
+		n.heldTill = end
+	}
+}
+
+// Drain waits until what was stalled has arrived, and has had a second to take effect.
+func (n *Network) Drain() {
+	n.mu.Lock()
+	end := n.heldTill.Add(time.Second)
+	n.mu.Unlock()
+	time.Sleep(time.Until(end))
 }
 
 // Degrade loses a share of all traffic, and delays the rest by up to maxDelay, which reorders it.

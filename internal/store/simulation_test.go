@@ -311,6 +311,7 @@ func (s *simulation) checkRecovery(t *testing.T) {
 		}
 	}
 	eventually(t, "recovery: a write succeeds", func() bool { return s.access(t, s.pick(random), access{key: "k0", write: true}) })
+	s.cluster.Network.Drain() // A write whose client gave up long ago may still be on its way, and would land between two hashes.
 	eventually(t, "recovery: leases expire", func() bool {
 		leases, err := s.nodes[0].Member().LeaseLeases(ctx, &pb.LeaseLeasesRequest{})
 		return err == nil && len(leases.Leases) == 0

@@ -2,7 +2,7 @@ package watch
 
 import (
 	"errors"
-	"sync"
+	"fmt"
 
 	"github.com/keelson/keelson/internal/store/mvcc"
 )
@@ -16,32 +16,12 @@ type page struct {
 	through mvcc.Revision
 }
 
-// pageID names a read. It has the compaction, so that whoever has heard of one is never given what it removed.
-type pageID struct {
-	span            mvcc.Span
-	from, compacted mvcc.Revision
-}
-
 // readPage lets all who want the same page at the same time share one copy, as clients do that resume together.
+// A read's name has the compaction, so that whoever has heard of one is never given what it removed.
 func (h *Hub) readPage(span mvcc.Span, from mvcc.Revision) (page, error) {
-	id := pageID{span, from, h.store.Compacted()}
-	h.readingMu.Lock()
-	read := h.reading[id]
-	if read == nil {
-		read = sync.OnceValues(func() (page, error) {
-			defer h.endRead(id)
-			return h.loadPage(span, from)
-		})
-		h.reading[id] = read
-	}
-	h.readingMu.Unlock()
-	return read()
-}
-
-func (h *Hub) endRead(id pageID) {
-	h.readingMu.Lock()
-	defer h.readingMu.Unlock()
-	delete(h.reading, id)
+	name := fmt.Sprintf("%d %d %d %s%s", h.store.Compacted(), from, len(span.From), span.From, span.To)
+	shared, err, _ := h.reading.Do(name, func() (any, error) { return h.loadPage(span, from) })
+	return shared.(page), err
 }
 
 func (h *Hub) loadPage(span mvcc.Span, from mvcc.Revision) (page, error) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/keelson/keelson/internal/store/mvcc"
 )
@@ -23,13 +24,12 @@ type Hub struct {
 	closed      error
 	all, behind int // Subscriptions, and those of them that read history.
 
-	readingMu sync.Mutex
-	reading   map[pageID]func() (page, error)
+	reading singleflight.Group
 }
 
 // NewHub returns a hub for store.
 func NewHub(store *mvcc.Store) *Hub {
-	return &Hub{store: store, spans: spanIndex{singles: map[string]*group{}}, reading: map[pageID]func() (page, error){}}
+	return &Hub{store: store, spans: spanIndex{singles: map[string]*group{}}}
 }
 
 // Publish delivers changes, and calls reveal to show them to the store's

@@ -117,7 +117,7 @@ func TestEachSubscriberGetsItsPartOfHistory(t *testing.T) {
 		options Options
 		got     []string
 	}
-	describe := func(kv *mvccpb.KeyValue) string { return fmt.Sprint(kv.Key, kv.ModRevision, kv.Version) }
+	describe := func(kv *mvccpb.KeyValue) string { return fmt.Sprintf("%q %d %d", kv.Key, kv.ModRevision, kv.Version) }
 	poll := func(s *subscriber) {
 		b, _, err := s.Poll()
 		must.Pass(t, err)
@@ -168,7 +168,7 @@ func TestEachSubscriberGetsItsPartOfHistory(t *testing.T) {
 		}
 		s.Close()
 	}
-	if all, behind := h.Count(); all != 0 || behind != 0 || h.spans.ranges != nil || len(h.spans.singles)+len(h.reading) > 0 {
+	if all, behind := h.Count(); all != 0 || behind != 0 || h.spans.ranges != nil || len(h.spans.singles) > 0 {
 		t.Errorf("%d subscriptions are left, %d of them behind", all, behind)
 	}
 }
