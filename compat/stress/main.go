@@ -143,11 +143,6 @@ func (p *proc) tail(lines int) string {
 	out, _ := exec.Command("sh", "-c", fmt.Sprintf("tail -n %d %s | cut -c1-400", lines, p.log)).Output()
 	return string(out)
 }
-func (p *proc) logged(text string) int {
-	b, _ := os.ReadFile(p.log)
-	return strings.Count(string(b), text)
-}
-
 func family(pid int) []int {
 	all := []int{pid}
 	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
