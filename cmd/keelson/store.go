@@ -6,12 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/keelson/keelson/internal/etcdapi/daemon"
-	"github.com/keelson/keelson/internal/memory"
 )
 
 func newStoreCommand() *cobra.Command {
 	run := func(cmd *cobra.Command, args []string) error {
-		memory.SetHeadroom(memory.StoreHeadroom)
 		return daemon.Main(cmd.Context(), cmd.CommandPath(), args, os.Environ(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
 	cmd := &cobra.Command{

@@ -15,16 +15,9 @@ import (
 	"github.com/keelson/keelson/internal/wake"
 )
 
-// The least that the heap may grow between two garbage collections. A member of the store allocates
-// little for a request and has few pointers to follow, so it can afford to collect more often.
-const (
-	DefaultHeadroom = 64 << 20
-	StoreHeadroom   = 16 << 20
-)
-
 // headroom is how far the heap may grow between two garbage collections. Go's default, doubling, suits neither end:
 // a small heap is collected all the time, and a large one is mostly encoded objects, which cost the collector little.
-func headroom(live, least int64) int64 { return max(least, min(live/2, 256<<20), live/4) }
+func headroom(live int64) int64 { return max(64<<20, min(live/2, 256<<20), live/4) }
 
 // smallestHeap is the runtime's own floor, which it multiplies by the percentage too.
 const smallestHeap = 4 << 20
@@ -37,8 +30,8 @@ const (
 )
 
 var (
-	// leastHeadroom is 0 while the collector is left to the user's GOGC.
-	leastHeadroom atomic.Int64
+	// paced is false while the collector is left to the user's GOGC.
+	paced bool
 	// released counts the bytes that Released has been told of since the last return to the system.
 	released   atomic.Int64
 	mayBeSpare = wake.New()
@@ -49,8 +42,7 @@ var (
 func Manage() {
 	collected := wake.New()
 	go newGuard().run(collected)
-	if os.Getenv("GOGC") == "" {
-		leastHeadroom.Store(DefaultHeadroom)
+	if paced = os.Getenv("GOGC") == ""; paced {
 		go func() {
 			for range mayBeSpare {
 				returnLeftovers()
@@ -58,13 +50,6 @@ func Manage() {
 		}()
 	}
 	afterCollection(collected)
-}
-
-// SetHeadroom takes the place of DefaultHeadroom.
-func SetHeadroom(least int64) {
-	if leastHeadroom.CompareAndSwap(DefaultHeadroom, least) {
-		setGrowth()
-	}
 }
 
 // Released tells of about so many bytes that are no longer in use. The runtime finds that out only when it collects, which a quiet process doesn't.
@@ -83,9 +68,9 @@ func afterCollection(collected wake.Signal) {
 }
 
 func setGrowth() {
-	if least := leastHeadroom.Load(); least > 0 {
+	if paced {
 		live := max(measure(liveHeap), smallestHeap)
-		debug.SetGCPercent(int(100 * headroom(live, least) / live))
+		debug.SetGCPercent(int(100 * headroom(live) / live))
 	}
 }
 
