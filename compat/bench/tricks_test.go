@@ -18,7 +18,7 @@ var tricks = []struct {
 }{
 	{"stack", "internal/kube/server/filters.go", "withGrownStack", reportCPU},
 	{"gathering", "internal/kube/server/listener.go", "ConnState: gatherForHTTP2,", reportCPU},
-	{"collector", "internal/memory/collector.go", "leastHeadroom.Store(DefaultHeadroom)", reportCPU},
+	{"collector", "internal/memory/collector.go", "\tsetGrowth()\n", reportCPU},
 	{"turns", "internal/kube/server/filters.go", "withTurns", reportBystander},
 }
 
