@@ -130,7 +130,18 @@ func withoutRanges(obj *crd) *crd {
 		return nil
 	}
 	obj = obj.DeepCopy()
+	// A typed branch of an anyOf is valid only if it is bare, so stripping one would hide an error.
+	branches := map[*apiextv1.JSONSchemaProps]bool{}
 	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
+		for i := range s.AnyOf {
+			branches[&s.AnyOf[i]] = true
+		}
+		return false
+	})
+	walkSchemas(obj, func(s *apiextv1.JSONSchemaProps) bool {
+		if branches[s] {
+			return false
+		}
 		if s.Type == "integer" {
 			s.Minimum, s.Maximum, s.MultipleOf = wholeBound(s.Minimum), wholeBound(s.Maximum), wholeBound(s.MultipleOf)
 		} else if s.Type != "number" {
