@@ -12,20 +12,25 @@ var deliberate = map[aspect][]*regexp.Regexp{
 		regexp.MustCompile(`^CronJob/.*"/spec/schedule":"TZ=UTC".*\n-0\n\+422`),
 		regexp.MustCompile(`^CronJob/.* status .*finalizers.*\n-200\n\+422`),
 		regexp.MustCompile(`^CustomResourceDefinition/widgets.*\n-0\n\+422`),
+		regexp.MustCompile(`^ResourceSlice/.*/validRange/step":"0".*\n-0\n\+422`),
 		regexp.MustCompile(`^Service/.*\n-500\n-.*([nN]odePort|allocate)`),
 	},
 	warnings: {
 		regexp.MustCompile(`^(platform/)?Service/.*\n\+.*is used for both .* which client-side apply[^\n]*\n?$`),
 		regexp.MustCompile(`\n\+299 - "unknown field .*(workloadRef|nodeAllocatableResourceMappings|nodeAllocatableResourceClaimStatuses\[0\]\.resources)\\""$`),
 	},
-	managers: {regexp.MustCompile(`^Pod.*\n-.*kubernetes.io/init-container.*\n\+.* absent$`)},
+	objects: {regexp.MustCompile(`^ResourceSlice/.*/nodeAllocatableResourceMappings".*\n-/metadata/generation 2\n\+/metadata/generation 1$`)},
+	managers: {
+		regexp.MustCompile(`^Pod.*\n-.*kubernetes.io/init-container.*\n\+.* absent$`),
+		regexp.MustCompile(`/workloadRef".*\n-.*/f:workloadRef .*\n\+.*/f:workloadRef absent$`),
+	},
 	tables: {
 		regexp.MustCompile(`^HorizontalPodAutoscaler/old .*"name\\":\\"cpu.*\n-/rows/0/cells/2 `),
 		regexp.MustCompile(`StorageClass/.*\n-/rows/0/cells/0 .*\n\+/rows/0/cells/0 .* \(default\)"$`),
 	},
 	causes: {
 		regexp.MustCompile(`^Job/.*\n-.*values\[200\]`),
-		regexp.MustCompile(`^Pod/.* resize .*/resources/claims.*\n\+spec FieldValueForbidden`),
+		regexp.MustCompile(`^Pod/.* resize .*/resources/claims.*\n\+spec(\.initContainers\[\d\])? FieldValueForbidden`),
 	},
 }
 
@@ -33,6 +38,6 @@ func listed(a aspect, report string) bool {
 	return slices.ContainsFunc(deliberate[a], func(difference *regexp.Regexp) bool { return difference.MatchString(report) })
 }
 
-// needsNoSample matches the fields that no valid object can have, or that only a server writes. Mutations still add them.
-var needsNoSample = regexp.MustCompile(`\.(EphemeralContainer (lifecycle|\w+Probe|ports|res\w+)|NodeConfigStatus \w+|PriorityLevelConfigurationSpec exempt|` +
+// needsNoSample matches the fields that no valid object can have, that only a server writes, or that were alpha and are gone. Mutations still add them.
+var needsNoSample = regexp.MustCompile(`\.(EphemeralContainer (lifecycle|\w+Probe|ports|res\w+)|NodeConfigStatus \w+|PodSpec workloadRef|Device nodeAllocatableResourceMappings|PriorityLevelConfigurationSpec exempt|` +
 	`JSONSchemaProps (\$ref|\$schema|id|additionalItems|definitions|dependencies|patternProperties)|(FlowSchema|APIService|CustomResourceDefinition) status)$`)

@@ -62,7 +62,7 @@ func withCheckableSelectors(obj *crd) *crd {
 	checkable.Spec.Versions = slices.Clone(obj.Spec.Versions)
 	for i := range checkable.Spec.Versions {
 		if version := &checkable.Spec.Versions[i]; len(version.SelectableFields) > 0 {
-			if _, err := structureOf(version); err != nil {
+			if structure, err := structureOf(version); err != nil || structure == nil && version.Schema != nil {
 				version.SelectableFields = nil
 			}
 		}
