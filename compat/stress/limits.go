@@ -139,7 +139,7 @@ func init() {
 	}
 	// n puts of 1 MB at once, past the 256 MiB that may wait for Raft. -c is the cap in MiB.
 	scenarios["write-flood"] = func() {
-		launcher = []string{"prlimit", fmt.Sprint("--data=", or(workers, 3000)<<20)}
+		capMemory(or(workers, 3000))
 		c, n, l, value := stores(1), or(size, 800), newLedger(), noise(1000000)
 		clients := []*clientv3.Client{c.Client, dial(c.urls[0]), dial(c.urls[0]), dial(c.urls[0])}
 		spent := c.step("flood", n, func() {

@@ -19,6 +19,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 var (
@@ -32,6 +34,7 @@ var (
 	mode      = flag.String("mode", "", "variant of the scenario")
 	profile   = flag.String("prof", "", "write a CPU profile of the steps whose name has this text")
 	keep      = flag.String("logs", "", "copy the servers' logs to this folder")
+	inCgroup  = flag.Bool("cgroup", false, "cap memory with a cgroup (v1) in place of ulimit -d")
 	limit     = flag.Duration("limit", 5*time.Minute, "end everything after this long")
 	scenarios = map[string]func(){}
 	dir       string
@@ -70,6 +73,9 @@ func cleanUp() {
 		if *keep != "" {
 			_ = exec.Command("cp", p.log, *keep).Run()
 		}
+	}
+	if cgroup != "" {
+		_ = os.Remove(cgroup)
 	}
 	_ = syscall.Unmount(dir+"/small", syscall.MNT_DETACH)
 	_ = os.RemoveAll(dir)
@@ -168,14 +174,13 @@ func (g group) pids() (all []int) {
 	return all
 }
 
+// cpu reads each process's CPU clock, which unlike /proc counts in nanoseconds.
 func (g group) cpu() (total time.Duration) {
+	const scheduledTime = 2 // CPUCLOCK_SCHED, in the ID that clock_getcpuclockid makes.
 	for _, pid := range g.pids() {
-		b, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		if f := strings.Fields(string(b[strings.LastIndexByte(string(b), ')')+1:])); len(f) > 12 {
-			u, _ := strconv.Atoi(f[11])
-			s, _ := strconv.Atoi(f[12])
-			total += time.Duration(u+s) * 10 * time.Millisecond
-		}
+		var spent unix.Timespec
+		_ = unix.ClockGettime(int32(^pid<<3|scheduledTime), &spent) // A process that has just ended counts for nothing.
+		total += time.Duration(spent.Nano())
 	}
 	return total
 }
@@ -215,6 +220,7 @@ type cost struct {
 	cpu, wall time.Duration
 	us        float64 // CPU for one operation
 	rss, peak int
+	mapped    int // The part of rss that files back: the binary, and etcd's database.
 }
 
 var fetchProfile func(seconds int) []byte
@@ -232,9 +238,9 @@ func (g group) step(name string, ops int, work func()) cost {
 	}
 	cpu, began := g.cpu(), time.Now()
 	work()
-	c := cost{cpu: g.cpu() - cpu, wall: time.Since(began), rss: g.mib("VmRSS"), peak: g.mib("VmHWM")}
+	c := cost{cpu: g.cpu() - cpu, wall: time.Since(began), rss: g.mib("VmRSS"), peak: g.mib("VmHWM"), mapped: g.mib("RssFile")}
 	c.us = float64(c.cpu.Microseconds()) / float64(max(ops, 1))
-	fmt.Printf("%-52s ops=%-8d cpu=%6.2fs %10.1f us/op  wall=%6.2fs rss=%d peak=%d MiB\n", name, ops, c.cpu.Seconds(), c.us, c.wall.Seconds(), c.rss, c.peak)
+	fmt.Printf("%-52s ops=%-8d cpu=%6.2fs %10.1f us/op  wall=%6.2fs rss=%d peak=%d mapped=%d MiB\n", name, ops, c.cpu.Seconds(), c.us, c.wall.Seconds(), c.rss, c.peak, c.mapped)
 	profiled.Wait()
 	return c
 }

@@ -5,16 +5,36 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-func capMemory(mib int) { launcher = []string{"prlimit", fmt.Sprint("--data=", mib<<20)} }
+// cgroup is the one that capMemory has made, if any.
+var cgroup string
+
+// capMemory limits the servers that start after it. A cgroup is made below this program's own, whose limits so go on to hold.
+func capMemory(mib int) {
+	if !*inCgroup {
+		launcher = []string{"prlimit", fmt.Sprint("--data=", mib<<20)}
+		return
+	}
+	_, rest, found := strings.Cut(string(must(os.ReadFile("/proc/self/cgroup"))), ":memory:")
+	if !found {
+		fatal("FAILED: -cgroup needs the memory controller of cgroup v1")
+	}
+	own, _, _ := strings.Cut(rest, "\n")
+	cgroup = must(os.MkdirTemp("/sys/fs/cgroup/memory"+own, "stress-"))
+	ok(os.WriteFile(cgroup+"/memory.limit_in_bytes", fmt.Append(nil, mib<<20), 0))
+	ok(os.WriteFile(cgroup+"/memory.swappiness", []byte("0"), 0))
+	launcher = []string{"sh", "-ec", `echo $$ >"$0/cgroup.procs"; exec "$@"`, cgroup}
+}
 
 func init() {
-	// Pods are created under `ulimit -d` of n MiB until the server refuses them or ends. Then they are deleted.
+	// Pods are created under a cap of n MiB until the server refuses them or ends. Then they are deleted.
 	scenarios["memory-cap"] = func() {
 		n := or(size, 400)
 		capMemory(n)
@@ -53,7 +73,7 @@ func init() {
 		time.Sleep(5 * time.Second)
 		figure("%d Pods acknowledged and %d there under %d MiB, at a peak of %d; after their deletion %s", acks.Load(), there, n, fill.peak, p.health())
 	}
-	// Keys are put under `ulimit -d` of n MiB until the member refuses them. Then they are deleted, at once if it lets them.
+	// Keys are put under a cap of n MiB until the member refuses them. Then they are deleted, at once if it lets them.
 	scenarios["store-memory-cap"] = func() {
 		n := or(size, 200)
 		capMemory(n)
