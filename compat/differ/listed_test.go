@@ -10,10 +10,8 @@ var deliberate = map[aspect][]*regexp.Regexp{
 	verdict: {
 		regexp.MustCompile(`^Job/indexed .*"/spec/completions":null.*\n-0\n\+422`),
 		regexp.MustCompile(`^CronJob/.*"/spec/schedule":"TZ=UTC".*\n-0\n\+422`),
-		regexp.MustCompile(`^CronJob/.* status .*finalizers.*\n-200\n\+422`),
 		regexp.MustCompile(`^CustomResourceDefinition/widgets.*\n-0\n\+422`),
 		regexp.MustCompile(`^ResourceSlice/.*/validRange/step":"0".*\n-0\n\+422`),
-		regexp.MustCompile(`^Service/.*\n-500\n-.*([nN]odePort|allocate)(?s:.*)\n\+422`),
 	},
 	warnings: {
 		regexp.MustCompile(`^(platform/)?Service/.*\n\+.*is used for both .* which client-side apply[^\n]*\n?$`),

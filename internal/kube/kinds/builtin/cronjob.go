@@ -62,7 +62,7 @@ func cronJobs(cfg Config) *kind.Resource {
 			imagesColumn(cronJobTemplate).Wide(),
 			kind.Text("Selector", func(c cronJob) string { return metav1.FormatLabelSelector(c.Spec.JobTemplate.Spec.Selector) }).About(doc[batchv1.JobSpec]("selector")).Wide(),
 		),
-		Subresources: []kind.Subresource{statusView[cronJob](nil)},
+		Subresources: []kind.Subresource{kind.View("status", kind.Rules[cronJob]{Prepare: keepSpec[cronJob], Ignores: []string{"spec"}, SkipsFinalizerNames: true})},
 	})
 }
 

@@ -3,8 +3,10 @@ package builtin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/big"
+	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -63,21 +65,21 @@ func (m *portMap) taken() sets.Set[int32] {
 }
 
 // take claims *port, or if that is 0 a free port, which it stores there.
-func (m *portMap) take(at *field.Path, s *service, port *int32) error {
+func (m *portMap) take(port *int32) error {
 	switch {
 	case *port == 0:
 		size := uint64(m.span.Size)
 		for offset := range searchOrder(size, staticBand(size, 32, 128)) {
 			if free := int32(m.span.Base) + int32(offset); !m.has(free) {
 				*port = free
-				return m.take(at, s, port)
+				return m.take(port)
 			}
 		}
-		return apierrors.NewInternalError(fmt.Errorf("failed to allocate a nodePort: %w", errRangeFull))
+		return errRangeFull
 	case !m.span.Contains(int(*port)) && !m.lax:
-		return invalidService(s, field.Invalid(at, *port, "provided port is not in the valid range. The range of valid ports is "+m.span.String()))
+		return refusal("provided port is not in the valid range. The range of valid ports is " + m.span.String())
 	case m.has(*port):
-		return invalidService(s, field.Invalid(at, *port, errPortTaken.Error()))
+		return errPortTaken
 	}
 	m.set(*port, 1)
 	return nil
@@ -119,6 +121,11 @@ func createPortMap(ctx context.Context, api kind.API) error {
 
 // claimNodePorts takes, in one write, all the node ports that s needs and old didn't have, and adds them to taken.
 func (p servicePools) claimNodePorts(r *kind.Request, s, old *service, dryRun bool, taken sets.Set[int32]) error {
+	if old != nil && mayHaveNodePorts(s) {
+		if err := repeatedNodePort(s); err != nil {
+			return err
+		}
+	}
 	held := heldForPorts(old)
 	unassigned := getsNodePorts(s) && slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.NodePort == 0 })
 	if !mayHaveNodePorts(s) || !unassigned && !gainsHealthCheckPort(s, old) && held.IsSuperset(nodePortsOf(s)) {
@@ -170,8 +177,10 @@ func assignNodePorts(m *portMap, s, old *service) error {
 			kind.FillZero(&port.NodePort, shared[port.Port])
 		}
 		if !own.Has(port.NodePort) || old == nil && serves[port.NodePort] != port.Port {
-			if err := m.take(specPath.Child("ports").Index(i).Child("nodePort"), s, &port.NodePort); err != nil {
-				return err
+			if err := m.take(&port.NodePort); errors.Is(err, errRangeFull) {
+				return apierrors.NewInternalError(fmt.Errorf("failed to allocate a nodePort: %w", err))
+			} else if err != nil {
+				return invalidService(s, field.Invalid(specPath.Child("ports").Index(i).Child("nodePort"), port.NodePort, err.Error()))
 			}
 		}
 		own.Insert(port.NodePort)
@@ -179,7 +188,34 @@ func assignNodePorts(m *portMap, s, old *service) error {
 		shared[port.Port] = cmp.Or(shared[port.Port], port.NodePort)
 	}
 	if gainsHealthCheckPort(s, old) {
-		return m.take(specPath.Child("healthCheckNodePort"), s, &s.Spec.HealthCheckNodePort)
+		return assignHealthCheckPort(m, &s.Spec.HealthCheckNodePort)
+	}
+	return nil
+}
+
+// assignHealthCheckPort fails with a 500 even if the client chose the port, as kube-apiserver does.
+func assignHealthCheckPort(m *portMap, port *int32) error {
+	switch err := m.take(port); {
+	case err == nil:
+		return nil
+	case *port == 0:
+		return apierrors.NewInternalError(fmt.Errorf("failed to allocate a HealthCheck NodePort 0: %w", err))
+	default:
+		return apierrors.NewInternalError(fmt.Errorf("failed to allocate requested HealthCheck NodePort %d: %w", *port, err))
+	}
+}
+
+// repeatedNodePort is kube-apiserver's answer to an update that gives two ports of one protocol the same node port: a 500 with no reason.
+func repeatedNodePort(s *service) error {
+	seen := sets.New[corev1.ServicePort]()
+	for _, port := range s.Spec.Ports {
+		onNode := corev1.ServicePort{Protocol: port.Protocol, NodePort: port.NodePort}
+		if port.NodePort != 0 && seen.Has(onNode) {
+			return &apierrors.StatusError{ErrStatus: metav1.Status{
+				Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Message: fmt.Sprintf("duplicate nodePort: {%s %d}", port.Protocol, port.NodePort),
+			}}
+		}
+		seen.Insert(onNode)
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ func Define[T Object](s Spec[T]) *Kind {
 }
 
 func (s Rules[T]) erase() Rules[Object] {
-	rules := Rules[Object]{Ignores: s.Ignores}
+	rules := Rules[Object]{Ignores: s.Ignores, SkipsFinalizerNames: s.SkipsFinalizerNames}
 	if s.Guard != nil {
 		rules.Guard = func(r *Request, obj, old Object) error { return s.Guard(r, obj.(T), orNil[T](old)) }
 	}

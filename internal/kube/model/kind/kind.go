@@ -90,6 +90,8 @@ type Rules[T Object] struct {
 	Warn     func(obj, old T) []string
 	// Ignores lists the dotted paths that Prepare resets, so that no field manager comes to own them.
 	Ignores []string
+	// SkipsFinalizerNames lets this one way of writing add a finalizer with no domain, though the kind lacks AnyFinalizer.
+	SkipsFinalizerNames bool
 }
 
 // Deletion holds the ways in which a kind's deletion can differ.

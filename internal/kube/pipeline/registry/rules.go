@@ -106,7 +106,7 @@ func (e *Endpoint) checkMetadata(obj, old kind.Object) field.ErrorList {
 			errs = append(errs, field.Invalid(metadataPath.Child("name"), obj.GetName(), flaw))
 		}
 	}
-	if e.Kind.Custom == nil && !e.Kind.AnyFinalizer {
+	if e.Kind.Custom == nil && !e.Kind.AnyFinalizer && !e.rules.SkipsFinalizerNames {
 		for i, name := range obj.GetFinalizers() {
 			if !strings.Contains(name, "/") && !slices.Contains(standardFinalizers, name) {
 				errs = append(errs, field.Invalid(metadataPath.Child("finalizers").Index(i), name,
