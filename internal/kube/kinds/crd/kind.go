@@ -10,7 +10,6 @@ import (
 	apiextv1beta1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1beta1"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/keelson/keelson/internal/kube/model/gated"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
 )
@@ -115,20 +114,7 @@ func prepareCRD(_ *kind.Request, obj, _ *crd) {
 	})
 }
 
-func prepareCRDStatus(_ *kind.Request, obj, old *crd) {
-	obj.Spec = old.Spec
-	gated.Drop(func(obj *crd, found gated.Found) {
-		observed := []*int64{&obj.Status.ObservedGeneration}
-		for i := range obj.Status.Conditions {
-			observed = append(observed, &obj.Status.Conditions[i].ObservedGeneration)
-		}
-		for _, generation := range observed {
-			if *generation != 0 {
-				found("CRDObservedGenerationTracking", func() { *generation = 0 })
-			}
-		}
-	}, obj, old)
-}
+func prepareCRDStatus(_ *kind.Request, obj, old *crd) { obj.Spec = old.Spec }
 
 // respell gives a JSON value its one spelling, so that key order or spacing is never a change.
 // A value that isn't JSON is left for validation to report.

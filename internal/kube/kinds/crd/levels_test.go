@@ -13,3 +13,8 @@ import (
 func TestScriptsOfTheNewestLevel(t *testing.T) {
 	leveltest.At(t, func(t *testing.T) { crdtest.Run(t, servertest.Start(t), "levels", 0) }, level.Newest)
 }
+
+// kube-apiserver applies the gate only to writes that can't set the status anyway.
+func TestObservedGenerationsAreKeptWhileTheirGateIsOff(t *testing.T) {
+	leveltest.At(t, func(t *testing.T) { crdtest.Run(t, servertest.Start(t), "levels/generations", 0) }, 35)
+}
