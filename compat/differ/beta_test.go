@@ -22,22 +22,26 @@ var betaKinds = []struct {
 	{"DRADeviceTaintRules=true", "resource.k8s.io/v1beta2", 36, []string{"DeviceTaintRule"}},
 }
 
-func TestBetaVersionsAnswerAsOnTheReference(t *testing.T) {
-	harness.AtLiveLevels(t, func(t *testing.T) {
-		var gates, versions []string
-		var samples []*sample
-		for _, beta := range betaKinds {
-			if beta.since > harness.Level() {
-				continue
-			}
-			gates, versions = append(gates, beta.gates), append(versions, beta.apiVersion+"=true")
-			for _, manifest := range readAll("*.yaml") {
-				if slices.Contains(beta.kinds, text(manifest, "/kind")) {
-					samples = append(samples, newSample(change{"/apiVersion": beta.apiVersion, "/since": nil}.on(manifest)))
-				}
+// betaSamples returns the samples in the level's beta versions, and the flags that switch those on.
+func betaSamples() (samples []*sample, flags []string) {
+	var gates, versions []string
+	for _, beta := range betaKinds {
+		if beta.since > harness.Level() {
+			continue
+		}
+		gates, versions = append(gates, beta.gates), append(versions, beta.apiVersion+"=true")
+		for _, manifest := range readAll("*.yaml") {
+			if slices.Contains(beta.kinds, text(manifest, "/kind")) {
+				samples = append(samples, newSample(change{"/apiVersion": beta.apiVersion, "/since": nil}.on(manifest)))
 			}
 		}
-		flags := []string{"--feature-gates=" + strings.Join(gates, ","), "--runtime-config=" + strings.Join(versions, ",")}
+	}
+	return samples, []string{"--feature-gates=" + strings.Join(gates, ","), "--runtime-config=" + strings.Join(versions, ",")}
+}
+
+func TestBetaVersionsAnswerAsOnTheReference(t *testing.T) {
+	harness.AtLiveLevels(t, func(t *testing.T) {
+		samples, flags := betaSamples()
 		keelson := connect(t, harness.StartAPIServer(t, []string{harness.Keelson(t), "apiserver"}, harness.StartEtcd(t, "--unsafe-no-fsync").URL, flags...))
 		run(t, newPlanner(keelson).chosen(samples), keelson, sync.OnceValue(func() *server { return connect(t, harness.StartReference(t, flags...)) }))
 	})

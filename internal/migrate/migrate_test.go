@@ -10,10 +10,13 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/storage/value"
 
 	"github.com/keelson/keelson/internal/kube/model/level/leveltest"
 	"github.com/keelson/keelson/internal/kube/pipeline/codec"
+	"github.com/keelson/keelson/internal/kube/pipeline/encryption"
 	"github.com/keelson/keelson/internal/must"
 	"github.com/keelson/keelson/internal/snapshot"
 	"github.com/keelson/keelson/internal/store"
@@ -146,4 +149,38 @@ func TestObjectsAreJudgedAtTheirOwnLevel(t *testing.T) {
 			t.Errorf("with the manifests of 1.34, got:\n%s", got)
 		}
 	}, 36)
+}
+
+func TestAStoreWithoutRolesIsAtTheLevelOfTheManifest(t *testing.T) {
+	leveltest.At(t, func(t *testing.T) {
+		dir := t.TempDir()
+		text := strings.ReplaceAll(string(must.Get(os.ReadFile("testdata/manifests/kube-apiserver.yaml"))), "v1.34.3", "v1.37.2")
+		must.Do(os.WriteFile(filepath.Join(dir, "kube-apiserver.yaml"), []byte(text), 0o600))
+		event := string(must.Get(codec.Encode(&corev1.Event{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Event"}}, codec.Protobuf)))
+		saved := snapshotOf(t, map[string]string{"/registry/events/a/e": event, "/registry/peerserverleases/a": "k8s\x00"})
+		if got, obstacles := outcome(t, Config{Snapshot: saved, Manifests: dir}); obstacles != 0 || !strings.Contains(got, "API level 1.37\n  nothing") {
+			t.Errorf("got:\n%s", got)
+		}
+	}, 37)
+}
+
+func TestEncryptedRolesTellTheLevel(t *testing.T) {
+	leveltest.At(t, func(t *testing.T) {
+		keys := filepath.Join(t.TempDir(), "keys.yaml")
+		must.Do(os.WriteFile(keys, []byte(`apiVersion: apiserver.config.k8s.io/v1
+kind: EncryptionConfiguration
+resources: [{resources: ["*.*"], providers: [{aescbc: {keys: [{name: a, secret: MDEyMzQ1Njc4OWFiY2RlZg==}]}}]}]`), 0o600))
+		transformer := must.Get(encryption.Load(t.Context(), keys)).For(rbacv1.Resource("clusterroles"))
+		role := must.Get(codec.Encode(&rbacv1.ClusterRole{
+			TypeMeta: metav1.TypeMeta{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRole"},
+			Rules:    []rbacv1.PolicyRule{{APIGroups: []string{"events.k8s.io"}}},
+		}, codec.Protobuf))
+		stored := map[string]string{}
+		for _, key := range []string{"/registry/clusterroles/system:node", "/registry/clusterroles/system:aggregate-to-view"} {
+			stored[key] = string(must.Get(transformer.TransformToStorage(t.Context(), role, value.DefaultContext(key))))
+		}
+		if got, _ := outcome(t, Config{Snapshot: snapshotOf(t, stored), EncryptionConfig: keys}); !strings.Contains(got, "API level 1.35\n  nothing") {
+			t.Errorf("got:\n%s", got)
+		}
+	}, 35)
 }

@@ -33,7 +33,7 @@ const (
 )
 
 // leftovers are folders that kube-apiserver doesn't serve either.
-var leftovers = []string{"podsecuritypolicy", "podpresets", "peerserverleases"}
+var leftovers = []string{"podsecuritypolicy", "podpresets"}
 
 // A scan goes through a snapshot once. Objects with the same trouble make one finding.
 type scan struct {
@@ -75,20 +75,14 @@ func (t *tally) String() string {
 	return fmt.Sprintf("%q", t.examples)
 }
 
-func checkObjects(ctx context.Context, cfg Config, file *snapshot.File, prefix string) (*findings, error) {
+func checkObjects(ctx context.Context, cfg Config, file *snapshot.File, prefix string, keys *encryption.Keys) (*findings, error) {
 	s := &scan{
-		prefix: prefix, builtin: map[string]*kind.Resource{}, index: regexp.MustCompile(`\[\d+\]`),
+		prefix: prefix, keys: keys, builtin: map[string]*kind.Resource{}, index: regexp.MustCompile(`\[\d+\]`),
 		troubles: map[trouble]*tally{}, defined: map[string]bool{}, custom: map[string]*tally{},
 	}
 	for _, resource := range server.DefaultCatalog().Resources {
 		if resource.Stored().Answer == nil {
 			s.builtin[resource.Prefix] = resource
-		}
-	}
-	if cfg.EncryptionConfig != "" {
-		var err error
-		if s.keys, err = encryption.Load(ctx, cfg.EncryptionConfig); err != nil {
-			return nil, err
 		}
 	}
 	err := file.Current(func(kv *mvccpb.KeyValue) error {
@@ -123,6 +117,7 @@ func (s *scan) visit(ctx context.Context, name string, stored []byte) {
 		if plain, ok := s.decrypt(ctx, resource.Stored().GroupResource(), name, stored); ok {
 			s.visitBuiltin(ctx, resource, name, plain)
 		}
+	case first == "peerserverleases": // Each expires once its kube-apiserver has stopped.
 	case strings.Contains(first, "."): // A CRD's group has a dot, and no folder of an alpha or beta kind has.
 		count(s.custom, folder, name)
 		if plain, ok := s.decrypt(ctx, schema.GroupResource{Group: first, Resource: second}, name, stored); ok && !json.Valid(plain) {

@@ -11,6 +11,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/keelson/keelson/internal/kube/pipeline/encryption"
 	"github.com/keelson/keelson/internal/snapshot"
 )
 
@@ -66,11 +67,17 @@ func (r *Report) readSnapshot(ctx context.Context, cfg Config) error {
 		return err
 	}
 	prefix := strings.TrimSuffix(path.Join("/", r.apiServer.flag("etcd-prefix", "/registry")), "/") + "/"
-	mismatch, err := r.applyLevel(file, prefix)
+	var keys *encryption.Keys
+	if cfg.EncryptionConfig != "" {
+		if keys, err = encryption.Load(ctx, cfg.EncryptionConfig); err != nil {
+			return err
+		}
+	}
+	mismatch, err := r.applyLevel(ctx, file, prefix, keys)
 	if err != nil {
 		return err
 	}
-	if r.objects, err = checkObjects(ctx, cfg, file, prefix); err == nil && mismatch != nil {
+	if r.objects, err = checkObjects(ctx, cfg, file, prefix, keys); err == nil && mismatch != nil {
 		r.objects.obstacles = append(r.objects.obstacles, mismatch.Error())
 	}
 	return err

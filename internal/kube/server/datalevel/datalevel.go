@@ -7,9 +7,12 @@ package datalevel
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"k8s.io/apiserver/pkg/storage/value"
 
 	"github.com/keelson/keelson/internal/kube/model/level"
 )
@@ -17,23 +20,28 @@ import (
 // Key holds the record, below the prefix: a level such as "1.36". No resource has this folder, so kube-apiserver passes it by.
 const Key = "keelson/api-level"
 
-// A signature is what the kube-apiserver of a level leaves in its ClusterRoles, and no earlier one does.
+// A mark is a word in a default ClusterRole. If the word is empty, it is enough that the role exists.
+type mark struct{ role, word string }
+
+// A signature is what the kube-apiserver of a level leaves in its ClusterRoles. It takes two kinds of mark, because
+// feature gates can bring a level's features early or leave some out, and a release can emulate an earlier level.
 type signature struct {
 	level level.Level
-	// roles must all exist, since a feature gate can bring one of them a level early.
-	roles []string
-	// word is in each of them.
-	word string
+	// release comes with no gate, and no earlier release leaves it.
+	release mark
+	// features come with gates that are first on at this level. Any one is enough.
+	features []mark
 }
 
 // signatures are in order, the latest first. Servers add to the default roles and never take from them.
 var signatures = []signature{
-	{37, []string{
-		"system:cluster-trust-bundle-discovery", "system:controller:podcertificaterequestcleaner",
-		"system:controller:storage-version-migrator-controller", "system:controller:device-taint-eviction-controller",
-	}, ""},
-	{36, []string{"system:controller:resource-claim-controller", "system:kube-scheduler"}, "resourceclaims/binding"},
-	{35, []string{"system:aggregate-to-view", "system:node"}, "events.k8s.io"},
+	{37, mark{"system:controller:node-controller", "leases"}, []mark{
+		{"system:cluster-trust-bundle-discovery", ""}, {"system:controller:podcertificaterequestcleaner", ""}, {"system:controller:storage-version-migrator-controller", ""},
+	}},
+	{36, mark{"system:controller:pvc-protection-controller", "persistentvolumeclaims/status"}, []mark{
+		{"system:controller:device-taint-eviction-controller", ""}, {"system:kube-scheduler", "resourceclaims/binding"}, {"system:monitoring", "/flagz"},
+	}},
+	{35, mark{"system:node", "events.k8s.io"}, []mark{{"system:aggregate-to-view", "events.k8s.io"}}},
 }
 
 // A Getter returns the decrypted value of a key below the prefix, or nil.
@@ -89,13 +97,27 @@ func infer(get Getter, floor level.Level) (level.Level, error) {
 }
 
 func (s signature) foundBy(get Getter) (bool, error) {
-	for _, role := range s.roles {
-		// Protobuf and JSON both hold a string as it is.
-		if stored, err := get("clusterroles/" + role); stored == nil || !bytes.Contains(stored, []byte(s.word)) {
-			return false, err
+	// Protobuf and JSON both hold a string as it is. If the roles can't be decrypted, only their names tell.
+	stored, err := get("clusterroles/" + s.release.role)
+	if err != nil || !bytes.Contains(stored, []byte(s.release.word)) && !bytes.HasPrefix(stored, []byte("k8s:enc:")) {
+		return false, err
+	}
+	for _, feature := range s.features {
+		if stored, err := get("clusterroles/" + feature.role); err != nil || stored != nil && bytes.Contains(stored, []byte(feature.word)) {
+			return err == nil, err
 		}
 	}
-	return true, nil
+	return false, nil
+}
+
+// Decrypted returns a stored role in the clear. One that can't be read stays as it is, and whoever reads the objects reports it.
+func Decrypted(ctx context.Context, roles value.Transformer, key, stored []byte) []byte {
+	if roles != nil {
+		if plain, _, err := roles.TransformFromStorage(ctx, stored, value.DefaultContext(key)); err == nil {
+			return plain
+		}
+	}
+	return append([]byte{}, stored...)
 }
 
 // A Use says how a server stands to its store.
@@ -109,6 +131,11 @@ const (
 	// Copied is the copy of a snapshot, which stays as it was saved.
 	Copied
 )
+
+// A Mismatch says why data can't be served at a level.
+type Mismatch string
+
+func (m Mismatch) Error() string { return string(m) }
 
 // Choose returns the level to serve. Asked is zero if the user has named none.
 func (d Data) Choose(asked level.Level, use Use) (level.Level, error) {
@@ -130,11 +157,11 @@ func (d Data) Choose(asked level.Level, use Use) (level.Level, error) {
 	choices := "give --emulated-version one of " + strings.Join(possible, ", ")
 	switch {
 	case possible == nil:
-		return 0, fmt.Errorf("the data is at API level %s, and this Keelson serves %s to %s: upgrade Keelson", own, level.Oldest, level.Newest)
+		return 0, Mismatch(fmt.Sprintf("the data is at API level %s, and this Keelson serves %s to %s: upgrade Keelson", own, level.Oldest, level.Newest))
 	case chosen < lowest || chosen > level.Newest:
-		return 0, fmt.Errorf("the data is at API level %s, and can't be served at %s: %s", own, chosen, choices)
+		return 0, Mismatch(fmt.Sprintf("the data is at API level %s, and can't be served at %s: %s", own, chosen, choices))
 	case chosen > own+1:
-		return 0, fmt.Errorf("the data is at API level %s, and %s would skip a level: %s", own, chosen, choices)
+		return 0, Mismatch(fmt.Sprintf("the data is at API level %s, and %s would skip a level: %s", own, chosen, choices))
 	}
 	return chosen, nil
 }

@@ -3,6 +3,7 @@ package datalevel
 import (
 	"errors"
 	"log/slog"
+	"maps"
 	"regexp"
 	"strings"
 	"testing"
@@ -48,17 +49,56 @@ func TestChoose(t *testing.T) {
 	}
 }
 
+// rolesOf returns a level's ClusterRoles, by their keys.
+func rolesOf(l level.Level) map[string][]byte {
+	stored := map[string][]byte{}
+	for _, role := range l.DefaultRoles() {
+		if name, found := strings.CutPrefix(role.Head, "ClusterRole "); found {
+			stored["clusterroles/"+name] = []byte(strings.Join(role.Parts, "\n"))
+		}
+	}
+	return stored
+}
+
+func wantInferred(t *testing.T, what string, stored map[string][]byte, want level.Level) {
+	t.Helper()
+	if got := must.Get(Read(func(name string) ([]byte, error) { return stored[name], nil })); got != (Data{Inferred: want}) {
+		t.Errorf("%s: got %+v, want %s", what, got, want)
+	}
+}
+
 func TestTheDefaultRolesTellTheLevel(t *testing.T) {
 	for _, l := range level.All() {
-		stored := map[string][]byte{}
-		for _, role := range l.DefaultRoles() {
-			if name, found := strings.CutPrefix(role.Head, "ClusterRole "); found {
-				stored["clusterroles/"+name] = []byte(strings.Join(role.Parts, "\n"))
-			}
+		wantInferred(t, "every level needs a signature", rolesOf(l), l)
+	}
+}
+
+func TestSwitchedGatesDoNotHideTheLevel(t *testing.T) {
+	early := rolesOf(37)
+	maps.Copy(early, rolesOf(36))
+	wantInferred(t, "1.36 with the features of 1.37", early, 36)
+
+	sparing := rolesOf(37)
+	delete(sparing, "clusterroles/system:controller:podcertificaterequestcleaner")
+	wantInferred(t, "1.37 without Pod certificates", sparing, 37)
+
+	const scheduler, nodeController = "clusterroles/system:kube-scheduler", "clusterroles/system:controller:node-controller"
+	sparing = rolesOf(36)
+	sparing[scheduler] = rolesOf(35)[scheduler]
+	wantInferred(t, "1.36 without the finer authorization of claims", sparing, 36)
+
+	emulating := rolesOf(36)
+	emulating[nodeController] = rolesOf(37)[nodeController]
+	wantInferred(t, "1.37 that emulates 1.36", emulating, 36)
+}
+
+func TestTheNamesOfEncryptedRolesTellMostLevels(t *testing.T) {
+	for l, want := range map[level.Level]level.Level{34: 34, 35: 34, 36: 36, 37: 37} {
+		stored := rolesOf(l)
+		for name := range stored {
+			stored[name] = []byte("k8s:enc:aescbc:v1:key:")
 		}
-		if got := must.Get(Read(func(name string) ([]byte, error) { return stored[name], nil })); got != (Data{Inferred: l}) {
-			t.Errorf("the roles of %s give %+v: every level needs a signature", l, got)
-		}
+		wantInferred(t, l.String(), stored, want)
 	}
 }
 

@@ -61,12 +61,7 @@ func (k *Keeper) read(ctx context.Context) (Data, error) {
 		if kv == nil {
 			return nil, err
 		}
-		if k.Roles != nil && name != Key {
-			if plain, _, err := k.Roles.TransformFromStorage(ctx, kv.Value, value.DefaultContext(kv.Key)); err == nil {
-				return plain, nil
-			} // A role that can't be read shows only that it exists, and the registry reports it.
-		}
-		return append([]byte{}, kv.Value...), nil
+		return Decrypted(ctx, k.Roles, kv.Key, kv.Value), nil
 	}
 	data, err := Read(get)
 	if err != nil || data.Recorded != 0 || data.Inferred > level.Oldest {
