@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"testing"
 
@@ -50,6 +51,19 @@ func TestAPlaneKeepsItsLevelUntilItIsRaised(t *testing.T) {
 	wantLevel(t, "1.35", dir, "--emulated-version=1.35")
 	wantLevel(t, "1.35", dir)
 	wantRefusal(t, "can't be served at 1.34: .* one of 1.35, 1.36$", upCommand(t, dir, anyPort), "--emulated-version=1.34")
+	t.Setenv(level.Variable, "1.37")
+	wantRefusal(t, "KEELSON_API_LEVEL is 1.37: .* would skip a level", upCommand(t, dir, anyPort))
+}
+
+func TestTheVariableHasNoSayOverACopy(t *testing.T) {
+	t.Setenv(level.Variable, "1.36")
+	dir, file, copied := t.TempDir(), filepath.Join(t.TempDir(), "plane.db"), t.TempDir()
+	wantLevel(t, "1.36", dir)
+	wantOutput(t, true, "Snapshot saved", "snapshot", "save", file, "--data-dir", dir)
+	t.Setenv(level.Variable, "1.34")
+	const newerGate = "--feature-gates=ConstrainedImpersonation=true"
+	wantLevel(t, "1.36", copied, newerGate, "--from-snapshot="+file)
+	wantLevel(t, "1.36", copied, newerGate)
 }
 
 func TestTheLevelOfANewPlane(t *testing.T) {

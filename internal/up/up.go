@@ -115,13 +115,16 @@ func Run(ctx context.Context, cfg Config, ready func(url, kubeconfig string)) (e
 	}
 	p := &plane{dir: &dataDir{}, logger: cfg.Logger, controllers: cfg.Controllers, quotaBytes: cfg.QuotaBytes, policy: cmp.Or(cfg.Policy, flags.Policy())}
 	p.adminKey, p.localWebhooks, p.forTests, p.simulation = newAdminKey, cfg.LocalWebhooks, cfg.ForTests, cfg.Simulation
+	if p.dir.path, err = filepath.Abs(cfg.DataDir); err != nil {
+		return err
+	}
+	if cfg.Snapshot != "" || p.dir.has(originFile) {
+		p.policy.ForCopy()
+	}
 	if err := cmp.Or(p.policy.Vet(), cfg.checkPeering()); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, p.close()) }()
-	if p.dir.path, err = filepath.Abs(cfg.DataDir); err != nil {
-		return err
-	}
 	if cfg.Archive != "" {
 		p.follower = &archive.Follower{Keep: cfg.Keep}
 		if p.follower.Archive, err = archive.Open(cfg.Archive); err != nil {

@@ -93,8 +93,7 @@ func (r release) gates(needs map[string][]string) (map[string]string, error) {
 			}
 		}
 	}
-	_, dependencies, _ := strings.Cut(source, "var defaultKubernetesFeatureGateDependencies")
-	dependencies, _, _ = strings.Cut(dependencies, "\n}")
+	dependencies := between(source, "var defaultKubernetesFeatureGateDependencies", "\n}")
 	for _, match := range gateNeeds.FindAllStringSubmatch(dependencies, -1) {
 		var needed []string
 		for constant := range strings.FieldsSeq(strings.ReplaceAll(match[2], ",", " ")) {

@@ -1,5 +1,5 @@
 // Command schemagen writes the tables that say what each API level has. It reads the facts out of
-// the Go modules of one Kubernetes release for each level, and compiles none of them.
+// the Go modules of one Kubernetes release for each level, and compiles none of them. Only the flags come from the built kube-apiserver.
 //
 // Run it with `go generate ./internal/kube/model/level`.
 package main
@@ -26,6 +26,8 @@ func generate(dir string) error {
 	}
 	for file, table := range map[string]func([]release) (string, error){
 		"gates.tsv":       gateTable,
+		"plugins.tsv":     pluginTable,
+		"flags.tsv":       flagTable,
 		"resources.tsv":   byLevel(release.resourceNames),
 		"definitions.tsv": byLevel(release.definitions),
 		"roles.tsv":       byLevel(release.roles),

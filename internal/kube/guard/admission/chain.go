@@ -75,46 +75,51 @@ func New(cfg Config, parts Parts) (*Chain, error) {
 		return nil, err
 	}
 	s := &server{Config: cfg, Parts: parts, namespaces: listers.Objects[*corev1.Namespace](parts.API, coreResource("namespaces"))}
+	enabled := s.enabled()
+	enables := func(name string) bool { return slices.Contains(enabled, name) }
 	if cfg.File != "" {
 		var err error
-		if s.settings, err = loadSettings(cfg.File, s.enables, parts.Logger); err != nil {
+		if s.settings, err = loadSettings(cfg.File, enables, parts.Logger); err != nil {
 			return nil, err
 		}
 	}
-	if s.enables("EventRateLimit") && len(s.eventLimits) == 0 {
+	if enables("EventRateLimit") && len(s.eventLimits) == 0 {
 		return nil, errNoEventLimits
 	}
 	c := &Chain{}
-	for _, entry := range plugins {
-		if s.enables(entry.name) && entry.existsAt(level.Served()) {
-			p := entry.build(s)
-			if p.err != nil {
-				return nil, fmt.Errorf("%s: %w", entry.name, p.err)
-			}
-			p = p.timed(entry.name)
-			c.all.mutate, c.all.validate = append(c.all.mutate, p.mutate...), append(c.all.validate, p.validate...)
+	for _, name := range enabled {
+		p := builders[name](s)
+		if p.err != nil {
+			return nil, fmt.Errorf("%s: %w", name, p.err)
 		}
+		p = p.timed(name)
+		c.all.mutate, c.all.validate = append(c.all.mutate, p.mutate...), append(c.all.validate, p.validate...)
 	}
 	c.all = c.all.timedIn(durations().phases)
 	return c, nil
 }
 
-func (s *server) enables(name string) bool {
-	byDefault := slices.ContainsFunc(plugins, func(e entry) bool { return e.name == name && e.byDefault })
-	byDefault = byDefault || name == "NodeRestriction" && s.NodesAuthorized
-	return slices.Contains(s.Enable, name) || byDefault && !s.NoDefaults && !slices.Contains(s.Disable, name)
+// enabled returns the names of the plugins that run, in their order.
+func (s *server) enabled() (names []string) {
+	for _, p := range level.Served().Plugins() {
+		byDefault := p.ByDefault || p.Name == "NodeRestriction" && s.NodesAuthorized
+		if slices.Contains(s.Enable, p.Name) || byDefault && !s.NoDefaults && !slices.Contains(s.Disable, p.Name) {
+			names = append(names, p.Name)
+		}
+	}
+	return names
 }
 
 // CheckChoice refuses names of plugins that the level lacks, or that are on both lists.
 func CheckChoice(l level.Level, enable, disable []string) error {
 	for _, name := range slices.Concat(enable, disable) {
-		i := slices.IndexFunc(plugins, func(e entry) bool { return e.name == name })
-		switch enabled := slices.Contains(enable, name); {
-		case i < 0:
+		has := func(l level.Level) bool { return l.HasPlugin(name) }
+		switch {
+		case builders[name] == nil:
 			return fmt.Errorf("the admission plugin %q is unknown: check its spelling", name)
-		case !plugins[i].existsAt(l):
-			return fmt.Errorf("the admission plugin %s is not in Kubernetes %s: leave it out", name, l)
-		case enabled && slices.Contains(disable, name):
+		case !has(l):
+			return fmt.Errorf("the admission plugin %s is not in Kubernetes %s, only in %s: leave it out", name, l, level.Where(has))
+		case slices.Contains(enable, name) && slices.Contains(disable, name):
 			return fmt.Errorf("the admission plugin %s is both enabled and disabled: take it off one list", name)
 		}
 	}

@@ -9,72 +9,51 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
-	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
-type entry struct {
-	name      string
-	byDefault bool
-	build     func(*server) plugin
-}
-
-// lifetimes has the first and the last level of each plugin that not all levels have.
-var lifetimes = map[string][2]level.Level{
-	"NodeDeclaredFeatureValidator": {35, level.Newest},
-	"PodGroupProtection":           {36, level.Newest},
-	"PodResizeValidator":           {36, level.Newest},
-	"PodGroupWorkloadExists":       {36, 36},
-	"JobValidation":                {36, 36},
-}
-
-func (e entry) existsAt(l level.Level) bool {
-	lifetime, limited := lifetimes[e.name]
-	return !limited || lifetime[0] <= l && l <= lifetime[1]
-}
-
-// plugins are those of kube-apiserver, in the order in which they run.
-var plugins = []entry{
-	{"AlwaysAdmit", false, inert},
-	{"NamespaceAutoProvision", false, namespaceAutoProvision},
-	{"NamespaceLifecycle", true, namespaceLifecycle},
-	{"NamespaceExists", false, namespaceExists},
-	{"LimitPodHardAntiAffinityTopology", false, limitHardAntiAffinity},
-	{"LimitRanger", true, limitRanger},
-	{"ServiceAccount", true, serviceAccount},
-	{"NodeRestriction", false, nodeRestriction},
-	{"TaintNodesByCondition", true, taintNodesByCondition},
-	{"AlwaysPullImages", false, alwaysPullImages},
-	{"ImagePolicyWebhook", false, imagePolicyWebhook},
-	{"PodSecurity", true, podSecurity},
-	{"PodNodeSelector", false, podNodeSelector},
-	{"Priority", true, priority},
-	{"DefaultTolerationSeconds", true, defaultTolerationSeconds},
-	{"PodTolerationRestriction", false, podTolerationRestriction},
-	{"EventRateLimit", false, eventRateLimit},
-	{"ExtendedResourceToleration", false, extendedResourceToleration},
-	{"DefaultStorageClass", true, defaultStorageClass},
-	{"StorageObjectInUseProtection", true, storageObjectInUseProtection},
-	{"PodGroupProtection", true, inert},
-	{"OwnerReferencesPermissionEnforcement", false, ownerReferences},
-	{"PersistentVolumeClaimResize", true, persistentVolumeClaimResize},
-	{"RuntimeClass", true, runtimeClass},
-	{"CertificateApproval", true, certificateApproval},
-	{"CertificateSigning", true, certificateSigning},
-	{"ClusterTrustBundleAttest", true, clusterTrustBundleAttest},
-	{"CertificateSubjectRestriction", true, certificateSubjectRestriction},
-	{"DefaultIngressClass", true, defaultIngressClass},
-	{"DenyServiceExternalIPs", false, denyServiceExternalIPs},
-	{"PodTopologyLabels", true, podTopologyLabels},
-	{"PodGroupWorkloadExists", true, inert},
-	{"NodeDeclaredFeatureValidator", true, nodeDeclaredFeatures},
-	{"JobValidation", true, inert},
-	{"PodResizeValidator", true, podResize},
-	{"MutatingAdmissionPolicy", true, mutatingPolicies},
-	{"MutatingAdmissionWebhook", true, mutatingWebhooks},
-	{"ValidatingAdmissionPolicy", true, validatingPolicies},
-	{"ValidatingAdmissionWebhook", true, validatingWebhooks},
-	{"ResourceQuota", true, resourceQuota},
-	{"AlwaysDeny", false, alwaysDeny},
+// builders has the plugins of all levels. Which of them a level has, their order and its default ones are in package level.
+var builders = map[string]func(*server) plugin{
+	"AlwaysAdmit":                          inert,
+	"AlwaysDeny":                           alwaysDeny,
+	"AlwaysPullImages":                     alwaysPullImages,
+	"CertificateApproval":                  certificateApproval,
+	"CertificateSigning":                   certificateSigning,
+	"CertificateSubjectRestriction":        certificateSubjectRestriction,
+	"ClusterTrustBundleAttest":             clusterTrustBundleAttest,
+	"DefaultIngressClass":                  defaultIngressClass,
+	"DefaultStorageClass":                  defaultStorageClass,
+	"DefaultTolerationSeconds":             defaultTolerationSeconds,
+	"DenyServiceExternalIPs":               denyServiceExternalIPs,
+	"EventRateLimit":                       eventRateLimit,
+	"ExtendedResourceToleration":           extendedResourceToleration,
+	"ImagePolicyWebhook":                   imagePolicyWebhook,
+	"JobValidation":                        inert,
+	"LimitPodHardAntiAffinityTopology":     limitHardAntiAffinity,
+	"LimitRanger":                          limitRanger,
+	"MutatingAdmissionPolicy":              mutatingPolicies,
+	"MutatingAdmissionWebhook":             mutatingWebhooks,
+	"NamespaceAutoProvision":               namespaceAutoProvision,
+	"NamespaceExists":                      namespaceExists,
+	"NamespaceLifecycle":                   namespaceLifecycle,
+	"NodeDeclaredFeatureValidator":         nodeDeclaredFeatures,
+	"NodeRestriction":                      nodeRestriction,
+	"OwnerReferencesPermissionEnforcement": ownerReferences,
+	"PersistentVolumeClaimResize":          persistentVolumeClaimResize,
+	"PodGroupProtection":                   inert,
+	"PodGroupWorkloadExists":               inert,
+	"PodNodeSelector":                      podNodeSelector,
+	"PodResizeValidator":                   podResize,
+	"PodSecurity":                          podSecurity,
+	"PodTolerationRestriction":             podTolerationRestriction,
+	"PodTopologyLabels":                    podTopologyLabels,
+	"Priority":                             priority,
+	"ResourceQuota":                        resourceQuota,
+	"RuntimeClass":                         runtimeClass,
+	"ServiceAccount":                       serviceAccount,
+	"StorageObjectInUseProtection":         storageObjectInUseProtection,
+	"TaintNodesByCondition":                taintNodesByCondition,
+	"ValidatingAdmissionPolicy":            validatingPolicies,
+	"ValidatingAdmissionWebhook":           validatingWebhooks,
 }
 
 // inert is a plugin that does nothing, or acts only under a feature gate that Keelson can't switch on.

@@ -95,10 +95,4 @@ func EnableLibraryGate(name string) error {
 }
 
 // GateNames returns the gates of all levels, sorted.
-func GateNames() (names []string) {
-	for line := range strings.Lines(gates) {
-		name, _, _ := strings.Cut(line, "\t")
-		names = append(names, name)
-	}
-	return names
-}
+func GateNames() []string { return keys(gates) }

@@ -37,16 +37,31 @@ func All() (all []Level) {
 	return all
 }
 
-// Parse reads a level such as "1.36".
-func Parse(text string) (Level, error) {
+// Where lists the levels of which something holds, for a message.
+func Where(holds func(Level) bool) string {
 	var names []string
 	for _, l := range All() {
-		if text == l.String() {
+		if holds(l) {
+			names = append(names, l.String())
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+// Parse reads a level such as "1.36".
+func Parse(text string) (Level, error) {
+	for _, l := range All() {
+		if l.Is(text) {
 			return l, nil
 		}
-		names = append(names, l.String())
 	}
-	return 0, fmt.Errorf("%q is no API level: choose one of %s", text, strings.Join(names, ", "))
+	return 0, fmt.Errorf("%q is no API level: choose one of %s", text, Where(func(Level) bool { return true }))
+}
+
+// Is reports whether text names the level, in any of the ways that kube-apiserver takes: 1.36, v1.36, 1.36.0 or kube=1.36.
+func (l Level) Is(text string) bool {
+	text = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(text), "kube="), "v")
+	return strings.TrimSuffix(text, ".0") == l.String()
 }
 
 func (l Level) String() string { return "1." + strconv.Itoa(int(l)) }

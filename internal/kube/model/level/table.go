@@ -28,3 +28,12 @@ func (l Level) lookUp(table, key string) (value string, ok bool) {
 }
 
 func (l Level) among(levels string) bool { return strings.Contains(levels, l.String()) }
+
+// keys returns the first cell of each line.
+func keys(table string) (all []string) {
+	for line := range strings.Lines(table) {
+		key, _, _ := strings.Cut(line, "\t")
+		all = append(all, key)
+	}
+	return all
+}

@@ -2,7 +2,6 @@ package flags
 
 import (
 	"context"
-	"strings"
 
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server"
@@ -31,10 +30,7 @@ func apis(t *topic) configure {
 	})
 	oldestPeer := t.String("min-compatibility-version", "", "only the default, which is one level below the served one")
 	t.checkAt("min-compatibility-version", func(l level.Level) error {
-		if l < 35 {
-			return tooOld(l, 35)
-		}
-		return unless(*oldestPeer == "" || strings.TrimPrefix(*oldestPeer, "kube=") == (l-1).String(), "what "+l.String()+" writes always suits "+(l-1).String()+": leave it out")
+		return unless(*oldestPeer == "" || (l-1).Is(*oldestPeer), "it is always one level below the served one: leave it out")
 	})
 	t.refuseUnless("false", "a level serves nothing of a later one", boolean, "emulation-forward-compatible", "runtime-config-emulation-forward-compatible")
 

@@ -10,7 +10,6 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/keelson/keelson/internal/configfile"
-	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/server"
 )
 
@@ -33,10 +32,7 @@ func certificates(t *topic) configure {
 		return err
 	})
 	curves := t.Int32Slice("tls-curve-preferences", nil, "key exchanges to offer, by their IANA numbers; by default Go's")
-	t.checkAt("tls-curve-preferences", func(l level.Level) error {
-		if l < 36 {
-			return tooOld(l, 36)
-		}
+	t.check("tls-curve-preferences", func() error {
 		_, err := cliflag.TLSCurvePreferences(*curves)
 		return err
 	})

@@ -40,7 +40,7 @@ func changedGates(l level.Level, settings []string) (changed map[string]bool, er
 		case name == "AllAlpha" || name == "AllBeta": // Either value of AllBeta changes some gates.
 			refused = append(refused, fmt.Sprintf("%s can't be %t in Keelson: name single gates", name, wanted[name]))
 		case !known:
-			refused = append(refused, fmt.Sprintf("%s is no gate of Kubernetes %s%s", name, l, levelsWith(name)))
+			refused = append(refused, noSuchGate(l, name))
 		case gate.On == wanted[name]:
 		case gate.Reach == level.Fixed:
 			refused = append(refused, fmt.Sprintf("%s can't be %t in Keelson at %s%s", name, wanted[name], l, whyFixed(name, gate)))
@@ -62,12 +62,12 @@ func changedGates(l level.Level, settings []string) (changed map[string]bool, er
 	return changed, nil
 }
 
-// levelsWith says where a gate that one level lacks can be had.
-func levelsWith(name string) string {
+// noSuchGate says where a gate that one level lacks can be had.
+func noSuchGate(l level.Level, name string) string {
 	if having := levelsWhere(name, func(level.FeatureGate) bool { return true }); having != "" {
-		return ", only of " + having
+		return fmt.Sprintf("%s is no gate of Kubernetes %s, only of %s", name, l, having)
 	}
-	return ", or of any level that Keelson serves: check its spelling"
+	return fmt.Sprintf("%s is no gate of Kubernetes %s to %s: check its spelling", name, level.Oldest, level.Newest)
 }
 
 func whyFixed(name string, gate level.FeatureGate) (reason string) {
@@ -82,13 +82,10 @@ func whyFixed(name string, gate level.FeatureGate) (reason string) {
 }
 
 func levelsWhere(name string, holds func(level.FeatureGate) bool) string {
-	var names []string
-	for _, l := range level.All() {
-		if gate, known := l.Gate(name); known && holds(gate) {
-			names = append(names, l.String())
-		}
-	}
-	return strings.Join(names, ", ")
+	return level.Where(func(l level.Level) bool {
+		gate, known := l.Gate(name)
+		return known && holds(gate)
+	})
 }
 
 // unmetNeeds finds the gates that the flag would leave on without one that they need.

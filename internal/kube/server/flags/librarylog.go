@@ -45,6 +45,8 @@ func (l libraryLog) Handle(ctx context.Context, record slog.Record) (err error) 
 		}
 	case "k8s.io/apiserver/plugin/pkg/authorizer/webhook", "k8s.io/client-go/rest": // Their callers get the error.
 	case "k8s.io/streaming/pkg/httpstream/wsstream": // It reports an error whenever the server ends a session, as after every exec.
+	case "k8s.io/apiserver/pkg/endpoints/request", "k8s.io/apiserver/pkg/server/flagz", "k8s.io/apiserver/pkg/server/statusz":
+		// They report a malformed query or Accept header, of which the client is told.
 	default:
 		return l.Handler.Handle(ctx, record)
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/gorilla/websocket"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/klog/v2"
 	"k8s.io/streaming/pkg/httpstream/wsstream"
 )
@@ -36,6 +38,19 @@ func TestEndOfASessionIsNoError(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = client.Close() }()
+	if line := <-log; !strings.Contains(line, "level=DEBUG") {
+		t.Errorf("got %s", line)
+	}
+}
+
+func TestAMalformedQueryIsNoError(t *testing.T) {
+	log := make(lines, 100)
+	defer klog.CaptureState().Restore()
+	klog.SetSlogLogger(slog.New(libraryLog{Handler: slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})}))
+	parser := request.RequestInfoFactory{APIPrefixes: sets.NewString("api"), GrouplessAPIPrefixes: sets.NewString("api")}
+	if _, err := parser.NewRequestInfo(httptest.NewRequest(http.MethodGet, "/api/v1/pods?fieldSelector=a", nil)); err != nil {
+		t.Fatal(err)
+	}
 	if line := <-log; !strings.Contains(line, "level=DEBUG") {
 		t.Errorf("got %s", line)
 	}

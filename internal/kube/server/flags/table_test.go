@@ -1,24 +1,21 @@
 package flags
 
 import (
-	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/spf13/pflag"
+
+	"github.com/keelson/keelson/internal/kube/model/level"
 )
 
 func TestEveryFlagOfKubeAPIServerHasARow(t *testing.T) {
-	names, err := os.ReadFile("testdata/kube-apiserver")
-	if err != nil {
-		t.Fatal(err)
-	}
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	New().AddTo(set)
-	for name := range strings.FieldsSeq(string(names)) {
+	for _, name := range level.FlagNames() {
 		if set.Lookup(name) == nil {
-			t.Errorf("--%s is missing", name)
+			t.Errorf("--%s is neither honoured, nor ignored, nor refused", name)
 		}
 	}
 }
@@ -54,8 +51,16 @@ func TestFindings(t *testing.T) {
 		"--emulated-version=1.34":                                honoured,
 		"--emulated-version=1.33":                                "^refused",
 		"--emulated-version=kube=1.37":                           honoured,
+		"--emulated-version=v1.36,kube=1.36.0":                   honoured,
+		"--emulated-version=1.36.3":                              "^refused.*one of 1.34, 1.35, 1.36, 1.37$",
 		"--emulated-version=1.38":                                "^refused.*one of 1.34, 1.35, 1.36, 1.37$",
 		"--emulated-version=1.35,1.36":                           "^refused.*both",
+
+		"--emulated-version=1.35 --min-compatibility-version=v1.34":        honoured,
+		"--emulated-version=1.34 --min-compatibility-version=1.33":         "^refused.*1.34 has no such flag.*one of 1.35, 1.36, 1.37$",
+		"--emulated-version=1.35 --tls-curve-preferences=23":               "^refused.*1.35 has no such flag.*one of 1.36, 1.37$",
+		"--tls-curve-preferences=23":                                       honoured,
+		"--emulated-version=1.37 --enable-admission-plugins=JobValidation": "^refused.*not in Kubernetes 1.37, only in 1.36: ",
 
 		"--emulated-version=1.34 --feature-gates=ImageVolume=true,MutatingAdmissionPolicy=true": honoured,
 		"--emulated-version=1.34 --feature-gates=EnvFiles=true":                                 "^refused.*alpha.*one of 1.35, 1.36, 1.37$",

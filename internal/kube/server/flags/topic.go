@@ -119,6 +119,9 @@ func (t *topic) judge(flag *pflag.Flag) (_ Finding, found bool) {
 	if !flag.Changed {
 		return Finding{}, false
 	}
+	if err := t.level.lacks(flag.Name); err != nil {
+		return Finding{Flag: flag.Name, Refused: true, Reason: err.Error()}, true
+	}
 	if l, limited := t.limits[flag.Name]; limited {
 		return Finding{Flag: flag.Name, Refused: l.refused, Reason: l.reason}, l.harmless == nil || *l.harmless != flag.Value.String() && !isEmpty(flag)
 	}
