@@ -22,10 +22,7 @@ var deliberate = map[aspect][]*regexp.Regexp{
 		regexp.MustCompile(`^Pod.*\n-.*kubernetes.io/init-container.*\n\+.* absent$`),
 		regexp.MustCompile(`/workloadRef".*\n-.*/f:workloadRef .*\n\+.*/f:workloadRef absent$`),
 	},
-	tables: {
-		regexp.MustCompile(`^HorizontalPodAutoscaler/old .*"name\\":\\"cpu.*\n-/rows/0/cells/2 `),
-		regexp.MustCompile(`StorageClass/.*\n-/rows/0/cells/0 .*\n\+/rows/0/cells/0 .* \(default\)"$`),
-	},
+	tables: {regexp.MustCompile(`^HorizontalPodAutoscaler/old .*"name\\":\\"cpu.*\n-/rows/0/cells/2 `)},
 	causes: {
 		regexp.MustCompile(`^Job/.*\n-.*values\[200\]`),
 		regexp.MustCompile(`^Pod/.* resize .*/resources/claims.*\n\+spec(\.initContainers\[\d\])? FieldValueForbidden`),

@@ -2,13 +2,13 @@ package admission
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/listers"
 )
 
@@ -17,7 +17,7 @@ func defaultStorageClass(s *server) plugin {
 	classes := listers.Metadata(s.API, storagev1.SchemeGroupVersion.WithResource("storageclasses"))
 	return plugin{mutate: []step{onCreate(func(_ context.Context, claim *corev1.PersistentVolumeClaim) (err error) {
 		if claim.Spec.StorageClassName == nil && !metav1.HasAnnotation(claim.ObjectMeta, corev1.BetaStorageClassAnnotation) {
-			claim.Spec.StorageClassName, err = newestDefault(classes, "storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
+			claim.Spec.StorageClassName, err = newestDefault(classes, kind.DefaultStorageClassKeys...)
 		}
 		return err
 	})}}
@@ -34,18 +34,10 @@ func defaultIngressClass(s *server) plugin {
 	})}}
 }
 
-// newestDefault returns the name of the newest class with one of the annotations set to true; among equals, the first by name.
 func newestDefault(classes *listers.Lister[*metav1.ObjectMeta], annotations ...string) (*string, error) {
 	all, err := classes.List("")
-	var newest *metav1.ObjectMeta
-	for _, class := range all {
-		isDefault := slices.ContainsFunc(annotations, func(key string) bool { return class.Annotations[key] == "true" })
-		if isDefault && (newest == nil || class.CreationTimestamp.After(newest.CreationTimestamp.Time)) {
-			newest = class
-		}
+	if name := kind.DefaultClass(all, annotations...); name != "" {
+		return &name, nil
 	}
-	if newest == nil {
-		return nil, err
-	}
-	return new(newest.Name), nil
+	return nil, err
 }

@@ -1,14 +1,20 @@
 package builtin_test
 
 import (
+	"fmt"
 	"testing"
 
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/yaml"
 
 	"github.com/keelson/keelson/internal/kube/kinds/builtin"
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
 	"github.com/keelson/keelson/internal/kube/model/level/leveltest"
+	"github.com/keelson/keelson/internal/kube/server/servertest"
 	"github.com/keelson/keelson/internal/must"
 )
 
@@ -48,4 +54,33 @@ func TestRaisingTheLevelStrandsNoObject(t *testing.T) {
 			t.Errorf("found %d of %d kinds", checked, len(stored))
 		}
 	}, level.Newest)
+}
+
+func TestTheDefaultStorageClassInATable(t *testing.T) {
+	leveltest.At(t, func(t *testing.T) {
+		storage := kubernetes.NewForConfigOrDie(servertest.Start(t)).StorageV1()
+		for _, name := range []string{"b", "a", "c"} { // Either a is the newest default, or it is the first by name.
+			meta := metav1.ObjectMeta{Name: name, Annotations: map[string]string{kind.DefaultStorageClassKeys[0]: fmt.Sprint(name != "c")}}
+			must.Get(storage.StorageClasses().Create(t.Context(), &storagev1.StorageClass{ObjectMeta: meta, Provisioner: "p"}, metav1.CreateOptions{}))
+		}
+		var names []any
+		for _, path := range []string{"storageclasses", "storageclasses/a"} {
+			answer := must.Get(storage.RESTClient().Get().Suffix(path).SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").DoRaw(t.Context()))
+			for _, row := range decode[metav1.Table](answer).Rows {
+				names = append(names, row.Cells[0])
+			}
+		}
+		if got, want := fmt.Sprint(names), level.Since(37, "[a (default) b c a]", "[a (default) b (default) c a (default)]"); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}, 36, 37)
+}
+
+func TestPodCertificatesCanBeSwitchedOff(t *testing.T) {
+	leveltest.With(t, level.Choice{Level: 37, Switched: map[string]bool{"PodCertificateRequest": false}}, func(t *testing.T) {
+		client := kubernetes.NewForConfigOrDie(servertest.Start(t, "--feature-gates=PodCertificateRequest=false"))
+		if _, err := client.CertificatesV1().PodCertificateRequests("").List(t.Context(), metav1.ListOptions{}); !apierrors.IsNotFound(err) {
+			t.Errorf("got %v, want a 404", err)
+		}
+	})
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -27,13 +28,6 @@ const (
 
 func storageClasses() *kind.Resource {
 	about := doc[storageClass]
-	name := kind.Name[*storageClass]()
-	name.Cell = func(c *storageClass) any {
-		if c.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" || c.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true" {
-			return c.Name + " (default)"
-		}
-		return c.Name
-	}
 	expands := kind.Bool("AllowVolumeExpansion", func(c *storageClass) bool { return ptr.Deref(c.AllowVolumeExpansion, false) }).About(about("allowVolumeExpansion"))
 	expands.Type = "string"
 	return kind.Single(kind.Spec[*storageClass]{
@@ -45,15 +39,36 @@ func storageClasses() *kind.Resource {
 			kind.Fill(&c.VolumeBindingMode, storagev1.VolumeBindingImmediate)
 		},
 		Rules: kind.Rules[*storageClass]{Validate: validateStorageClass, Warn: warnStorageClass},
-		Table: kind.Columns(
-			name,
+		Table: markDefaultClass(kind.Columns(
+			kind.Name[*storageClass](),
 			kind.Text("Provisioner", func(c *storageClass) string { return c.Provisioner }).About(about("provisioner")),
 			kind.Text("ReclaimPolicy", func(c *storageClass) string { return string(*c.ReclaimPolicy) }).About(about("reclaimPolicy")),
 			kind.Text("VolumeBindingMode", func(c *storageClass) string { return string(*c.VolumeBindingMode) }).About(about("volumeBindingMode")),
 			expands,
 			kind.Age[*storageClass](),
-		),
+		)),
 	})
+}
+
+// markDefaultClass marks every class that says that it is the default. From 1.37, only a list has a mark, on the class that new claims get.
+func markDefaultClass(table kind.Table[*storageClass]) kind.Table[*storageClass] {
+	plain := table.Row
+	among := func(classes []kind.Object) func(kind.Object) metav1.TableRow {
+		chosen := kind.DefaultClass(classes, kind.DefaultStorageClassKeys...)
+		return func(c kind.Object) metav1.TableRow {
+			row := plain(c.(*storageClass))
+			if c.GetName() == chosen {
+				row.Cells[0] = chosen + " (default)"
+			}
+			return row
+		}
+	}
+	if level.AtLeast(37) {
+		table.ListRow = among
+	} else {
+		table.Row = func(c *storageClass) metav1.TableRow { return among([]kind.Object{c})(c) }
+	}
+	return table
 }
 
 func validateStorageClass(e *kind.Errors, c, old *storageClass) {

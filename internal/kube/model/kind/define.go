@@ -20,7 +20,7 @@ func Define[T Object](s Spec[T]) *Kind {
 		Traits:       s.Traits,
 		Default:      eraseVisit(s.Default),
 		Fields:       make(map[string]func(Object) string, len(s.Fields)),
-		Table:        Table[Object]{Columns: s.Table.Columns, Row: eraseGet(s.Table.Row)},
+		Table:        Table[Object]{Columns: s.Table.Columns, Row: eraseGet(s.Table.Row), ListRow: s.Table.ListRow},
 		Subresources: s.Subresources,
 	}
 	goType := reflect.TypeFor[T]().Elem()

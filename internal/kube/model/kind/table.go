@@ -12,6 +12,8 @@ type Table[T Object] struct {
 	Columns []metav1.TableColumnDefinition
 	// Row gives an object's cells and conditions. The pipeline adds the object.
 	Row func(obj T) metav1.TableRow
+	// ListRow, if set, gives what replaces Row for one page of a list. It is for cells that depend on the other objects.
+	ListRow func(page []Object) func(obj Object) metav1.TableRow
 }
 
 // A Column is a heading and the way to its cell.

@@ -55,7 +55,7 @@ func (l Level) Gate(name string) (gate FeatureGate, known bool) {
 	switch {
 	case listed(name, "idle"):
 		gate.Reach = Idle
-	case stage == "locked" || stage == "alpha" || listed(name, "fixed"):
+	case stage == "locked" || stage == "alpha" || listed(name, "fixed") || !gate.On && listed(name, "one-way"):
 	case differs(states) || listed(name, "honoured"):
 		// Where the levels differ, the code for both values is there.
 		gate.Reach = Honoured

@@ -32,14 +32,37 @@ func (x *exchange) tableListing(page *registry.Page) (listing, error) {
 		listOpening[metav1.ListMeta]
 		Columns []metav1.TableColumnDefinition `json:"columnDefinitions"`
 	}{openingOf(x.wants.as, page.ListMeta), x.endpoint.Body.Table.Columns}
+	cells, err := x.cellsOfPage(page)
+	if err != nil {
+		return listing{}, err
+	}
 	return jsonArray(opening, "rows", len(page.Items), func(buf []byte, i int) ([]byte, error) {
-		return x.appendRow(buf, page.Items[i], include)
+		return x.appendRow(buf, page.Items[i], cells, include)
 	})
 }
 
+// A cellMaker gives an object's row, without the object.
+type cellMaker = func(kind.Object) metav1.TableRow
+
+func (x *exchange) cellsOfPage(page *registry.Page) (cellMaker, error) {
+	table := x.endpoint.Body.Table
+	if table.ListRow == nil {
+		return table.Row, nil
+	}
+	objects := make([]kind.Object, len(page.Items))
+	for i, item := range page.Items {
+		decoded, err := item.Decode()
+		if err != nil {
+			return nil, err
+		}
+		objects[i] = decoded.(kind.Object)
+	}
+	return table.ListRow(objects), nil
+}
+
 // appendRow puts the row's object in by hand. The encoder would check and copy that JSON once more, and it is most of the row.
-func (x *exchange) appendRow(buf []byte, item codec.Item, include metav1.IncludeObjectPolicy) ([]byte, error) {
-	row, _, err := x.rowOf(item, metav1.IncludeNone)
+func (x *exchange) appendRow(buf []byte, item codec.Item, cells cellMaker, include metav1.IncludeObjectPolicy) ([]byte, error) {
+	row, _, err := x.rowOf(item, cells, metav1.IncludeNone)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +90,7 @@ func (x *exchange) tableOfOne(item codec.Item, headers bool) (codec.Item, error)
 	if err != nil {
 		return item, err
 	}
-	row, obj, err := x.rowOf(item, include)
+	row, obj, err := x.rowOf(item, x.endpoint.Body.Table.Row, include)
 	if err != nil {
 		return item, err
 	}
@@ -79,7 +102,7 @@ func (x *exchange) tableOfOne(item codec.Item, headers bool) (codec.Item, error)
 	return codec.Item{Object: table}, nil
 }
 
-func (x *exchange) rowOf(item codec.Item, include metav1.IncludeObjectPolicy) (row metav1.TableRow, obj kind.Object, err error) {
+func (x *exchange) rowOf(item codec.Item, cells cellMaker, include metav1.IncludeObjectPolicy) (row metav1.TableRow, obj kind.Object, err error) {
 	decoded, err := item.Decode()
 	if err != nil {
 		return row, nil, err
@@ -88,7 +111,7 @@ func (x *exchange) rowOf(item codec.Item, include metav1.IncludeObjectPolicy) (r
 	if obj.GetName() == "" { // A bookmark, whose missing fields the cells don't expect.
 		row.Cells = make([]any, len(x.endpoint.Body.Table.Columns))
 	} else {
-		row = x.endpoint.Body.Table.Row(obj)
+		row = cells(obj)
 	}
 	if include == metav1.IncludeNone {
 		return row, obj, nil

@@ -56,11 +56,12 @@ func TestFindings(t *testing.T) {
 		"--emulated-version=1.38":                                "^refused.*one of 1.34, 1.35, 1.36, 1.37$",
 		"--emulated-version=1.35,1.36":                           "^refused.*both",
 
-		"--emulated-version=1.35 --min-compatibility-version=v1.34":        honoured,
-		"--emulated-version=1.34 --min-compatibility-version=1.33":         "^refused.*1.34 has no such flag.*one of 1.35, 1.36, 1.37$",
-		"--emulated-version=1.35 --tls-curve-preferences=23":               "^refused.*1.35 has no such flag.*one of 1.36, 1.37$",
-		"--tls-curve-preferences=23":                                       honoured,
-		"--emulated-version=1.37 --enable-admission-plugins=JobValidation": "^refused.*not in Kubernetes 1.37, only in 1.36: ",
+		"--emulated-version=1.35 --min-compatibility-version=v1.34":          honoured,
+		"--emulated-version=1.34 --min-compatibility-version=1.33":           "^refused.*1.34 has no such flag.*one of 1.35, 1.36, 1.37$",
+		"--emulated-version=1.35 --tls-curve-preferences=23":                 "^refused.*1.35 has no such flag.*one of 1.36, 1.37$",
+		"--emulated-version=1.36 --feature-gates=PodCertificateRequest=true": "^refused.*one of 1.37$",
+		"--tls-curve-preferences=23":                                         honoured,
+		"--emulated-version=1.37 --enable-admission-plugins=JobValidation":   "^refused.*not in Kubernetes 1.37, only in 1.36: ",
 
 		"--emulated-version=1.34 --feature-gates=ImageVolume=true,MutatingAdmissionPolicy=true": honoured,
 		"--emulated-version=1.34 --feature-gates=EnvFiles=true":                                 "^refused.*alpha.*one of 1.35, 1.36, 1.37$",
