@@ -120,7 +120,7 @@ func (m *Member) Compact(ctx context.Context, r *pb.CompactionRequest) (*pb.Comp
 	if err != nil {
 		return nil, err
 	}
-	if r.Physical {
+	if m.storage.KV.FinishCompaction(); r.Physical {
 		err = m.upkeep.sweep(ctx, false)
 	}
 	return resp, err

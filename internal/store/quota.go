@@ -84,6 +84,7 @@ func (q quota) relieveSoon() {
 // relieve clears the alarms that the quota raised, once a tenth of it is free.
 func (q quota) relieve(ctx context.Context) {
 	m := q.m
+	m.storage.KV.FinishCompaction()
 	if limit := m.cfg.QuotaBytes; limit > 0 && m.storage.KV.Size() >= limit-limit/10 {
 		return
 	}

@@ -1,7 +1,6 @@
 package mvcc
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 
@@ -42,7 +41,7 @@ func (s *Store) Changes(span Span, from Revision, budget int) (changes []*mvccpb
 		if !p.reaches(e.revision) {
 			break
 		}
-		p.take([]byte(e.key), e.version)
+		p.take(e.key, e.version)
 	}
 	return p.kvs, p.through, f.values.fill(p.wants)
 }
@@ -50,7 +49,7 @@ func (s *Store) Changes(span Span, from Revision, budget int) (changes []*mvccpb
 // searchChanges returns in order the changes to span between two revisions, and lowers the second as long as they are too many.
 func (n *node) searchChanges(span Span, from, newest Revision) (found []entry, through Revision, ok bool) {
 	through, searched := newest, 0
-	ok = n.walk(span, route{skip: func(n *node) bool { return n.changed < from }}, func(h *history) bool {
+	ok = n.walk(span, route{skip: func(n *node) bool { return n.changed < from }}, func(h history) bool {
 		for i, end := h.upTo(from-1), h.upTo(through); i < end && h.version(i).revision <= through; i++ {
 			for found = append(found, entry{h.key, h.version(i)}); len(found) > maxSorted && through > from; {
 				through = from + (through-from)/2
@@ -90,7 +89,7 @@ func (s *Store) scanChanges(span Span, from Revision, budget int) ([]*mvccpb.Key
 		case !p.reaches(v.revision):
 			return errEnough
 		case span.Contains(string(key)):
-			p.take(bytes.Clone(key), v)
+			p.take(key, v)
 		default:
 			p.budget -= len(data)
 		}

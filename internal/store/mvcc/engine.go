@@ -15,14 +15,14 @@ import (
 const (
 	minFlushSize   = 64 << 10
 	maxFlushSize   = 4 << 20
+	maxMemtable    = 2 << 20 // Pebble keeps a spare one too.
 	tableSize      = 512 << 10
 	blockSize      = 32 << 10 // Pebble is only ever read in order.
-	blockCacheSize = 10 << 20 // Pebble takes its memtables out of this.
+	blockCacheSize = 5 << 20  // Pebble takes its memtables out of this.
 	// maxBacklog is how many flushes' worth may be written during one flush before writers
 	// are held back. It is far below the point where the apply loop would stall.
 	maxBacklog    = 3
-	stallingCount = 24
-	stallingBytes = stallingCount * maxFlushSize
+	stallingBytes = 24 * maxFlushSize
 )
 
 // Rewrites marks the files that only give space back, and so need not wait for room. It is Pebble's name for those of its compactions.
@@ -68,8 +68,8 @@ func openEngine(dir string, o Options, readOnly bool) (*engine, error) {
 		// Each later format costs a new store two syncs, and none has a feature that we use.
 		FormatMajorVersion:          pebble.FormatFlushableIngest,
 		CacheSize:                   blockCacheSize,
-		MemTableSize:                uint64(flushSize),
-		MemTableStopWritesThreshold: stallingCount,
+		MemTableSize:                uint64(min(flushSize, maxMemtable)),
+		MemTableStopWritesThreshold: stallingBytes / maxMemtable,
 		L0StopWritesThreshold:       1000,
 		EventListener: &pebble.EventListener{
 			FlushBegin: func(pebble.FlushInfo) { e.backlog.Store(0); e.flushing.Store(true) },

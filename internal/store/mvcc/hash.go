@@ -38,7 +38,7 @@ func (s *Store) hash(rev Revision, withHistory bool) (Digest, error) {
 	if withHistory {
 		allFrom = d.Compacted
 	}
-	kept := f.root.survivors(allFrom)
+	kept := f.root.survivors(allFrom, f.compacted)
 	f.release()
 
 	sum, values := newChecksum(), readAhead{pin: c.values}
@@ -78,9 +78,10 @@ func (s *Store) freezeWithCursor() (frozen, cursor, error) {
 }
 
 // survivors returns in order the positions of the versions that were live just before rev.
-func (n *node) survivors(rev Revision) (kept []position) {
-	n.walk(All, route{}, func(h *history) bool {
-		if v, live := h.at(rev - 1); live {
+// One that was replaced in the compacted revision is not among them, though the compaction may not have reached it yet.
+func (n *node) survivors(rev, compacted Revision) (kept []position) {
+	n.walk(All, route{}, func(h history) bool {
+		if v, live := h.at(rev - 1); live && h.upTo(compacted) <= h.upTo(rev-1) {
 			kept = append(kept, v.at())
 		}
 		return true

@@ -5,7 +5,7 @@ import (
 	"sort"
 )
 
-// version is all that is known of one change to a key, short of its value. Memory holds one for each, so it is packed.
+// version is all that is known of one change to a key, short of its value.
 type version struct {
 	revision Revision
 	created  Revision
@@ -18,9 +18,9 @@ type version struct {
 func (v version) at() position  { return position{v.revision, int64(v.step)} }
 func (v version) deleted() bool { return v.number == 0 }
 
-// history holds a key's versions. Most keys have one, which needs no allocation of its own.
+// history is a key's versions, as read from a leaf.
 type history struct {
-	key    string
+	key    []byte // Part of the leaf, so valid only until that changes.
 	latest version
 	// older is nil, or has the other versions, oldest first. Copies of the history share it, so what it points to is never changed.
 	older *[]version
@@ -31,10 +31,6 @@ func (h *history) earlier() []version {
 		return nil
 	}
 	return *h.older
-}
-
-func (h *history) add(v version) {
-	h.older, h.latest = new(append(h.earlier(), h.latest)), v
 }
 
 // version returns the i-th oldest.
@@ -65,13 +61,13 @@ func (h *history) at(rev Revision) (v version, live bool) {
 }
 
 // trim drops the versions that neither a read nor a watch from rev on can see, and reports whether any is left.
-func (h *history) trim(rev Revision, drop func(*history, version)) bool {
+func (h *history) trim(rev Revision, drop func(key []byte, v version)) bool {
 	n := h.upTo(rev - 1)
 	if n > 0 && n == h.upTo(rev) && !h.version(n-1).deleted() {
 		n--
 	}
 	for i := range n {
-		drop(h, h.version(i))
+		drop(h.key, h.version(i))
 	}
 	earlier := h.earlier()
 	if n >= len(earlier) {

@@ -43,19 +43,11 @@ func (x *index) add(key []byte, v version) (previous version) {
 	g := x.unseen()
 	x.root = x.root.writable(g)
 	previous = x.root.insert(g, key, v)
-	if x.root.width() > maxFanout {
+	if x.root.overfull() {
 		x.root = &node{born: g, children: []*node{x.root, x.root.split(g)}}
 		x.root.summarize()
 	}
 	return previous
-}
-
-// trim compacts at rev every history that changed at or after since, the previous compaction.
-func (x *index) trim(since, rev Revision, drop func(*history, version)) {
-	x.root = x.root.trim(x.unseen(), since, rev, drop)
-	for len(x.root.children) == 1 {
-		x.root = x.root.children[0]
-	}
 }
 
 // writable returns n, or a copy if a reader may see n.
@@ -64,7 +56,7 @@ func (n *node) writable(g generation) *node {
 		return n
 	}
 	own := *n
-	own.born, own.keys, own.children = g, slices.Clone(n.keys), slices.Clone(n.children)
+	own.born, own.keys, own.children = g, n.keys.slice(0, n.keys.len()), slices.Clone(n.children)
 	return &own
 }
 
@@ -73,17 +65,11 @@ func (n *node) insert(g generation, key []byte, v version) (previous version) {
 		i := childFor(n, key)
 		child := n.children[i].writable(g)
 		n.children[i] = child
-		if previous = child.insert(g, key, v); child.width() > maxFanout {
+		if previous = child.insert(g, key, v); child.overfull() {
 			n.children = slices.Insert(n.children, i+1, child.split(g))
 		}
-	} else if i := slotFor(n, key); i < len(n.keys) && n.keys[i].key == string(key) {
-		previous = n.keys[i].latest
-		n.keys[i].add(v)
 	} else {
-		if len(n.keys) == cap(n.keys) { // Leaves are most of a member's memory, so they don't double.
-			n.keys = append(slices.Grow([]history(nil), min(len(n.keys)+maxFanout/8, maxFanout+1)), n.keys...)
-		}
-		n.keys = slices.Insert(n.keys, i, history{key: string(key), latest: v})
+		previous = n.keys.add(key, v)
 	}
 	if !previous.deleted() {
 		n.live--
@@ -99,8 +85,8 @@ func (n *node) insert(g generation, key []byte, v version) (previous version) {
 func (n *node) split(g generation) *node {
 	half, upper := n.width()/2, &node{born: g}
 	if n.leaf() {
-		n.keys, upper.keys = slices.Clone(n.keys[:half]), slices.Clone(n.keys[half:])
-		upper.low = upper.keys[0].key
+		n.keys, upper.keys = n.keys.slice(0, half), n.keys.slice(half, n.keys.len())
+		upper.low = string(upper.keys.key(0))
 	} else {
 		n.children, upper.children = slices.Clone(n.children[:half]), slices.Clone(n.children[half:])
 		upper.low = upper.children[0].low
@@ -112,9 +98,9 @@ func (n *node) split(g generation) *node {
 
 func (n *node) summarize() {
 	n.live, n.changed = 0, 0
-	for i := range n.keys {
-		v := &n.keys[i].latest
-		if n.changed = max(n.changed, v.revision); !v.deleted() {
+	for i := range n.keys.len() {
+		rev, live := n.keys.lastChange(i)
+		if n.changed = max(n.changed, rev); live {
 			n.live++
 		}
 	}
@@ -122,48 +108,4 @@ func (n *node) summarize() {
 		n.changed = max(n.changed, c.changed)
 		n.live += c.live
 	}
-}
-
-// trim returns what is left of n, with the nodes that have become small merged.
-func (n *node) trim(g generation, since, rev Revision, drop func(*history, version)) *node {
-	if n.changed < since {
-		return n
-	}
-	n = n.writable(g)
-	keys := n.keys[:0]
-	for i := range n.keys {
-		if n.keys[i].trim(rev, drop) {
-			keys = append(keys, n.keys[i])
-		}
-	}
-	if len(keys) < len(n.keys) {
-		n.keys = append([]history(nil), keys...)
-	}
-	var kept []*node
-	for _, c := range n.children {
-		c = c.trim(g, since, rev, drop)
-		switch last := len(kept) - 1; {
-		case c.width() == 0:
-		case last >= 0 && kept[last].width()+c.width() <= maxFanout/2:
-			kept[last] = kept[last].writable(g)
-			kept[last].absorb(g, c)
-		default:
-			kept = append(kept, c)
-		}
-	}
-	n.children = kept
-	n.summarize()
-	return n
-}
-
-// absorb takes over the content of n's next sibling.
-func (n *node) absorb(g generation, next *node) {
-	first := len(n.children)
-	n.keys = append(n.keys, next.keys...)
-	n.children = append(n.children, next.children...)
-	if !next.leaf() { // Its first child stops being one, so that child's bound starts to count.
-		n.children[first] = n.children[first].writable(g)
-		n.children[first].low = next.low
-	}
-	n.summarize()
 }

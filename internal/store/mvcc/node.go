@@ -2,14 +2,18 @@ package mvcc
 
 import "sort"
 
-// maxFanout bounds the keys of a leaf and the children of a branch.
-const maxFanout = 64
+const (
+	// maxFanout bounds the keys of a leaf and the children of a branch.
+	maxFanout = 64
+	// A leaf is also split once it is past maxLeafBytes, since a change may have to move or copy all of it.
+	maxLeafBytes = 16 << 10
+)
 
 // node is a node of the index. Knowing how many keys live below it and when
 // one last changed, it can answer a count without a visit to its keys.
 type node struct {
 	low      string // No key below it belongs here, unless this is a first child.
-	keys     []history
+	keys     leaf
 	children []*node // Empty in a leaf.
 	live     int64
 	changed  Revision
@@ -17,38 +21,44 @@ type node struct {
 }
 
 func (n *node) leaf() bool { return len(n.children) == 0 }
-func (n *node) width() int { return len(n.keys) + len(n.children) }
+func (n *node) width() int { return n.keys.len() + len(n.children) }
+
+func (n *node) overfull() bool {
+	return n.width() > maxFanout || n.width() > 1 && len(n.keys.records) > maxLeafBytes
+}
 
 func childFor[K string | []byte](n *node, key K) int {
 	return sort.Search(len(n.children)-1, func(i int) bool { return n.children[i+1].low > string(key) })
 }
 
-func slotFor[K string | []byte](n *node, key K) int {
-	return sort.Search(len(n.keys), func(i int) bool { return n.keys[i].key >= string(key) })
-}
-
-// find returns key's history, if it has one. The next change of the tree may move it.
-func find[K string | []byte](n *node, key K) *history {
+// find returns key's history, if it has one.
+func find[K string | []byte](n *node, key K) (h history, found bool) {
 	for !n.leaf() {
 		n = n.children[childFor(n, key)]
 	}
-	if i := slotFor(n, key); i < len(n.keys) && n.keys[i].key == string(key) {
-		return &n.keys[i]
+	if i, found := slotFor(&n.keys, key); found {
+		return n.keys.history(i), true
 	}
-	return nil
+	return history{}, false
 }
 
 // within returns the keys or children of n that s touches: from first up to, but without, end.
 func (n *node) within(s Span) (first, end int) {
 	switch end = n.width(); {
-	case n.leaf() && s.To != "":
-		return slotFor(n, s.From), slotFor(n, s.To)
+	case s.To == "":
 	case n.leaf():
-		return slotFor(n, s.From), end
-	case s.To != "":
+		end, _ = slotFor(&n.keys, s.To)
+	default:
 		end = childFor(n, s.To) + 1
 	}
-	return childFor(n, s.From), end
+	switch {
+	case s.From == "":
+	case n.leaf():
+		first, _ = slotFor(&n.keys, s.From)
+	default:
+		first = childFor(n, s.From)
+	}
+	return first, end
 }
 
 // part returns s for child i of those that it touches, without the bounds that can't cut that child.
@@ -70,10 +80,10 @@ type route struct {
 }
 
 // walk visits the histories in s until visit returns false, and reports whether it got through.
-func (n *node) walk(s Span, r route, visit func(*history) bool) bool {
+func (n *node) walk(s Span, r route, visit func(history) bool) bool {
 	if s.Single() {
-		h := find(n, s.From)
-		return h == nil || visit(h)
+		h, found := find(n, s.From)
+		return !found || visit(h)
 	}
 	if r.skip != nil && r.skip(n) {
 		return true
@@ -84,7 +94,7 @@ func (n *node) walk(s Span, r route, visit func(*history) bool) bool {
 		if r.descending {
 			i = end - 1 - step
 		}
-		if n.leaf() && !visit(&n.keys[i]) || !n.leaf() && !n.children[i].walk(s.part(i, first, end), r, visit) {
+		if n.leaf() && !visit(n.keys.history(i)) || !n.leaf() && !n.children[i].walk(s.part(i, first, end), r, visit) {
 			return false
 		}
 	}
@@ -101,7 +111,7 @@ func (n *node) count(s Span, rev Revision) (total int64) {
 	for i := first; i < end; i++ {
 		if !n.leaf() {
 			total += n.children[i].count(s.part(i, first, end), rev)
-		} else if _, live := n.keys[i].at(rev); live {
+		} else if n.keys.liveAt(i, rev) {
 			total++
 		}
 	}

@@ -1,6 +1,7 @@
 package mvcc
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 
@@ -31,7 +32,7 @@ func (v version) meta() Meta { return Meta{v.created, v.revision, v.number, v.le
 
 // entry is a version with its key.
 type entry struct {
-	key string
+	key []byte // Part of the index, which must not change meanwhile.
 	version
 }
 
@@ -47,8 +48,9 @@ type selection struct {
 	wants []wanted
 }
 
+// add copies key.
 func (s *selection) add(key []byte, v version, withValue bool) {
-	kv := v.keyValue(key)
+	kv := v.keyValue(bytes.Clone(key))
 	if s.kvs = append(s.kvs, kv); withValue && v.size > 0 {
 		s.wants = append(s.wants, wanted{v.at(), kv})
 	}
@@ -97,14 +99,17 @@ func (s *Store) Range(q Query) (kvs []*mvccpb.KeyValue, total int64, err error) 
 	if err != nil {
 		return nil, 0, err
 	}
-	defer f.values.release()
-	var found selection
-	if err = readable(q.Revision, f.compacted, f.revision); err == nil {
-		found, total = f.root.answer(q)
-	}
-	if f.of.thaw(); err != nil { // Before the disk is read, so that the writer has little to copy.
+	if err := readable(q.Revision, f.compacted, f.revision); err != nil {
+		f.release()
 		return nil, 0, err
 	}
+	return f.answerAndRelease(q)
+}
+
+func (f frozen) answerAndRelease(q Query) ([]*mvccpb.KeyValue, int64, error) {
+	defer f.values.release()
+	found, total := f.root.answer(q)
+	f.of.thaw() // Before the disk is read, so that the writer has little to copy.
 	return found.kvs, total, f.values.fill(found.wants)
 }
 
@@ -115,7 +120,7 @@ func (n *node) answer(q Query) (found selection, total int64) {
 	}
 	best := ranking{order: q.Order, limit: q.Limit}
 	empty := func(n *node) bool { return n.live == 0 && n.changed <= q.Revision }
-	sawAll := n.walk(q.Span, route{q.Descending, empty}, func(h *history) bool {
+	sawAll := n.walk(q.Span, route{q.Descending, empty}, func(h history) bool {
 		v, live := h.at(q.Revision)
 		if !live {
 			return true
@@ -125,7 +130,7 @@ func (n *node) answer(q Query) (found selection, total int64) {
 		case q.Order != nil:
 			best.add(entry{h.key, v})
 		default:
-			found.add([]byte(h.key), v, !q.KeysOnly)
+			found.add(h.key, v, !q.KeysOnly)
 			return int64(len(found.kvs)) != q.Limit
 		}
 		return true
@@ -135,7 +140,7 @@ func (n *node) answer(q Query) (found selection, total int64) {
 	}
 	best.cut()
 	for _, e := range best.entries {
-		found.add([]byte(e.key), e.version, !q.KeysOnly)
+		found.add(e.key, e.version, !q.KeysOnly)
 	}
 	return found, total
 }
@@ -180,9 +185,9 @@ func (s *Store) Previous(key []byte, rev Revision) (*mvccpb.KeyValue, error) {
 func (s *Store) Leased(visit func(key string, lease int64)) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	s.index.root.walk(All, route{}, func(h *history) bool {
+	s.index.root.walk(All, route{}, func(h history) bool {
 		if lease := h.latest.lease; lease != 0 {
-			visit(h.key, lease)
+			visit(string(h.key), lease)
 		}
 		return true
 	})

@@ -129,14 +129,20 @@ func TestOrderedRangesAreSortedWholeRanges(t *testing.T) {
 	}
 }
 
+// stored is an entry that outlasts changes of the index.
+type stored struct {
+	key string
+	version
+}
+
 // entries returns all that a tree holds, and checks that each key can be found and counted.
-func entries(t *testing.T, root *node) (all []entry) {
+func entries(t *testing.T, root *node) (all []stored) {
 	var live int64
-	root.walk(All, route{}, func(h *history) bool {
+	root.walk(All, route{}, func(h history) bool {
 		for i := range len(h.earlier()) + 1 {
-			all = append(all, entry{h.key, h.version(i)})
+			all = append(all, stored{string(h.key), h.version(i)})
 		}
-		if find(root, h.key) != h {
+		if found, _ := find(root, h.key); found.latest != h.latest {
 			t.Errorf("%s can't be found", h.key)
 		}
 		if !h.latest.deleted() {
@@ -154,12 +160,14 @@ func TestFrozenIndexOutlastsWritesAndCompactions(t *testing.T) {
 	c, undisturbed := newChurn(t, 2, 20000), newChurn(t, 2, 20000)
 	type reader struct {
 		frozen
-		saw []entry
+		saw []stored
 	}
 	var readers []reader
 	for round := range 16 {
 		c.round(5000)
 		undisturbed.round(5000)
+		c.store.FinishCompaction()
+		undisturbed.store.FinishCompaction()
 		f := must.Get(c.store.freeze())
 		readers = append(readers, reader{f, entries(t, f.root)})
 		if !slices.Equal(readers[len(readers)-1].saw, entries(t, undisturbed.store.index.root)) {
@@ -200,13 +208,15 @@ func TestWritesGoOnDuringAScan(t *testing.T) {
 
 // plainHash reads each version that the index holds by itself.
 func plainHash(t *testing.T, s *Store, rev Revision, withHistory bool) uint32 {
+	s.FinishCompaction()
 	f := must.Get(s.freeze())
 	defer f.release()
-	all := slices.DeleteFunc(entries(t, f.root), func(e entry) bool {
-		v, live := find(f.root, e.key).at(rev)
+	all := slices.DeleteFunc(entries(t, f.root), func(e stored) bool {
+		h, _ := find(f.root, e.key)
+		v, live := h.at(rev)
 		return e.revision > rev || !withHistory && (!live || v != e.version)
 	})
-	slices.SortFunc(all, func(a, b entry) int { return a.at().compare(b.at()) })
+	slices.SortFunc(all, func(a, b stored) int { return a.at().compare(b.at()) })
 	sum := newChecksum()
 	sum.Write(position{revision: rev}.appendKey(nil, spaceChanges))
 	for _, e := range all {

@@ -4,7 +4,7 @@
 //   - One goroutine writes, through a Writer. Any number read.
 //   - A reader sees a revision only after Writer.Reveal, and then all of it. However much it reads, no write waits for it.
 //   - What a Writer commits is atomic and in order, but durable only after Flush.
-//   - Size and Hash depend on the writes alone, never on background work.
+//   - Hash depends on the writes alone, never on background work. So does Size, after FinishCompaction.
 package mvcc
 
 import (
@@ -34,12 +34,13 @@ type Store struct {
 	revision atomic.Int64
 	size     atomic.Int64
 	live     atomic.Int64
-	retiring sync.WaitGroup
+	helpers  sync.WaitGroup // They finish compactions, and close replaced engines.
 
 	mu        sync.RWMutex
 	engine    *engine // Nil once closed.
 	index     *index
 	compacted Revision
+	trimming  *trimming // Nil unless a compaction is unfinished.
 	garbage   garbage
 }
 
@@ -108,7 +109,8 @@ func (s *Store) load() error {
 		err = s.opts.FS.Remove(surplus[0])
 	}
 	if err == nil && compacted > 0 {
-		s.trim(0, compacted) // Finds what the last sweep left behind.
+		s.compact(compacted) // Finds what the last sweep left behind.
+		s.FinishCompaction()
 	}
 	return err
 }
@@ -128,14 +130,15 @@ func (s *Store) account(key []byte, v, previous version) {
 // again. It calls retired once the last reader has left the old directory.
 // Only the writing goroutine may call it, with no Writer open.
 func (s *Store) Adopt(next *Store, retired func(error)) {
+	next.FinishCompaction()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.engine
-	s.engine, s.index, s.compacted, s.garbage = next.engine, next.index, next.compacted, next.garbage
+	s.engine, s.index, s.compacted, s.trimming, s.garbage = next.engine, next.index, next.compacted, nil, next.garbage
 	s.revision.Store(int64(next.Revision()))
 	s.size.Store(next.Size())
 	s.live.Store(next.LiveSize())
-	s.retiring.Go(func() { retired(old.close()) })
+	s.helpers.Go(func() { retired(old.close()) })
 }
 
 // Close waits for reads in progress. It does not flush.
@@ -144,7 +147,7 @@ func (s *Store) Close() error {
 	e := s.engine
 	s.engine = nil
 	s.mu.Unlock()
-	s.retiring.Wait()
+	s.helpers.Wait()
 	return e.close()
 }
 

@@ -112,7 +112,7 @@ func copied(t *testing.T, s *Store) *Store {
 	must.Pass(t, err)
 	after, err := next.Hash(0)
 	must.Pass(t, err)
-	if before != after || s.Size() != next.Size() {
+	if s.FinishCompaction(); before != after || s.Size() != next.Size() {
 		t.Fatalf("the copy has hash %v and size %d, want %v and %d", after, next.Size(), before, s.Size())
 	}
 	must.Pass(t, s.Close())

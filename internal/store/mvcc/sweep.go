@@ -16,7 +16,7 @@ const (
 	// flushed, which could stall the writer, and Pebble would hold on to their memory long afterwards.
 	sweepFlush = 16 * sweepBatch
 	// versionMemory is about what a version took in the index and among the slots.
-	versionMemory = 80
+	versionMemory = 64
 	// Files are rewritten once garbage is a quarter of the live data, which
 	// bounds both the waste on disk and the cost of rewriting per byte written.
 	rewriteRatio   = 4
@@ -27,18 +27,6 @@ const (
 type garbage struct {
 	positions []position // Not yet deleted from Pebble.
 	bytes     int64      // Still in the files.
-}
-
-// trim needs s.mu held.
-func (s *Store) trim(since, rev Revision) {
-	var freed int64
-	s.index.trim(since, rev, func(h *history, v version) {
-		s.garbage.positions = append(s.garbage.positions, v.at())
-		freed += v.cost(len(h.key))
-	})
-	s.compacted = rev
-	s.garbage.bytes += freed
-	s.size.Add(-freed)
 }
 
 // Sweep deletes compacted versions from Pebble. When they amount to enough, or
@@ -57,6 +45,7 @@ func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 		return ctx.Err()
 	}
 
+	s.FinishCompaction()
 	var dead []position
 	var wasted int64
 	var end position

@@ -38,19 +38,19 @@ func (w *Writer) Range(q Query) ([]*mvccpb.KeyValue, int64, error) {
 	if err := readable(q.Revision, w.Compacted(), w.Revision()); err != nil {
 		return nil, 0, err
 	}
-	found, total := w.store.index.root.answer(q) // No lock: only this goroutine changes the index.
-	if len(found.wants) == 0 {
-		return found.kvs, total, nil
+	f, err := w.store.freeze()
+	if err != nil {
+		return nil, 0, err
 	}
-	values := w.store.engine.values.pin()
-	defer values.release()
-	return found.kvs, total, values.fill(found.wants)
+	return f.answerAndRelease(q)
 }
 
 // Put sets key, and returns the lease that it had. It keeps key and value.
 func (w *Writer) Put(key, value []byte, lease int64) (oldLease int64) {
 	v := version{created: w.revision + 1, number: 1, lease: lease}
-	if h := find(w.store.index.root, key); h != nil && !h.latest.deleted() {
+	w.store.mu.RLock()
+	h, _ := find(w.store.index.root, key)
+	if w.store.mu.RUnlock(); !h.latest.deleted() {
 		v.created, v.number, oldLease = h.latest.created, h.latest.number+1, h.latest.lease
 	}
 	w.stage(key, value, v)
@@ -93,7 +93,7 @@ func (w *Writer) stage(key, value []byte, v version) {
 // EndRevision closes a transaction. One that changed nothing takes no revision.
 func (w *Writer) EndRevision() { w.revision, w.step = w.Revision(), 0 }
 
-// Compact forgets history before rev. Readers, Size among them, notice at Reveal.
+// Compact forgets history before rev. Readers notice at Reveal, and Size soon after.
 func (w *Writer) Compact(rev Revision) error {
 	switch compacted := w.Compacted(); {
 	case rev > w.revision:
@@ -136,6 +136,8 @@ func (w *Writer) Reveal() {
 	if w.compact > s.compacted {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.trim(s.compacted, w.compact)
+		if s.compact(w.compact) {
+			s.helpers.Go(s.FinishCompaction)
+		}
 	}
 }
