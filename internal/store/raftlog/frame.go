@@ -12,7 +12,7 @@ import (
 
 // A segment is its magic and format version, and then frames. The first frame
 // holds the segment's header as JSON. Each other frame holds one write: the
-// hard state and any number of entries.
+// hard state and any number of entries. Zeros may follow the last frame.
 //
 //	frame: marker u32 | payload length u32 | synced u64 | payload CRC u32 | CRC of the above, the salt and the offset u32
 //	write: term u64 | vote u64 | commit u64 | entry...

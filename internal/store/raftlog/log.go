@@ -44,12 +44,13 @@ type Base struct {
 }
 
 type segment struct {
-	path   string
-	number uint64
-	file   vfs.File
-	after  uint64 // The log's last index when the segment began.
-	salt   uint64
-	size   int64
+	path    string
+	number  uint64
+	file    vfs.File
+	after   uint64 // The log's last index when the segment began.
+	salt    uint64
+	size    int64 // Of the header and the frames.
+	written int64 // How far this run has written, padding included.
 }
 
 // slot finds one entry.

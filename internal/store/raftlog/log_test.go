@@ -20,8 +20,13 @@ func entry(index, term uint64) *raftpb.Entry {
 }
 
 func TestOverwritesCutsAndCrashes(t *testing.T) {
+	t.Run("unpadded", func(t *testing.T) { overwriteCutAndCrash(t, 0) })
+	t.Run("padded", func(t *testing.T) { overwriteCutAndCrash(t, 1500) })
+}
+
+func overwriteCutAndCrash(t *testing.T, segmentSize int64) {
 	random, fs := rand.New(rand.NewPCG(1, 1)), vfs.NewCrashableMem()
-	l, err := Create(Options{FS: fs, Dir: "/"}, nil, Base{})
+	l, err := Create(Options{FS: fs, Dir: "/", SegmentSize: segmentSize}, nil, Base{})
 	must.Pass(t, err)
 	terms := []uint64{0}
 	var committed uint64
@@ -36,7 +41,7 @@ func TestOverwritesCutsAndCrashes(t *testing.T) {
 		case 2:
 			must.Pass(t, l.Seal(committed))
 			fs = fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: random})
-			l, err = Open(Options{FS: fs, Dir: "/"})
+			l, err = Open(Options{FS: fs, Dir: "/", SegmentSize: segmentSize})
 			must.Pass(t, err)
 			must.Pass(t, l.DropLeftovers())
 		default:
@@ -63,10 +68,10 @@ func TestOverwritesCutsAndCrashes(t *testing.T) {
 
 const firstSegment = "/raft-0000000000000001.log"
 
-// sample returns a segment with two synced entries and a seal, and where each entry's frame ends.
+// sample returns a segment with two synced entries and a seal, then zeros, and where each entry's frame ends.
 func sample(t testing.TB) (content []byte, ends [2]int) {
 	fs := vfs.NewMem()
-	l, err := Create(Options{FS: fs, Dir: "/"}, nil, Base{})
+	l, err := Create(Options{FS: fs, Dir: "/", SegmentSize: 1000}, nil, Base{})
 	must.Pass(t, err)
 	for i := range ends {
 		must.Pass(t, l.Append(HardState{Term: 1}, []*raftpb.Entry{entry(uint64(i+1), 1)}))
@@ -92,11 +97,32 @@ func openContent(t testing.TB, content []byte) (*Log, error) {
 func TestTornTailIsTrimmed(t *testing.T) {
 	content, ends := sample(t)
 	for size := ends[0]; size < len(content); size++ {
-		l, err := openContent(t, content[:size])
-		must.Pass(t, err)
-		if last, _ := l.Last(); (last == 2) != (size >= ends[1]) || last == 0 {
-			t.Fatalf("with %d bytes the log ends at %d", size, last)
+		for _, zeros := range []int{0, len(content) - size} {
+			torn := append(content[:size:size], make([]byte, zeros)...)
+			l, err := openContent(t, torn)
+			must.Pass(t, err)
+			if last, _ := l.Last(); (last == 2) != bytes.HasPrefix(torn, content[:ends[1]]) || last == 0 {
+				t.Fatalf("with %d bytes and %d zeros the log ends at %d", size, zeros, last)
+			}
 		}
+	}
+}
+
+func TestSmallWritesSeldomLengthenTheFile(t *testing.T) {
+	fs, lengths := vfs.NewMem(), map[int64]bool{}
+	l := must.Get(Create(Options{FS: fs, Dir: "/", SegmentSize: 1 << 20}, nil, Base{}))
+	for index := range uint64(1000) {
+		must.Pass(t, l.Append(HardState{Term: 1}, []*raftpb.Entry{entry(index+1, 1)}))
+		must.Pass(t, l.Seal(index+1))
+		lengths[must.Get(fs.Stat(firstSegment)).Size()] = true
+	}
+	if len(lengths) > 5 {
+		t.Errorf("the file has had %d lengths", len(lengths))
+	}
+	l = must.Get(Open(Options{FS: fs, Dir: "/"}))
+	last, _ := l.Last()
+	if _, trimmed := l.Trimmed(); last != 1000 || trimmed > 0 {
+		t.Errorf("the log ends at %d, and %d bytes were taken for a torn tail", last, trimmed)
 	}
 }
 

@@ -18,6 +18,7 @@ const (
 	segmentPattern = "raft-%016x.log"
 	pendingName    = "raft-next.tmp"
 	maxKeptBuffer  = 1 << 20
+	maxPadding     = 64 << 10
 )
 
 // header opens a segment.
@@ -82,7 +83,7 @@ func (l *Log) Append(hard HardState, entries []*raftpb.Entry) error {
 		return err
 	}
 	offset := l.active.size + frameHeaderLen + hardStateLen
-	if err := l.writeFrame(hard, entries); err != nil {
+	if err := l.writeFrame(hard, entries, min(maxPadding, int(l.opts.SegmentSize/2))); err != nil {
 		return err
 	}
 	if err := l.active.file.SyncData(); err != nil {
@@ -130,10 +131,12 @@ func (l *Log) Seal(commit uint64) error {
 		return nil
 	}
 	l.sealed = true
-	return l.writeFrame(HardState{l.hard.Term, l.hard.Vote, max(commit, l.hard.Commit)}, nil)
+	return l.writeFrame(HardState{l.hard.Term, l.hard.Vote, max(commit, l.hard.Commit)}, nil, 0)
 }
 
-func (l *Log) writeFrame(hard HardState, entries []*raftpb.Entry) error {
+// writeFrame follows a small frame that lengthens the file with so many zeros. The next frames then overwrite these,
+// and their syncs needn't record a new length or new blocks, which is a third of what a small one takes.
+func (l *Log) writeFrame(hard HardState, entries []*raftpb.Entry, padding int) error {
 	size := frameHeaderLen + hardStateLen
 	for _, e := range entries {
 		size += entryLen(e)
@@ -142,15 +145,18 @@ func (l *Log) writeFrame(hard HardState, entries []*raftpb.Entry) error {
 	for _, e := range entries {
 		b = appendEntry(b, e)
 	}
+	s := l.active
+	sealFrame(b, s.salt, s.size, l.synced)
+	if size <= padding/4 && s.size+int64(size) > s.written {
+		b = append(b, make([]byte, padding)...)
+	}
 	if cap(b) <= maxKeptBuffer {
 		l.buffer = b
 	}
-	s := l.active
-	sealFrame(b, s.salt, s.size, l.synced)
 	if _, err := s.file.WriteAt(b, s.size); err != nil {
 		return fmt.Errorf("write %s: %w", s.path, err)
 	}
-	s.size += int64(len(b))
+	s.size, s.written = s.size+int64(size), max(s.written, s.size+int64(len(b)))
 	l.hard = hard
 	return nil
 }
