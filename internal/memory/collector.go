@@ -15,9 +15,28 @@ import (
 	"github.com/keelson/keelson/internal/wake"
 )
 
-// headroom is how far the heap may grow between two garbage collections. Go's default, doubling, suits neither end:
-// a small heap is collected all the time, and a large one is mostly encoded objects, which cost the collector little.
-func headroom(live int64) int64 { return max(64<<20, min(live/2, 256<<20), live/4) }
+// heap is what a collection has left.
+type heap struct {
+	live    int64
+	scanned int64 // The part that holds pointers, with stacks and globals.
+}
+
+// Headroom is a multiple of a collection's work: once at a rate of allocation up to calmRate, and growing with the rate up to busyRate.
+const (
+	calmRate      = 5 << 20 // Bytes a second.
+	busyRate      = 4 * calmRate
+	leastHeadroom = 8 << 20
+)
+
+// headroom is how far the heap may grow between two garbage collections, while so many bytes are allocated in a second.
+//
+// Go's default, doubling, goes by the size of the heap. But what a collection costs goes by its pointers, of which
+// encoded objects and the store's index have few. And a process that allocates little seldom collects, however small its headroom.
+func (h heap) headroom(rate int64) int64 {
+	work := h.scanned + h.live/32
+	wanted := work * (100 * min(max(rate, calmRate), busyRate) / calmRate) / 100
+	return min(max(wanted, leastHeadroom), max(64<<20, min(h.live/2, 256<<20), h.live/4))
+}
 
 // smallestHeap is the runtime's own floor, which it multiplies by the percentage too.
 const smallestHeap = 4 << 20
@@ -32,6 +51,8 @@ const (
 var (
 	// paced is false while the collector is left to the user's GOGC.
 	paced bool
+	// lastHeap is nil unless the collector is paced.
+	lastHeap atomic.Pointer[heap]
 	// released counts the bytes that Released has been told of since the last return to the system.
 	released   atomic.Int64
 	mayBeSpare = wake.New()
@@ -67,19 +88,34 @@ func afterCollection(collected wake.Signal) {
 	mayBeSpare.Raise()
 }
 
+// setGrowth allows for a burst, since nobody is awake to see one begin. If there is none, returnLeftovers finds out within a second.
 func setGrowth() {
 	if paced {
-		live := max(measure(liveHeap), smallestHeap)
-		debug.SetGCPercent(int(100 * headroom(live) / live))
+		m := measureEach(liveHeap, scannable)
+		lastHeap.Store(&heap{live: max(m[0], smallestHeap), scanned: m[1]})
+		paceFor(busyRate)
 	}
 }
 
-// returnLeftovers waits for the end of a burst. The runtime would keep the burst's garbage for minutes, and the room for it for good.
+func paceFor(rate int64) {
+	h := lastHeap.Load()
+	if h == nil {
+		return
+	}
+	// The runtime takes the percentage of stacks and globals too. Setting it stops the world.
+	m := measureEach(scannedStacks, scannedGlobals, gcPercent)
+	if percent := 100 * h.headroom(rate) / (h.live + m[0] + m[1]); percent != m[2] {
+		debug.SetGCPercent(int(percent))
+	}
+}
+
+// returnLeftovers follows a burst to its end. The runtime would keep the burst's garbage for minutes, and the room for it for good.
 func returnLeftovers() {
 	for allocated := int64(quietBytes); allocated >= quietBytes; {
 		before := measure(allocations)
 		time.Sleep(quietTime)
 		allocated = measure(allocations) - before
+		paceFor(allocated * int64(time.Second/quietTime))
 	}
 	if released.Swap(0) > worthReturning {
 		runtime.GC() // Pools keep their buffers through one collection.
@@ -91,13 +127,17 @@ func returnLeftovers() {
 
 // The runtime's metrics.
 const (
-	allocations  = "/gc/heap/allocs:bytes"
-	liveHeap     = "/gc/heap/live:bytes"
-	allMapped    = "/memory/classes/total:bytes"
-	heapObjects  = "/memory/classes/heap/objects:bytes"
-	heapFree     = "/memory/classes/heap/free:bytes"
-	heapReleased = "/memory/classes/heap/released:bytes"
-	heapUnused   = "/memory/classes/heap/unused:bytes"
+	allocations    = "/gc/heap/allocs:bytes"
+	liveHeap       = "/gc/heap/live:bytes"
+	gcPercent      = "/gc/gogc:percent"
+	scannable      = "/gc/scan/total:bytes"
+	scannedStacks  = "/gc/scan/stack:bytes"
+	scannedGlobals = "/gc/scan/globals:bytes"
+	allMapped      = "/memory/classes/total:bytes"
+	heapObjects    = "/memory/classes/heap/objects:bytes"
+	heapFree       = "/memory/classes/heap/free:bytes"
+	heapReleased   = "/memory/classes/heap/released:bytes"
+	heapUnused     = "/memory/classes/heap/unused:bytes"
 )
 
 // measure returns the sum of some metrics.
