@@ -18,6 +18,8 @@ const (
 	eventOverhead    = 6
 	// An event of fewer bytes is copied into each response: to point at it would take more.
 	minSharedEvent = 256
+	// The watchers of a revision with so many events share all of them as one piece, and not each by itself.
+	minJoinedEvents = 256
 )
 
 // delivery is what one watcher is to be sent. The zero value is nothing, for no one.
@@ -85,6 +87,10 @@ type eventsResponse struct {
 }
 
 func (r *eventsResponse) encode() (mem.BufferSlice, error) {
+	if last := len(r.events) - 1; last+1 >= minJoinedEvents && r.events[0].Kv.ModRevision == r.events[last].Kv.ModRevision {
+		head, err := proto.Marshal(r.head)
+		return mem.BufferSlice{mem.SliceBuffer(head), mem.SliceBuffer(watch.Join(r.events, joinEvents))}, err
+	}
 	size, shared := responseOverhead, 0
 	for _, e := range r.events {
 		n := len(e.Encoded())
@@ -109,6 +115,18 @@ func (r *eventsResponse) encode() (mem.BufferSlice, error) {
 		data = append(data, mem.SliceBuffer(own))
 	}
 	return data, err
+}
+
+func joinEvents(events []*watch.Event) []byte {
+	var size int
+	for _, e := range events {
+		size += protowire.SizeTag(eventsField) + protowire.SizeBytes(len(e.Encoded()))
+	}
+	joined := make([]byte, 0, size)
+	for _, e := range events {
+		joined = protowire.AppendBytes(protowire.AppendTag(joined, eventsField, protowire.BytesType), e.Encoded())
+	}
+	return joined
 }
 
 func (r *eventsResponse) whole() *pb.WatchResponse {

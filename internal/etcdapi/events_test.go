@@ -2,6 +2,7 @@ package etcdapi
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -24,4 +25,25 @@ func TestEventsAreEncodedAsTheirWholeResponse(t *testing.T) {
 			t.Fatalf("got %v, want %v", got, r.whole())
 		}
 	}
+}
+
+func TestWatchersOfALargeRevisionShareItsEncoding(t *testing.T) {
+	var events []*watch.Event
+	for i := range 3 * minJoinedEvents {
+		events = append(events, &watch.Event{Kv: &mvccpb.KeyValue{ModRevision: 7, Key: make([]byte, i)}})
+	}
+	encode := func(id int64, events []*watch.Event) *byte {
+		r, got := &eventsResponse{&pb.WatchResponse{WatchId: id}, events}, &pb.WatchResponse{}
+		data := must.Get(r.encode())
+		if must.Pass(t, proto.Unmarshal(data.Materialize(), got)); !proto.Equal(got, r.whole()) {
+			t.Fatalf("watcher %d gets %d events that differ from its %d", id, len(got.Events), len(events))
+		}
+		return &data[len(data)-1].ReadOnlyData()[0]
+	}
+	if encode(1, events) != encode(2, slices.Clone(events)) {
+		t.Error("each watcher has a copy")
+	}
+	encode(3, events[:minJoinedEvents])
+	encode(4, slices.Delete(slices.Clone(events), 5, 6))
+	encode(5, append(events[1:], &watch.Event{Kv: &mvccpb.KeyValue{ModRevision: 8}}))
 }

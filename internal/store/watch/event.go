@@ -1,7 +1,9 @@
 package watch
 
 import (
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
@@ -19,6 +21,7 @@ type Event struct {
 
 	encode  sync.Once
 	encoded []byte
+	joined  atomic.Pointer[joining]
 }
 
 // Proto returns the event as etcd's message.
@@ -30,6 +33,26 @@ func (e *Event) Encoded() []byte {
 		e.encoded, _ = proto.Marshal(e.Proto()) // Only strings can fail to encode, and it has none.
 	})
 	return e.encoded
+}
+
+// joining is some events in one piece. The first of them keeps it.
+type joining struct {
+	events []*Event
+	bytes  func() []byte
+}
+
+// Join returns what join makes of events, and calls it once for all subscribers who have just those events.
+// They must be of one revision, so that an event keeps no later one in memory.
+func Join(events []*Event, join func([]*Event) []byte) []byte {
+	first := &events[0].joined
+	if first.Load() == nil {
+		own := slices.Clone(events) // The caller's may go on into later revisions.
+		first.CompareAndSwap(nil, &joining{own, sync.OnceValue(func() []byte { return join(own) })})
+	}
+	if shared := first.Load(); slices.Equal(shared.events, events) {
+		return shared.bytes()
+	}
+	return join(events)
 }
 
 // change is an event in its two forms. The previous value is read when the
