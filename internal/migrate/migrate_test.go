@@ -112,14 +112,16 @@ func TestObjects(t *testing.T) {
 		"/registry/example.com/gadgets/g":                 `{}`,
 		"/registry/clustertrustbundles/b":                 "k8s\x00",
 		"/registry/podsecuritypolicy/p":                   "k8s\x00",
+		"/registry/podgroups/a/g":                         "k8s\x00",
 		"/elsewhere":                                      "x",
 	})})
 	for _, want := range []string{
-		`^11 objects`,
+		`^12 objects`,
 		`obstacle: custom objects that are nested more than 500 deep.*"example.com/widgets/deep"`,
 		`obstacle: pods would lose spec.schedulingGroup.*"pods/a/newer"`,
 		`obstacle: pods can't be read: it is stored as "v2".*"pods/a/future"`,
-		`obstacle: "clustertrustbundles" is no resource`,
+		`obstacle: "clustertrustbundles" are served at 1.34 only if their feature gate is on`,
+		`obstacle: "podgroups" is no resource`,
 		`note: "podsecuritypolicy" is no resource`,
 		`note: "example.com/gadgets" has no CRD`,
 		`note: encrypted objects were not looked into.*"secrets/a/s"`,
@@ -130,7 +132,7 @@ func TestObjects(t *testing.T) {
 		}
 	}
 	// The Lease keeps its gated field through later writes, as on kube-apiserver, so it is no obstacle.
-	if t.Failed() || obstacles != 4 || regexp.MustCompile(`widgets/w|"example.com/widgets"|a/fine|a/gated|hidden`).MatchString(got) {
+	if t.Failed() || obstacles != 5 || regexp.MustCompile(`widgets/w|"example.com/widgets"|a/fine|a/gated|hidden`).MatchString(got) {
 		t.Errorf("got %d obstacles:\n%s", obstacles, got)
 	}
 	if got, _ := outcome(t, Config{Snapshot: snapshotOf(t, map[string]string{"/elsewhere": "x"})}); !strings.Contains(got, "note: it holds no Kubernetes data") {

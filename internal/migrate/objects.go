@@ -125,6 +125,8 @@ func (s *scan) visit(ctx context.Context, name string, stored []byte) {
 		} else if ok && input.CheckDepth(plain) != nil {
 			count(s.troubles, trouble{fmt.Sprintf("custom objects that are nested more than %d deep can't be changed", input.MaxDepth), true}, name)
 		}
+	case slices.ContainsFunc(level.Served().Resources(), func(r schema.GroupVersionResource) bool { return r.Resource == first }):
+		count(s.troubles, trouble{fmt.Sprintf("%q are served at %s only if their feature gate is on: check with the API server's manifest, and switch it on there", first, level.Served()), true}, name)
 	default:
 		obstacle := !slices.Contains(leftovers, first) && (bytes.HasPrefix(stored, []byte("k8s")) || bytes.Contains(stored, []byte(`"apiVersion"`)))
 		count(s.troubles, trouble{fmt.Sprintf("%q is no resource that Keelson serves; its keys stay in the store", first), obstacle}, name)
