@@ -2,8 +2,10 @@ package fields
 
 import (
 	"encoding/binary"
+	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -84,6 +86,32 @@ func (d *diff) sets() (writes, removals *fieldpath.Set) {
 	}
 	return writes, removals
 }
+
+// mayTouch is false only if a set, as the library writes it, has none of the fields that differ.
+// A set that has a field has every name on the way to it somewhere in its text.
+func (d *diff) mayTouch(set string) bool {
+	const maxSearches = 32
+	searches, absentBelow := 0, math.MaxInt
+	for _, s := range d.steps {
+		if s.depth > absentBelow {
+			continue
+		}
+		if absentBelow = math.MaxInt; s.item == nil && !strings.ContainsFunc(s.name, mayBeEscaped) {
+			if searches++; searches > maxSearches {
+				return true
+			} else if !strings.Contains(set, s.name) {
+				absentBelow = s.depth
+				continue
+			}
+		}
+		if s.effect != passed {
+			return true
+		}
+	}
+	return false
+}
+
+func mayBeEscaped(r rune) bool { return r < '-' || r > 'z' || r == '<' || r == '>' || r == '\\' }
 
 // shape is equal for two diffs only if their sets are.
 func (d *diff) shape() string {

@@ -18,7 +18,7 @@ func entriesTree(custom *unstructured.Unstructured) any {
 	return tree
 }
 
-// Remember notes obj's managedFields. Changed returns them as they were, if they have been replaced since.
+// Remember notes obj's managedFields. Changed returns them as they were, if they may have become invalid since.
 func Remember(obj kind.Object) (changed func() (before []metav1.ManagedFieldsEntry, yes bool)) {
 	if custom, ok := obj.(*unstructured.Unstructured); ok {
 		tree := entriesTree(custom)
@@ -31,7 +31,7 @@ func Remember(obj kind.Object) (changed func() (before []metav1.ManagedFieldsEnt
 	}
 	before := slices.Clone(obj.GetManagedFields())
 	return func() ([]metav1.ManagedFieldsEntry, bool) {
-		return before, !reflect.DeepEqual(before, obj.GetManagedFields())
+		return before, !slices.EqualFunc(before, obj.GetManagedFields(), sameEntryButForTime)
 	}
 }
 

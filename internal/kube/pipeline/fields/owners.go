@@ -2,7 +2,10 @@ package fields
 
 import (
 	"cmp"
+	"hash/maphash"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +20,9 @@ import (
 var (
 	// parsed maps an entry's fieldsV1 to its claim.
 	parsed = lru.New(256)
+	// sound has the hashes of texts that parse has left as they are. Such a text is parsed again only for a write that may change it.
+	sound     [1 << 16]atomic.Uint64
+	soundSeed = maphash.MakeSeed()
 	// created maps the shape of a new object to the fieldsV1 of its creator.
 	created = lru.New(256)
 )
@@ -24,10 +30,7 @@ var (
 // maxMemoText is the longest text that a memo takes as a key.
 const maxMemoText = 8 << 10
 
-type memoKey struct {
-	manager uint64
-	text    string
-}
+type memoKey struct{ scope, text string }
 
 func memoise[V any](memo *lru.Cache, key memoKey, compute func() (V, bool)) (V, bool) {
 	if known, ok := memo.Get(key); ok {
@@ -42,6 +45,7 @@ func memoise[V any](memo *lru.Cache, key memoKey, compute func() (V, bool)) (V, 
 
 // A claim is a set of fields. Claims are shared, so a set is never changed.
 type claim struct {
+	// set is nil if encoded is sound and hasn't been parsed.
 	set *fieldpath.Set
 	// encoded is the set as the library writes it, or empty if that isn't known yet.
 	encoded string
@@ -92,7 +96,7 @@ func (q *quick) readOwners(entries []metav1.ManagedFieldsEntry) ([]owner, bool) 
 		if !known || e.APIVersion != q.apiVersion || e.FieldsType != fieldsType || e.FieldsV1 == nil || slices.ContainsFunc(owners, o.is) {
 			return nil, false
 		}
-		if o.claim, known = memoise(parsed, memoKey{q.id, e.FieldsV1.GetRawString()}, func() (claim, bool) { return q.parse(e.FieldsV1) }); !known {
+		if o.encoded = e.FieldsV1.GetRawString(); !q.isSound(o.encoded) && !q.open(&o) {
 			return nil, false
 		}
 		owners = append(owners, o)
@@ -100,16 +104,41 @@ func (q *quick) readOwners(entries []metav1.ManagedFieldsEntry) ([]owner, bool) 
 	return owners, true
 }
 
-func (q *quick) parse(fields *metav1.FieldsV1) (c claim, ok bool) {
+func (q *quick) soundSlot(text string) (slot *atomic.Uint64, hash uint64) {
+	hash = maphash.Comparable(soundSeed, memoKey{q.schemaID, text})
+	return &sound[hash%uint64(len(sound))], hash
+}
+
+func (q *quick) isSound(text string) bool {
+	slot, hash := q.soundSlot(text)
+	return slot.Load() == hash
+}
+
+// open gives an owner its set.
+func (q *quick) open(o *owner) (ok bool) {
+	if o.set != nil {
+		return true
+	}
+	o.claim, ok = memoise(parsed, memoKey{q.schemaID, o.encoded}, func() (claim, bool) { return q.parse(o.encoded) })
+	return ok
+}
+
+func (q *quick) parse(text string) (c claim, ok bool) {
 	c.set = fieldpath.NewSet()
-	if c.set.FromJSON(fields.GetRawReader()) != nil {
+	if c.set.FromJSON(strings.NewReader(text)) != nil {
 		return c, false
+	}
+	if q.isSound(text) {
+		return claim{c.set, text}, true
 	}
 	if reconciled, err := typed.ReconcileFieldSetWithSchema(c.set, q.empty); reconciled != nil || err != nil {
 		return c, false
 	}
 	// A client may have sent the entry back in another layout, which must not count as a change.
-	c.encoded, ok = c.encode()
+	if c.encoded, ok = c.encode(); ok && c.encoded == text && !c.set.Empty() {
+		slot, hash := q.soundSlot(text)
+		slot.Store(hash)
+	}
 	return c, ok
 }
 

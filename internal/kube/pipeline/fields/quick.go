@@ -2,10 +2,10 @@ package fields
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,8 +20,9 @@ import (
 // quick handles the common writes at a fraction of the library's cost. It
 // declines the others, having changed nothing, and they go to the library.
 type quick struct {
-	// id tells this schema's memos from another's without keeping it alive.
-	id          uint64
+	// These tell the memos of one schema, and of one route, from another's without keeping them alive.
+	schemaID, routeID string
+
 	objects     objects
 	apiVersion  string
 	subresource string
@@ -31,8 +32,6 @@ type quick struct {
 	ignored, unowned *fieldpath.Set
 }
 
-var lastID atomic.Uint64
-
 // newQuick returns nil if the kind has no schema, which the library will report.
 func newQuick(o objects, subresource string, ignored *fieldpath.Set) *quick {
 	empty, err := o.ObjectToTyped(o.empty())
@@ -41,7 +40,11 @@ func newQuick(o objects, subresource string, ignored *fieldpath.Set) *quick {
 	}
 	unowned := parsePaths("apiVersion", "kind", "metadata", "metadata.name", "metadata.namespace", "metadata.creationTimestamp", "metadata.selfLink",
 		"metadata.uid", "metadata.clusterName", "metadata.generation", "metadata.managedFields", "metadata.resourceVersion")
-	return &quick{lastID.Add(1), o, o.kind.APIVersion(), subresource, empty, ignored, unowned}
+	schemaID := o.kind.GVK().String()
+	if o.kind.Custom != nil {
+		schemaID += o.kind.Custom.Revision
+	}
+	return &quick{schemaID, fmt.Sprint(schemaID, ignored), o, o.kind.APIVersion(), subresource, empty, ignored, unowned}
 }
 
 func (q *quick) writer(manager string, operation metav1.ManagedFieldsOperationType) owner {
@@ -91,7 +94,7 @@ func (q *quick) update(live, obj kind.Object, manager string) bool {
 	writer := q.writer(manager, metav1.ManagedFieldsOperationUpdate)
 	writer.time = now()
 	if len(owners) == 0 {
-		writer.encoded, ok = memoise(created, memoKey{q.id, d.shape()}, func() (string, bool) {
+		writer.encoded, ok = memoise(created, memoKey{q.routeID, d.shape()}, func() (string, bool) {
 			writes, _ := q.sets(d)
 			return claim{set: writes.Difference(q.unowned)}.encode()
 		})
@@ -108,8 +111,15 @@ func (q *quick) update(live, obj kind.Object, manager string) bool {
 	}
 	for i := range owners {
 		o := &owners[i]
+		gains := o.is(writer) && !gained.Empty()
+		if !gains && !d.mayTouch(o.encoded) {
+			continue
+		}
+		if !q.open(o) {
+			return false
+		}
 		o.release(removals)
-		if !o.is(writer) || gained.Empty() {
+		if !gains {
 			o.release(writes)
 			continue
 		}
@@ -141,6 +151,9 @@ func (q *quick) apply(live kind.Object, patch *unstructured.Unstructured, manage
 	writer := q.writer(manager, metav1.ManagedFieldsOperationApply)
 	writer.set = q.heeded(applied).Difference(q.unowned)
 	if i := slices.IndexFunc(owners, writer.is); i >= 0 {
+		if !q.open(&owners[i]) {
+			return nil, false
+		}
 		if last := owners[i]; last.set.Equals(writer.set) {
 			writer.claim = last.claim
 		} else if !last.set.Difference(writer.set).Empty() {
@@ -161,10 +174,13 @@ func (q *quick) apply(live kind.Object, patch *unstructured.Unstructured, manage
 		if d == nil {
 			return nil, false
 		}
+		defer d.release()
 		writes, removals := q.sets(d)
-		d.release()
 		for i := range owners {
-			if conflict := owners[i].release(writes); conflict && !force {
+			if !d.mayTouch(owners[i].encoded) {
+				continue
+			}
+			if !q.open(&owners[i]) || owners[i].release(writes) && !force {
 				return nil, false
 			}
 			owners[i].release(removals)
