@@ -54,7 +54,9 @@ func newHTTPServer(cfg Config, handler http.Handler) *http.Server {
 			MaxReadFrameSize:              frameSize,
 			MaxReceiveBufferPerStream:     streamWindow,
 			MaxReceiveBufferPerConnection: connectionWindow,
-			WriteByteTimeout:              stalledWriteTimeout,
+			// Each answer has an audit ID of its own, which would only churn a table of headers on every connection. 0 means the default.
+			MaxEncoderHeaderTableSize: 1,
+			WriteByteTimeout:          stalledWriteTimeout,
 		},
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,

@@ -22,7 +22,7 @@ func configMaps() *kind.Resource {
 			kind.Name[*configMap](),
 			countColumn("Data", func(c *configMap) int { return len(c.Data) + len(c.BinaryData) }).About(doc[configMap]("data")),
 			kind.Age[*configMap](),
-		),
+		).Reading("data."+kind.Keys, "binaryData."+kind.Keys),
 	})
 }
 

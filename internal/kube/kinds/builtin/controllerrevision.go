@@ -27,7 +27,7 @@ func controllerRevisions() *kind.Resource {
 				Cell:                  func(r revision) any { return r.Revision },
 			},
 			kind.Age[revision](),
-		),
+		).Reading("metadata.ownerReferences", "revision"),
 	})
 }
 

@@ -61,7 +61,7 @@ func cronJobs(cfg Config) *kind.Resource {
 			containersColumn(cronJobTemplate).Wide(),
 			imagesColumn(cronJobTemplate).Wide(),
 			kind.Text("Selector", func(c cronJob) string { return metav1.FormatLabelSelector(c.Spec.JobTemplate.Spec.Selector) }).About(doc[batchv1.JobSpec]("selector")).Wide(),
-		),
+		).Reading(withContainers("spec.jobTemplate.spec", "spec.schedule", "spec.timeZone", "spec.suspend", "spec.jobTemplate.spec.selector", "status")...),
 		Subresources: []kind.Subresource{kind.View("status", kind.Rules[cronJob]{Prepare: keepSpec[cronJob], Ignores: []string{"spec"}, SkipsFinalizerNames: true})},
 	})
 }

@@ -56,7 +56,7 @@ func daemonSets(cfg Config) *kind.Resource {
 			containersColumn(daemonSetTemplate).Wide(),
 			imagesColumn(daemonSetTemplate).Wide(),
 			kind.Text("Selector", func(d ds) string { return metav1.FormatLabelSelector(d.Spec.Selector) }).About(lateDoc[extensions.DaemonSetSpec, appsv1.DaemonSetSpec]("selector")).Wide(),
-		),
+		).Reading(withContainers("spec", "spec.selector", "spec.template.spec.nodeSelector", "status")...),
 		Subresources: []kind.Subresource{kind.View("status", kind.Rules[ds]{
 			Prepare: func(_ *kind.Request, d, old ds) {
 				d.Spec = old.Spec

@@ -58,7 +58,7 @@ func deployments(cfg Config) *kind.Resource {
 			containersColumn(deploymentTemplate).Wide(),
 			imagesColumn(deploymentTemplate).Wide(),
 			kind.Text("Selector", func(d deployment) string { return metav1.FormatLabelSelector(d.Spec.Selector) }).About(lateDoc[extensions.DeploymentSpec, appsv1.DeploymentSpec]("selector")).Wide(),
-		),
+		).Reading(withContainers("spec", "spec.replicas", "spec.selector", "status")...),
 		Subresources: []kind.Subresource{
 			scaleReplicas(func(d deployment) (**int32, int32, *metav1.LabelSelector) {
 				return &d.Spec.Replicas, d.Status.Replicas, d.Spec.Selector

@@ -65,7 +65,7 @@ func jobs(cfg Config) *kind.Resource {
 			containersColumn(jobTemplate).Wide(),
 			imagesColumn(jobTemplate).Wide(),
 			kind.Text("Selector", func(j job) string { return metav1.FormatLabelSelector(j.Spec.Selector) }).About(doc[batchv1.JobSpec]("selector")).Wide(),
-		),
+		).Reading(withContainers("spec", "spec.selector", "spec.completions", "spec.parallelism", "status")...),
 		Subresources: []kind.Subresource{statusView(validateJobStatus)},
 	})
 }

@@ -40,7 +40,7 @@ func nodes(into *proxy.Proxy) *kind.Resource {
 			info("OS-Image", "osImage", func(i corev1.NodeSystemInfo) string { return i.OSImage }),
 			info("Kernel-Version", "kernelVersion", kernelText),
 			info("Container-Runtime", "containerRuntimeVersion", func(i corev1.NodeSystemInfo) string { return i.ContainerRuntimeVersion }),
-		),
+		).Reading("metadata.labels", "spec.unschedulable", "status.conditions", "status.addresses", "status.nodeInfo"),
 		Subresources: []kind.Subresource{
 			into.ToNode(),
 			kind.View("status", kind.Rules[*corev1.Node]{Prepare: prepareNodeStatus, Validate: validateNode, Ignores: []string{"spec"}}),

@@ -26,6 +26,10 @@ func podTable() kind.Table[*corev1.Pod] {
 		kind.Text("Node", func(p pod) string { return orNone(p.Spec.NodeName) }).About(doc[corev1.PodSpec]("nodeName")).Wide(),
 		kind.Text("Nominated Node", func(p pod) string { return orNone(p.Status.NominatedNodeName) }).About(doc[corev1.PodStatus]("nominatedNodeName")).Wide(),
 		kind.Text("Readiness Gates", podReadinessGates).About(doc[corev1.PodSpec]("readinessGates")).Wide(),
+	).Reading(
+		"spec.nodeName", "spec.readinessGates", "spec.containers.name", "spec.initContainers.name", "spec.initContainers.restartPolicy",
+		"status.phase", "status.reason", "status.podIP", "status.nominatedNodeName", "status.containerStatuses", "status.initContainerStatuses",
+		"status.conditions.type", "status.conditions.status", "status.conditions.reason",
 	)
 	cells := table.Row
 	table.Row = func(p pod) metav1.TableRow {

@@ -46,7 +46,7 @@ func replicaSets(cfg Config) *kind.Resource {
 			containersColumn(replicaSetTemplate).Wide(),
 			imagesColumn(replicaSetTemplate).Wide(),
 			kind.Text("Selector", func(r rs) string { return metav1.FormatLabelSelector(r.Spec.Selector) }).About(lateDoc[extensions.ReplicaSetSpec, appsv1.ReplicaSetSpec]("selector")).Wide(),
-		),
+		).Reading(withContainers("spec", "spec.replicas", "spec.selector", "status")...),
 		Subresources: []kind.Subresource{
 			scaleReplicas(func(r rs) (**int32, int32, *metav1.LabelSelector) {
 				return &r.Spec.Replicas, r.Status.Replicas, r.Spec.Selector

@@ -26,7 +26,7 @@ func secrets() *kind.Resource {
 			kind.Text("Type", secretType).About(doc[secret]("type")),
 			countColumn("Data", func(s *secret) int { return len(s.Data) }).About(doc[secret]("data")),
 			kind.Age[*secret](),
-		),
+		).Reading("type", "data."+kind.Keys),
 	})
 }
 

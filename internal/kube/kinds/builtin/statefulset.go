@@ -39,7 +39,7 @@ func statefulSets(cfg Config) *kind.Resource {
 			kind.Age[sts](),
 			containersColumn(statefulSetTemplate).Wide(),
 			imagesColumn(statefulSetTemplate).Wide(),
-		),
+		).Reading(withContainers("spec", "spec.replicas", "status.readyReplicas")...),
 		Subresources: []kind.Subresource{
 			scaleReplicas(func(s sts) (**int32, int32, *metav1.LabelSelector) {
 				return &s.Spec.Replicas, s.Status.Replicas, s.Spec.Selector

@@ -72,6 +72,11 @@ func imagesColumn[T kind.Object](template func(T) *corev1.PodTemplateSpec) kind.
 	return containerColumn("Images", "Images referenced by each container in the template.", template, func(c *corev1.Container) string { return c.Image })
 }
 
+// withContainers adds to what a table reads the members that those two columns need, of the template in a spec.
+func withContainers(spec string, paths ...string) []string {
+	return append(paths, spec+".template.spec.containers.name", spec+".template.spec.containers.image")
+}
+
 // workloadWarnings are those of a new workload, or of one whose spec changed.
 func workloadWarnings(obj metav1.Object, created bool, at *field.Path, template *corev1.PodTemplateSpec) (warnings []string) {
 	if details := validation.IsDNS1123Label(obj.GetName()); created && len(details) > 0 {

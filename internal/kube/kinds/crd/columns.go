@@ -3,8 +3,10 @@ package crd
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/registry/customresource/tableconvertor"
@@ -29,14 +31,26 @@ func printerTable(columns []apiextv1.CustomResourceColumnDefinition) kind.Table[
 	if err != nil {
 		return kind.Table[*object]{}
 	}
-	return kind.Table[*object]{Columns: empty.ColumnDefinitions, Row: func(obj *object) metav1.TableRow {
+	whole := kind.Table[*object]{Columns: empty.ColumnDefinitions, Row: func(obj *object) metav1.TableRow {
 		table, err := printer.ConvertToTable(context.Background(), notAList{obj}, nil)
 		if err != nil {
 			return metav1.TableRow{Cells: append([]any{obj.GetName()}, make([]any, len(empty.ColumnDefinitions)-1)...)}
 		}
 		return metav1.TableRow{Cells: table.Rows[0].Cells}
 	}}
+	paths := make([]string, len(columns))
+	for i, column := range columns {
+		start := plainStart().FindStringSubmatch(column.JSONPath)
+		if start == nil {
+			return whole
+		}
+		paths[i] = start[1]
+	}
+	return whole.Reading(paths...)
 }
+
+// plainStart finds the one or two names with which a JSONPath begins, if nothing in it can lead back out of them.
+var plainStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\.(\w+(?:\.\w+)?)(?:[.\[][^${}]*)?$`) })
 
 // notAList keeps the library from taking an object with a field named "items" for a list.
 type notAList struct{ *object }

@@ -13,7 +13,7 @@ import (
 // definitionTable is how kubectl lists CRDs.
 func definitionTable() kind.Table[*crd] {
 	if !level.AtLeast(37) {
-		return kind.Columns(kind.Name[*crd](), kind.CreatedAt[*crd]())
+		return kind.Columns(kind.Name[*crd](), kind.CreatedAt[*crd]()).Reading()
 	}
 	return kind.Columns(
 		kind.Name[*crd](),
@@ -24,7 +24,7 @@ func definitionTable() kind.Table[*crd] {
 		kind.Text("Kind", func(obj *crd) string { return obj.Spec.Names.Kind }).About("CustomResource kind").Wide(),
 		kind.Text("ShortNames", func(obj *crd) string { return strings.Join(obj.Spec.Names.ShortNames, ",") }).About("Short names").Wide(),
 		kind.Bool("Established", func(obj *crd) bool { return isTrue(obj, apiextv1.Established) }).About("Established status").Wide(),
-	)
+	).Reading("spec.scope", "spec.group", "spec.names", "spec.versions.name", "spec.versions.served", "spec.versions.storage", "status.conditions")
 }
 
 func servedVersionsText(obj *crd) string {

@@ -20,7 +20,7 @@ func Define[T Object](s Spec[T]) *Kind {
 		Traits:       s.Traits,
 		Default:      eraseVisit(s.Default),
 		Fields:       make(map[string]func(Object) string, len(s.Fields)),
-		Table:        Table[Object]{Columns: s.Table.Columns, Row: eraseGet(s.Table.Row), ListRow: s.Table.ListRow},
+		Table:        Table[Object]{Columns: s.Table.Columns, Row: eraseGet(s.Table.Row), ListRow: s.Table.ListRow, Reads: s.Table.Reads},
 		Subresources: s.Subresources,
 	}
 	goType := reflect.TypeFor[T]().Elem()
@@ -50,7 +50,7 @@ func Define[T Object](s Spec[T]) *Kind {
 		k.Fields[name] = eraseGet(get)
 	}
 	if k.Table.Row == nil {
-		k.Table = Columns(Name[Object](), CreatedAt[Object]())
+		k.Table = Columns(Name[Object](), CreatedAt[Object]()).Reading()
 	}
 	if k.ValidName == nil {
 		k.ValidName = apivalidation.NameIsDNSSubdomain

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,37 @@ type Table[T Object] struct {
 	Row func(obj T) metav1.TableRow
 	// ListRow, if set, gives what replaces Row for one page of a list. It is for cells that depend on the other objects.
 	ListRow func(page []Object) func(obj Object) metav1.TableRow
+	// Reads, if set, is all that Row looks at. The rest of an object isn't decoded for it.
+	Reads Members
+}
+
+// Members names some members of an object, as JSON does, each with those that are meant below it. Nil means all.
+// Below a list come the members of its items.
+type Members map[string]Members
+
+// Keys, below a built-in kind's map, means its keys without their values.
+const Keys = "keys"
+
+func (m Members) add(path string) {
+	name, rest, deeper := strings.Cut(path, ".")
+	below, known := m[name]
+	if !deeper || known && below == nil {
+		m[name] = nil
+		return
+	}
+	if !known {
+		m[name] = Members{}
+	}
+	m[name].add(rest)
+}
+
+// Reading says that the cells need only the members at these dotted paths, and the object's name and times.
+func (t Table[T]) Reading(paths ...string) Table[T] {
+	t.Reads = Members{"metadata": {"name": nil, "resourceVersion": nil, "creationTimestamp": nil, "deletionTimestamp": nil}}
+	for _, path := range paths {
+		t.Reads.add(path)
+	}
+	return t
 }
 
 // A Column is a heading and the way to its cell.

@@ -5,6 +5,7 @@ package protofield
 
 import (
 	"errors"
+	"iter"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -80,6 +81,17 @@ func Each(message []byte, visit func(Field) error) (err error) {
 		}
 	}
 	return err
+}
+
+// All yields the bytes of each field with that number, up to the first that is malformed.
+func All(message []byte, number protowire.Number) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for f := (Field{}); len(message) > 0; {
+			if message, _ = f.Read(message); f.Number == number && f.Type == protowire.BytesType && !yield(f.Bytes) {
+				return
+			}
+		}
+	}
 }
 
 // Without copies a message, leaving out the field at the end of a path through nested messages.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"sync"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -21,7 +20,6 @@ type Collection struct {
 	cache       *Cache
 	resource    *kind.Resource
 	folder      *storage.Folder
-	fieldNames  map[*kind.Kind][]string
 	drafts      sync.Map   // key → *draft, for the writes under way
 	indexing    sync.Mutex // held while an index is built
 	conversions conversions
@@ -50,10 +48,7 @@ func Key(namespace, name string) string {
 
 // Open loads a resource and keeps it current until it is closed. At most one may be open for a prefix.
 func (c *Cache) Open(ctx context.Context, folder *storage.Folder) (*Collection, error) {
-	col := &Collection{cache: c, resource: folder.Resource, folder: folder, fieldNames: map[*kind.Kind][]string{}}
-	for _, k := range col.resource.Versions {
-		col.fieldNames[k] = slices.Sorted(maps.Keys(k.Fields))
-	}
+	col := &Collection{cache: c, resource: folder.Resource, folder: folder}
 	// Listen first and read afterwards, so that no change falls between the two.
 	c.mu.Lock()
 	c.collections[folder.Path] = col

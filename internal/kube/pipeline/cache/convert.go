@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
@@ -48,7 +47,7 @@ func AppendIn(ctx context.Context, readies []*Ready, entries []*Entry, k *kind.K
 		if c.resource.ConvertAll == nil {
 			*slot, err = entry.convertAlone(ctx, k)
 		} else if *slot = c.conversions.find(entry, k); *slot == nil {
-			if waiting.add(entry, slot, len(ready.Raw)); waiting.bytes >= maxBatchBytes {
+			if waiting.add(entry, slot, ready.Size()); waiting.bytes >= maxBatchBytes {
 				err = waiting.convert(ctx, k)
 			}
 		}
@@ -96,7 +95,7 @@ func (b *batch) convert(ctx context.Context, k *kind.Kind) (err error) {
 		return err
 	}
 	for i, entry := range b.entries {
-		if *b.slots[i], err = c.newReady(objects[i], k, strconv.FormatInt(entry.Revision, 10)); err != nil {
+		if *b.slots[i], err = c.newReady(objects[i], k, entry.Revision); err != nil {
 			return err
 		}
 		c.keep(entry, *b.slots[i])
@@ -129,7 +128,7 @@ type convertedVersion struct {
 
 func (r *Ready) cost() int64 {
 	const overhead = 200
-	return int64(len(r.Raw)) + overhead
+	return int64(r.Size()) + overhead
 }
 
 // use returns a version, which it makes the most recently read.

@@ -3,6 +3,7 @@ package cache
 import (
 	"bytes"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,7 @@ import (
 type draft struct {
 	stored []byte
 	ready  *Ready
-	blank  []byte // the part of ready.Raw that is left for the resourceVersion
+	blank  []byte // the part of ready's bytes that is left for the resourceVersion
 }
 
 // Draft tells the collection of a value that is about to be written, and of the object in it, which it may prune and default.
@@ -53,15 +54,14 @@ func (c *Collection) newDraft(obj kind.Object, stored []byte, likelyRevision int
 	}
 	defer obj.SetResourceVersion(obj.GetResourceVersion())
 	placeholder := strings.Repeat("~", len(strconv.FormatInt(likelyRevision, 10)))
-	ready, err := c.newReady(obj, k, placeholder)
-	if err != nil {
+	obj.SetResourceVersion(placeholder)
+	raw, err := codec.Marshal(obj, c.folder.Format())
+	at := bytes.Index(raw, []byte(placeholder))
+	if err != nil || at < 0 || bytes.Contains(raw[at+1:], []byte(placeholder)) { // The object's own text has the placeholder too.
 		return nil
 	}
-	at := bytes.Index(ready.Raw, []byte(placeholder))
-	if at < 0 || bytes.Contains(ready.Raw[at+1:], []byte(placeholder)) { // The object's own text has the placeholder too.
-		return nil
-	}
-	return &draft{stored: stored, ready: ready, blank: ready.Raw[at:][:len(placeholder)]}
+	ready := c.describe(obj, codec.Encoded(slices.Clip(raw), c.folder.Format(), k))
+	return &draft{stored: stored, ready: ready, blank: raw[at:][:len(placeholder)]}
 }
 
 // takeDraft returns the entry ready to send, if its writer left a draft that fits.
@@ -73,5 +73,6 @@ func (e *Entry) takeDraft() *Ready {
 		return nil
 	}
 	copy(d.blank, version)
+	d.ready.Item = d.ready.Shared()
 	return d.ready
 }

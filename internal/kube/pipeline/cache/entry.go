@@ -136,31 +136,30 @@ func (e *Entry) prepare(ctx context.Context) (*Ready, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.collection.newReady(obj, k, strconv.FormatInt(e.Revision, 10))
+	return e.collection.newReady(obj, k, e.Revision)
 }
 
-func (c *Collection) newReady(obj kind.Object, k *kind.Kind, resourceVersion string) (*Ready, error) {
-	obj.SetResourceVersion(resourceVersion)
-	format := c.folder.Format()
-	raw, err := codec.Marshal(obj, format)
+func (c *Collection) newReady(obj kind.Object, k *kind.Kind, revision int64) (*Ready, error) {
+	obj.SetResourceVersion(strconv.FormatInt(revision, 10))
+	raw, err := codec.Marshal(obj, c.folder.Format())
 	if err != nil {
 		return nil, err
 	}
-	return c.describe(obj, codec.Item{Raw: slices.Clip(raw), Format: format, Kind: k}), nil
+	return c.describe(obj, codec.Encoded(slices.Clip(raw), c.folder.Format(), k).Shared()), nil
 }
 
 // describe adds to an item what selectors need of its object.
 func (c *Collection) describe(obj kind.Object, item codec.Item) *Ready {
-	labels, names := obj.GetLabels(), c.fieldNames[item.Kind]
-	pairs := make(Pairs, 0, 2*(len(labels)+len(names)))
-	for key, value := range labels {
-		pairs = append(pairs, key, value)
+	labels, fields := make([]string, 0, 32), make([]string, 0, 32)
+	for key, value := range obj.GetLabels() {
+		labels = append(labels, key, value)
 	}
-	for _, name := range names {
-		pairs = append(pairs, name, item.Kind.Fields[name](obj))
+	for name, get := range item.Kind.Fields {
+		if value := get(obj); value != "" { // A field selector takes a missing field for an empty one.
+			fields = append(fields, name, value)
+		}
 	}
-	split := 2 * len(labels)
-	return &Ready{Item: item, Labels: pairs[:split], Fields: pairs[split:]}
+	return &Ready{Item: item, Labels: NewPairs(labels...), Fields: NewPairs(fields...)}
 }
 
 func (e *Entry) decodeOrigin(ctx context.Context) (kind.Object, *kind.Kind, error) {

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/tidwall/btree"
 )
@@ -51,6 +52,9 @@ func (c *Collection) Index(ctx context.Context, topic Topic) {
 	live, frozen, revision := c.entries, c.entries.Copy(), c.revision
 	c.mu.Unlock()
 
+	ctx, stopHelpers := context.WithCancel(ctx)
+	defer stopHelpers()
+	prepareAhead(ctx, frozen)
 	// Changes go on meanwhile, and are taken from the history afterwards.
 	x, whole := newIndex(topic.Facet), true
 	frozen.Scan(func(_ string, entry *Entry) bool {
@@ -68,6 +72,23 @@ func (c *Collection) Index(ctx context.Context, topic Topic) {
 		}
 	}
 	c.indexes[topic.Facet] = x
+}
+
+// prepareAhead has the other processors make entries ready before a scan from the start reaches them.
+// After a restart, every node's list waits for that scan.
+func prepareAhead(ctx context.Context, entries *tree) {
+	const smallestShare = 1000
+	shares := min(runtime.GOMAXPROCS(0), entries.Len()/smallestShare)
+	for i := 1; i < shares; i++ {
+		first, _, _ := entries.GetAt(i * entries.Len() / shares)
+		go func() {
+			defer func() { _ = recover() }() // The scan meets the same failure, where its request can report it.
+			entries.Ascend(first, func(_ string, entry *Entry) bool {
+				_, err := entry.Ready(ctx)
+				return err == nil && ctx.Err() == nil
+			})
+		}()
+	}
 }
 
 func (c *Collection) hasIndex(facet Facet) bool {

@@ -62,10 +62,8 @@ func ToJSON(document []byte, format Format) (text []byte, strictErrs []error, er
 
 func decodeJSON(text []byte, obj runtime.Object) (strictErrs []error, err error) {
 	if u, ok := obj.(*unstructured.Unstructured); ok {
-		if u.Object = quickTree(text); u.Object != nil {
-			return nil, nil
-		}
-		return kjson.UnmarshalStrict(text, &u.Object)
+		u.Object, strictErrs, err = DecodeTree(text)
+		return strictErrs, err
 	}
 	if err := quantity.CheckJSON(text, reflect.TypeOf(obj)); err != nil {
 		return nil, err
@@ -145,9 +143,9 @@ func Identify(value []byte, resource *kind.Resource) (item Item, err error) {
 	case bytes.HasPrefix(value, []byte(envelopeMagic)):
 		raw, gvk, openErr := openStored(value)
 		typeMeta.SetGroupVersionKind(gvk)
-		item, err = Item{Raw: raw, Format: Protobuf}, openErr
+		item, err = Encoded(raw, Protobuf, nil), openErr
 	default:
-		item, err = Item{Raw: value, Format: JSON}, json.Unmarshal(value, &typeMeta)
+		item, err = Encoded(value, JSON, nil), json.Unmarshal(value, &typeMeta)
 	}
 	if err != nil {
 		return item, err

@@ -63,12 +63,12 @@ func Encode(obj runtime.Object, format Format) ([]byte, error) {
 // AppendDocument appends the item as a whole document.
 func (it Item) AppendDocument(buf []byte, format Format) ([]byte, error) {
 	if format == Protobuf {
-		raw, err := it.Bytes(Protobuf)
-		buf = slices.Grow(AppendEnvelopeHead(buf, it.gvk(), len(raw)), len(raw)+len(EnvelopeTail))
-		return append(append(buf, raw...), EnvelopeTail...), err
+		message, err := it.In(Protobuf)
+		buf = slices.Grow(AppendEnvelopeHead(buf, it.gvk(), message.Size()), message.Size()+len(EnvelopeTail))
+		return append(message.appendWhole(buf), EnvelopeTail...), err
 	}
 	if format == JSON {
-		buf, err := it.AppendJSON(buf)
+		buf, err := it.Append(buf, JSON)
 		return append(buf, '\n'), err
 	}
 	raw, err := it.Bytes(JSON)

@@ -51,8 +51,8 @@ func FuzzProtobuf(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which uint8, message []byte) {
 		k := sampleKinds[int(which)%len(sampleKinds)]
 		// These see only what the server wrote, but a damaged store must not end it.
-		damaged := Item{Raw: message, Format: Protobuf, Kind: k}
-		_, _ = damaged.AppendJSON(nil)
+		damaged := Encoded(message, Protobuf, k)
+		_, _ = damaged.Append(nil, JSON)
 		_, _ = damaged.Lifecycle()
 
 		obj := k.New()
@@ -61,7 +61,7 @@ func FuzzProtobuf(f *testing.F) {
 		}
 		item := must.Get(Identify(must.Get(Encode(obj, Protobuf)), &kind.Resource{Versions: []*kind.Kind{k}}))
 		stored := must.Get(item.Decode()).(kind.Object)
-		text := must.Get(item.AppendJSON(nil))
+		text := must.Get(item.Append(nil, JSON))
 		if want := must.Get(Marshal(stored, JSON)); !bytes.Equal(text, want) || item.layout() == nil {
 			t.Fatalf("transcoding gave %s, want %s", text, want)
 		}

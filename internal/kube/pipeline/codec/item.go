@@ -11,15 +11,24 @@ import (
 	"github.com/keelson/keelson/internal/kube/model/protofield"
 )
 
-// An Item is an object on its way to a client: either Object, or Raw as Marshal gives it.
-// Raw is sent as it is to a client that wants its Format.
+// An Item is an object on its way to a client: either Object, or the bytes that Marshal gives for one.
+// Those are sent as they are to a client that wants their Format.
 type Item struct {
 	Object runtime.Object
 
-	Raw    []byte
 	Format Format
 	Kind   *kind.Kind
+	raw    []byte // less the cuts
+	cuts   []cut
 }
+
+// Encoded returns the item whose bytes Marshal gave.
+func Encoded(raw []byte, format Format, k *kind.Kind) Item {
+	return Item{Format: format, Kind: k, raw: raw}
+}
+
+// Is reports whether the item is encoded in that format.
+func (it Item) Is(format Format) bool { return it.Object == nil && it.Format == format }
 
 func (it Item) gvk() schema.GroupVersionKind {
 	if it.Object != nil {
@@ -34,7 +43,9 @@ func (it Item) Decode() (runtime.Object, error) {
 		return it.Object, nil
 	}
 	obj := it.Kind.New()
-	err := unmarshal(it.Raw, it.Format, obj)
+	raw, room := it.whole()
+	defer room.release()
+	err := unmarshal(raw, it.Format, obj)
 	obj.GetObjectKind().SetGroupVersionKind(it.Kind.GVK())
 	// Protobuf has no place for the type of an embedded object, such as a StatefulSet's claim templates.
 	if it.Format == Protobuf && it.Kind.Default != nil {
@@ -45,11 +56,14 @@ func (it Item) Decode() (runtime.Object, error) {
 
 // Bytes returns what Marshal would. The caller must not change them.
 func (it Item) Bytes(format Format) ([]byte, error) {
-	if it.Object == nil && it.Format == format {
-		return it.Raw, nil
+	if it.Is(format) && it.cuts == nil {
+		return it.raw, nil
+	}
+	if it.Is(format) {
+		return it.appendWhole(make([]byte, 0, it.Size())), nil
 	}
 	if l := it.layout(); l != nil {
-		return it.transcode(make([]byte, 0, 2*len(it.Raw)), l, true)
+		return it.transcode(make([]byte, 0, 2*it.Size()), l, true)
 	}
 	obj, err := it.Decode()
 	if err != nil {
@@ -58,21 +72,26 @@ func (it Item) Bytes(format Format) ([]byte, error) {
 	return Marshal(obj, format)
 }
 
-// Encodes reports whether Raw is what Marshal gives for obj.
+// Encodes reports whether the item's bytes are what Marshal gives for obj.
 func (it Item) Encodes(obj runtime.Object) (bool, error) {
-	if m, ok := obj.(interface{ Size() int }); ok && it.Format == Protobuf && m.Size() != len(it.Raw) {
+	if m, ok := obj.(interface{ Size() int }); ok && it.Format == Protobuf && m.Size() != it.Size() {
 		return false, nil
 	}
 	raw, err := Marshal(obj, it.Format)
-	return err == nil && bytes.Equal(raw, it.Raw), err
+	own, room := it.whole()
+	defer room.release()
+	return err == nil && bytes.Equal(raw, own), err
 }
 
-// AppendJSON appends what Marshal would give.
-func (it Item) AppendJSON(buf []byte) ([]byte, error) {
+// Append appends what Marshal would give.
+func (it Item) Append(buf []byte, format Format) ([]byte, error) {
+	if it.Is(format) {
+		return it.appendWhole(buf), nil
+	}
 	if l := it.layout(); l != nil {
 		return it.transcode(buf, l, true)
 	}
-	raw, err := it.Bytes(JSON)
+	raw, err := it.Bytes(format)
 	return append(buf, raw...), err
 }
 
@@ -81,12 +100,24 @@ func (it Item) AppendListed(buf []byte) ([]byte, error) {
 	if l := it.layout(); l != nil {
 		return it.transcode(buf, l, false)
 	}
-	raw, err := it.Bytes(JSON)
-	// Structs begin with their kind. Custom objects, whose keys are sorted, never do.
-	if rest, ok := bytes.CutPrefix(raw, []byte(it.typeMembers()+",")); ok {
-		return append(append(buf, '{'), rest...), err
+	start := len(buf)
+	buf, err := it.Append(buf, JSON)
+	if err != nil || it.Kind != nil && it.Kind.Custom != nil {
+		return buf, err
 	}
-	return append(buf, raw...), err
+	if rest, ok := bytes.CutPrefix(buf[start:], []byte(it.typeMembers()+",")); ok { // Structs begin with their kind.
+		buf = append(buf[:start+len("{")], rest...)
+	}
+	return buf, nil
+}
+
+// In returns the item encoded in a format.
+func (it Item) In(format Format) (Item, error) {
+	if it.Is(format) {
+		return it, nil
+	}
+	raw, err := it.Bytes(format)
+	return Encoded(raw, format, it.Kind), err
 }
 
 // typeMembers is the start of a built-in object's JSON.
@@ -97,17 +128,19 @@ func (it Item) typeMembers() string {
 
 // layout returns the way from the item's protobuf straight to JSON, or nil.
 func (it Item) layout() *layout {
-	if it.Object != nil || it.Format != Protobuf {
+	if !it.Is(Protobuf) {
 		return nil
 	}
 	return layoutOf(it.Kind)
 }
 
 func (it Item) transcode(buf []byte, l *layout, typed bool) ([]byte, error) {
+	raw, room := it.whole()
+	defer room.release()
 	if !typed {
-		return l.appendObject(buf, protofield.Value{Bytes: it.Raw})
+		return l.appendObject(buf, protofield.Value{Bytes: raw})
 	}
-	buf, err := l.appendMembers(append(buf, it.typeMembers()...), it.Raw)
+	buf, err := l.appendMembers(append(buf, it.typeMembers()...), raw)
 	return append(buf, '}'), err
 }
 

@@ -13,6 +13,7 @@ import (
 	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
 	"github.com/keelson/keelson/internal/kube/model/level"
@@ -133,6 +134,8 @@ func (p *planner) appender(t reflect.Type) appender {
 		return appendOwnership
 	case t == reflect.TypeFor[resource.Quantity]():
 		return appendQuantity
+	case t == reflect.TypeFor[intstr.IntOrString]():
+		return appendIntOrString
 	case t == reflect.TypeFor[apiextv1.JSONSchemaPropsOrArray]():
 		return p.schemaOr(t, 1)
 	case t == reflect.TypeFor[apiextv1.JSONSchemaPropsOrBool]():

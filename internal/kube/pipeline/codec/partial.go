@@ -1,13 +1,14 @@
 package codec
 
 import (
+	"slices"
 	"sync"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
-	"github.com/keelson/keelson/internal/kube/model/protofield"
 )
 
 // partialKinds holds the description of PartialObjectMetadata for each version of meta.k8s.io that has been asked for.
@@ -21,14 +22,26 @@ func partialKind(version schema.GroupVersion) *kind.Kind {
 	return k.(*kind.Kind)
 }
 
-// Partial returns the item as a PartialObjectMetadata of that version.
-// In protobuf that is the start of every object, so a cached one needn't be decoded.
+// Partial returns the item as a PartialObjectMetadata of that version. An encoded item isn't decoded for that.
 func (it Item) Partial(version schema.GroupVersion) (Item, error) {
 	k := partialKind(version)
-	if it.Object == nil && it.Format == Protobuf {
-		if first, rest, err := protofield.Next(it.Raw); err == nil && first.Number == metadataField {
-			return Item{Raw: it.Raw[:len(it.Raw)-len(rest)], Format: Protobuf, Kind: k}, nil
+	switch {
+	case it.Is(Protobuf): // The metadata is the start of every object, and has all the cuts.
+		number, _, tagSize := protowire.ConsumeTag(it.raw)
+		size, sizeSize := protowire.ConsumeVarint(it.raw[max(tagSize, 0):])
+		if after := it.Size() - tagSize - sizeSize - int(size); number == metadataField && sizeSize > 0 && after >= 0 {
+			it.Kind, it.raw = k, it.raw[:len(it.raw)-after]
+			return it, nil
 		}
+	case it.Is(JSON):
+		raw, room := it.whole()
+		defer room.release()
+		decoder, err := seekMetadata(raw)
+		if err != nil {
+			return Item{}, err
+		}
+		metadata, err := decoder.ReadValue()
+		return Encoded(slices.Concat([]byte(Item{Kind: k}.typeMembers()+`,"metadata":`), metadata, []byte("}")), JSON, k), err
 	}
 	partial, err := it.Metadata()
 	if err != nil {

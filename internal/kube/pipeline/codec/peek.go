@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"errors"
 
 	"github.com/go-json-experiment/json"
@@ -25,10 +24,12 @@ const (
 
 // Lifecycle reads an encoded item's lifecycle, and skips everything else.
 func (it Item) Lifecycle() (lifecycle kind.Lifecycle, err error) {
+	raw, room := it.whole()
+	defer room.release()
 	if it.Format != Protobuf {
-		return jsonLifecycle(it.Raw)
+		return jsonLifecycle(raw)
 	}
-	err = protofield.Each(it.Raw, func(f protofield.Field) (err error) {
+	err = protofield.Each(raw, func(f protofield.Field) (err error) {
 		if f.Number == metadataField {
 			lifecycle, err = protobufLifecycle(f.Bytes)
 		}
@@ -55,32 +56,37 @@ func protobufLifecycle(metadata []byte) (lifecycle kind.Lifecycle, err error) {
 	return lifecycle, err
 }
 
-// jsonLifecycle stops after the metadata, which comes before the bulk of an object.
 func jsonLifecycle(object []byte) (kind.Lifecycle, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(object))
-	if _, err := decoder.ReadToken(); err != nil {
+	decoder, err := seekMetadata(object)
+	if err != nil {
 		return kind.Lifecycle{}, err
+	}
+	var m struct {
+		UID               types.UID               `json:"uid"`
+		DeletionTimestamp *string                 `json:"deletionTimestamp"`
+		Finalizers        []string                `json:"finalizers"`
+		OwnerReferences   []metav1.OwnerReference `json:"ownerReferences"`
+	}
+	err = json.UnmarshalDecode(decoder, &m)
+	return kind.Lifecycle{UID: m.UID, Deleting: m.DeletionTimestamp != nil, Finalizers: m.Finalizers, Owners: m.OwnerReferences}, err
+}
+
+// seekMetadata returns a decoder whose next value is the metadata, which comes before the bulk of an object.
+func seekMetadata(object []byte) (*jsontext.Decoder, error) {
+	decoder := ownDecoder(object)
+	if _, err := decoder.ReadToken(); err != nil {
+		return nil, err
 	}
 	for decoder.PeekKind() == '"' {
 		name, err := decoder.ReadToken()
-		if err != nil {
-			return kind.Lifecycle{}, err
+		if err != nil || name.String() == "metadata" {
+			return decoder, err
 		}
-		if name.String() == "metadata" {
-			var m struct {
-				UID               types.UID               `json:"uid"`
-				DeletionTimestamp *string                 `json:"deletionTimestamp"`
-				Finalizers        []string                `json:"finalizers"`
-				OwnerReferences   []metav1.OwnerReference `json:"ownerReferences"`
-			}
-			err := json.UnmarshalDecode(decoder, &m)
-			return kind.Lifecycle{UID: m.UID, Deleting: m.DeletionTimestamp != nil, Finalizers: m.Finalizers, Owners: m.OwnerReferences}, err
-		}
-		if err := decoder.SkipValue(); err != nil {
-			return kind.Lifecycle{}, err
+		if _, err := decoder.ReadValue(); err != nil {
+			return nil, err
 		}
 	}
-	return kind.Lifecycle{}, errors.New("the object has no metadata")
+	return nil, errors.New("the object has no metadata")
 }
 
 // openStored is openEnvelope without a copy of the message, for a value that begins with the magic number and never changes.

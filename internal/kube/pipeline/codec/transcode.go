@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"github.com/keelson/keelson/internal/kube/model/protofield"
 )
 
@@ -142,6 +144,22 @@ func appendTime(buf []byte, v protofield.Value) ([]byte, error) {
 	}
 	fields, err := firstTwo(v.Bytes)
 	return append(time.Unix(int64(fields[0].Scalar), 0).UTC().AppendFormat(append(buf, '"'), time.RFC3339), '"'), err
+}
+
+func appendIntOrString(buf []byte, v protofield.Value) (_ []byte, err error) {
+	var fields [3]protofield.Field // The type, the number and the string. Marshal writes all three.
+	for i, rest := 0, v.Bytes; i < len(fields) && len(rest) > 0 && err == nil; i++ {
+		rest, err = fields[i].Read(rest)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case intstr.Type(fields[0].Scalar) == intstr.Int:
+		return appendInt(buf, fields[1].Value)
+	case intstr.Type(fields[0].Scalar) == intstr.String:
+		return appendString(buf, fields[2].Value)
+	}
+	return nil, protofield.ErrMalformed
 }
 
 // appendQuantity relies on Marshal having written the canonical form.

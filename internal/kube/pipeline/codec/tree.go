@@ -7,7 +7,18 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/keelson/keelson/internal/kube/model/kind"
 )
+
+// DecodeTree reads a client's JSON object, whose depth has been checked.
+func DecodeTree(text []byte) (tree map[string]any, strictErrs []error, err error) {
+	if tree = quickTree(text); tree == nil {
+		strictErrs, err = kjson.UnmarshalStrict(text, &tree)
+	}
+	return tree, strictErrs, err
+}
 
 // quickTree reads a flawless JSON object in one pass, with whole numbers as int64. For any other text it returns nil.
 func quickTree(text []byte) map[string]any {
@@ -18,6 +29,46 @@ func quickTree(text []byte) map[string]any {
 	}
 	object, _ := tree.(map[string]any)
 	return object
+}
+
+// ownDecoder reads what Marshal wrote, and so needn't look for repeated names.
+func ownDecoder(text []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
+}
+
+// readMembers reads some members of an object that Marshal wrote, and nothing after the last of them.
+func readMembers(text []byte, members kind.Members) (map[string]any, error) {
+	decoder, object := ownDecoder(text), map[string]any{}
+	_, err := decoder.ReadToken()
+	for err == nil && len(object) < len(members) && decoder.PeekKind() == '"' {
+		err = readMember(decoder, members, object)
+	}
+	return object, err
+}
+
+func readMember(decoder *jsontext.Decoder, members kind.Members, into map[string]any) error {
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+	name := token.String()
+	below, wanted := members[name]
+	switch {
+	case !wanted:
+		_, err = decoder.ReadValue() // Quicker than SkipValue, which goes token by token.
+	case below == nil || decoder.PeekKind() != '{':
+		into[name], err = readTree(decoder)
+	default:
+		object := map[string]any{}
+		into[name] = object
+		for _, err = decoder.ReadToken(); err == nil && decoder.PeekKind() == '"'; {
+			err = readMember(decoder, below, object)
+		}
+		if err == nil {
+			_, err = decoder.ReadToken()
+		}
+	}
+	return err
 }
 
 func readTree(decoder *jsontext.Decoder) (any, error) {

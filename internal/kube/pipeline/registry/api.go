@@ -186,7 +186,8 @@ func (e *Endpoint) messageOf(ctx context.Context, entry *cache.Entry) []byte {
 	if err != nil || item.Format != codec.Protobuf || item.Kind != e.Kind {
 		return nil
 	}
-	return item.Raw
+	message, _ := item.Bytes(codec.Protobuf) // It is encoded so already.
+	return message
 }
 
 func lifecycleOf(ctx context.Context, entry *cache.Entry) (kind.Lifecycle, error) {

@@ -32,7 +32,7 @@ type picker struct {
 	only      string // the one key that can match, if there is but one
 	ownFields bool   // whether a field beyond the names is asked for
 	// What an object must have, as far as the selectors ask for exact values.
-	labels, fields cache.Pairs
+	labels, fields []string // Keys and values in turn.
 	needs          cache.Fingerprint
 }
 
@@ -66,7 +66,7 @@ func (e *Endpoint) newPicker(c *Call, selector kind.Selector) (*picker, error) {
 			p.labels = append(p.labels, r.Key(), values[0])
 		}
 	}
-	p.needs = cache.FingerprintOf(p.labels, p.fields)
+	p.needs = cache.FingerprintOf(cache.NewPairs(p.labels...), cache.NewPairs(p.fields...))
 	if name, exact := p.Fields.RequiresExactMatch(nameField); exact && (c.Namespace != "" || !e.Kind.Namespaced) {
 		p.only = cache.Key(c.Namespace, name)
 	}

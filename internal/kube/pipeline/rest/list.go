@@ -163,8 +163,7 @@ func (x *exchange) jsonListing(listType schema.GroupVersionKind, page *registry.
 		if x.wants.as.Empty() {
 			return item.AppendListed(buf)
 		}
-		raw, err := item.Bytes(codec.JSON)
-		return append(buf, raw...), err
+		return item.Append(buf, codec.JSON)
 	}
 	if x.endpoint.Kind.Custom != nil && x.wants.as.Empty() {
 		return jsonArray(openingOf(listType, customListMeta{page.Continue, page.RemainingItemCount, page.ResourceVersion}), "items", len(page.Items), appendItem)
@@ -172,27 +171,27 @@ func (x *exchange) jsonListing(listType schema.GroupVersionKind, page *registry.
 	return jsonArray(openingOf(listType, page.ListMeta), "items", len(page.Items), appendItem)
 }
 
-// protobufListing must know every item's size first. For cached protobuf that costs no copy.
+// protobufListing must know every item's size first, so it encodes the page's items in place. For cached protobuf that costs no copy.
 func protobufListing(listType schema.GroupVersionKind, page *registry.Page, shape func(codec.Item) (codec.Item, error)) (listing, error) {
 	metadata, err := page.Marshal()
 	if err != nil {
 		return listing{}, err
 	}
-	size, raws := codec.FieldSize(len(metadata)), make([][]byte, len(page.Items))
-	for i, item := range page.Items {
+	size, items := codec.FieldSize(len(metadata)), page.Items
+	for i, item := range items {
 		if item, err = shape(item); err != nil {
 			return listing{}, err
 		}
-		if raws[i], err = item.Bytes(codec.Protobuf); err != nil {
+		if items[i], err = item.In(codec.Protobuf); err != nil {
 			return listing{}, err
 		}
-		size += codec.FieldSize(len(raws[i]))
+		size += codec.FieldSize(items[i].Size())
 	}
 	head := codec.AppendEnvelopeHead(nil, listType, size)
 	return listing{
-		head: append(codec.AppendFieldHead(head, 1, len(metadata)), metadata...), tail: []byte(codec.EnvelopeTail), count: len(raws),
+		head: append(codec.AppendFieldHead(head, 1, len(metadata)), metadata...), tail: []byte(codec.EnvelopeTail), count: len(items),
 		appendItem: func(buf []byte, i int) ([]byte, error) {
-			return append(codec.AppendFieldHead(buf, 2, len(raws[i])), raws[i]...), nil
+			return items[i].Append(codec.AppendFieldHead(buf, 2, items[i].Size()), codec.Protobuf)
 		},
 	}, nil
 }

@@ -125,7 +125,7 @@ func jsonPatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error) 
 	for i, strictErr := range strictErrs {
 		strictErrs[i] = fmt.Errorf("json patch %w", strictErr)
 	}
-	return patchText(old, obj, strictErrs, func(text []byte) ([]byte, error) {
+	return patchText(old.GetName(), old, obj, strictErrs, func(text []byte) ([]byte, error) {
 		patched, err := input.ApplyPatch(operations, text)
 		if errors.Is(err, input.ErrTooDeep) {
 			return nil, badRequest(fmt.Errorf("error applying patch: %w", err))
@@ -142,7 +142,7 @@ func mergePatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error)
 		return nil, err
 	}
 	touched, putBack := narrow(old, changes)
-	strictErrs, err = patchText(touched, obj, strictErrs, func(text []byte) ([]byte, error) {
+	strictErrs, err = patchText(old.GetName(), touched, obj, strictErrs, func(text []byte) ([]byte, error) {
 		patched, err := jsonpatch.MergePatch(text, patch)
 		if err != nil {
 			return nil, badRequest(err)
@@ -156,7 +156,7 @@ func mergePatch(old kind.Object, patch []byte, obj kind.Object) ([]error, error)
 }
 
 // patchText runs a patch that works on JSON text.
-func patchText(old, obj kind.Object, strictErrs []error, edit func([]byte) ([]byte, error)) ([]error, error) {
+func patchText(name string, old, obj kind.Object, strictErrs []error, edit func([]byte) ([]byte, error)) ([]error, error) {
 	text, err := codec.Marshal(old, codec.JSON)
 	if err != nil {
 		return nil, apierrors.NewInternalError(err)
@@ -166,7 +166,7 @@ func patchText(old, obj kind.Object, strictErrs []error, edit func([]byte) ([]by
 	}
 	more, err := codec.Decode(text, codec.JSON, obj)
 	if meta, builtin := obj.GetObjectKind().(*metav1.TypeMeta); builtin && err == nil && meta.APIVersion == "" {
-		return nil, badRequest(fmt.Errorf("the name of the object (%s based on URL) was undeterminable: name must be provided, and the patch must keep apiVersion", old.GetName()))
+		return nil, badRequest(fmt.Errorf("the name of the object (%s based on URL) was undeterminable: name must be provided, and the patch must keep apiVersion", name))
 	}
 	return append(strictErrs, more...), err
 }
@@ -212,7 +212,7 @@ func mergeStrategically(original, changes map[string]any, like kind.Object) (mer
 }
 
 func parsePatch(patch []byte) (changes map[string]any, strictErrs []error, err error) {
-	if strictErrs, err = kjson.UnmarshalStrict(patch, &changes); err != nil {
+	if changes, strictErrs, err = codec.DecodeTree(patch); err != nil {
 		return nil, nil, badRequest(fmt.Errorf("error decoding patch: %w", err))
 	}
 	return changes, strictErrs, nil

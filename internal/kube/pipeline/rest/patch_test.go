@@ -43,7 +43,7 @@ func TestNarrowSetsAsideWhatAPatchLeavesAlone(t *testing.T) {
 // mergedWhole is what a merge or strategic patch gives if nothing is set aside.
 func mergedWhole(patchType types.PatchType, old kind.Object, patch []byte, into kind.Object) kind.Object {
 	if patchType == types.MergePatchType {
-		must.Get(patchText(old, into, nil, func(text []byte) ([]byte, error) { return jsonpatch.MergePatch(text, patch) }))
+		must.Get(patchText("", old, into, nil, func(text []byte) ([]byte, error) { return jsonpatch.MergePatch(text, patch) }))
 		return into
 	}
 	changes, _, _ := parsePatch(patch)
@@ -61,6 +61,8 @@ func FuzzPatches(f *testing.F) {
 		`{"spec":{"$setElementOrder/containers":[{"name":"b"},{"name":"a"}],"containers":[{"name":"a","resources":{"limits":{"cpu":"1e9"}}}]}}`,
 		`{"spec":{"volumes":[{"name":"v","$retainKeys":["name","hostPath"],"hostPath":{"path":"/"}}]},"metadata":{"managedFields":[{}]}}`,
 		`null`, `{"metadata":null}`, `{"metadata":7}`, `{"metadata":{"managedFields":null}}`, `{"metadata":{"$patch":"replace","name":"a"}}`,
+		`{"status":{"$setElementOrder/conditions":[{"type":"A"},{"type":"Ready"}],"conditions":[{"type":"A"}]}}`, `{"$setElementOrder/spec":[],"spec":{}}`,
+		`{"spec":{"$setElementOrder/containers":[{"name":"b"},{"name":"a"}]}}`, `{"spec":{"$retainKeys":["containers"]},"status":{"$patch":"delete"}}`,
 		`{"spec":{"containers":[{"name":{}}]}}`, `{"metadata":{"finalizers":[null,{}]}}`,
 		`[{"op":"move","from":"/spec/containers/0","path":"/spec/containers/-"},{"op":"test","path":"/metadata/finalizers","value":["a",null]}]`,
 	} {

@@ -73,7 +73,7 @@ func (x *exchange) appendRow(buf []byte, item codec.Item, cells cellMaker, inclu
 	if item, err = x.included(item, include); err != nil {
 		return nil, err
 	}
-	buf, err = item.AppendJSON(append(buf, bytes.TrimSuffix(bare, []byte("null}"))...))
+	buf, err = item.Append(append(buf, bytes.TrimSuffix(bare, []byte("null}"))...), codec.JSON)
 	return append(buf, '}'), err
 }
 
@@ -103,7 +103,7 @@ func (x *exchange) tableOfOne(item codec.Item, headers bool) (codec.Item, error)
 }
 
 func (x *exchange) rowOf(item codec.Item, cells cellMaker, include metav1.IncludeObjectPolicy) (row metav1.TableRow, obj kind.Object, err error) {
-	decoded, err := item.Decode()
+	decoded, err := item.DecodeForTable(x.endpoint.Body)
 	if err != nil {
 		return row, nil, err
 	}

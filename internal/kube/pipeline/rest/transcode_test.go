@@ -66,8 +66,8 @@ func TestNearlyEveryKindIsTranscoded(t *testing.T) {
 	for _, k := range protobufKinds {
 		counted := new(*k)
 		counted.Default = func(kind.Object) { decoded = append(decoded, k.Kind) }
-		item := codec.Item{Raw: must.Get(codec.Marshal(k.New(), codec.Protobuf)), Format: codec.Protobuf, Kind: counted}
-		must.Get(item.AppendJSON(nil))
+		item := codec.Encoded(must.Get(codec.Marshal(k.New(), codec.Protobuf)), codec.Protobuf, counted)
+		must.Get(item.Append(nil, codec.JSON))
 	}
 	slices.Sort(decoded)
 	if want := []string{"CSINode", "ResourceSlice", "StatefulSet"}; !slices.Equal(slices.Compact(decoded), want) {
@@ -83,7 +83,7 @@ func TestLifecycleEqualDecoding(t *testing.T) {
 			obj := k.New()
 			filler.Fill(obj)
 			for _, format := range []codec.Format{codec.Protobuf, codec.JSON} {
-				item := codec.Item{Raw: must.Get(codec.Marshal(obj, format)), Format: format, Kind: k}
+				item := codec.Encoded(must.Get(codec.Marshal(obj, format)), format, k)
 				m := must.Get(item.Metadata())
 				want := kind.Lifecycle{UID: m.UID, Deleting: m.DeletionTimestamp != nil, Finalizers: m.Finalizers, Owners: m.OwnerReferences}
 				if got, err := item.Lifecycle(); err != nil || !reflect.DeepEqual(got, want) {
@@ -118,11 +118,11 @@ func compareTranscoding(t *testing.T, k *kind.Kind, obj kind.Object) {
 		}
 		return data
 	}
-	item := codec.Item{Raw: must(codec.Marshal(obj, codec.Protobuf)), Format: codec.Protobuf, Kind: k}
+	item := codec.Encoded(must(codec.Marshal(obj, codec.Protobuf)), codec.Protobuf, k)
 	decoded, err := item.Decode()
 	slow := codec.Item{Object: decoded}
 	must(nil, err)
-	if got, want := must(item.AppendJSON(nil)), must(slow.AppendJSON(nil)); !bytes.Equal(got, want) {
+	if got, want := must(item.Append(nil, codec.JSON)), must(slow.Append(nil, codec.JSON)); !bytes.Equal(got, want) {
 		t.Fatalf("%s:\n got %s\nwant %s", k.GVK(), got, want)
 	}
 	if got, want := must(item.AppendListed(nil)), must(slow.AppendListed(nil)); !bytes.Equal(got, want) {

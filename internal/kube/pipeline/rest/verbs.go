@@ -35,7 +35,7 @@ func (x *exchange) list() error {
 	}
 	seat := flowcontrol.SeatOf(x.call)
 	for _, item := range page.Items {
-		seat.Charge(len(item.Raw))
+		seat.Charge(item.Size())
 	}
 	return x.respondList(page)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -168,12 +169,14 @@ func (s *watchStream) frame(what watch.EventType, get func() (codec.Item, error)
 	if err != nil {
 		return nil, err
 	}
+	room := borrow()
+	defer giveBack(room)
 	if s.wants.format == codec.JSON {
-		raw, err := item.Bytes(codec.JSON)
-		frame := append(make([]byte, 0, len(raw)+40), `{"type":"`+what+`","object":`...)
-		return append(append(frame, raw...), "}\n"...), err
+		*room, err = item.Append(*room, codec.JSON)
+		return slices.Concat([]byte(`{"type":"`+what+`","object":`), *room, []byte("}\n")), err
 	}
-	document, err := item.AppendDocument(nil, codec.Protobuf)
+	*room, err = item.AppendDocument(*room, codec.Protobuf)
+	document := *room
 	size := codec.FieldSize(len(what)) + codec.FieldSize(codec.FieldSize(len(document)))
 	frame := binary.BigEndian.AppendUint32(make([]byte, 0, frameLengthSize+size), uint32(size))
 	frame = append(codec.AppendFieldHead(frame, 1, len(what)), what...)
