@@ -194,6 +194,7 @@ func (n *node) deliver(msg *raftpb.Message) {
 		r.workers.Go(func() error { r.sendSnapshot(to, msg); return nil })
 	default:
 		n.timeHeartbeat(msg)
+		n.vouch(msg)
 		r.cfg.Transport.Send(n.addresses.lookUp(msg.GetTo()), msg)
 	}
 }

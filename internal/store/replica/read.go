@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"slices"
 
 	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
 
 	"github.com/keelson/keelson/internal/store/invariant"
 	"github.com/keelson/keelson/internal/store/machine"
@@ -66,6 +68,33 @@ func (n *node) flushReads() {
 // it has committed in its term, when its commit index may be an old one from disk.
 func (n *node) mayConfirmReads() bool {
 	return !n.leads() || n.appliedTerm == n.term || len(n.cluster.Voters()) > 1
+}
+
+// vouch adds this member's term to its question for the commit index, in a field that Raft doesn't read there.
+func (n *node) vouch(msg *raftpb.Message) {
+	if msg.GetType() == raftpb.MsgReadIndex && msg.GetFrom() == n.r.ID() { // Not one that it only passes on.
+		msg.LogTerm = new(uint64(n.term))
+	}
+}
+
+// confirmsItself reports whether a follower's question for the commit index proves that this member still leads.
+//
+// Raft would send heartbeats, to learn that a quorum was still in this term at some time after the read began: a later leader
+// can then not have been elected before it. The question already says so of the follower, since it was sent after its
+// reads began. With up to three voters, that follower and the leader are a quorum, and two messages do the work of six.
+func (n *node) confirmsItself(question *raftpb.Message) bool {
+	if !n.leads() || n.appliedTerm != n.term || machine.Term(question.GetLogTerm()) != n.term {
+		return false
+	}
+	voters := n.cluster.Voters()
+	return len(voters) <= 3 && slices.Contains(voters, n.r.ID()) && slices.Contains(voters, question.GetFrom())
+}
+
+func (n *node) answerRead(question *raftpb.Message) {
+	n.deliver(&raftpb.Message{
+		Type: raftpb.MsgReadIndexResp.Enum(), From: new(n.r.ID()), To: question.From,
+		Term: new(uint64(n.term)), Index: new(uint64(n.commit)), Entries: question.Entries,
+	})
 }
 
 // Linearize returns once this member has applied every write that was acknowledged, anywhere, before the call.

@@ -101,6 +101,8 @@ func (n *node) receive(from peer.Address, msg *raftpb.Message) {
 			}
 		}
 	case kind == raftpb.MsgReadIndex && !n.mayConfirmReads(): // The reader asks again.
+	case kind == raftpb.MsgReadIndex && n.confirmsItself(msg):
+		n.answerRead(msg)
 	case kind == raftpb.MsgTimeoutNow && n.r.DiskHangs():
 	case fromLeader && machine.LogIndex(msg.GetCommit()) > n.lastIndex:
 		n.r.workers.Fail(LostDataError(n.r.ID(), n.r.cfg.Dir))
