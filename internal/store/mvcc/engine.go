@@ -91,6 +91,7 @@ func openEngine(dir string, o Options, readOnly bool) (*engine, error) {
 	}
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	opts.Experimental.ReadSamplingMultiplier = -1
+	opts.Experimental.CompactionScheduler = newScheduler()
 	var err error
 	if e.DB, err = pebble.Open(dir, opts); err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
