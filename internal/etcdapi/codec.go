@@ -9,13 +9,15 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// codec is gRPC's protobuf codec, but sends a watch's events from the bytes that all watchers share.
+// codec is gRPC's protobuf codec, but sends a watch's events from the bytes that all watchers share, and passes on what is encoded already.
 type codec struct{ metrics *Metrics }
 
 func (codec) Name() string { return "proto" }
 
 func (c codec) Marshal(v any) (data mem.BufferSlice, err error) {
 	switch v := v.(type) {
+	case mem.BufferSlice:
+		data = v
 	case *eventsResponse:
 		data, err = v.encode()
 	case proto.Message:

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/keelson/keelson/internal/store/machine"
+	"github.com/keelson/keelson/internal/store/mvcc"
 )
 
 // A RangeStream starts with few keys, since each may be large, and then aims at chunkBytes.
@@ -25,8 +26,12 @@ type kvService struct {
 }
 
 func (s kvService) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResponse, error) {
+	return s.rangeInto(ctx, r, nil)
+}
+
+func (s *Server) rangeInto(ctx context.Context, r *pb.RangeRequest, room mvcc.Room) (*pb.RangeResponse, error) {
 	s.opts.Metrics.ranges.Inc()
-	return s.member.Range(ctx, r)
+	return s.member.RangeInto(ctx, r, room)
 }
 
 func (s kvService) Put(ctx context.Context, r *pb.PutRequest) (*pb.PutResponse, error) {

@@ -99,7 +99,7 @@ func New(member *store.Member, opts Options) (*Server, error) {
 	s.grpc = grpc.NewServer(append([]grpc.ServerOption{
 		grpc.Creds(finishedHandshake{}),
 		grpc.ForceServerCodecV2(codec{opts.Metrics}),
-		grpc.UnaryInterceptor(s.interceptUnary),
+		grpc.UnaryInterceptor(s.encodeRanges),
 		grpc.StreamInterceptor(s.interceptStream),
 		grpc.MaxRecvMsgSize(opts.MaxRequestBytes + requestOverhead),
 		grpc.NumStreamWorkers(streamWorkers),

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/keelson/keelson/internal/store/machine"
+	"github.com/keelson/keelson/internal/store/mvcc"
 	"github.com/keelson/keelson/internal/store/watch"
 	"github.com/keelson/keelson/internal/trace"
 )
@@ -81,10 +82,15 @@ func (m *Member) Revision(ctx context.Context) (int64, error) {
 
 // Range reads keys.
 func (m *Member) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResponse, error) {
+	return m.RangeInto(ctx, r, nil)
+}
+
+// RangeInto is Range with the values in the caller's memory.
+func (m *Member) RangeInto(ctx context.Context, r *pb.RangeRequest, room mvcc.Room) (*pb.RangeResponse, error) {
 	if err := machine.ValidateRange(r); err != nil {
 		return nil, err
 	}
-	return query(ctx, m, r.Serializable, m.storage.Machine.Range, r)
+	return query(ctx, m, r.Serializable, func(r *pb.RangeRequest) (*pb.RangeResponse, error) { return m.storage.Machine.Range(r, room) }, r)
 }
 
 // Put sets a key.

@@ -130,7 +130,7 @@ func TestStateDoesNotDependOnWhoWaitsForTheAnswer(t *testing.T) {
 
 // holdsSlowly reads all keys of a comparison with their values.
 func holdsSlowly(m *Machine, c *pb.Compare) bool {
-	kvs := must.Get(m.Range(&pb.RangeRequest{Key: c.Key, RangeEnd: c.RangeEnd})).Kvs
+	kvs := must.Get(m.Range(&pb.RangeRequest{Key: c.Key, RangeEnd: c.RangeEnd}, nil)).Kvs
 	if len(kvs) == 0 && c.Target == pb.Compare_VALUE {
 		return false
 	} else if len(kvs) == 0 {
@@ -182,7 +182,7 @@ func TestExpirySparesALeaseThatWasGrantedAnew(t *testing.T) {
 	}
 	late.AsOf = m.Applied().Index
 	must.Pass(t, apply(t, m, late, false).Refusal)
-	if got := must.Get(m.Range(&pb.RangeRequest{Key: []byte("k")})); !proto.Equal(got, &pb.RangeResponse{Header: &pb.ResponseHeader{Revision: 3}}) {
+	if got := must.Get(m.Range(&pb.RangeRequest{Key: []byte("k")}, nil)); !proto.Equal(got, &pb.RangeResponse{Header: &pb.ResponseHeader{Revision: 3}}) {
 		t.Errorf("after the expiry, a read gives %v", got)
 	}
 }

@@ -24,14 +24,20 @@ type keySpace interface {
 type pinned struct {
 	*mvcc.Store
 	revision mvcc.Revision
+	room     mvcc.Room
 }
 
 func (p pinned) Revision() mvcc.Revision { return p.revision }
 
+func (p pinned) Range(q mvcc.Query) ([]*mvccpb.KeyValue, int64, error) {
+	q.Room = p.room
+	return p.Store.Range(q)
+}
+
 // read runs a read at the current revision, and again if a compaction overtakes it.
-func read[A any](m *Machine, run func(keySpace) (A, error)) (A, error) {
+func read[A any](m *Machine, room mvcc.Room, run func(keySpace) (A, error)) (A, error) {
 	for {
-		p := pinned{m.kv, m.kv.Revision()}
+		p := pinned{m.kv, m.kv.Revision(), room}
 		answer, err := run(p)
 		if !errors.Is(err, mvcc.ErrCompacted) || p.Compacted() <= p.revision {
 			return answer, translate(err)
@@ -40,8 +46,8 @@ func read[A any](m *Machine, run func(keySpace) (A, error)) (A, error) {
 }
 
 // Range answers from this member's state, as it is.
-func (m *Machine) Range(r *pb.RangeRequest) (*pb.RangeResponse, error) {
-	return read(m, func(keys keySpace) (*pb.RangeResponse, error) { return answerRange(keys, r) })
+func (m *Machine) Range(r *pb.RangeRequest, room mvcc.Room) (*pb.RangeResponse, error) {
+	return read(m, room, func(keys keySpace) (*pb.RangeResponse, error) { return answerRange(keys, r) })
 }
 
 func answerRange(keys keySpace, r *pb.RangeRequest) (*pb.RangeResponse, error) {

@@ -24,9 +24,9 @@ func TestLimitCutsTheSortedRange(t *testing.T) {
 		if g.rarely() || r.SortOrder == pb.RangeRequest_NONE { // With neither, only the first keys are sorted.
 			r.MinModRevision = 1 + g.Int64N(int64(m.kv.Revision()))
 		}
-		whole := must.Get(m.Range(r))
+		whole := must.Get(m.Range(r, nil))
 		r.Limit = 1 + g.Int64N(8)
-		got, want := must.Get(m.Range(r)), whole.Kvs[:min(len(whole.Kvs), int(r.Limit))]
+		got, want := must.Get(m.Range(r, nil)), whole.Kvs[:min(len(whole.Kvs), int(r.Limit))]
 		if !slices.EqualFunc(got.Kvs, want, sameKeyValue) || got.Count != whole.Count || got.More != (len(want) < len(whole.Kvs)) {
 			t.Fatalf("%v: got %v of %v", r, got, whole)
 		}
@@ -40,7 +40,7 @@ func TestDeletionOfSeveralPages(t *testing.T) {
 			apply(t, m, Command{Kind: Put, Request: &pb.PutRequest{Key: fmt.Append(nil, "k", i), Value: fmt.Append(nil, i)}}, false)
 		}
 		apply(t, m, Command{Kind: Put, Request: &pb.PutRequest{Key: []byte("l")}}, false)
-		before := must.Get(m.Range(&pb.RangeRequest{Key: []byte("k"), RangeEnd: []byte("l")}))
+		before := must.Get(m.Range(&pb.RangeRequest{Key: []byte("k"), RangeEnd: []byte("l")}, nil))
 		result := apply(t, m, Command{Kind: DeleteRange, Request: &pb.DeleteRangeRequest{Key: []byte("k"), RangeEnd: []byte("l"), PrevKv: true}}, true)
 		got := result.Response.(*pb.DeleteRangeResponse)
 		if cmp.Or(got.Deleted-int64(keys), got.Header.Revision-before.Header.Revision-1, m.kv.Keys()-1) != 0 || !slices.EqualFunc(got.PrevKvs, before.Kvs, sameKeyValue) {

@@ -29,7 +29,7 @@ func onlyRanges(r *pb.TxnRequest, accept func(*pb.RangeRequest) bool) bool {
 
 // ReadTxn answers a ReadOnly transaction from this member's state, as it is.
 func (m *Machine) ReadTxn(r *pb.TxnRequest) (*pb.TxnResponse, error) {
-	return read(m, func(keys keySpace) (*pb.TxnResponse, error) { return transaction{keys: keys}.run(r) })
+	return read(m, nil, func(keys keySpace) (*pb.TxnResponse, error) { return transaction{keys: keys}.run(r) })
 }
 
 func (b *Batch) txn(r *pb.TxnRequest) (*pb.TxnResponse, error) {

@@ -43,7 +43,7 @@ func (s *Store) Changes(span Span, from Revision, budget int) (changes []*mvccpb
 		}
 		p.take(e.key, e.version)
 	}
-	return p.kvs, p.through, f.values.fill(p.wants)
+	return p.kvs, p.through, f.values.fill(p.wants, nil)
 }
 
 // searchChanges returns in order the changes to span between two revisions, and lowers the second as long as they are too many.
@@ -98,7 +98,7 @@ func (s *Store) scanChanges(span Span, from Revision, budget int) ([]*mvccpb.Key
 	if err != nil && !errors.Is(err, errEnough) {
 		return nil, 0, err
 	}
-	return p.kvs, p.through, c.values.fill(p.wants)
+	return p.kvs, p.through, c.values.fill(p.wants, nil)
 }
 
 // page gathers whole revisions until its budget is spent.

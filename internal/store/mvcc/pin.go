@@ -1,7 +1,6 @@
 package mvcc
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -51,10 +50,10 @@ func (p pin) unfiled(at position) ([]byte, bool) {
 }
 
 // fill gives each its value, reading in the order of the disk.
-func (p pin) fill(wants []wanted) (err error) {
+func (p pin) fill(wants []wanted, room Room) (err error) {
 	slices.SortFunc(wants, func(a, b wanted) int { return a.at.compare(b.at) })
 	for count := 0; len(wants) > 0 && err == nil; wants = wants[count:] {
-		count, err = p.fillFirst(wants)
+		count, err = p.fillFirst(wants, room)
 	}
 	return p.report(err)
 }
@@ -71,9 +70,9 @@ func (p pin) report(err error) error {
 const maxRun = 16 << 10
 
 // fillFirst does as many as lie next to each other, and returns how many.
-func (p pin) fillFirst(wants []wanted) (count int, err error) {
+func (p pin) fillFirst(wants []wanted, room Room) (count int, err error) {
 	if value, ok := p.unfiled(wants[0].at); ok {
-		wants[0].kv.Value = bytes.Clone(value)
+		wants[0].kv.Value = append(room.take(len(value))[:0], value...)
 		return 1, nil
 	}
 	f, slots, err := p.locate(wants[0].at)
@@ -85,7 +84,7 @@ func (p pin) fillFirst(wants []wanted) (count int, err error) {
 			break
 		}
 	}
-	data, err := f.read(slots[:count]...)
+	data, err := f.read(room, slots[:count]...)
 	for i := 0; i < count && err == nil; i++ {
 		wants[i].kv.Value, data = slices.Clip(data[:slots[i].Size]), data[slots[i].Size:]
 	}

@@ -20,6 +20,17 @@ type Query struct {
 	Order      func(a, b Meta) int
 	KeysOnly   bool
 	CountOnly  bool
+	Room       Room
+}
+
+// Room gives the memory that values are read into, for a reader who will soon be done with them. Nil allocates it.
+type Room func(size int) []byte
+
+func (r Room) take(size int) []byte {
+	if r == nil {
+		return make([]byte, size)
+	}
+	return r(size)
 }
 
 // Meta is what the index knows of a key, and so what can be tested without a read from the disk.
@@ -110,7 +121,7 @@ func (f frozen) answerAndRelease(q Query) ([]*mvccpb.KeyValue, int64, error) {
 	defer f.values.release()
 	found, total := f.root.answer(q)
 	f.of.thaw() // Before the disk is read, so that the writer has little to copy.
-	return found.kvs, total, f.values.fill(found.wants)
+	return found.kvs, total, f.values.fill(found.wants, q.Room)
 }
 
 // answer does all of q that needs no value.

@@ -137,7 +137,7 @@ func (v *values) copyRemains(parts []remains) (*valueFile, error) {
 				continue
 			}
 			var value []byte
-			if value, w.err = r.read(s); errors.Is(w.err, errDamaged) {
+			if value, w.err = r.read(nil, s); errors.Is(w.err, errDamaged) {
 				v.damaged(w.err)
 			}
 			w.add(s.at(), value)

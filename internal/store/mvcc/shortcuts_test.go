@@ -222,7 +222,7 @@ func plainHash(t *testing.T, s *Store, rev Revision, withHistory bool) uint32 {
 	for _, e := range all {
 		var one selection
 		one.add([]byte(e.key), e.version, true)
-		must.Pass(t, f.values.fill(one.wants))
+		must.Pass(t, f.values.fill(one.wants, nil))
 		sum.Write(appendChange(e.at().appendKey(nil, spaceChanges), []byte(e.key), e.version))
 		sum.Write(one.kvs[0].Value)
 	}

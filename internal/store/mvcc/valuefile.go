@@ -30,7 +30,7 @@ const (
 	slotLen   = 24
 	footerLen = 8
 	// writeChunk is how much of a file is written at once.
-	writeChunk = 256 << 10
+	writeChunk = 128 << 10
 )
 
 var (
@@ -97,7 +97,7 @@ func (f *valueFile) readSlots() error {
 	if start < 0 || end.Slots == 0 || f.size > math.MaxUint32 {
 		return f.damage("its footer is wrong")
 	}
-	data, err := f.read(slot{Offset: uint32(start), Size: end.Slots * slotLen, Sum: end.SumOfSlots})
+	data, err := f.read(nil, slot{Offset: uint32(start), Size: end.Slots * slotLen, Sum: end.SumOfSlots})
 	if err != nil {
 		return err
 	}
@@ -109,8 +109,8 @@ func (f *valueFile) readSlots() error {
 }
 
 // read returns the values of neighbouring slots, in one piece.
-func (f *valueFile) read(run ...slot) ([]byte, error) {
-	data := make([]byte, sizeOf(run))
+func (f *valueFile) read(room Room, run ...slot) ([]byte, error) {
+	data := room.take(int(sizeOf(run)))
 	if err := f.readAt(data, run[0].Offset); err != nil {
 		return nil, err
 	}
@@ -155,7 +155,7 @@ type valueWriter struct {
 const unfinishedSuffix = ".tmp"
 
 func newValueWriter(fs vfs.FS, path string, category vfs.DiskWriteCategory) *valueWriter {
-	w := &valueWriter{fs: fs, path: path}
+	w := &valueWriter{fs: fs, path: path, buffer: make([]byte, 0, writeChunk)}
 	w.file, w.err = fs.Create(path+unfinishedSuffix, category)
 	return w
 }
@@ -163,9 +163,12 @@ func newValueWriter(fs vfs.FS, path string, category vfs.DiskWriteCategory) *val
 func (w *valueWriter) add(at position, value []byte) {
 	w.slots = append(w.slots, slot{at.revision, uint32(at.step), uint32(w.size), uint32(len(value)), crc32.Checksum(value, castagnoli)})
 	w.size += int64(len(value))
-	if w.buffer = append(w.buffer, value...); len(w.buffer) >= writeChunk {
+	for len(w.buffer)+len(value) >= writeChunk {
+		part := writeChunk - len(w.buffer)
+		w.buffer, value = append(w.buffer, value[:part]...), value[part:]
 		w.drain()
 	}
+	w.buffer = append(w.buffer, value...)
 }
 
 func (w *valueWriter) drain() {

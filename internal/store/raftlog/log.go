@@ -74,7 +74,6 @@ type Log struct {
 	active *segment
 	synced int64
 	sealed bool
-	buffer []byte
 
 	mu          sync.Mutex
 	base        Base

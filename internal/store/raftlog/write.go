@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.etcd.io/raft/v3/raftpb"
@@ -17,9 +18,11 @@ import (
 const (
 	segmentPattern = "raft-%016x.log"
 	pendingName    = "raft-next.tmp"
-	maxKeptBuffer  = 1 << 20
 	maxPadding     = 64 << 10
 )
+
+// frameBuffers keep a frame's room for as long as the log is busy.
+var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // header opens a segment.
 type header struct {
@@ -141,7 +144,9 @@ func (l *Log) writeFrame(hard HardState, entries []*raftpb.Entry, padding int) e
 	for _, e := range entries {
 		size += entryLen(e)
 	}
-	b := hard.append(append(slices.Grow(l.buffer[:0], size), make([]byte, frameHeaderLen)...))
+	buffer := frameBuffers.Get().(*[]byte)
+	defer frameBuffers.Put(buffer)
+	b := hard.append(append(slices.Grow((*buffer)[:0], size), make([]byte, frameHeaderLen)...))
 	for _, e := range entries {
 		b = appendEntry(b, e)
 	}
@@ -150,9 +155,7 @@ func (l *Log) writeFrame(hard HardState, entries []*raftpb.Entry, padding int) e
 	if size <= padding/4 && s.size+int64(size) > s.written {
 		b = append(b, make([]byte, padding)...)
 	}
-	if cap(b) <= maxKeptBuffer {
-		l.buffer = b
-	}
+	*buffer = b
 	if _, err := s.file.WriteAt(b, s.size); err != nil {
 		return fmt.Errorf("write %s: %w", s.path, err)
 	}
