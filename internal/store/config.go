@@ -58,6 +58,9 @@ type Config struct {
 	HashCheckInterval time.Duration
 
 	SegmentBytes int64 // Of one file of the log. Default 16 MiB.
+	// KeepRequests promises that no caller changes a request, or its keys and values, once it has passed it to the member.
+	// The member then keeps them, and needn't decode its own writes from the log.
+	KeepRequests bool
 	// UnsafeNoSync gives up durability across a power cut.
 	UnsafeNoSync bool
 	// Observer, if set, is told what the member measures.
@@ -112,6 +115,6 @@ func (c *Config) replicaConfig(origin datadir.Origin) replica.Config {
 		Origin: origin, Dir: c.Dir, Logger: c.Logger, Transport: c.Transport,
 		HeartbeatInterval: c.HeartbeatInterval, ElectionTimeout: c.ElectionTimeout, RequestTimeout: c.requestTimeout(),
 		MaxLearners: c.MaxLearners, SkipQuorumChecks: c.SkipQuorumChecks, SettleTime: c.SettleTime,
-		Observer: c.Observer, Recorder: c.Recorder,
+		Observer: c.Observer, Recorder: c.Recorder, KeepRequests: c.KeepRequests,
 	}
 }

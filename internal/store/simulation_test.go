@@ -63,7 +63,7 @@ type swap struct {
 
 func (s *simulation) run(t *testing.T, seed uint64) {
 	segmentBytes := []int64{600, 3 << 10, 1 << 20}[s.random.IntN(3)] // With small ones, a short absence takes a snapshot.
-	cfg := store.Config{SegmentBytes: segmentBytes, HeartbeatInterval: 200 * time.Millisecond}
+	cfg := store.Config{SegmentBytes: segmentBytes, HeartbeatInterval: 200 * time.Millisecond, KeepRequests: seed%12 < 6}
 	s.cluster = sim.NewCluster(t, seed, []int{1, 3, 3, 3, 3, 5}[seed%6], cfg)
 	s.nodes = slices.Clone(s.cluster.Nodes)
 	working, stop := context.WithCancel(ctx)

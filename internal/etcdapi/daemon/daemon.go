@@ -72,7 +72,7 @@ func run(ctx context.Context, c *config, logger *slog.Logger) (err error) {
 	metrics := etcdapi.NewMetrics(c.extensiveMetrics)
 	versionOnly := http.NewServeMux()
 	versionOnly.HandleFunc("GET /version", etcdapi.ServeVersion)
-	c.member.Logger, c.member.Observer = logger, metrics
+	c.member.Logger, c.member.Observer, c.member.KeepRequests = logger, metrics, true
 	c.member.Transport = peer.NewHTTP(peer.Options{
 		Listeners: []net.Listener{ports.peers}, ClientTLS: ports.peerTLS.dialing, Other: versionOnly, Logger: logger,
 		OnlyTLS: !slices.ContainsFunc(c.listenPeer, func(u url.URL) bool { return !isSecure(u) }),

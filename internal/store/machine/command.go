@@ -135,6 +135,14 @@ func (c Command) Encode() ([]byte, error) {
 
 var errMalformed = errors.New("malformed command")
 
+// SenderOf returns the Proposer and the Sequence of an encoded command, or zeros if it is too short to be one.
+func SenderOf(b []byte) (proposer, sequence uint64) {
+	if len(b) < commandHeaderLen {
+		return 0, 0
+	}
+	return binary.BigEndian.Uint64(b[2:]), binary.BigEndian.Uint64(b[10:])
+}
+
 // Decode reverses Encode. The result shares no memory with b.
 func Decode(b []byte) (Command, error) {
 	if len(b) < commandHeaderLen {

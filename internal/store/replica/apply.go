@@ -161,11 +161,11 @@ func (a *applier) executeOne(b *machine.Batch, e *raftpb.Entry, fx *effects) err
 	if len(e.Data) == 0 {
 		return nil
 	}
-	c, err := commandIn(e)
+	c, awaited, err := a.commandIn(e)
 	if err != nil || c.Term != id.Term {
 		return err
 	}
-	before, awaited := b.Cluster(), c.Proposer == a.r.ID() && a.r.isAwaited(c.Sequence)
+	before := b.Cluster()
 	result, err := b.Apply(id, c, awaited)
 	if err != nil {
 		return err
@@ -176,20 +176,26 @@ func (a *applier) executeOne(b *machine.Batch, e *raftpb.Entry, fx *effects) err
 	if after := b.Cluster(); after != before {
 		fx.memberships = append(fx.memberships, membership{id.Index, after})
 	}
-	onlyKeys := c.Kind == machine.Put || c.Kind == machine.DeleteRange || c.Kind == machine.Txn
-	if a.listener != nil && result.Refusal == nil && !onlyKeys {
+	if a.listener != nil && result.Refusal == nil && !changesOnlyKeys(c.Kind) {
 		fx.requests = append(fx.requests, c.Request)
 	}
 	return nil
 }
 
-func commandIn(e *raftpb.Entry) (machine.Command, error) {
-	if e.GetType() == raftpb.EntryNormal {
-		return machine.Decode(e.Data)
+// commandIn returns an entry's command, and whether a request to this member waits for it. That request may spare it the decoding.
+func (a *applier) commandIn(e *raftpb.Entry) (c machine.Command, awaited bool, err error) {
+	data := e.Data
+	if e.GetType() != raftpb.EntryNormal {
+		var change raftpb.ConfChange
+		if err := proto.Unmarshal(e.Data, &change); err != nil {
+			return c, false, err
+		}
+		data = change.Context
 	}
-	var change raftpb.ConfChange
-	if err := proto.Unmarshal(e.Data, &change); err != nil {
-		return machine.Command{}, err
+	waiter := a.r.waiterFor(data)
+	if waiter != nil && waiter.command.Request != nil {
+		return waiter.command, true, nil
 	}
-	return machine.Decode(change.Context)
+	c, err = machine.Decode(data)
+	return c, waiter != nil, err
 }

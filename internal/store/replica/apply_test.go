@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/keelson/keelson/internal/must"
+	"github.com/keelson/keelson/internal/store/auth"
 	"github.com/keelson/keelson/internal/store/datadir"
 	"github.com/keelson/keelson/internal/store/invariant"
 	"github.com/keelson/keelson/internal/store/machine"
@@ -104,5 +105,36 @@ func TestBrokenInvariantsAreCaught(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+func TestAWaitingCommandIsTheOneInItsEntry(t *testing.T) {
+	for _, keep := range []bool{false, true} {
+		r := openFounder(t)
+		r.cfg.KeepRequests = keep
+		put := &pb.PutRequest{Key: []byte("k"), Value: []byte{}, PrevKv: true}
+		for kind, request := range map[machine.Kind]proto.Message{
+			machine.Put:         put,
+			machine.Txn:         &pb.TxnRequest{Compare: []*pb.Compare{{Key: []byte("k")}}, Failure: []*pb.RequestOp{{Request: &pb.RequestOp_RequestPut{RequestPut: put}}}},
+			machine.DeleteRange: &pb.DeleteRangeRequest{Key: []byte("k"), RangeEnd: []byte{0}},
+			machine.LeaseGrant:  &pb.LeaseGrantRequest{ID: 1, TTL: 5},
+		} {
+			sent := machine.Command{Kind: kind, Proposer: r.ID(), Sequence: uint64(kind), Term: 2, Caller: auth.Caller{Client: true, User: "u", Revision: 3}, Request: request}
+			e := must.Get(entryFor(sent))
+			r.node.proposals.waiting[sent.Sequence] = r.newProposal(sent, e)
+			got, awaited, err := r.applier.commandIn(e)
+			must.Pass(t, err)
+			want := must.Get(machine.Decode(e.Data))
+			if kept := got.Request == request; !awaited || kept != (keep && kind != machine.LeaseGrant) || !proto.Equal(got.Request, want.Request) {
+				t.Errorf("kind %d: got %v, awaited: %v, kept: %v", kind, got.Request, awaited, kept)
+			}
+			if got.Request, want.Request = nil, nil; got != want {
+				t.Errorf("got %+v, want %+v", got, want)
+			}
+			sent.Proposer++
+			if got, awaited, _ := r.applier.commandIn(must.Get(entryFor(sent))); awaited || got.Request == request {
+				t.Errorf("kind %d: another member's command was taken for the one that waits", kind)
+			}
+		}
 	}
 }

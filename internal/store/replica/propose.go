@@ -33,8 +33,18 @@ type outcome struct {
 type proposal struct {
 	term    machine.Term
 	size    int
+	command machine.Command // Zero unless it can be applied as it is.
 	outcome outcome
 	done    chan struct{}
+}
+
+func (r *Replica) newProposal(c machine.Command, e *raftpb.Entry) *proposal {
+	p := &proposal{term: c.Term, size: len(e.Data), done: make(chan struct{})}
+	if r.cfg.KeepRequests && changesOnlyKeys(c.Kind) {
+		p.command = c
+		p.command.Version = machine.Version // As Encode has written it.
+	}
+	return p
 }
 
 // proposals are the commands that are on their way through Raft.
@@ -75,11 +85,15 @@ func (p *proposals) remove(sequence uint64) *proposal {
 	return waiter
 }
 
-// isAwaited reports whether a request still waits for one of this member's commands. At a replay none does.
-func (r *Replica) isAwaited(sequence uint64) bool {
+// waiterFor returns the proposal of this member's that still waits for an encoded command, if one does. At a replay none does.
+func (r *Replica) waiterFor(command []byte) *proposal {
+	proposer, sequence := machine.SenderOf(command)
+	if proposer != r.ID() {
+		return nil
+	}
 	r.node.mu.Lock()
 	defer r.node.mu.Unlock()
-	return r.node.proposals.waiting[sequence] != nil
+	return r.node.proposals.waiting[sequence]
 }
 
 func (p *proposals) settle(sequence uint64, o outcome) {
@@ -142,7 +156,7 @@ func (r *Replica) ProposeInTerm(ctx context.Context, c machine.Command) (proto.M
 	if err != nil {
 		return nil, err
 	}
-	waiter := &proposal{term: c.Term, size: len(entry.Data), done: make(chan struct{})}
+	waiter := r.newProposal(c, entry)
 	err = rpctypes.ErrGRPCStopped
 	var applying time.Duration
 	syncedBefore := r.Syncs().elapsed()
@@ -181,6 +195,10 @@ func entryFor(c machine.Command) (*raftpb.Entry, error) {
 	}
 	data, err = proto.Marshal(&raftpb.ConfChange{Type: raftpb.ConfChangeUpdateNode.Enum(), Context: data})
 	return &raftpb.Entry{Type: raftpb.EntryConfChange.Enum(), Data: data}, err
+}
+
+func changesOnlyKeys(kind machine.Kind) bool {
+	return kind == machine.Put || kind == machine.DeleteRange || kind == machine.Txn
 }
 
 func reconfigures(kind machine.Kind) bool {

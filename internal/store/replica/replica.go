@@ -29,6 +29,7 @@ type Config struct {
 
 	HeartbeatInterval, ElectionTimeout, RequestTimeout time.Duration
 
+	KeepRequests     bool
 	MaxLearners      int
 	SkipQuorumChecks bool
 	SettleTime       time.Duration
