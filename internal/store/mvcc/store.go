@@ -30,11 +30,12 @@ var ErrPostponed = errors.New("mvcc: no room to rewrite files")
 
 // Store is a versioned key space.
 type Store struct {
-	opts     Options
-	revision atomic.Int64
-	size     atomic.Int64
-	live     atomic.Int64
-	helpers  sync.WaitGroup // They finish compactions, and close replaced engines.
+	opts      Options
+	revision  atomic.Int64
+	size      atomic.Int64
+	live      atomic.Int64
+	helpers   sync.WaitGroup // They finish compactions, and close replaced engines.
+	finishing sync.Mutex     // Held by FinishCompaction, so that a write waits behind one caller at most.
 
 	mu        sync.RWMutex
 	engine    *engine // Nil once closed.

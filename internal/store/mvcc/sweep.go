@@ -25,8 +25,16 @@ const (
 
 // garbage is what compaction has dropped from the index but is still on disk.
 type garbage struct {
-	positions []position // Not yet deleted from Pebble.
-	bytes     int64      // Still in the files.
+	positions [][]position // Not yet deleted from Pebble. They are in pieces, since to grow one long list would hold the store's lock.
+	bytes     int64        // Still in the files.
+}
+
+func (g *garbage) add(at position) {
+	last := len(g.positions) - 1
+	if last < 0 || len(g.positions[last]) == sweepBatch {
+		g.positions, last = append(g.positions, make([]position, 0, sweepBatch)), last+1
+	}
+	g.positions[last] = append(g.positions[last], at)
 }
 
 // Sweep deletes compacted versions from Pebble. When they amount to enough, or
@@ -46,16 +54,17 @@ func (s *Store) Sweep(ctx context.Context, thorough bool) error {
 	}
 
 	s.FinishCompaction()
-	var dead []position
+	var pieces [][]position
 	var wasted int64
 	var end position
 	s.ifCurrent(e, func() {
-		dead, wasted, end = s.garbage.positions, s.garbage.bytes, position{revision: s.compacted}
+		pieces, wasted, end = s.garbage.positions, s.garbage.bytes, position{revision: s.compacted}
 		s.garbage.positions = nil
 	})
 
 	// Oldest first: a crash must not keep a put and lose the deletion that followed it.
 	// For the same reason a sweep, once begun, does not stop for ctx.
+	dead := slices.Concat(pieces...)
 	slices.SortFunc(dead, position.compare)
 	var erased int
 	for chunk := range slices.Chunk(dead, sweepBatch) {

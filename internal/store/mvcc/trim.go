@@ -25,7 +25,7 @@ func (s *Store) compact(rev Revision) (more bool) {
 }
 
 func (s *Store) discard(key []byte, v version) {
-	s.garbage.positions = append(s.garbage.positions, v.at())
+	s.garbage.add(v.at())
 	s.garbage.bytes += v.cost(len(key))
 	s.size.Add(-v.cost(len(key)))
 }
@@ -40,6 +40,8 @@ func (s *Store) trimSome() (more bool) {
 
 // FinishCompaction returns once Size no longer counts what has been compacted. It helps with the work, and holds nobody else up.
 func (s *Store) FinishCompaction() {
+	s.finishing.Lock()
+	defer s.finishing.Unlock()
 	for {
 		s.mu.Lock()
 		more := s.engine != nil && s.trimSome()
