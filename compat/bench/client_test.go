@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -104,8 +105,13 @@ func (c *client) write(method, path string, obj, into runtime.Object) error {
 	return c.decodeAnswer(into, method, path, body)
 }
 
-func (c *client) read(path string, into runtime.Object) error {
-	return c.decodeAnswer(into, http.MethodGet, path, nil)
+// listMetadata fetches a whole list, and decodes only its items' metadata. Real nodes decode the rest on cores of their own.
+func (c *client) listMetadata(path string) (list metav1.PartialObjectMetadataList, err error) {
+	var envelope runtime.Unknown
+	if err := c.decodeAnswer(&envelope, http.MethodGet, path, nil); err != nil {
+		return list, err
+	}
+	return list, list.Unmarshal(envelope.Raw)
 }
 
 func (c *client) decodeAnswer(into runtime.Object, method, path string, body []byte) error {

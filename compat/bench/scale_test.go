@@ -89,14 +89,7 @@ func (c *cluster) pods() int { return len(c.nodes) * podsPerNode }
 
 func simulate(s *subject, nodes int) (f scaleFigures) {
 	c := &cluster{subject: s, nodes: make([]*node, nodes)}
-	perPod := func(do func(i int) error) float64 {
-		return float64(s.cpuOf(func() { harness.Check(s.b, each(c.pods(), 64, do)) }).Microseconds()) / float64(c.pods())
-	}
-	s.makeNamespaces(c.pods())
-	c.register()
-	f.createCPU = perPod(func(i int) error { return s.admin.write(http.MethodPost, podsPath(i), newPod(i, nodes), nil) })
-	harness.Check(s.b, each(nodes, 16, c.follow))
-	f.statusCPU = perPod(func(i int) error { return c.report(i, 0) })
+	c.fill(&f)
 	c.run(&f)
 	f.peak = s.usage().peak
 
@@ -106,6 +99,18 @@ func simulate(s *subject, nodes int) (f scaleFigures) {
 	harness.Check(s.b, each(nodes, 16, c.follow))
 	f.relisted, f.peak = time.Since(began).Seconds(), max(f.peak, s.usage().peak)
 	return f
+}
+
+// fill makes the nodes and their Pods, and has the nodes report those as running.
+func (c *cluster) fill(f *scaleFigures) {
+	perPod := func(do func(i int) error) float64 {
+		return float64(c.cpuOf(func() { harness.Check(c.b, each(c.pods(), 64, do)) }).Microseconds()) / float64(c.pods())
+	}
+	c.makeNamespaces(c.pods())
+	c.register()
+	f.createCPU = perPod(func(i int) error { return c.admin.write(http.MethodPost, podsPath(i), newPod(i, len(c.nodes)), nil) })
+	harness.Check(c.b, each(len(c.nodes), 16, c.follow))
+	f.statusCPU = perPod(func(i int) error { return c.report(i, 0) })
 }
 
 func (s *subject) makeNamespaces(pods int) {
@@ -145,8 +150,8 @@ func (c *cluster) register() {
 func (c *cluster) follow(i int) error {
 	n := c.nodes[i]
 	path := "/api/v1/pods?fieldSelector=spec.nodeName%3D" + n.name + "&resourceVersion="
-	var own corev1.PodList
-	if err := n.read(path+"0", &own); err != nil {
+	own, err := n.listMetadata(path + "0")
+	if err != nil {
 		return err
 	}
 	if len(own.Items) != podsPerNode {
