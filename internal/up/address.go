@@ -15,6 +15,7 @@ import (
 
 	"github.com/keelson/keelson/internal/connlimit"
 	"github.com/keelson/keelson/internal/kube/server/endpointreconciler"
+	"github.com/keelson/keelson/internal/nonblock"
 )
 
 // An endpoint is where the plane listens, and what clients call it.
@@ -42,7 +43,8 @@ func listen(address string, moreNames []string, logger *slog.Logger) (*endpoint,
 	if err != nil {
 		return nil, fmt.Errorf("can't listen on %q (%w): give --listen an address of this machine, such as 127.0.0.1:6443", address, err)
 	}
-	limited := connlimit.OfProcess(logger).Clients.Listener // The store is in this process, and needs descriptors too.
+	limit := connlimit.OfProcess(logger).Clients // The store is in this process, and needs descriptors too.
+	limited := func(l net.Listener) net.Listener { return limit.Listener(nonblock.Listener(l)) }
 	bound := listener.Addr().(*net.TCPAddr)
 	host := bound.IP.String()
 	names := []string{

@@ -22,6 +22,7 @@ import (
 
 	"github.com/keelson/keelson/internal/connlimit"
 	"github.com/keelson/keelson/internal/durable"
+	"github.com/keelson/keelson/internal/nonblock"
 	"github.com/keelson/keelson/internal/store"
 	"github.com/keelson/keelson/internal/store/peer"
 	"github.com/keelson/keelson/internal/wake"
@@ -98,7 +99,7 @@ func (p *plane) prepareDir(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return fmt.Errorf("--peer-address: %w: give an address of this machine, with a free port", err)
 	}
-	p.peers = &peers{address: cfg.PeerAddress, listener: connlimit.OfProcess(p.logger).Peers.Listener(listener)}
+	p.peers = &peers{address: cfg.PeerAddress, listener: connlimit.OfProcess(p.logger).Peers.Listener(nonblock.Listener(listener))}
 	if cfg.Invitation == "" {
 		return p.dir.initialize()
 	}

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/keelson/keelson/internal/connlimit"
+	"github.com/keelson/keelson/internal/nonblock"
 )
 
 const (
@@ -125,7 +126,7 @@ func (p *ports) bind(c *config, flag string, urls types.URLs, template port, bou
 		if err != nil {
 			return fmt.Errorf("--%s: %w", flag, err)
 		}
-		l = at.limit.Listener(l)
+		l = at.limit.Listener(nonblock.Listener(l))
 		*bound = append(*bound, l)
 		go p.accept(l, at)
 	}

@@ -19,6 +19,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/keelson/keelson/internal/nonblock"
 )
 
 // window is fixed, since gRPC would otherwise measure the link with a ping for nearly every answer.
@@ -61,7 +63,7 @@ func newMember(endpoint string, cfg RemoteConfig) (*member, error) {
 			if cfg.Dial != nil && network == "tcp" {
 				return cfg.Dial(ctx, network, address)
 			}
-			return new(net.Dialer).DialContext(ctx, network, address)
+			return nonblock.Wrap(new(net.Dialer).DialContext(ctx, network, address))
 		}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: retryPause, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/keelson/keelson/internal/kube/server"
+	"github.com/keelson/keelson/internal/nonblock"
 )
 
 // maxGoawayChance is kube-apiserver's limit: more would keep clients busy connecting.
@@ -65,7 +66,7 @@ func serving(t *topic) configure {
 			return fmt.Errorf("%w: check --bind-address and --secure-port", err)
 		}
 		t.onStop(func() { _ = listener.Close() }) // The server has closed it, if it got as far as serving.
-		cfg.Listener, cfg.Builtin.SecurePort = listener, int(*port)
+		cfg.Listener, cfg.Builtin.SecurePort = nonblock.Listener(listener), int(*port)
 		return nil
 	}
 
