@@ -18,6 +18,7 @@ var tricks = []struct {
 }{
 	{"stack", "internal/kube/server/filters.go", "withGrownStack", reportCPU},
 	{"gathering", "internal/kube/server/listener.go", "ConnState: gatherForHTTP2,", reportCPU},
+	{"sockets", "internal/nonblock/nonblock.go", "Wrap", reportCPU},
 	{"collector", "internal/memory/collector.go", "\tsetGrowth()\n", reportCPU},
 	{"turns", "internal/kube/server/filters.go", "withTurns", reportBystander},
 }
@@ -36,6 +37,7 @@ func BenchmarkTricks(b *testing.B) {
 func reportCPU(with, without *subject) {
 	with.b.ReportMetric(createRatio(with, without), "create-ratio")
 	with.b.ReportMetric(getRatio(with, without), "get-ratio")
+	with.b.ReportMetric(sparseGetRatio(with, without), "sparse-get-ratio")
 }
 
 func reportBystander(with, without *subject) {

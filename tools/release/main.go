@@ -71,7 +71,7 @@ func (r *release) buildFor(system, arch string) error {
 	binary := filepath.Join(r.dir, "keelson")
 	defer func() { _ = os.Remove(binary) }() // It is in the packages by then.
 	err := goCommand([]string{"GOOS=" + system, "GOARCH=" + arch, "CGO_ENABLED=0"},
-		"build", "-trimpath", "-ldflags=-s -w -X main.version=v"+r.version, "-o", binary, "./cmd/keelson")
+		"build", "-trimpath", "-pgo=tools/release/cpu.pprof", "-ldflags=-s -w -X main.version=v"+r.version, "-o", binary, "./cmd/keelson")
 	if err != nil {
 		return err
 	}
