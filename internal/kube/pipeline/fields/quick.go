@@ -5,12 +5,17 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
+	"weak"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
@@ -32,6 +37,21 @@ type quick struct {
 	ignored, unowned *fieldpath.Set
 }
 
+var (
+	schemaNumbers    sync.Map // weak.Pointer[schema.Schema] → uint64
+	lastSchemaNumber atomic.Uint64
+)
+
+// numberOf never gives two schemas one number. A CRD's generation wouldn't do: it repeats after the store is restored.
+func numberOf(s *schema.Schema) uint64 {
+	key := weak.Make(s)
+	number, known := schemaNumbers.LoadOrStore(key, lastSchemaNumber.Add(1))
+	if !known {
+		runtime.AddCleanup(s, schemaNumbers.Delete, any(key))
+	}
+	return number.(uint64)
+}
+
 // newQuick returns nil if the kind has no schema, which the library will report.
 func newQuick(o objects, subresource string, ignored *fieldpath.Set) *quick {
 	empty, err := o.ObjectToTyped(o.empty())
@@ -40,10 +60,7 @@ func newQuick(o objects, subresource string, ignored *fieldpath.Set) *quick {
 	}
 	unowned := parsePaths("apiVersion", "kind", "metadata", "metadata.name", "metadata.namespace", "metadata.creationTimestamp", "metadata.selfLink",
 		"metadata.uid", "metadata.clusterName", "metadata.generation", "metadata.managedFields", "metadata.resourceVersion")
-	schemaID := o.kind.GVK().String()
-	if o.kind.Custom != nil {
-		schemaID += o.kind.Custom.Revision
-	}
+	schemaID := fmt.Sprint(o.kind.GVK(), " ", numberOf(empty.Schema()))
 	return &quick{schemaID, fmt.Sprint(schemaID, ignored), o, o.kind.APIVersion(), subresource, empty, ignored, unowned}
 }
 

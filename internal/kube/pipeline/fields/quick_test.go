@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/keelson/keelson/internal/kube/model/kind"
@@ -67,6 +68,25 @@ func TestQuickWayGivesTheLibrarysAnswer(t *testing.T) {
 			})
 		})
 	}
+}
+
+// After a store is restored, a CRD can reach a generation that it has had before, with another schema.
+func TestWhatIsKnownOfOneSchemaIsNotTakenForAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		granular, _ := managers(widgets(t, func(s *spec.Schema) {
+			delete(s.Properties["spec"].Properties["whole"].Extensions, "x-kubernetes-map-type")
+		}), "")
+		widget := func(size int) kind.Object {
+			return parseYAML[*unstructured.Unstructured](t, fmt.Appendf(nil,
+				"{apiVersion: example.com/v1, kind: Widget, metadata: {name: a}, spec: {size: %d, whole: {a: b}}}", size))
+		}
+		live := granular.Update(nil, widget(1), "one")
+		granular.Update(live, widget(2), "two")
+		ours, library := managers(widgets(t), "")
+		if got, want := ours.Update(live, widget(2), "two"), library.Update(live, widget(2), "two"); !reflect.DeepEqual(got, want) {
+			t.Errorf("got %v\nwant %v", got, want)
+		}
+	})
 }
 
 func (h *history) vary(base any, drops bool) *unstructured.Unstructured {

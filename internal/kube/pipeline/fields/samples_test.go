@@ -32,9 +32,12 @@ func builtin[T kind.Object](gv schema.GroupVersion) *kind.Resource {
 	return kind.Single(kind.Spec[T]{GroupVersion: gv})
 }
 
-func widgets(t testing.TB) *kind.Resource {
+func widgets(t testing.TB, edits ...func(*spec.Schema)) *kind.Resource {
 	definitions := must.Get(level.Definitions("io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"))
 	definitions["Widget"] = parseYAML[*spec.Schema](t, must.Get(os.ReadFile("testdata/widget.yaml")))
+	for _, edit := range edits {
+		edit(definitions["Widget"])
+	}
 	types := must.Get(managedfields.NewTypeConverter(definitions, false))
 	return kind.Single(kind.Spec[*unstructured.Unstructured]{
 		GroupVersion: schema.GroupVersion{Group: "example.com", Version: "v1"},
