@@ -45,6 +45,7 @@ type Options struct {
 type engine struct {
 	*pebble.DB
 	values    *values
+	scheduler *scheduler
 	users     sync.WaitGroup
 	flushing  atomic.Bool
 	failed    atomic.Bool  // The disk has failed a write or a sync.
@@ -57,7 +58,7 @@ type engine struct {
 
 func openEngine(dir string, o Options, readOnly bool) (*engine, error) {
 	flushSize := min(max(cmp.Or(o.FlushSize, maxFlushSize), minFlushSize), maxFlushSize)
-	e := &engine{flushSize: flushSize, stopping: o.Stopping, sweeping: make(chan struct{}, 1)}
+	e := &engine{scheduler: newScheduler(), flushSize: flushSize, stopping: o.Stopping, sweeping: make(chan struct{}, 1)}
 	o.FS = checkedReads{o.FS, o.Damaged}
 	e.values = &values{fs: o.FS, dir: dir, fileSize: flushSize, damaged: o.Damaged, shelf: newShelf(nil)}
 	opts := &pebble.Options{
@@ -91,7 +92,7 @@ func openEngine(dir string, o Options, readOnly bool) (*engine, error) {
 	}
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	opts.Experimental.ReadSamplingMultiplier = -1
-	opts.Experimental.CompactionScheduler = newScheduler()
+	opts.Experimental.CompactionScheduler = e.scheduler
 	var err error
 	if e.DB, err = pebble.Open(dir, opts); err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
@@ -101,6 +102,7 @@ func openEngine(dir string, o Options, readOnly bool) (*engine, error) {
 
 func (e *engine) close() error {
 	e.users.Wait()
+	e.scheduler.Unregister()
 	defer e.values.close()
 	return e.Close()
 }

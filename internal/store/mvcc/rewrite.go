@@ -40,7 +40,7 @@ func (e *engine) rewrite(ctx context.Context, before position, thorough bool) (l
 	if err != nil {
 		return 0, err
 	}
-	return left, e.Compact(ctx, []byte{spaceChanges}, before.appendKey(nil, spaceChanges), false)
+	return left, e.scheduler.compact(ctx, e.DB, []byte{spaceChanges}, before.appendKey(nil, spaceChanges))
 }
 
 // rewriteFiles starts with the groups that need the least room. Those that need none lie between the files of the others.
