@@ -53,9 +53,10 @@ func sealFrame(frame []byte, salt uint64, offset, synced int64) {
 	order.PutUint32(frame[20:], headerChecksum(frame, salt, offset))
 }
 
+// validHeader wants the marker too, since with one salt in 2³² the padding has the right checksum.
 func validHeader(file []byte, salt uint64, offset int64) bool {
 	b := file[offset:]
-	return len(b) >= frameHeaderLen && order.Uint32(b[20:]) == headerChecksum(b, salt, offset)
+	return len(b) >= frameHeaderLen && bytes.HasPrefix(b, []byte(frameMarker)) && order.Uint32(b[20:]) == headerChecksum(b, salt, offset)
 }
 
 // readFrame returns the payload of the frame at offset, if that is whole.

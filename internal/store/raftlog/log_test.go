@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -123,6 +124,40 @@ func TestSmallWritesSeldomLengthenTheFile(t *testing.T) {
 	last, _ := l.Last()
 	if _, trimmed := l.Trimmed(); last != 1000 || trimmed > 0 {
 		t.Errorf("the log ends at %d, and %d bytes were taken for a torn tail", last, trimmed)
+	}
+}
+
+func TestZerosAreNoFrameWhateverTheSalt(t *testing.T) {
+	const salt = 0x8e9fffed
+	zeros := make([]byte, 100)
+	if headerChecksum(zeros, salt, 0) != 0 {
+		t.Fatal("zeros don't pass their checksum with this salt")
+	}
+	if _, ok := readFrame(zeros, salt, 0); ok {
+		t.Error("padding was taken for a frame")
+	}
+}
+
+func TestSmallFramesDoNotKeepTheRoomOfALargeOne(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // A pool has a part for each processor.
+	const large = 16 << 20
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	l := must.Get(Create(Options{FS: vfs.Default, Dir: t.TempDir(), SegmentSize: 1 << 20}, nil, Base{}))
+	defer func() { must.Pass(t, l.Close()) }()
+	before, kept := heap(), int64(0)
+	for i, size := range []int{large, 1, 1, 1} {
+		e := entry(uint64(i+1), 1)
+		e.Data = make([]byte, size)
+		must.Pass(t, l.Append(HardState{Term: 1}, []*raftpb.Entry{e}))
+		kept = heap() - before
+	}
+	if kept > large/2 {
+		t.Errorf("%d bytes are still in use", kept)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -21,8 +22,9 @@ const (
 	maxPadding     = 64 << 10
 )
 
-// frameBuffers keep a frame's room for as long as the log is busy.
-var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
+// frameBuffers keep a frame's room for as long as frames of about that size are written. Past 1 MiB each
+// power of two has its own pool: a trickle of small frames would keep the room of the largest for good.
+var frameBuffers [bits.UintSize]sync.Pool
 
 // header opens a segment.
 type header struct {
@@ -144,8 +146,12 @@ func (l *Log) writeFrame(hard HardState, entries []*raftpb.Entry, padding int) e
 	for _, e := range entries {
 		size += entryLen(e)
 	}
-	buffer := frameBuffers.Get().(*[]byte)
-	defer frameBuffers.Put(buffer)
+	pool := &frameBuffers[bits.Len(uint(size>>20))]
+	buffer, ok := pool.Get().(*[]byte)
+	if !ok {
+		buffer = new([]byte)
+	}
+	defer pool.Put(buffer)
 	b := hard.append(append(slices.Grow((*buffer)[:0], size), make([]byte, frameHeaderLen)...))
 	for _, e := range entries {
 		b = appendEntry(b, e)
