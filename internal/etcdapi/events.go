@@ -88,8 +88,10 @@ type eventsResponse struct {
 
 func (r *eventsResponse) encode() (mem.BufferSlice, error) {
 	if last := len(r.events) - 1; last+1 >= minJoinedEvents && r.events[0].Kv.ModRevision == r.events[last].Kv.ModRevision {
-		head, err := proto.Marshal(r.head)
-		return mem.BufferSlice{mem.SliceBuffer(head), mem.SliceBuffer(watch.Join(r.events, joinEvents))}, err
+		if joined := watch.Join(r.events, joinEvents); joined != nil {
+			head, err := proto.Marshal(r.head)
+			return mem.BufferSlice{mem.SliceBuffer(head), mem.SliceBuffer(joined)}, err
+		}
 	}
 	size, shared := responseOverhead, 0
 	for _, e := range r.events {

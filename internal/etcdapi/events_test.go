@@ -43,7 +43,9 @@ func TestWatchersOfALargeRevisionShareItsEncoding(t *testing.T) {
 	if encode(1, events) != encode(2, slices.Clone(events)) {
 		t.Error("each watcher has a copy")
 	}
-	encode(3, events[:minJoinedEvents])
+	if last := events[minJoinedEvents-1]; encode(3, events[:minJoinedEvents]) != &last.Encoded()[0] {
+		t.Error("a watcher of other events has its own copy of a large one")
+	}
 	encode(4, slices.Delete(slices.Clone(events), 5, 6))
 	encode(5, append(events[1:], &watch.Event{Kv: &mvccpb.KeyValue{ModRevision: 8}}))
 }

@@ -42,7 +42,8 @@ type joining struct {
 }
 
 // Join returns what join makes of events, and calls it once for all subscribers who have just those events.
-// They must be of one revision, so that an event keeps no later one in memory.
+// It returns nil if others have joined different events from the same first one.
+// The events must be of one revision, so that an event keeps no later one in memory.
 func Join(events []*Event, join func([]*Event) []byte) []byte {
 	first := &events[0].joined
 	if first.Load() == nil {
@@ -52,7 +53,7 @@ func Join(events []*Event, join func([]*Event) []byte) []byte {
 	if shared := first.Load(); slices.Equal(shared.events, events) {
 		return shared.bytes()
 	}
-	return join(events)
+	return nil
 }
 
 // change is an event in its two forms. The previous value is read when the
