@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -168,6 +169,34 @@ func TestQuotaClearsItself(t *testing.T) {
 		must.Pass(t, err)
 		must.Pass(t, failure(m.Compact(ctx, &pb.CompactionRequest{Revision: marked.Header.Revision})))
 		must.Pass(t, failure(m.Put(ctx, big)))
+	})
+}
+
+func TestOverdraftHasTheRoomOfAnUnfinishedCompaction(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // So that requests take turns with the slices.
+	const keys = 50_000
+	inCluster(t, 1, store.Config{QuotaBytes: 64 << 10, MaxTxnOps: keys}, func(t *testing.T, c *sim.Cluster) {
+		m := c.Leader().Member()
+		overdraw := func(keys int) error {
+			txn := &pb.TxnRequest{Compare: []*pb.Compare{store.Overdraft([]byte("k"))}}
+			for i := range keys {
+				txn.Success = append(txn.Success, &pb.RequestOp{Request: &pb.RequestOp_RequestPut{RequestPut: &pb.PutRequest{Key: fmt.Append(nil, "k", i)}}})
+			}
+			return failure(m.Txn(ctx, txn))
+		}
+		put(t, m, "last", "")
+		must.Pass(t, overdraw(keys))
+		must.Get(m.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("k"), RangeEnd: []byte("l")}))
+		revision := must.Get(m.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("last")})).Header.Revision
+		wantError(t, overdraw(1), rpctypes.ErrGRPCNoSpace)
+
+		var compacting sync.WaitGroup
+		defer compacting.Wait()
+		compacting.Go(func() { must.Get(m.Compact(ctx, &pb.CompactionRequest{Revision: revision})) })
+		for failure(m.Range(ctx, &pb.RangeRequest{Key: []byte("k"), Revision: revision - 1})) == nil {
+			runtime.Gosched()
+		}
+		must.Pass(t, overdraw(1))
 	})
 }
 

@@ -35,11 +35,18 @@ func (q quota) admitOverdraft(ctx context.Context, request proto.Message) error 
 	if err := m.Authorize(ctx, request); err != nil { // A stranger's request must not clear the alarm.
 		return err
 	}
-	if limit := m.cfg.QuotaBytes; limit > 0 && m.storage.KV.Size()-limit > limit/10 {
-		return rpctypes.ErrGRPCNoSpace
+	if q.overdrawn() {
+		if m.storage.KV.FinishCompaction(); q.overdrawn() {
+			return rpctypes.ErrGRPCNoSpace
+		}
 	}
 	if _, err := q.disarm(ctx); err != nil {
 		return err
 	}
 	return q.awaitFlushes(ctx)
+}
+
+func (q quota) overdrawn() bool {
+	limit := q.m.cfg.QuotaBytes
+	return limit > 0 && q.m.storage.KV.Size()-limit > limit/10
 }
