@@ -26,12 +26,12 @@ func partialKind(version schema.GroupVersion) *kind.Kind {
 func (it Item) Partial(version schema.GroupVersion) (Item, error) {
 	k := partialKind(version)
 	switch {
-	case it.Is(Protobuf): // The metadata is the start of every object, and has all the cuts.
+	case it.Is(Protobuf): // The metadata is the start of every object.
 		number, _, tagSize := protowire.ConsumeTag(it.raw)
 		size, sizeSize := protowire.ConsumeVarint(it.raw[max(tagSize, 0):])
-		if after := it.Size() - tagSize - sizeSize - int(size); number == metadataField && sizeSize > 0 && after >= 0 {
-			it.Kind, it.raw = k, it.raw[:len(it.raw)-after]
-			return it, nil
+		if end := tagSize + sizeSize + int(size); number == metadataField && sizeSize > 0 && end <= it.Size() {
+			it.Kind = k
+			return it.head(end), nil
 		}
 	case it.Is(JSON):
 		raw, room := it.whole()

@@ -5,13 +5,15 @@ import (
 	"sync"
 	"unique"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/keelson/keelson/internal/kube/model/protofield"
 )
 
-// The sets of fields in managedFields are about half of a typical object. They are the same in all replicas of a workload,
-// and in most revisions of one object. So an item that is kept for long has them cut out, and refers to one copy that the
-// process holds for as long as any item does. Reading it puts the bytes together again. Where a cut falls
-// decides only how much is saved, never what is read.
+// The sets of fields in managedFields are about half of a typical object, and a Pod's spec is another quarter. They are the
+// same in all replicas of a workload, and in most revisions of one object. So an item that is kept for long has them cut out,
+// and refers to one copy that the process holds for as long as any item does. Reading it puts the bytes together again.
+// Where a cut falls decides only how much is saved, never what is read.
 
 // A cut is a part of an item's bytes that it shares with others.
 type cut struct {
@@ -28,16 +30,22 @@ const (
 
 // Shared returns the same item in less memory.
 func (it Item) Shared() Item {
-	var room [4]span
+	var room [12]span
 	spans, saved := room[:0], 0
-	for s := range fieldSets(it.raw, it.Format) {
-		// A Pod's address is a key in the set of its status. What comes before that is the same for all Pods.
-		if own := bytes.Index(it.raw[s.from:s.to], []byte(`"f:podIPs"`)); own >= 0 {
-			s.to = s.from + own
+	// share takes a part of it.raw that lies after those before it.
+	share := func(part []byte) {
+		if from := cap(it.raw) - cap(part); len(part) >= minCut {
+			spans, saved = append(spans, span{from, from + len(part)}), saved+len(part)
 		}
-		if s.to-s.from >= minCut {
-			spans, saved = append(spans, s), saved+s.to-s.from
-		}
+	}
+	switch {
+	case it.Format != Protobuf:
+		jsonFieldSets(it.raw, share)
+	case it.Kind.GVK() == podKind:
+		protobufFieldSets(it.raw, share)
+		podTemplate(it.raw, share)
+	default:
+		protobufFieldSets(it.raw, share)
 	}
 	if it.cuts != nil || saved == 0 || saved*minSaving < len(it.raw) {
 		return it
@@ -54,39 +62,50 @@ func (it Item) Shared() Item {
 
 type span struct{ from, to int }
 
-// fieldSets yields, in order, where an encoded object has the fieldsV1 of its managers. In protobuf they are all in its first field.
-func fieldSets(raw []byte, format Format) func(yield func(span) bool) {
-	return func(yield func(span) bool) {
-		if format == Protobuf {
-			protobufFieldSets(raw, yield)
-		} else {
-			jsonFieldSets(raw, yield)
-		}
-	}
-}
-
-func protobufFieldSets(raw []byte, yield func(span) bool) {
+// protobufFieldSets visits the fieldsV1 of an object's managers, which are all in its first field.
+func protobufFieldSets(raw []byte, visit func(part []byte)) {
 	const managedFieldsField, fieldsV1Field = 17, 7
 	metadata, _, _ := protofield.Next(raw)
 	for entry := range protofield.All(metadata.Bytes, managedFieldsField) {
 		for set := range protofield.All(entry, fieldsV1Field) {
-			from := cap(raw) - cap(set) // It is a part of raw.
-			if !yield(span{from, from + len(set)}) {
-				return
-			}
+			// A Pod's address is a key in the set of its status. What comes before that is the same for all Pods.
+			common, _, _ := bytes.Cut(set, []byte(`"f:podIPs"`))
+			visit(common)
 		}
 	}
 }
 
 // jsonFieldSets relies on the keys being sorted.
-func jsonFieldSets(raw []byte, yield func(span) bool) {
-	for rest := raw; ; {
-		_, start, _ := bytes.Cut(rest, []byte(`"fieldsV1":`))
+func jsonFieldSets(raw []byte, visit func(part []byte)) {
+	for {
+		_, start, _ := bytes.Cut(raw, []byte(`"fieldsV1":`))
 		set, after, found := bytes.Cut(start, []byte(`,"manager":`))
-		if from := len(raw) - len(start); !found || !yield(span{from, from + len(set)}) {
+		if !found {
 			return
 		}
-		rest = after
+		visit(set)
+		raw = after
+	}
+}
+
+var podKind = corev1.SchemeGroupVersion.WithKind("Pod")
+
+// podTemplate visits the parts of a Pod's spec that its siblings have too: its volumes and containers, less the random
+// name of the token's volume.
+func podTemplate(raw []byte, visit func(part []byte)) {
+	const specField, containersField = 2, 2
+	const tokenVolume, randomLetters = "kube-api-access-", 5
+	for spec := range protofield.All(raw, specField) {
+		end := 0
+		for container := range protofield.All(spec, containersField) {
+			end = cap(spec) - cap(container) + len(container)
+		}
+		for rest := spec[:end]; len(rest) > 0; {
+			var common []byte
+			common, rest, _ = bytes.Cut(rest, []byte(tokenVolume))
+			visit(common)
+			rest = rest[min(randomLetters, len(rest)):]
+		}
 	}
 }
 
@@ -105,6 +124,16 @@ func (it Item) appendWhole(buf []byte) []byte {
 		buf, from = append(append(buf, it.raw[from:c.at]...), c.text.Value()...), c.at
 	}
 	return append(buf, it.raw[from:]...)
+}
+
+// head returns the item's first bytes. No cut lies across their end.
+func (it Item) head(size int) Item {
+	kept := 0
+	for ; kept < len(it.cuts) && it.cuts[kept].at < size; kept++ {
+		size -= len(it.cuts[kept].text.Value())
+	}
+	it.raw, it.cuts = it.raw[:size], it.cuts[:kept]
+	return it
 }
 
 // A scratch is room for bytes that are needed for a moment.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -38,6 +39,21 @@ func TestSharingChangesNoAnswer(t *testing.T) {
 		tree := must.Get(runtime.DefaultUnstructuredConverter.ToUnstructured(obj))
 		tree["decoy"] = map[string]any{"fieldsV1": strings.Repeat("y", 300)} // A cut then begins here, and runs into the metadata.
 		compareSharing(t, custom, &unstructured.Unstructured{Object: tree}, codec.JSON)
+	}
+}
+
+func TestPodsOfOneTemplateShareIt(t *testing.T) {
+	pods := kind.Define(kind.Spec[*corev1.Pod]{GroupVersion: corev1.SchemeGroupVersion})
+	// The names are a token's volume, none, and one that is cut short by the end of the containers.
+	for _, volume := range []string{"kube-api-access-x7k2p", "data", "kube-api-access-"} {
+		container := corev1.Container{Name: "app", Args: []string{strings.Repeat("a", 900)}, VolumeMounts: []corev1.VolumeMount{{Name: volume}}}
+		pod := &corev1.Pod{Spec: corev1.PodSpec{
+			Volumes:    []corev1.Volume{{Name: volume}},
+			Containers: []corev1.Container{container, container, {TerminationMessagePolicy: corev1.TerminationMessagePolicy(volume)}},
+			NodeName:   "n1",
+		}}
+		compareSharing(t, pods, pod, codec.Protobuf)
+		compareSharing(t, pods, managed(pod), codec.Protobuf)
 	}
 }
 
