@@ -61,6 +61,7 @@ var (
 // Manage looks after the heap from now on. If the user has set GOGC, that paces the collector; GOMEMLIMIT, if it is lower, limits it.
 // BenchmarkTricks/collector in compat/bench shows what this saves.
 func Manage() {
+	unmapStartupPages()
 	collected := wake.New()
 	go newGuard().run(collected)
 	if paced = os.Getenv("GOGC") == ""; paced {

@@ -3,3 +3,5 @@
 package memory
 
 func systemLimit() int64 { return 0 }
+
+func unmapStartupPages() {}
