@@ -3,12 +3,16 @@
 package nonblock
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
 	"os"
 	"syscall"
+	"time"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // Wrap takes what a dial or an accept returned. It leaves anything but a bare socket as it is.
@@ -19,6 +23,21 @@ func Wrap(c net.Conn, err error) (net.Conn, error) {
 	}
 	raw, err := s.SyscallConn()
 	return &conn{s, raw}, err
+}
+
+// DialForGRPC returns a wrapped connection, which fails if what it has sent goes unacknowledged for a time.
+// gRPC would set that from its keepalive timeout, but only on a bare socket.
+func DialForGRPC(ctx context.Context, network, address string, keepaliveTimeout time.Duration) (net.Conn, error) {
+	var dialer net.Dialer
+	if network == "tcp" {
+		dialer.Control = func(_, _ string, raw syscall.RawConn) (err error) {
+			controlErr := raw.Control(func(fd uintptr) {
+				err = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(keepaliveTimeout.Milliseconds()))
+			})
+			return errors.Join(controlErr, err)
+		}
+	}
+	return Wrap(dialer.DialContext(ctx, network, address))
 }
 
 type socket interface {

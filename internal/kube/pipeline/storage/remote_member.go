@@ -26,6 +26,8 @@ import (
 // window is fixed, since gRPC would otherwise measure the link with a ping for nearly every answer.
 const window = 16 << 20
 
+const keepaliveTimeout = 10 * time.Second
+
 // A member is the connection to one endpoint.
 type member struct {
 	endpoint string
@@ -63,13 +65,13 @@ func newMember(endpoint string, cfg RemoteConfig) (*member, error) {
 			if cfg.Dial != nil && network == "tcp" {
 				return cfg.Dial(ctx, network, address)
 			}
-			return nonblock.Wrap(new(net.Dialer).DialContext(ctx, network, address))
+			return nonblock.DialForGRPC(ctx, network, address, keepaliveTimeout)
 		}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: retryPause, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: 5 * time.Second,
 		}),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: keepaliveTimeout}),
 		grpc.WithStaticStreamWindowSize(window),
 		grpc.WithStaticConnWindowSize(window),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
