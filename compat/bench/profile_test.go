@@ -44,6 +44,14 @@ func BenchmarkProfile(b *testing.B) {
 	}
 }
 
+// BenchmarkGuided gives the cost of a build with the profile as a ratio to that of a plain one.
+func BenchmarkGuided(b *testing.B) {
+	plain, binary := startKeelson(b), filepath.Join(b.TempDir(), "keelson")
+	harness.Run(b, exec.Command("go", "build", "-C", "../..", "-pgo="+harness.Must(filepath.Abs(releaseProfile))(b), "-o", binary, "./cmd/keelson"))
+	b.Setenv("KEELSON", binary)
+	reportCPU(startKeelson(b), plain)
+}
+
 // readAndWatch gets and lists Pods in both encodings, while their nodes report and renew.
 func (c *cluster) readAndWatch() {
 	harness.Check(c.b, each(4*c.pods(), 16, func(i int) error {
