@@ -1,8 +1,9 @@
 package memory
 
 import (
-	"debug/elf"
+	"fmt"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,16 +14,23 @@ import (
 // That is half of the binary, most of which a command never needs again: a store uses nothing of Kubernetes.
 // The kernel is slower to reclaim a page that is mapped, and counts it as the process's when it picks one to kill.
 func unmapStartupPages() {
-	binary, err := elf.Open("/proc/self/exe")
+	binary, err := os.Readlink("/proc/self/exe")
 	if err != nil {
 		return
 	}
-	defer func() { _ = binary.Close() }()
-	page := uint64(os.Getpagesize())
-	for _, segment := range binary.Progs {
-		// Only such a segment is known to lie at its stated address, and to equal the file.
-		if binary.Type == elf.ET_EXEC && segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_W == 0 && segment.Vaddr%page == 0 {
-			_, _, _ = unix.Syscall(unix.SYS_MADVISE, uintptr(segment.Vaddr), uintptr(segment.Filesz/page*page), unix.MADV_DONTNEED)
+	mappings, _ := os.ReadFile("/proc/self/smaps") // Without it, nothing is dropped.
+	var from, to uintptr
+	var droppable bool
+	for line := range strings.Lines(string(mappings)) {
+		// A mapping has a line with its addresses and its file, then lines of figures, of which the flags come last.
+		switch name, rest, _ := strings.Cut(line, " "); {
+		case !strings.HasSuffix(name, ":"):
+			_, err := fmt.Sscanf(name, "%x-%x", &from, &to)
+			droppable = err == nil && strings.HasPrefix(rest, "r-") && strings.HasSuffix(rest, " "+binary+"\n")
+		case name == "Anonymous:" || name == "Swap:": // Such pages differ from the file, by a breakpoint or a relocation.
+			droppable = droppable && strings.TrimSpace(rest) == "0 kB"
+		case name == "VmFlags:" && droppable:
+			_, _, _ = unix.Syscall(unix.SYS_MADVISE, from, to-from, unix.MADV_DONTNEED)
 		}
 	}
 }

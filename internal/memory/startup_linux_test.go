@@ -2,9 +2,12 @@ package memory
 
 import (
 	"crypto/sha256"
+	"os"
 	"testing"
+	"unsafe"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/keelson/keelson/internal/must"
 )
@@ -24,5 +27,21 @@ func TestUnmappingKeepsWhatTheProcessHasWritten(t *testing.T) {
 	}
 	if sha256.Sum256(table[:]) != sum {
 		t.Error("a variable has lost its value")
+	}
+}
+
+// A debugger's breakpoints, the kernel's probes and the output of an unpacker are all such changes.
+func TestUnmappingKeepsWhatWasWrittenToReadOnlyPages(t *testing.T) {
+	const text = "a constant that only this test reads"
+	first := unsafe.Pointer(unsafe.StringData(text))
+	at := int(uintptr(first)) % os.Getpagesize()
+	page := unsafe.Slice((*byte)(unsafe.Add(first, -at)), os.Getpagesize())
+	// With some linkers, constants lie among the code.
+	must.Do(unix.Mprotect(page, unix.PROT_READ|unix.PROT_EXEC|unix.PROT_WRITE))
+	page[at] = 'A'
+	must.Do(unix.Mprotect(page, unix.PROT_READ|unix.PROT_EXEC))
+	unmapStartupPages()
+	if page[at] != 'A' {
+		t.Error("the change is lost")
 	}
 }
