@@ -30,11 +30,11 @@ func Wrap(c net.Conn, err error) (net.Conn, error) {
 func DialForGRPC(ctx context.Context, network, address string, keepaliveTimeout time.Duration) (net.Conn, error) {
 	var dialer net.Dialer
 	if network == "tcp" {
-		dialer.Control = func(_, _ string, raw syscall.RawConn) (err error) {
-			controlErr := raw.Control(func(fd uintptr) {
-				err = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(keepaliveTimeout.Milliseconds()))
+		dialer.Control = func(_, _ string, raw syscall.RawConn) error {
+			return raw.Control(func(fd uintptr) {
+				// As in gRPC, a kernel that lacks the option leaves it to the pings.
+				_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(keepaliveTimeout.Milliseconds()))
 			})
-			return errors.Join(controlErr, err)
 		}
 	}
 	return Wrap(dialer.DialContext(ctx, network, address))

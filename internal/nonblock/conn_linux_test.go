@@ -23,3 +23,13 @@ func TestDialForGRPCLimitsTheWaitForAcknowledgement(t *testing.T) {
 		}
 	}))
 }
+
+func TestDialForGRPCConnectsThoughTheKernelRefusesTheLimit(t *testing.T) {
+	l := must.Get(net.Listen("tcp", "127.0.0.1:0"))
+	defer func() { must.Do(l.Close()) }()
+	c, err := DialForGRPC(t.Context(), "tcp", l.Addr().String(), -time.Second)
+	if err != nil {
+		t.Fatal(err)
+	}
+	must.Do(c.Close())
+}
