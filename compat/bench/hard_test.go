@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,40 +16,42 @@ import (
 // A hardCase is one run of a stress scenario. Its rows are those of its steps that are published, each by the start of its name.
 type hardCase struct {
 	args string
+	// size is the scenario's -n, if an operation should cost no more for it. Keelson then also runs at a tenth of it.
+	size int
 	rows []hardRow
 }
 
 type hardRow struct{ step, name string }
 
 var hardForPlane = []hardCase{
-	{"same-name", []hardRow{{"write, 5000", "A write beside 5,000 watchers of that name in other namespaces"}}},
-	{"quota", []hardRow{{"create a Pod, 10", "A create under a quota, beside 10,000 Pods"}}},
-	{"-n 100 custom", []hardRow{
+	{"same-name", 5000, []hardRow{{"write, 5", "A write beside 5,000 watchers of that name in other namespaces"}}},
+	{"quota", 10_000, []hardRow{{"create a Pod, 10", "A create under a quota, beside 10,000 Pods"}}},
+	{"-n 100 custom", 0, []hardRow{
 		{"create as v2", "A create of a custom object of 40 KB with CEL rules"},
 		{"list as v2", "A list of 100 of them in another version"},
 		{"list as a Table", "A table of them"},
 	}},
-	{"lists", []hardRow{
+	{"lists", 3000, []hardRow{
 		{"Table, paged", "`kubectl get pods -A`, for each Pod"},
 		{"metadata only", "A list of metadata, for each Pod"},
 	}},
-	{"-n 500 -c 1 -mode yaml list-storm", []hardRow{{"1 lists at once", "A list of 500 Pods as YAML"}}},
-	{"drain", []hardRow{{"remove a Pod", "Removing one of 10,000 Pods while their namespace waits"}}},
-	{"-mode claim drain", []hardRow{{"remove a Pod", "The same while a claim waits"}}},
-	{"contend", []hardRow{{"patch one Pod, 50", "A patch of a Pod that 50 clients patch"}}},
-	{"clusterroles", []hardRow{{"create a ClusterRole", "A create of a ClusterRole beside 3,000"}}},
-	{"-mode policy guards", []hardRow{{"create a Pod", "A create of a Pod under 20 policies"}}},
-	{"-mode webhook guards", []hardRow{{"create a Pod", "A create of a Pod through four webhooks"}}},
-	{"-n 30 big-objects", []hardRow{{"rewrite a 1 MB", "A write of a ConfigMap of 1 MB with five watchers"}}},
+	{"-n 500 -c 1 -mode yaml list-storm", 0, []hardRow{{"1 lists at once", "A list of 500 Pods as YAML"}}},
+	{"drain", 10_000, []hardRow{{"remove a Pod", "Removing one of 10,000 Pods while their namespace waits"}}},
+	{"-mode claim drain", 10_000, []hardRow{{"remove a Pod", "The same while a claim waits"}}},
+	{"contend", 0, []hardRow{{"patch one Pod, 50", "A patch of a Pod that 50 clients patch"}}},
+	{"clusterroles", 3000, []hardRow{{"create a ClusterRole", "A create of a ClusterRole beside 3,000"}}},
+	{"-mode policy guards", 0, []hardRow{{"create a Pod", "A create of a Pod under 20 policies"}}},
+	{"-mode webhook guards", 0, []hardRow{{"create a Pod", "A create of a Pod through four webhooks"}}},
+	{"-n 30 big-objects", 0, []hardRow{{"rewrite a 1 MB", "A write of a ConfigMap of 1 MB with five watchers"}}},
 }
 
 var hardForStore = []hardCase{
-	{"-n 200000 -c 500 old-watches", []hardRow{{"500 watchers", "One of 500 watchers of quiet keys resumes over 200,000 changes"}}},
-	{"-n 500000 -c 16 snapshot", []hardRow{{"snapshot", "A snapshot of 500,000 small values, for each"}}},
-	{"prefix-watches", []hardRow{{"watch a prefix", "A watch, a put and a cancel beside 50,000 watches of prefixes"}}},
-	{"delete-watched", []hardRow{{"delete, until", "Deleting 100,000 keys with 20 watchers, for each event"}}},
-	{"tiny-keys", []hardRow{{"put,", "A put of one of a million small values"}, {"last key", "The last of those keys"}}},
-	{"sparse", []hardRow{{"write, read and compact", "A call to a store with little to do"}}},
+	{"-c 500 old-watches", 200_000, []hardRow{{"500 watchers", "One of 500 watchers of quiet keys resumes over 200,000 changes"}}},
+	{"-c 16 snapshot", 500_000, []hardRow{{"snapshot", "A snapshot of 500,000 small values, for each"}}},
+	{"prefix-watches", 50_000, []hardRow{{"watch a prefix", "A watch, a put and a cancel beside 50,000 watches of prefixes"}}},
+	{"delete-watched", 100_000, []hardRow{{"delete, until", "Deleting 100,000 keys with 20 watchers, for each event"}}},
+	{"tiny-keys", 1_000_000, []hardRow{{"put,", "A put of one of a million small values"}, {"last key", "The last of those keys"}}},
+	{"sparse", 0, []hardRow{{"write, read and compact", "A call to a store with little to do"}}},
 }
 
 // BenchmarkHard measures work that the yardstick doesn't time, and that a simple design would make costly.
@@ -60,14 +63,23 @@ func BenchmarkHard(b *testing.B) {
 }
 
 func compareHard(b *testing.B, program string, cases []hardCase) *table {
-	t := newTable("Work", "Scenario", "CPU, references", "CPU, Keelson", "Ratio", "Peak, references", "Peak, Keelson", "Ratio")
+	t := newTable("Work", "Scenario", "CPU, references", "CPU, Keelson", "Ratio", "Growth", "Peak, references", "Peak, Keelson", "Ratio")
 	for _, c := range cases {
 		part(b, c.args, func(b *testing.B) {
-			reference, keelson := stress(b, program, "-ref "+c.args), stress(b, program, c.args)
+			args, tenth := c.args, ""
+			if c.size > 0 {
+				args, tenth = fmt.Sprintf("-n %d %s", c.size, c.args), stress(b, program, fmt.Sprintf("-n %d %s", c.size/10, c.args))
+			}
+			reference, keelson := stress(b, program, "-ref "+args), stress(b, program, args)
 			for _, row := range c.rows {
 				theirCPU, theirPeak := stepCost(b, reference, row.step)
 				cpu, peak := stepCost(b, keelson, row.step)
-				t.add(row.name, "`"+c.args+"`", amount(theirCPU, "µs"), amount(cpu, "µs"), rounded(cpu/theirCPU, 2),
+				growth := ""
+				if c.size > 0 {
+					tenthCPU, _ := stepCost(b, tenth, row.step)
+					growth = rounded(cpu/tenthCPU, 2)
+				}
+				t.add(row.name, "`"+args+"`", amount(theirCPU, "µs"), amount(cpu, "µs"), rounded(cpu/theirCPU, 2), growth,
 					rounded(theirPeak, 1)+" MiB", rounded(peak, 1)+" MiB", rounded(peak/theirPeak, 2))
 			}
 		})

@@ -240,7 +240,7 @@ func (g group) step(name string, ops int, work func()) cost {
 	work()
 	c := cost{cpu: g.cpu() - cpu, wall: time.Since(began), rss: g.mib("VmRSS"), peak: g.mib("VmHWM"), mapped: g.mib("RssFile")}
 	c.us = float64(c.cpu.Microseconds()) / float64(max(ops, 1))
-	fmt.Printf("%-52s ops=%-8d cpu=%6.2fs %10.1f us/op  wall=%6.2fs rss=%d peak=%d mapped=%d MiB\n", name, ops, c.cpu.Seconds(), c.us, c.wall.Seconds(), c.rss, c.peak, c.mapped)
+	fmt.Printf("%-52s ops=%-8d cpu=%6.2fs %12.3f us/op  wall=%6.2fs rss=%d peak=%d mapped=%d MiB\n", name, ops, c.cpu.Seconds(), c.us, c.wall.Seconds(), c.rss, c.peak, c.mapped)
 	profiled.Wait()
 	return c
 }
