@@ -122,6 +122,31 @@ func TestOnlyThisErasUncompactedChangesAreReplayed(t *testing.T) {
 	wantExpired("after a compaction", err)
 }
 
+func TestAListFromBeforeTheHistoryDecodesOnlyWhatHasChanged(t *testing.T) {
+	r := open(t, configMaps())
+	kept := r.put("ns/a", configMap("kept"))
+	then := r.put("ns/b", configMap("then")).Revision
+	r.put("ns/c", configMap("later"))
+	for i := range maxHistoryBytes>>20 + 3 {
+		r.put("ns/b", configMap(fmt.Sprint(i, strings.Repeat("x", 1<<20))))
+	}
+	snapshot := must.Get(r.Snapshot(then, Topic{}))
+	var got []*Entry
+	must.Do(snapshot.Scan(t.Context(), "ns/", "", func(entry *Entry) bool {
+		got = append(got, entry)
+		return true
+	}))
+	if snapshot.entries != nil || len(got) != 2 || got[0] != kept {
+		t.Fatalf("the store's scan gave %v, want the cache's %p and one more", got, kept)
+	}
+	if old := must.Get(got[1].Decode(t.Context())).(*corev1.ConfigMap); old.Data["text"] != "then" || old.ResourceVersion != fmt.Sprint(then) {
+		t.Errorf("the changed object is read at %s as %.20q", old.ResourceVersion, old.Data["text"])
+	}
+	if count := must.Get(snapshot.Count(t.Context(), "ns/", "ns/b")); count != 1 {
+		t.Errorf("counted %d from the second of two", count)
+	}
+}
+
 // things has three versions. Its conversion counts its calls, and pads each object.
 func things(calls *int, padding int) *kind.Resource {
 	resource := &kind.Resource{Prefix: "things", JSON: true}

@@ -119,7 +119,7 @@ func (c *Collection) Bytes() int64 {
 
 func (c *Collection) read(ctx context.Context) (*tree, int64, error) {
 	entries := newTree()
-	revision, _, err := c.cache.store.Scan(ctx, c.folder.Path, c.folder.Path, 0, func(kv *mvccpb.KeyValue) bool {
+	revision, err := c.cache.store.Scan(ctx, c.folder.Path, c.folder.Path, 0, func(kv *mvccpb.KeyValue) bool {
 		entry := c.newEntry(kv)
 		entries.Load(entry.Key, entry)
 		return true

@@ -60,8 +60,9 @@ func (s Snapshot) Scan(ctx context.Context, prefix, from string, visit func(*Ent
 		return nil
 	}
 	if s.entries == nil {
-		_, err := s.scanStore(ctx, prefix, from, func(kv *mvccpb.KeyValue) bool { return visit(s.collection.newEntry(kv)) })
-		return err
+		c := s.collection
+		_, err := c.cache.store.Scan(ctx, c.folder.Path+prefix, c.folder.Path+from, s.Revision, func(kv *mvccpb.KeyValue) bool { return visit(c.entryOf(kv)) })
+		return s.orExpired(err)
 	}
 	left := countFrom(s.entries, prefix, from) // Comparing each key with the prefix would cost a cache miss.
 	s.entries.Ascend(from, func(_ string, entry *Entry) bool {
@@ -77,7 +78,9 @@ func (s Snapshot) Count(ctx context.Context, prefix, from string) (count int64, 
 		return int64(countFrom(s.entries, prefix, from)), nil
 	}
 	if s.index == nil {
-		return s.scanStore(ctx, prefix, from, func(*mvccpb.KeyValue) bool { return false })
+		c := s.collection
+		count, err = c.cache.store.Count(ctx, c.folder.Path+prefix, c.folder.Path+from, s.Revision)
+		return count, s.orExpired(err)
 	}
 	err = s.Scan(ctx, prefix, from, func(*Entry) bool {
 		count++
@@ -86,11 +89,18 @@ func (s Snapshot) Count(ctx context.Context, prefix, from string) (count int64, 
 	return count, err
 }
 
-func (s Snapshot) scanStore(ctx context.Context, prefix, from string, visit func(*mvccpb.KeyValue) bool) (count int64, err error) {
-	c := s.collection
-	_, count, err = c.cache.store.Scan(ctx, c.folder.Path+prefix, c.folder.Path+from, s.Revision, visit)
-	if storage.IsCompacted(err) {
-		return 0, &ExpiredError{Asked: s.Revision, Oldest: c.cache.compacted.Load()}
+func (s Snapshot) orExpired(storeErr error) error {
+	if storage.IsCompacted(storeErr) {
+		return &ExpiredError{Asked: s.Revision, Oldest: s.collection.cache.compacted.Load()}
 	}
-	return count, err
+	return storeErr
+}
+
+// entryOf returns the cache's own entry if the object hasn't changed since, so that it isn't made ready a second time.
+func (c *Collection) entryOf(kv *mvccpb.KeyValue) *Entry {
+	entry := c.newEntry(kv)
+	if current, _ := c.Get(entry.Key); current != nil && current.Revision == entry.Revision { // A closed collection has none.
+		return current
+	}
+	return entry
 }

@@ -57,32 +57,37 @@ func (s *Store) Get(ctx context.Context, key string) (*mvccpb.KeyValue, error) {
 	return answer.Kvs[0], nil
 }
 
-// scanPage is how many keys Scan asks for at once.
-const scanPage = 1000
+// How many keys Scan asks for at once. The first page is client-go's, and the key which shows that there are more.
+const firstScanPage, scanPage = 500 + 1, 1000
 
 // Scan visits the keys of a folder in order, starting at from, until visit returns false.
-// It reads them as of a revision, 0 being the newest, and returns that revision and how many keys there are from there on.
-func (s *Store) Scan(ctx context.Context, folder, from string, revision int64, visit func(*mvccpb.KeyValue) bool) (at, count int64, err error) {
-	request := &pb.RangeRequest{Key: []byte(from), RangeEnd: prefixEnd(folder), Revision: revision, Limit: scanPage}
+// It reads them as of a revision, 0 being the newest, and returns that revision.
+func (s *Store) Scan(ctx context.Context, folder, from string, revision int64, visit func(*mvccpb.KeyValue) bool) (at int64, err error) {
+	request := &pb.RangeRequest{Key: []byte(from), RangeEnd: prefixEnd(folder), Revision: revision, Limit: firstScanPage}
 	for {
 		page, err := s.backend.Range(ctx, request)
 		if err != nil {
-			return 0, 0, err
+			return 0, err
 		}
 		if request.Revision == 0 {
 			request.Revision = page.Header.Revision
 		}
-		count = max(count, page.Count)
 		for _, kv := range page.Kvs {
 			if !visit(kv) {
-				return request.Revision, count, nil
+				return request.Revision, nil
 			}
 		}
 		if !page.More {
-			return request.Revision, count, nil
+			return request.Revision, nil
 		}
-		request.Key = []byte(string(page.Kvs[len(page.Kvs)-1].Key) + "\x00")
+		request.Key, request.Limit = []byte(string(page.Kvs[len(page.Kvs)-1].Key)+"\x00"), scanPage
 	}
+}
+
+// Count returns how many keys Scan would visit, without reading their values.
+func (s *Store) Count(ctx context.Context, folder, from string, revision int64) (int64, error) {
+	answer, err := s.backend.Range(ctx, &pb.RangeRequest{Key: []byte(from), RangeEnd: prefixEnd(folder), Revision: revision, CountOnly: true})
+	return answer.GetCount(), err
 }
 
 // An Outcome says whether a conditional write took place, and the store's revision after it.
