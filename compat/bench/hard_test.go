@@ -35,6 +35,11 @@ var hardForPlane = []hardCase{
 		{"Table, paged", "`kubectl get pods -A`, for each Pod"},
 		{"metadata only", "A list of metadata, for each Pod"},
 	}},
+	{"-n 5000 stale-pages", 0, []hardRow{{"the same pages", "The rest of a paged list after every Pod has changed, for each"}}},
+	{"convert-list", 0, []hardRow{
+		{"create as v1", "A create of a custom object that has a conversion webhook"},
+		{"list as v2", "The first list of those in another version, for each"},
+	}},
 	{"-n 500 -c 1 -mode yaml list-storm", 0, []hardRow{{"1 lists at once", "A list of 500 Pods as YAML"}}},
 	{"drain", 10_000, []hardRow{{"remove a Pod", "Removing one of 10,000 Pods while their namespace waits"}}},
 	{"-mode claim drain", 10_000, []hardRow{{"remove a Pod", "The same while a claim waits"}}},
@@ -51,6 +56,10 @@ var hardForStore = []hardCase{
 	{"prefix-watches", 50_000, []hardRow{{"watch a prefix", "A watch, a put and a cancel beside 50,000 watches of prefixes"}}},
 	{"delete-watched", 100_000, []hardRow{{"delete, until", "Deleting 100,000 keys with 20 watchers, for each event"}}},
 	{"tiny-keys", 1_000_000, []hardRow{{"put,", "A put of one of a million small values"}, {"last key", "The last of those keys"}}},
+	{"big-values", 0, []hardRow{{"put 1 MiB", "A put of 1 MiB"}, {"get", "A get of it"}}},
+	{"delete-residue", 0, []hardRow{{"delete and compact", "Deleting and compacting 300,000 keys, for each"}}},
+	{"-n 5000 keepalive", 0, []hardRow{{"renew", "A renewal of a lease, at the leader of three"}}},
+	{"-n 5000 -mode follower keepalive", 0, []hardRow{{"renew", "The same at a follower"}}},
 	{"sparse", 0, []hardRow{{"write, read and compact", "A call to a store with little to do"}}},
 }
 
