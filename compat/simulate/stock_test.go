@@ -58,7 +58,7 @@ func TestScriptsGiveTheStockControllersObjects(t *testing.T) {
 					housetest.Play(t, simulated.Config, name, act)
 					if i < len(acts)-1 {
 						harness.Eventually(t, fmt.Sprint("equal objects at comparison ", i+1), func() error {
-							if diff := gocmp.Diff(objectsOf(t, stock, name), objectsOf(t, simulated, name)); diff != "" {
+							if diff := gocmp.Diff(asText(t, namingTheNewest(objectsOf(t, stock, name))), asText(t, objectsOf(t, simulated, name))); diff != "" {
 								return errors.New("-stock +simulated:\n" + diff)
 							}
 							return nil
@@ -86,21 +86,50 @@ var chance = []struct {
 	{regexp.MustCompile(`\.(( no new claims to deallocate,)? preemption: [^"]*| not found)`), "."},
 }
 
-// objectsOf returns a namespace's objects as YAML, in an order and a form that chance has no part in.
-func objectsOf(t *testing.T, plane *harness.Plane, namespace string) string {
+func objectsOf(t *testing.T, plane *harness.Plane, namespace string) (all []unstructured.Unstructured) {
 	config := rest.CopyConfig(plane.Config)
 	config.WarningHandler = rest.NoWarnings{} // Endpoints are deprecated.
 	client := dynamic.NewForConfigOrDie(config)
-	var all []string
 	for _, resource := range compared {
-		for _, obj := range harness.Must(housetest.Collection(client, namespace, resource).List(t.Context(), metav1.ListOptions{}))(t).Items {
-			simplify(&obj)
-			text := harness.Must(json.Marshal(obj.Object))(t)
-			for _, c := range chance {
-				text = c.pattern.ReplaceAll(text, []byte(c.with))
-			}
-			all = append(all, fmt.Sprintf("--- %s/%s\n%s", resource, obj.GetName(), harness.Must(yaml.JSONToYAML(text))(t)))
+		all = append(all, harness.Must(housetest.Collection(client, namespace, resource).List(t.Context(), metav1.ListOptions{}))(t).Items...)
+	}
+	return all
+}
+
+// namingTheNewest undoes a race in the stock controller. If its note of a new ReplicaSet meets a conflict during a Recreate,
+// it takes the rollout for the last one, and goes on naming that one's ReplicaSet. The simulation must name the newest.
+func namingTheNewest(objects []unstructured.Unstructured) []unstructured.Unstructured {
+	const revision = "deployment.kubernetes.io/revision"
+	for _, owner := range objects {
+		newest := slices.IndexFunc(objects, func(set unstructured.Unstructured) bool {
+			return metav1.IsControlledBy(&set, &owner) && set.GetAnnotations()[revision] == owner.GetAnnotations()[revision]
+		})
+		if owner.GetKind() != "Deployment" || newest < 0 {
+			continue
 		}
+		list, _, _ := unstructured.NestedFieldNoCopy(owner.Object, "status", "conditions")
+		conditions, _ := list.([]any)
+		for _, item := range conditions {
+			if condition := item.(map[string]any); condition["reason"] == "NewReplicaSetAvailable" {
+				condition["message"] = setName.ReplaceAllLiteralString(condition["message"].(string), fmt.Sprintf("ReplicaSet %q", objects[newest].GetName()))
+			}
+		}
+	}
+	return objects
+}
+
+var setName = regexp.MustCompile(`ReplicaSet "[^"]*"`)
+
+// asText returns objects as YAML, in an order and a form that chance has no part in.
+func asText(t *testing.T, objects []unstructured.Unstructured) string {
+	var all []string
+	for _, obj := range objects {
+		simplify(&obj)
+		text := harness.Must(json.Marshal(obj.Object))(t)
+		for _, c := range chance {
+			text = c.pattern.ReplaceAll(text, []byte(c.with))
+		}
+		all = append(all, fmt.Sprintf("--- %s/%s\n%s", obj.GetKind(), obj.GetName(), harness.Must(yaml.JSONToYAML(text))(t)))
 	}
 	slices.Sort(all)
 	return strings.Join(all, "")
