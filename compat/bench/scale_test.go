@@ -50,7 +50,7 @@ func BenchmarkScale(b *testing.B) {
 	part(b, "tenth", func(b *testing.B) {
 		reference, tenth = onBoth(b, func(s *subject) scaleFigures { return simulate(s, *fullNodes/10) })
 	})
-	part(b, "full", func(b *testing.B) { full = simulate(startKeelson(b), *fullNodes) })
+	part(b, "full", func(b *testing.B) { full = simulate(startKeelson(b, largeQuota), *fullNodes) })
 	t := newTable("Figure", fmt.Sprintf("References, %d nodes", *fullNodes/10), fmt.Sprintf("Keelson, %d nodes", *fullNodes/10),
 		fmt.Sprintf("Keelson, %d nodes", *fullNodes), "Goal")
 	row := func(name, unit, goal string, of func(scaleFigures) float64) {

@@ -25,8 +25,10 @@ func startKeelson(b *testing.B, flags ...string) *subject {
 	return &subject{Plane: p, b: b, admin: newClient(b, p.Config)}
 }
 
+const largeQuota = "--quota-backend-bytes=8589934592"
+
 func startReference(b *testing.B) *subject {
-	etcd := harness.StartEtcd(b, "--quota-backend-bytes=8589934592")
+	etcd := harness.StartEtcd(b, largeQuota)
 	p := harness.StartAPIServer(b, []string{harness.Reference(b, "kube-apiserver")}, etcd.URL)
 	return &subject{Plane: p, b: b, admin: newClient(b, p.Config), store: etcd.Process}
 }

@@ -35,7 +35,7 @@ const (
 func (h heap) headroom(rate int64) int64 {
 	work := h.scanned + h.live/32
 	wanted := work * (100 * min(max(rate, calmRate), busyRate) / calmRate) / 100
-	return min(max(wanted, leastHeadroom), max(64<<20, min(h.live/2, 256<<20), h.live/4))
+	return min(max(wanted, leastHeadroom), max(64<<20, min(h.live/2, 200<<20), h.live/5))
 }
 
 // smallestHeap is the runtime's own floor, which it multiplies by the percentage too.

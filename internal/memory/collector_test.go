@@ -10,7 +10,7 @@ func TestHeadroom(t *testing.T) {
 		"a busy store":               {32, 4, 500, 20},
 		"a quiet API server":         {96, 30, 1, 33},
 		"a busy API server":          {80, 30, 100, 64},
-		"a large API server":         {2000, 600, 1, 500},
+		"a large API server":         {2000, 600, 1, 400},
 		"a quiet store of many keys": {640, 10, 1, 30},
 	} {
 		if got := (heap{c.live * mib, c.scanned * mib}).headroom(c.rate * mib); got != c.want*mib {
