@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	podsPerNode = 30
 	// The replicas of a workload have one shape, which no other workload has.
 	replicas         = 10
 	podsPerNamespace = 3000

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -25,8 +26,9 @@ import (
 )
 
 var (
-	fullNodes = flag.Int("nodes", 5000, "the nodes of the full-size cluster: a multiple of 1,000")
-	steadyFor = flag.Duration("steady", time.Minute, "how long a simulated cluster runs")
+	fullNodes   = flag.Int("nodes", 5000, "the nodes of the full-size cluster: a multiple of 1,000")
+	podsPerNode = flag.Int("pods-per-node", 30, "the Pods of each simulated node")
+	steadyFor   = flag.Duration("steady", time.Minute, "how long a simulated cluster runs")
 )
 
 const (
@@ -46,6 +48,11 @@ type scaleFigures struct {
 
 // BenchmarkScale simulates the largest cluster that Kubernetes supports, and one of a tenth of that size.
 func BenchmarkScale(b *testing.B) {
+	var files syscall.Rlimit
+	harness.Check(b, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files))
+	if need := uint64(*fullNodes) * 11 / 5; files.Max < need { // Clients get under half of the limit, and the other nodes would wait for good.
+		b.Fatalf("%d nodes need a limit of %d open files, and it is %d", *fullNodes, need, files.Max)
+	}
 	var reference, tenth, full scaleFigures
 	part(b, "tenth", func(b *testing.B) {
 		reference, tenth = onBoth(b, func(s *subject) scaleFigures { return simulate(s, *fullNodes/10) })
@@ -85,7 +92,7 @@ type node struct {
 	unseen atomic.Int64
 }
 
-func (c *cluster) pods() int { return len(c.nodes) * podsPerNode }
+func (c *cluster) pods() int { return len(c.nodes) * *podsPerNode }
 
 func simulate(s *subject, nodes int) (f scaleFigures) {
 	c := &cluster{subject: s, nodes: make([]*node, nodes)}
@@ -154,8 +161,8 @@ func (c *cluster) follow(i int) error {
 	if err != nil {
 		return err
 	}
-	if len(own.Items) != podsPerNode {
-		return fmt.Errorf("%s lists %d Pods, want %d", n.name, len(own.Items), podsPerNode)
+	if len(own.Items) != *podsPerNode {
+		return fmt.Errorf("%s lists %d Pods, want %d", n.name, len(own.Items), *podsPerNode)
 	}
 	stream, err := n.open(http.MethodGet, path+own.ResourceVersion+"&watch=true", asProtobuf, nil)
 	if err != nil {
