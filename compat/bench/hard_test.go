@@ -55,7 +55,7 @@ var hardForStore = []hardCase{
 	{"-c 16 snapshot", 500_000, []hardRow{{"snapshot", "A snapshot of 500,000 small values, for each"}}},
 	{"prefix-watches", 50_000, []hardRow{{"watch a prefix", "A watch, a put and a cancel beside 50,000 watches of prefixes"}}},
 	{"delete-watched", 100_000, []hardRow{{"delete, until", "Deleting 100,000 keys with 20 watchers, for each event"}}},
-	{"tiny-keys", 1_000_000, []hardRow{{"put,", "A put of one of a million small values"}, {"last key", "The last of those keys"}}},
+	{"tiny-keys", 1_000_000, []hardRow{{"put,", "A put of one of a million small values"}, {"last key", "A read of the last of those keys"}}},
 	{"big-values", 0, []hardRow{{"put 1 MiB", "A put of 1 MiB"}, {"get", "A get of it"}}},
 	{"delete-residue", 0, []hardRow{{"delete and compact", "Deleting and compacting 300,000 keys, for each"}}},
 	{"-n 5000 keepalive", 0, []hardRow{{"renew", "A renewal of a lease, at the leader of three"}}},

@@ -57,7 +57,7 @@ func (s *Store) Get(ctx context.Context, key string) (*mvccpb.KeyValue, error) {
 	return answer.Kvs[0], nil
 }
 
-// How many keys Scan asks for at once. The first page is client-go's, and the key which shows that there are more.
+// How many keys Scan asks for at once. At first, that is client-go's page of 500, and one more to learn whether the list goes on.
 const firstScanPage, scanPage = 500 + 1, 1000
 
 // Scan visits the keys of a folder in order, starting at from, until visit returns false.
