@@ -28,6 +28,7 @@ var usualErrors = regexp.MustCompile(strings.Join([]string{
 	`found no controllers for pod`,
 	`is being terminated`,
 	`status unknown for quota`,
+	`Error creating spec for volume of pod.* has non-bound phase \(\\"Pending\\"\)`, // The attach controller started ahead of the binder.
 }, "|"))
 
 // startComponent runs a stock component as its own user, so that the default roles are put to the test too.
