@@ -28,7 +28,6 @@ var usualErrors = regexp.MustCompile(strings.Join([]string{
 	`found no controllers for pod`,
 	`is being terminated`,
 	`status unknown for quota`,
-	`Error creating spec for volume of pod.* has non-bound phase \(\\"Pending\\"\)`, // The attach controller started ahead of the binder.
 }, "|"))
 
 // startComponent runs a stock component as its own user, so that the default roles are put to the test too.
@@ -58,6 +57,13 @@ func TestTheControllerManagerAndTheSchedulerWorkWithoutErrors(t *testing.T) {
 			"--root-ca-file="+filepath.Join(s.Dir, "pki", "ca.crt"), "--service-account-private-key-file="+filepath.Join(s.Dir, "pki", "sa.key"),
 			"--node-monitor-grace-period=1h", "--node-startup-grace-period=1h", "--flex-volume-plugin-dir="+t.TempDir()),
 	}
+	// The attach controller logs an error for each Pod with a pending claim that it finds as it starts.
+	harness.Eventually(t, "the attach controller's start", func() error {
+		if !strings.Contains(components[1].Log(), `"Caches are synced" controller="attach detach"`) {
+			return errors.New("its caches aren't synced")
+		}
+		return nil
+	})
 	s.Kubectl("create", "--validate=false", "-f", "testdata/workloads.yaml")
 	wantBound := func(want int) {
 		harness.Eventually(t, "bound Pods", func() error {
